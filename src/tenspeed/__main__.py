@@ -1,0 +1,3 @@
+from tenspeed.cli import main
+
+main()

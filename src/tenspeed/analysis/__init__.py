@@ -1,0 +1,1 @@
+"""Results from a `Trace`. Nothing here prints or writes."""

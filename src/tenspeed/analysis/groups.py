@@ -1,0 +1,91 @@
+"""Filtering, grouping and sorting ops."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+from polars import col
+
+from tenspeed.analysis.rates import time_weighted
+from tenspeed.errors import TenspeedError
+
+# What users can group and filter by, and the column that holds it.
+KEYS = {
+    "op": "name",
+    "category": "category",
+    "memory": "memory",
+    "region": "region",
+    "chip": "chip",
+    "loc": "loc",
+}
+# What they can sort by: the column, and whether the largest comes first.
+ORDERS = {
+    "time": ("kernel_ns", True),
+    "gap": ("gap_ns", True),
+    "count": ("count", True),
+    "flops": ("flops_percent", False),
+    "dram": ("dram_percent", False),
+    "name": ("name", False),
+    "order": ("position", False),
+}
+
+
+def key_column(key: str) -> str:
+    if key.lower() not in KEYS:
+        raise TenspeedError(f"Ops have no {key!r} to group or filter by. Use {', '.join(KEYS)}.")
+    return KEYS[key.lower()]
+
+
+def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
+    """A test for each column named. Filters on one key are alternatives."""
+    tests: dict[str, pl.Expr] = {}
+    for text in filters:
+        key, pattern = text.split("=", 1) if "=" in text else ("op", text)
+        column = key_column(key.strip())
+        regex = ".*".join(re.sub(r"[][\\.+?()|{}^$]", r"\\\g<0>", p) for p in pattern.split("*"))
+        if column in ("chip", "category"):  # chip 1 is not chip 11
+            regex = f"^{regex}$"
+        test = col(column).cast(pl.String).str.contains(f"(?i){regex}")
+        tests[column] = tests[column] | test if column in tests else test
+    return tests
+
+
+def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.DataFrame:
+    """One row for each value of `columns`, the costliest first."""
+    return (
+        ops.lazy()
+        .group_by(columns)
+        .agg(
+            col("position").first(),
+            *(_sum(column) for column in ("kernel_ns", "gap_ns")),
+            time_weighted("flops_percent"),
+            time_weighted("dram_percent"),
+            *extra,
+            count=pl.len(),
+        )
+        .with_columns(percent=(100 * col("kernel_ns") / col("kernel_ns").sum()).fill_nan(None))
+        .sort(
+            "kernel_ns",
+            "position",
+            *columns,
+            descending=[True, False, *[False] * len(columns)],
+            nulls_last=True,
+        )
+        .collect()
+    )
+
+
+def _sum(column: str) -> pl.Expr:
+    """Unknown, not 0, when no op has a figure."""
+    return pl.when(col(column).count() > 0).then(col(column).sum())
+
+
+def ordered(table: pl.DataFrame, order: str | None) -> pl.DataFrame:
+    if order is None:
+        return table
+    column, descending = ORDERS[order]
+    if column not in table.columns:  # ops have no count, and a group's name is its first key
+        column = table.columns[0] if order == "name" else "position"
+        descending = False
+    by = col(column).cast(pl.String) if table[column].dtype == pl.Categorical else col(column)
+    return table.sort(by, descending=descending, nulls_last=True, maintain_order=True)

@@ -1,0 +1,204 @@
+"""Where the time went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+from polars import col
+
+from tenspeed.analysis import doubts
+from tenspeed.analysis.elapsed import Elapsed, elapsed_in
+from tenspeed.analysis.groups import grouped, key_column, parse_filters
+from tenspeed.analysis.rates import rated, time_weighted, with_rates
+from tenspeed.cost.work import Work
+from tenspeed.errors import TenspeedError
+from tenspeed.trace.model import Trace
+from tenspeed.trace.passes import is_cold
+from tenspeed.trace.regions import innermost
+from tenspeed.trace.scope import Scope, choose_scope
+from tenspeed.units import duration
+
+OP_COLUMNS = (
+    *("id", "name", "category", "shape", "kernel_ns", "gap_ns", "cores", "available_cores"),
+    *("fidelity", "memory", "flops", "tflops", "flops_percent", "useful_flops_percent"),
+    *("chip_flops_percent", "dram_bytes", "dram_gbps", "dram_percent", "bound"),
+    *("chip", "chips", "chip_min_ns", "chip_mean_ns", "chip_max_ns", "region", "loc"),
+)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Of the whole scope, whatever the filters. Unknown figures are None."""
+
+    ops: int  # device ops with a valid time
+    kernel_ns: int
+    elapsed_ns: int | None
+    busy_ns: int | None  # with `gaps_ns` and `host_ns`, this makes up `elapsed_ns`
+    gaps_ns: int | None
+    host_ns: int | None
+    untimed_ops: int
+    host_ops: int
+    compile_ns: int  # gaps before first calls that are long enough to be compilation
+    cold: bool  # whether those are most of the time
+    modelled_ns: int  # kernel time of the ops whose DRAM traffic is known
+    dram_percent: float | None  # over those ops
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """`totals`, `warnings`, `ops` and `group` are public."""
+
+    totals: Totals
+    warnings: tuple[str, ...]
+    scope: Scope
+    filters: tuple[str, ...]
+    elapsed: Elapsed | None
+    trace: Trace = field(repr=False)
+    selected: pl.DataFrame = field(repr=False)  # the device ops that pass the filters
+    host_ops: pl.DataFrame = field(repr=False)
+    works: dict[int, Work] = field(repr=False)
+    active_experts: int | None = None
+
+    @property
+    def ops(self) -> pl.DataFrame:
+        """The device ops in scope that pass the filters, in order."""
+        return self.selected.select(OP_COLUMNS).cast({"loc": pl.String})
+
+    def group(self, *keys: str) -> pl.DataFrame:
+        """Time by op, category, memory, region, chip or loc, the costliest first.
+
+        By chip, each chip counts with its own times, not with those of the slowest.
+        """
+        columns = list(dict.fromkeys(key_column(key) for key in keys or ["op"]))
+        ops = self.selected
+        if "chip" in columns and "chip" not in parse_filters(self.filters):
+            ops, _ = with_rates(self.trace, _per_chip(self.trace, ops), self.active_experts)
+        return grouped(ops, columns)
+
+    @cached_property
+    def distinct(self) -> pl.DataFrame:
+        """Repeats of one op as one row, with the rates of its mean call; the costliest first."""
+        same = ("id", "name", "category", "shape", "desc", "available_cores", "dram_cores")
+        work = ("flops", "useful_flops", "dram_bytes", "core_peak")
+        groups = grouped(
+            self.selected,
+            ["signature", "cores"],
+            col(*same, *work).first(),
+            col("kernel_ns").mean().alias("mean_ns"),
+        )
+        means = rated(groups.with_columns(kernel_ns="mean_ns"), self.trace)
+        return means.with_columns(groups["kernel_ns"])
+
+
+def report(
+    trace: Trace,
+    *,
+    everything: bool = False,
+    start_signpost: str | None = None,
+    end_signpost: str | None = None,
+    pass_number: int | None = None,
+    filters: Sequence[str] = (),
+    active_experts: int | None = None,
+) -> Report:
+    """The report that `tenspeed report` shows; the arguments are its flags."""
+    filters = (filters,) if isinstance(filters, str) else tuple(filters)
+    tests = parse_filters(filters)
+    scope = choose_scope(
+        trace,
+        everything=everything,
+        start_signpost=start_signpost,
+        end_signpost=end_signpost,
+        pass_number=pass_number,
+    )
+    within = trace.ops[scope.start : scope.stop]
+    ops = within.filter(kind="device")
+    if not ops["kernel_ns"].count():
+        raise TenspeedError(
+            f"{trace.sources[0]}: no device op has a valid time in what was chosen ({scope.text}). "
+            "Choose another part, or profile again."
+        )
+    # The gap before the first op belongs to what came before.
+    later = pl.int_range(pl.len()) > 0
+    ops = ops.with_columns(
+        pl.when(later).then(col("gap_ns", "compile_ns")).name.keep(),
+        innermost(trace.regions, ops["position"]),
+    )
+    ops, works = with_rates(trace, ops, active_experts)
+    host_ops = within.filter(kind="host")
+    elapsed, clock_warnings = elapsed_in(trace, scope)
+    totals = _totals(ops, len(host_ops), elapsed)
+
+    selected = ops
+    if "chip" in tests:
+        selected, more = with_rates(trace, _per_chip(trace, ops), active_experts)
+        works |= more
+    warnings = [
+        *trace.warnings,
+        *doubts.untimed(trace, ops),
+        *clock_warnings,
+        *_cold_start(trace, totals),
+        *doubts.short_passes(trace),
+        *doubts.missing_chips(trace, ops),
+        *doubts.stragglers(trace, ops),
+    ]
+    if tests and (selected := selected.filter(*tests.values())).is_empty():
+        warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")
+    return Report(
+        totals,
+        tuple(warnings),
+        scope,
+        filters,
+        elapsed,
+        trace,
+        selected,
+        host_ops,
+        works,
+        active_experts,
+    )
+
+
+def _per_chip(trace: Trace, ops: pl.DataFrame) -> pl.DataFrame:
+    """Each chip's own row for each of `ops`."""
+    shared = ops.select(
+        "position", "region", "^chip(s|_min_ns|_mean_ns|_max_ns)$", has_gap=col("gap_ns") >= 0
+    )
+    rows = trace.rows.join(shared, on="position").sort("position", "chip")
+    return rows.with_columns(gap_ns=pl.when(col("has_gap")).then("gap_ns"))
+
+
+def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals:
+    kernel_ns, gap_ns, compile_ns, modelled_ns, dram_percent = ops.select(
+        col("kernel_ns", "gap_ns", "compile_ns").sum(),
+        col("kernel_ns").filter(col("dram_percent").is_not_null()).sum().alias("modelled"),
+        time_weighted("dram_percent"),
+    ).row(0)
+    return Totals(
+        ops=ops["kernel_ns"].count(),
+        kernel_ns=kernel_ns,
+        elapsed_ns=elapsed.total_ns if elapsed else None,
+        busy_ns=elapsed.busy_ns if elapsed else None,
+        gaps_ns=elapsed.gaps_ns if elapsed else None,
+        host_ns=elapsed.host_ns if elapsed else None,
+        untimed_ops=ops["kernel_ns"].null_count(),
+        host_ops=host_ops,
+        compile_ns=compile_ns,
+        cold=is_cold(compile_ns, kernel_ns + gap_ns),
+        modelled_ns=modelled_ns,
+        dram_percent=dram_percent,
+    )
+
+
+def _cold_start(trace: Trace, totals: Totals) -> list[str]:
+    if not totals.cold:
+        return []
+    warm = [n for n, one in enumerate(trace.passes, 1) if one.whole and one.kind != "cold"]
+    fix = (
+        f"For a warm run, give --pass {warm[-1]}."
+        if warm and len(trace.passes) > 1
+        else "Run the model twice to measure them warm."
+    )
+    return [
+        f"Cold start: {duration(totals.compile_ns)} of the gaps come before an op's first call, "
+        f"when it compiles. Kernel times hold, but the gaps say nothing of a real run. {fix}"
+    ]

@@ -1,0 +1,44 @@
+"""The `tenspeed` command. Each subcommand imports its work when it runs, so help is instant."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tenspeed.cli.classic import classic
+from tenspeed.cli.defaults import defaults_for
+from tenspeed.cli.op import op
+from tenspeed.cli.report import report
+from tenspeed.errors import TenspeedError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TenspeedError as error:
+            from tenspeed.render.terminal import safe, show
+
+            show([f"Error: {safe(str(error))}"], err=True)
+            ctx.exit(2)
+        except BrokenPipeError:  # `| head` has seen enough
+            import os
+
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains
+            ctx.exit(0)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[report, op, classic],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="tenspeed")
+@click.pass_context
+def main(ctx: click.Context) -> None:
+    """Where does the time go on Tenstorrent hardware?
+
+    Start with: tenspeed report ops_perf_results.csv
+    """
+    assert isinstance(ctx.command, click.Group)
+    ctx.default_map = defaults_for(ctx.command, Path.cwd())

@@ -1,0 +1,15 @@
+import click
+
+
+@click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@click.option("--arch", hidden=True)  # declared here so that the settings file can give it
+def classic(arguments: tuple[str, ...], arch: str | None) -> None:
+    """Stand in for tt-perf-report 1.4.1, with the same flags and files."""
+    from tenspeed.compat.classic.options import parse
+
+    options = parse(arguments, arch)
+
+    from tenspeed.compat.classic.run import run
+
+    run(options)

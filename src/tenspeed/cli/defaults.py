@@ -1,0 +1,41 @@
+"""The settings file as defaults for flags."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tenspeed import settings
+from tenspeed.errors import TenspeedError
+
+
+def defaults_for(group: click.Group, folder: Path) -> dict[str, dict[str, Any]]:
+    """A key is a flag's name. At the top it serves every command; in `[report]`, that one."""
+    defaults: dict[str, dict[str, Any]] = {name: {} for name in group.commands}
+    if (found := settings.find(folder)) is None:
+        return defaults
+    path, table = found
+    entries = [(list(defaults), k, v) for k, v in table.items() if not isinstance(v, dict)]
+    for name, section in table.items():
+        if isinstance(section, dict):
+            if name not in defaults:
+                raise TenspeedError(f"{path}: [{name}] is no command. Use {', '.join(defaults)}.")
+            entries += [([name], key, value) for key, value in section.items()]
+
+    for names, key, value in entries:
+        flag = f"--{key.replace('_', '-')}"
+        options = [(n, p) for n in names for p in group.commands[n].params if flag in p.opts]
+        if not options:
+            raise TenspeedError(
+                f"{path}: {key!r} is no flag's name. See `tenspeed COMMAND --help`."
+            )
+        for name, option in options:
+            values = [str(v) for v in (value if isinstance(value, list) else [value])]
+            try:
+                typed = option.type_cast_value(
+                    click.Context(group), values if option.multiple else ",".join(values)
+                )
+            except click.BadParameter as error:
+                raise TenspeedError(f"{path}: correct {key!r}: {error.message}") from error
+            defaults[name][str(option.name)] = typed
+    return defaults

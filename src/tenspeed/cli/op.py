@@ -1,0 +1,37 @@
+import click
+
+from tenspeed.cli import options
+
+
+@click.command()
+@click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
+@click.argument("row_id", metavar="ID", type=click.IntRange(0, 2**62))
+@options.arch
+@options.active_experts
+@options.as_json
+def op(
+    traces: tuple[str, ...],
+    row_id: int,
+    arch: str | None,
+    active_experts: int | None,
+    as_json: bool,
+) -> None:
+    """Show all that is known of one op.
+
+    ID is the op's row in the file, as `tenspeed report` lists it; any chip's row will do.
+
+    \b
+    tenspeed op trace.csv 42
+    """
+    from tenspeed.analysis.op import view_op
+    from tenspeed.render import terminal
+    from tenspeed.render.export import op_json
+    from tenspeed.render.op import op_lines
+    from tenspeed.trace.load import read_trace
+
+    view = view_op(read_trace(traces, arch, details=True), row_id, active_experts)
+    if as_json:
+        click.echo(op_json(view), nl=False)
+    else:
+        terminal.show(op_lines(view))
+    terminal.warn(view.trace.warnings)

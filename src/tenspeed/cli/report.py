@@ -1,0 +1,92 @@
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from tenspeed.cli import options
+
+_SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
+
+
+@click.command()
+@click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
+@click.option("--all", "everything", is_flag=True, help="Take every op that ran.")
+@click.option("--start-signpost", metavar="S", help="Start after this signpost; S#2 is the second.")
+@click.option("--end-signpost", metavar="S", help="End at the first of these after the start.")
+@click.option("--pass", "pass_number", type=int, metavar="N", help="Take this pass, from 1.")
+@click.option("--ops", is_flag=True, help="List every op.")
+@click.option(
+    "--group-by",
+    multiple=True,
+    metavar="KEY",
+    help="Time by op, category, memory, region, chip or loc. Repeat it to combine keys.",
+)
+@click.option(
+    "--filter",
+    "filters",
+    multiple=True,
+    metavar="[KEY=]TEXT",
+    help="Keep ops whose name, or that key, has this text; * stands for anything. Repeatable.",
+)
+@click.option(
+    "--sort",
+    type=click.Choice(["time", "gap", "count", "flops", "dram", "name", "order"]),
+    help="Order of the tables' rows. flops and dram put the lowest use first.",
+)
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Rows to show in a table.")
+@options.arch
+@options.active_experts
+@options.as_json
+@click.option("--csv", type=Path, metavar="FILE", help="Also write every op to a CSV file.")
+@click.pass_context
+def report(
+    ctx: click.Context,
+    /,
+    traces: tuple[str, ...],
+    ops: bool,
+    group_by: tuple[str, ...],
+    sort: str | None,
+    top: int | None,
+    arch: str | None,
+    as_json: bool,
+    csv: Path | None,
+    **choice: Any,
+) -> None:
+    """Show where a trace's time goes.
+
+    TRACE is an ops_perf_results CSV (also gzip, zip or xlsx), a folder for the newest one below
+    it, or - for standard input. Several are the hosts of one run.
+
+    Unless told otherwise, it takes what lies between the last signposts `start` and `stop`, and
+    then the last whole pass, if passes repeat.
+
+    \b
+    tenspeed report generated/profiler/reports
+    tenspeed report trace.csv --all --group-by region
+    tenspeed report trace.csv --ops --filter matmul --sort time --top 20
+    """
+    from tenspeed import files
+    from tenspeed.analysis.report import report as analyse
+    from tenspeed.render import terminal
+    from tenspeed.render.report import report_lines
+    from tenspeed.trace.load import load
+
+    # A scope given by flags replaces the whole of one in the settings.
+    typed = [n for n in _SCOPE if ctx.get_parameter_source(n) == ParameterSource.COMMANDLINE]
+    if typed:
+        choice = {name: v for name, v in choice.items() if name in typed or name not in _SCOPE}
+    keys = [key for text in group_by for key in text.split(",")]
+    result = analyse(load(*traces, arch=arch), **choice)
+    if csv:
+        from tenspeed.render.export import report_csv
+
+        files.write(csv, report_csv(result), inputs=result.trace.sources)
+    if as_json:
+        from tenspeed.render.export import report_json
+
+        click.echo(report_json(result, group_by=keys, sort=sort, top=top), nl=False)
+    else:
+        lines = report_lines(result, group_by=keys, ops=ops, sort=sort, top=top)
+        terminal.show([*lines, ""] if result.warnings else lines)
+    terminal.warn(result.warnings)

@@ -1,0 +1,1 @@
+"""Other tools' interfaces, as thin adapters."""

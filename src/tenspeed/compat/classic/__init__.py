@@ -1,0 +1,1 @@
+"""tt-perf-report 1.4.1's flags, table and files. docs/classic.md lists each difference."""

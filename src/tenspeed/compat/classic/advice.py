@@ -1,0 +1,75 @@
+"""Tips for one matmul, by what binds it."""
+
+from tenspeed.cost.work import Work
+from tenspeed.trace.description import Description
+
+LOW_FLOPS_PERCENT = 40  # below this, a DRAM-bound op can afford more passes
+_FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")
+_WIDE = ("FLOAT32", "BFLOAT16", "BFLOAT8_B")
+
+
+def fidelity_excess(op: Description) -> tuple[int, str] | None:
+    """How many steps above (or below) what its types call for the fidelity is, and what that is."""
+    if len(op.inputs) < 2 or not op.outputs or op.fidelity not in _FIDELITIES:
+        return None
+    left, right, result = (t.dtype for t in (*op.inputs[:2], op.outputs[0]))
+    if not {left, right, result} <= {*_WIDE, "BFLOAT4_B"}:
+        return None
+    if left == "BFLOAT16":
+        needed = "HiFi4" if result in _WIDE else "HiFi2"
+    else:
+        needed = "HiFi2" if right in _WIDE else "LoFi"
+    return _FIDELITIES.index(op.fidelity) - _FIDELITIES.index(needed), needed
+
+
+def tips(
+    op: Description, work: Work, bound: str | None, cores: int, available: int, low_flops: bool
+) -> list[str]:
+    sparse = "Sparse" in op.name
+    if sparse and work.flops is None:
+        return ["Give --active-experts to get this sparse matmul's rates"]
+    if bound is None:
+        return []
+    found = []
+    enough_cores = {"FLOP": available, "SLOW": available / 2}.get(bound, 0)
+    if bound in ("DRAM", "BOTH") and not (work.dram_sharded or sparse):
+        found.append("Shard the weights across DRAM banks, with a DRAM-sharded program config")
+    if cores < enough_cores and not work.dram_sharded:
+        found.append(f"Spread it over more cores: it uses {cores} of {available}")
+    if bound == "SLOW":
+        if op.inputs[0].in_dram:
+            found.append(f"Keep input 0 in L1 if it fits (it is {op.inputs[0].memory})")
+        found += _blocking(op, work)
+
+    excess, needed = fidelity_excess(op) or (0, "")
+    if excess > 0:
+        found.append(f"{needed} is enough for these types, and is faster than {op.fidelity}")
+    elif excess < 0 and (bound == "SLOW" or (bound != "FLOP" and low_flops)):
+        found.append(
+            f"{op.fidelity} drops bits of these types; {needed} keeps them, if that matters"
+        )
+    elif bound == "SLOW" and needed == "HiFi4":
+        found.append("HiFi2 doubles the peak, at the cost of the lowest bit of input 0")
+    return found
+
+
+def _blocking(op: Description, work: Work) -> list[str]:
+    minimal = "Minimal" in op.name
+    inner, height, width = (
+        ("K_block_size", "subblock_h", "subblock_w")
+        if minimal
+        else ("in0_block_w", "out_subblock_h", "out_subblock_w")
+    )
+    sizes = {
+        name: v for name in (inner, height, width) if isinstance(v := work.config.get(name), int)
+    }
+    if not sizes and not work.dram_sharded:
+        return [
+            f"Pass a {'config' if minimal else 'program_config'} to set {inner} and the subblock"
+        ]
+    found = []
+    if sizes.get(inner, 0) < 2:
+        found.append(f"Raise {inner} to 2 or more (it is {sizes.get(inner, 'not set')})")
+    if not work.dram_sharded and sizes.get(height, 0) * sizes.get(width, 0) < 2:
+        found.append(f"Make {height} x {width} at least 2")
+    return found or [f"The blocking is sound ({', '.join(f'{k}={v}' for k, v in sizes.items())})"]

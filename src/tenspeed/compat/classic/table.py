@@ -1,0 +1,109 @@
+"""The table of ops: tenspeed's columns, with tt-perf-report's beside them."""
+
+import polars as pl
+from polars import col
+
+from tenspeed.analysis.rates import with_rates
+from tenspeed.compat.classic.advice import LOW_FLOPS_PERCENT, tips
+from tenspeed.compat.classic.labels import labels
+from tenspeed.compat.classic.options import Options
+from tenspeed.cost.work import Work
+from tenspeed.trace.model import Trace
+from tenspeed.trace.scope import Scope
+
+TIP_SEPARATOR = " • "
+_CSV_COLUMNS = (
+    *("ID", "Total %", "Bound", "OP Code", "Device", "Device Time", "Op-to-Op Gap", "Cores"),
+    *("DRAM", "DRAM %", "FLOPs", "FLOPs %", "Math Fidelity", "Output Datatype"),
+    *("Input 0 Datatype", "Input 1 Datatype", "DRAM Sharded", "Input 0 Memory"),
+    *("Inner Dim Block Size", "Output Subblock H", "Output Subblock W", "Global Call Count"),
+    *("Sub Device ID", "Available Cores", "Op Category", "Bound Analysis"),
+)
+
+
+def op_table(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
+    ops, works = with_rates(trace, _selected(trace, scope, options), options.active_experts)
+    if ops.is_empty():
+        return ops
+    per_description = pl.DataFrame(
+        [labels(trace.descriptions[n], work, options.active_experts) for n, work in works.items()],
+        infer_schema_length=None,
+    )
+    ops = ops.hstack(per_description[ops["desc"].rank("dense") - 1])
+
+    # Only a matmul's DRAM traffic is shown, as "Bound Analysis" tells the readers of this table.
+    matmul = col("Bound Analysis") == "full"
+    moves_data = matmul & (col("dram_bytes") > 0)
+    time = pl.when("collective").then("chip_mean_ns").otherwise("kernel_ns")
+    spent = time + col("gap_ns").fill_null(0)
+    ops = ops.with_columns(
+        col("id").alias("ID"),
+        (100 * spent / spent.sum()).fill_nan(None).alias("Total %"),
+        pl.when(col("kind") == "host")
+        .then(pl.lit("HOST"))
+        .when(matmul)
+        .then("bound")
+        .alias("Bound"),
+        col("chip").alias("Device"),
+        (time / 1000).alias("Device Time"),
+        (col("chip_gap_ns") / 1000).alias("Op-to-Op Gap"),
+        pl.coalesce("dram_cores", "cores").alias("Cores"),
+        pl.when(moves_data).then("dram_gbps").alias("DRAM"),
+        pl.when(moves_data).then("dram_percent").alias("DRAM %"),
+        col("tflops").alias("FLOPs"),
+        col("flops_percent").alias("FLOPs %"),
+        col("call_count").alias("Global Call Count"),
+        col("sub_device").cast(pl.String).str.strip_suffix(".0").alias("Sub Device ID"),
+        col("available_cores").alias("Available Cores"),
+        pl.when(col("kind") != "signpost").then("category").alias("Op Category"),
+        col("name").alias("Raw OP Code"),
+    )
+    return _with_advice(ops, trace, works)
+
+
+def csv_table(ops: pl.DataFrame, options: Options) -> pl.DataFrame:
+    columns = [*_CSV_COLUMNS]
+    columns += ["Advice"] * (not options.no_advice) + ["Raw OP Code"] * options.raw_op_codes
+    return (
+        ops.select(columns) if len(ops) else pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    )
+
+
+def _selected(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
+    ops = trace.ops
+    if options.no_merge_devices:
+        ops = trace.rows.with_columns(
+            chip_mean_ns="kernel_ns",
+            chip_gap_ns="gap_ns",
+            compile_ns=ops["compile_ns"].gather(trace.rows["position"]),
+        )
+    low, high = options.id_range or (None, None)
+    kinds = ["device"] + ["host"] * (not options.no_host_ops)
+    kinds += ["signpost"] * (options.ignore_signposts or options.print_signposts)
+    ops = ops.filter(
+        col("position").is_between(scope.start, scope.stop, closed="left"),
+        col("id").is_between(low or 0, 2**62 if high is None else high),
+        col("kind").is_in(kinds),
+    )
+    # The gap before the first op, or before each chip's first, belongs to what came before.
+    lane = col("chip") if options.no_merge_devices else col("kind")
+    gaps = col("gap_ns", "chip_gap_ns", "compile_ns")
+    return ops.with_columns(pl.when(~lane.is_first_distinct()).then(gaps).name.keep())
+
+
+def _with_advice(ops: pl.DataFrame, trace: Trace, works: dict[int, Work]) -> pl.DataFrame:
+    case = pl.struct(
+        "desc",
+        "Bound",
+        col("Cores", "Available Cores").fill_null(0),
+        (col("FLOPs %") < LOW_FLOPS_PERCENT).fill_null(False),
+    )
+    ops = ops.with_columns(case=case.hash())
+    cases = ops.filter(col("Bound Analysis") == "full").unique("case").select("case", case)
+    advice = {
+        key: TIP_SEPARATOR.join(tips(trace.descriptions[desc], works[desc], *facts))
+        for key, desc, *facts in cases.unnest("desc").iter_rows()
+    }
+    return ops.with_columns(
+        Advice=col("case").replace_strict(advice, default=None, return_dtype=pl.String)
+    )

@@ -1,0 +1,64 @@
+"""Stands in for `tt_perf_report.perf_report`, the module that ttnn-visualizer imports."""
+
+import os
+from collections.abc import Sequence
+
+from tenspeed.compat.classic.options import Options
+from tenspeed.compat.classic.run import run
+from tenspeed.trace.names import HOST_MARKER
+from tenspeed.trace.source import Source
+
+__all__ = ["HAS_MATPLOTLIB", "HOST_OP_MARKER", "generate_perf_report"]
+
+HAS_MATPLOTLIB = True  # callers set it to False to skip the PNG
+HOST_OP_MARKER = HOST_MARKER
+
+
+def generate_perf_report(
+    csv_files: Sequence[Source],
+    start_signpost: str | None,
+    end_signpost: str | None,
+    ignore_signposts: bool,
+    print_signposts: bool,
+    min_percentage: float,
+    id_range: tuple[int | None, int | None] | None,
+    arch: str | None,
+    csv_output_file: str | os.PathLike[str] | None,
+    no_advice: bool,
+    tracing_mode: bool,
+    raw_op_codes: bool,
+    no_host_ops: bool,
+    no_summary: bool,
+    group_by: str | None,
+    classic_colors: bool,
+    summary_file: str | os.PathLike[str] | None,
+    no_stacked_report: bool,
+    no_stack_by_in0: bool,
+    stacked_csv: str | os.PathLike[str] | None,
+    no_merge_devices: bool,
+    active_experts: int | None = None,
+) -> None:
+    """`tenspeed classic` as a function. Unusable input raises `TenspeedError`."""
+    run(
+        Options(
+            csv_files=csv_files,
+            start_signpost=start_signpost,
+            end_signpost=end_signpost,
+            ignore_signposts=ignore_signposts,
+            print_signposts=print_signposts,
+            min_percentage=min_percentage,
+            id_range=id_range,
+            arch=arch,
+            csv=csv_output_file,
+            no_advice=no_advice,
+            raw_op_codes=raw_op_codes,
+            no_host_ops=no_host_ops,
+            no_summary=no_summary or no_stacked_report,
+            group_by=group_by or ("op" if no_stack_by_in0 else "memory"),
+            classic_colors=classic_colors,
+            summary_file=summary_file or stacked_csv,
+            no_merge_devices=no_merge_devices,
+            active_experts=active_experts,
+            chart=HAS_MATPLOTLIB,
+        )
+    )

@@ -1,0 +1,1 @@
+"""What an op has to do, from its description alone: one module per family of ops."""

@@ -1,0 +1,113 @@
+"""Matrix multiplication: plain, batched, transposed, DRAM-sharded and sparse."""
+
+import re
+from dataclasses import dataclass
+
+from tenspeed.cost.work import Work, dram_traffic, product
+from tenspeed.trace.attributes import integer, is_true
+from tenspeed.trace.description import Description
+
+# Each block setting under its usual name and under MinimalMatmul's.
+_BLOCKS = (
+    ("in0_block_w", "K_block_size"),
+    ("out_subblock_h", "subblock_h"),
+    ("out_subblock_w", "subblock_w"),
+    ("per_core_M", "M_block_size"),
+    ("per_core_N", "N_block_size"),
+)
+
+
+@dataclass(frozen=True)
+class Dims:
+    batch: int
+    m: int
+    k: int
+    n: int
+
+
+@dataclass(frozen=True)
+class Sparsity:
+    active: int | None  # the batches that are computed
+    total: int
+
+
+def dims(op: Description, *, padded: bool) -> Dims | None:
+    if len(op.inputs) < 2:
+        return None
+    a, b = (tensor.padded_shape if padded else tensor.shape for tensor in op.inputs[:2])
+    if not (a and b):
+        return None
+    # Older releases transpose in an op of their own and leave the flag set, so the flag counts
+    # only where the shapes bear it out.
+    flip_a, flip_b = (is_true(op.attributes.get(f"transpose_{side}")) for side in "ab")
+    left, right = op.inputs[0].shape, op.inputs[1].shape
+    result = op.outputs[0].shape[2:] if op.outputs else ()
+    choices = [
+        (x, y) for x in {flip_a, False} for y in {flip_b, False} if left[3 - x] == right[2 + y]
+    ]
+    if not choices and re.search("Gather|Scatter|_RS", op.name):
+        return None  # fused with a collective, so these are not the operands
+    flip_a, flip_b = max(
+        choices or [(flip_a, flip_b)],
+        key=lambda c: ((left[2 + c[0]], right[3 - c[1]]) == result, c),
+    )
+    return Dims(max(a[0], b[0]) * max(a[1], b[1]), a[2 + flip_a], a[3 - flip_a], b[3 - flip_b])
+
+
+def sparsity(op: Description, active_experts: int | None) -> Sparsity | None:
+    """For a sparse matmul. `nnz` is exact; without it the user must say how many experts run."""
+    if "Sparse" not in op.name:
+        return None
+    rows, experts = (tensor.padded_shape[0] * tensor.padded_shape[1] for tensor in op.inputs[:2])
+    groups = rows
+    if is_true(op.setting("is_input_a_sparse")):
+        both = is_true(op.setting("is_input_b_sparse") or "true")
+        groups = 1 if both else max(1, rows // max(1, experts))
+    active = integer(op.setting("nnz"))
+    if active is None and active_experts:
+        active = min(active_experts, experts) * groups
+    return Sparsity(active, groups * experts)
+
+
+def blocks(op: Description) -> dict[str, int]:
+    """The block settings that the op was given, under its own names for them."""
+    found = ((name, integer(op.setting(name))) for names in _BLOCKS for name in names)
+    return {name: value for name, value in found if value is not None}
+
+
+def matmul_work(op: Description, active_experts: int | None) -> Work:
+    done, useful = dims(op, padded=True), dims(op, padded=False)
+    program = (op.setting("program_config", "config") or "").partition("(")[0]
+    config: dict[str, str | int | bool] = {"program": program} if program else {}
+    config |= blocks(op)
+    if done is None or useful is None:
+        why = "FLOP are unknown: the file does not give the shapes of the two operands."
+        return Work("?", config=config, steps=(why,))
+
+    # Input 2 is the bias, unless it is the preallocated output listed again.
+    extra = [tensor for tensor in op.inputs[2:] if tensor not in op.outputs]
+    parts = [(tensor, 1.0) for tensor in (*op.inputs[:2], *extra, *op.outputs)]
+    batch = done.batch
+    shape = f"{batch} x " * (batch > 1) + f"{useful.m}x{useful.k}x{useful.n}"
+    if sparse := sparsity(op, active_experts):
+        if sparse.active is None:
+            why = "FLOP are unknown: nnz is not in the file. Give --active-experts."
+            return Work(f"?/{sparse.total} x {useful.m}x{useful.k}x{useful.n}", steps=(why,))
+        batch = sparse.active
+        shape = f"{batch}/{sparse.total} x {useful.m}x{useful.k}x{useful.n}"
+        # Each operand is read for the active batches only, and never more than whole.
+        held = [max(1, t.padded_shape[0] * t.padded_shape[1]) for t in op.inputs[:2]]
+        parts = [(t, min(1, batch / n)) for t, n in zip(op.inputs, held, strict=False)]
+        parts += [(t, batch / max(1, _matrices(t.padded_shape))) for t in op.outputs[:1]]
+
+    flops, done_step = product("FLOP", batch=batch, M=done.m, K=done.k, N=done.n)
+    useful_flops, useful_step = product(
+        "useful FLOP", batch=batch, M=useful.m, K=useful.k, N=useful.n
+    )
+    dram_bytes, dram_step = dram_traffic(parts)
+    steps = (done_step, *[useful_step] * (useful_flops != flops), dram_step)
+    return Work(shape, flops, useful_flops, dram_bytes, "DRAMSharded" in program, config, steps)
+
+
+def _matrices(shape: tuple[int, ...]) -> int:
+    return shape[0] * shape[1] if shape else 1

@@ -1,0 +1,34 @@
+"""Writing files so that a reader sees the old content or the new, never a part."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from tenspeed.errors import TenspeedError
+
+
+def write(path: Path, content: bytes, *, inputs: Iterable[str] = ()) -> None:
+    """Replace `path` in one step, unless it is one of the `inputs` it was made from."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            path.write_bytes(content)
+            return
+        target = path.resolve()
+        if any(target == Path(name).resolve() for name in inputs):
+            raise TenspeedError(f"{path} is the trace being read. Name another file to write.")
+        draft = target.with_name(f".tenspeed-{os.urandom(6).hex()}")
+        try:
+            draft.write_bytes(content)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TenspeedError(
+            f"{path}: cannot write it ({error.strerror}). Name a file in a folder that exists, "
+            "has room and is yours to write."
+        ) from error

@@ -1,0 +1,204 @@
+"""The report on one screen, top down."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from polars import col
+
+from tenspeed.analysis.groups import KEYS, ordered
+from tenspeed.analysis.report import Report
+from tenspeed.render.terminal import Column, bar, heading, paragraph, table
+from tenspeed.trace.names import short_name
+from tenspeed.units import UNKNOWN, count, duration, listing, percent
+
+_SCREEN_ROWS = 7  # of each table in the default view
+_NOTES = 3
+_TITLES = {column: key.capitalize() for key, column in KEYS.items()} | {"loc": "LOC"}
+
+
+def report_lines(
+    report: Report, *, group_by: Sequence[str], ops: bool, sort: str | None, top: int | None
+) -> list[str]:
+    sections = [_chosen(report), _elapsed(report)]
+    if report.selected.is_empty():
+        pass
+    elif group_by:
+        groups = report.group(*group_by)
+        sections.append(_groups(ordered(groups, sort), top))
+    else:
+        rows = _SCREEN_ROWS if ops or top is None else top
+        sections.append(_groups(report.group("category"), None))
+        sections.append(_groups(ordered(report.group("op"), sort), rows))
+        if not ops:
+            sections.append(_distinct(report, ordered(report.distinct, sort), rows))
+    if ops and len(report.selected):
+        sections.append(_ops(ordered(report.selected, sort), top))
+    return [line for section in sections for line in ("", *section)][1:]
+
+
+def _chosen(report: Report) -> list[str]:
+    trace, scope, totals = report.trace, report.scope, report.totals
+    notes = [f"Scope: {scope.text}" + (", all cold start." if totals.cold else ".")]
+    if scope.pass_number:
+        notes.append("For others, give --pass N or --all.")
+    elif scope.stop - scope.start < len(trace.ops):
+        notes.append("--all takes everything.")
+    elif len(trace.passes) > 1:
+        notes.append(f"It holds {len(trace.passes):,} passes; --pass N takes one.")
+    others = [
+        r for r in trace.regions if (r.opener.position + 1, r.stop) != (scope.start, scope.stop)
+    ]
+    if others:
+        times = Counter(region.name for region in others)
+        names = [f"{name} (x{n})" if n > 1 else name for name, n in times.items()]
+        pairs = [region for region in others if region.paired] or others
+        example = pairs[-1]
+        flags = f"--start-signpost {shlex.quote(example.opener.label)}"
+        if example.closer:
+            flags += f" --end-signpost {shlex.quote(example.closer.title)}"
+        notes.append(f"Regions: {listing(names, 8)}. Use --group-by region, or one as in {flags}")
+
+    files = listing([Path(source).name for source in trace.sources], 2)
+    chips = count(trace.devices, f"{(trace.arch or 'unknown').capitalize()} chip")
+    cores = f" of {trace.chip.cores} cores" if trace.chip.cores else ""
+    lines = [*paragraph(" ".join(notes)), *paragraph(f"{files}: {chips}{cores}. {trace.chip.note}")]
+    if report.filters:
+        time = int(report.selected["kernel_ns"].sum())
+        share = 100 * time / totals.kernel_ns if totals.kernel_ns else None
+        lines += paragraph(
+            f"The tables hold only {' and '.join(report.filters)}: "
+            f"{count(len(report.selected), 'op')}, {duration(time)}, "
+            f"{percent(share)} of kernel time."
+        )
+    return lines
+
+
+def _elapsed(report: Report) -> list[str]:
+    totals, elapsed = report.totals, report.elapsed
+    kernels = f"{count(totals.ops, 'op')} with {duration(totals.kernel_ns)} of kernel time"
+    if elapsed is None:
+        return [heading(f"Elapsed time unknown: {kernels}"), *_host_ops(report, "")]
+    where = f" on chip {elapsed.chip}, the longest" if report.trace.devices > 1 else ""
+    lines = [heading(f"Elapsed {duration(elapsed.total_ns)}{where}: {kernels}")]
+    parts = {"kernels": elapsed.busy_ns, "gaps": elapsed.gaps_ns}
+    if totals.host_ops:
+        parts["host ops"] = elapsed.host_ns
+    for name, time in parts.items():
+        share = 100 * time / elapsed.total_ns if elapsed.total_ns else None
+        lines.append(f"  {name:<8} {duration(time):>9} {percent(share):>8}  {bar(share)}".rstrip())
+    if abs(totals.kernel_ns - elapsed.busy_ns) > 0.05 * totals.kernel_ns:
+        why = "Overlapping ops count once here"
+        if report.trace.devices > 1:
+            why = "This is one chip's time; the tables take each op's slowest chip"
+        lines.append(f"  {why}.")
+    return lines + _host_ops(report, "  ")
+
+
+def _host_ops(report: Report, indent: str) -> list[str]:
+    if report.host_ops.is_empty():
+        return []
+    kinds = report.host_ops.group_by("name").agg(col("host_ns").sum(), pl.len())
+    name, time, calls = kinds.sort("host_ns", "name", descending=True).row(0)
+    text = (
+        f"{count(len(report.host_ops), 'host op')} took {duration(kinds['host_ns'].sum())} in all; "
+        f"the costliest is {name} ({count(calls, 'call')}, {duration(time)})."
+    )
+    if report.elapsed and report.elapsed.host_ns > report.elapsed.total_ns / 2:
+        text += " Fix that first: move it to the device."
+    return paragraph(text, indent, hang="")
+
+
+def _figures(title: str, values: pl.Series, form: Callable[[Any], str] = "{:,}".format) -> Column:
+    return Column(title, [UNKNOWN if value is None else form(value) for value in values.to_list()])
+
+
+def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:
+    shown, rest = groups[:top], groups[top or len(groups) :]
+    keys = [column for column in groups.columns if column in _TITLES]
+    lines = table(
+        *(
+            Column(_TITLES[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), True)
+            for key in keys
+        ),
+        _figures("Calls", shown["count"]),
+        _figures("Kernels", shown["kernel_ns"], duration),
+        _figures("Share", shown["percent"], percent),
+        _figures("Gaps", shown["gap_ns"], duration),
+        Column("", [bar(share).ljust(20) for share in shown["percent"]]),
+    )
+    return lines + _more(rest)
+
+
+def _more(rest: pl.DataFrame) -> list[str]:
+    if rest.is_empty():
+        return []
+    return [f"and {len(rest):,} more, with {duration(rest['kernel_ns'].sum())}; --top N shows them"]
+
+
+def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
+    return [
+        _figures("ID", ops["id"], str),
+        Column(title, [short_name(name) for name in ops["name"].to_list()], left=True),
+        Column("Shape", ops["shape"].to_list(), left=True),
+    ]
+
+
+def _use(ops: pl.DataFrame) -> list[Column]:
+    return [
+        _figures("Cores", ops["cores"]),
+        _figures("FLOP", ops["flops_percent"], percent),
+        _figures("DRAM", ops["dram_percent"], percent),
+        _figures("Bound", ops["bound"], str),
+    ]
+
+
+def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
+    shown = distinct[:top]
+    lines = table(
+        *_identity(shown, "Distinct op"),
+        _figures("Calls", shown["count"]),
+        _figures("Kernels", shown["kernel_ns"], duration),
+        _figures("Share", shown["percent"], percent),
+        *_use(shown),
+    )
+    notes = [note for op in shown.iter_rows(named=True) for note in _caveats(op)][:_NOTES]
+    totals = report.totals
+    if totals.dram_percent is not None and not report.filters:
+        notes.append(
+            f"DRAM use is {percent(totals.dram_percent)} of peak over the modelled ops "
+            f"({duration(totals.modelled_ns)} of {duration(totals.kernel_ns)})."
+        )
+    notes.append("`tenspeed op TRACE ID` explains one op, and --ops lists them all.")
+    return lines + [line for note in notes for line in paragraph(note)]
+
+
+def _caveats(op: dict[str, Any]) -> list[str]:
+    """Where the FLOP figure, which is of padded work on the cores used, flatters."""
+    flops, useful, chip = (op[f"{x}flops_percent"] for x in ("", "useful_", "chip_"))
+    notes = []
+    if flops and chip is not None and chip < flops / 2 and not op["dram_cores"]:
+        notes.append(
+            f"ID {op['id']} uses {op['cores']} of {op['available_cores']} cores: "
+            f"{percent(flops)} of their peak, {percent(chip)} of the chip's."
+        )
+    if flops and useful is not None and useful < flops / 2:
+        notes.append(
+            f"ID {op['id']} is mostly padding: useful work is {percent(useful)} of peak, "
+            f"not {percent(flops)}."
+        )
+    return notes
+
+
+def _ops(ops: pl.DataFrame, top: int | None) -> list[str]:
+    shown = ops[:top]
+    lines = table(
+        *_identity(shown, "Op"),
+        _figures("Kernel", shown["kernel_ns"], duration),
+        _figures("Gap", shown["gap_ns"], duration),
+        *_use(shown),
+    )
+    return lines + _more(ops[len(shown) :])

@@ -1,0 +1,98 @@
+"""Plain tables and paragraphs for a terminal of 100 columns."""
+
+import codecs
+import io
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import click
+
+WIDTH = 100
+_GUTTER = "  "
+_BAR_WIDTH = 20
+# Control and direction-changing characters in a trace must not reach the terminal.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_PLAIN = {"µ": "u", "μ": "u", "█": "#", "…": "~", "•": "*"}
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    cells: Sequence[str]
+    left: bool = False  # text, which is cut when the table is too wide; otherwise figures
+
+
+def safe(text: str) -> str:
+    return text if text.isprintable() else _UNSAFE.sub("?", text)
+
+
+def table(*columns: Column, width: int = WIDTH) -> list[str]:
+    """The title line and a line per row. Columns with nothing in them are left out."""
+    shown = [c for c in columns if c is columns[0] or any(x not in ("", "-") for x in c.cells)]
+    widths = [max(map(len, [c.title, *c.cells])) for c in shown]
+    texts = [n for n, column in enumerate(shown) if column.left]
+    room = width - len(_GUTTER) * (len(shown) - 1)
+    widths = [min(w, width) for w in widths]
+    while texts and sum(widths) > room and widths[widest := max(texts, key=widths.__getitem__)] > 8:
+        widths[widest] -= 1
+    fitted = []
+    for column, size in zip(shown, widths, strict=True):
+        fit = {
+            cell: _cut(safe(cell), size).ljust(size) if column.left else cell.rjust(size)
+            for cell in {column.title, *column.cells}
+        }
+        fitted.append([fit[cell] for cell in (column.title, *column.cells)])
+    title, *lines = (_GUTTER.join(row).rstrip() for row in zip(*fitted, strict=True))
+    return [heading(title), *lines]
+
+
+def _cut(text: str, size: int) -> str:
+    """Names and paths differ at either end, so the middle goes."""
+    if len(text) <= size:
+        return text
+    return text[: size // 2] + "…" + text[len(text) - (size - 1) // 2 :]
+
+
+def heading(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def bar(percent: float | None) -> str:
+    return "█" * round(min(percent or 0, 100) / 100 * _BAR_WIDTH)
+
+
+def paragraph(text: str, indent: str = "", hang: str = "  ") -> list[str]:
+    return textwrap.wrap(
+        safe(text),
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent + hang,
+        break_on_hyphens=False,
+    )
+
+
+def show(lines: Iterable[str], *, color: bool | None = None, err: bool = False) -> None:
+    """Print, with stand-ins for any character that the terminal lacks."""
+    stream = sys.stderr if err else sys.stdout
+    text = "".join(f"{line}\n" for line in lines)
+    if not (stream.isatty() if color is None else color):
+        text = click.unstyle(text)
+    if isinstance(stream, io.TextIOWrapper):
+        text = text.encode(stream.encoding, "tenspeed.plain").decode(stream.encoding)
+    stream.write(text)
+    stream.flush()
+
+
+def warn(warnings: Iterable[str]) -> None:
+    show((line for text in warnings for line in paragraph(f"Warning: {text}")), err=True)
+
+
+def _plain(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(_PLAIN.get(c, "?") for c in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("tenspeed.plain", _plain)

@@ -1,0 +1,51 @@
+"""The ATTRIBUTES cell: a printed dict whose values are printed C++ structs."""
+
+import re
+
+# Values nest, hold semicolons and need not balance, so only the quoted keys mark the pairs.
+_KEY = re.compile(r"(?:^\{|[;,]) ?'(\w{1,200})': ?")
+_ABSENT = {"", "std::nullopt", "nullopt", "None"}
+_BRACKET_OR_END = re.compile(r"[][(){};]")
+
+
+def parse_attributes(text: str) -> dict[str, str]:
+    """The pairs in order. Old files end some keys in an underscore, which is dropped."""
+    parts = _KEY.split(text.removesuffix("}"))
+    return {
+        key.rstrip("_"): _unquoted(value)
+        for key, value in zip(parts[1::2], parts[2::2], strict=True)
+    }
+
+
+def _unquoted(value: str) -> str:
+    return value[1:].removesuffix(value[0]) if value[:1] in ("'", '"') else value
+
+
+def present(value: str | None) -> str | None:
+    return None if value is None or value in _ABSENT else value
+
+
+def field(text: str, name: str) -> str | None:
+    """The value of the first `name=...` in a printed struct, at any depth."""
+    found = re.search(rf"\b{name}_? ?= ?", text)
+    if not found:
+        return None
+    depth, end = 0, len(text)
+    for mark in _BRACKET_OR_END.finditer(text, found.end()):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if depth < 0 or (depth == 0 and mark[0] == ";"):
+            end = mark.start()
+            break
+    return present(text[found.end() : end].strip())
+
+
+def integers(text: str | None) -> list[int]:
+    return [int(digits) for digits in re.findall(r"-?\d{1,18}", text or "")]
+
+
+def integer(text: str | None) -> int | None:
+    return int(text) if text and re.fullmatch(r"-?\d{1,18}", text) else None
+
+
+def is_true(text: str | None) -> bool:
+    return text in ("true", "True", "1")

@@ -1,0 +1,146 @@
+"""From files to a `Trace`."""
+
+import polars as pl
+from polars import col
+
+from tenspeed.errors import TenspeedError
+from tenspeed.trace.chip import clock_ghz, identify
+from tenspeed.trace.description import Description
+from tenspeed.trace.merge import merge
+from tenspeed.trace.model import Trace
+from tenspeed.trace.rows import classify, timed
+from tenspeed.trace.source import Source, plain_csv
+from tenspeed.trace.table import Table, no_rows, read_table
+from tenspeed.units import numbered, percent
+
+_FIRST_ID = 2  # the header is row 1
+_COMPILE_NS = 1_000_000  # even a kernel cached on disk takes longer to load; dispatch takes less
+_ON_DEVICE = col("kind") == "device"
+
+
+def load(*sources: Source, arch: str | None = None) -> Trace:
+    """Read the ops CSV of a run, or one for each of its hosts.
+
+    A source is a path (CSV, gzip, zip, xlsx, or a folder for the newest below it), an open file,
+    or "-" for standard input. `arch` names the board where the file cannot.
+    """
+    return read_trace(sources, arch)
+
+
+def read_trace(sources: tuple[Source, ...], arch: str | None, *, details: bool = False) -> Trace:
+    """`load`, which with `details` also keeps the columns that only `tenspeed op` shows."""
+    if not sources:
+        raise TenspeedError("No trace was given. Name an ops_perf_results CSV.")
+    names, frames, extras, warnings = [], [], [], []
+    descriptions: list[Description] = []
+    next_id, next_chip = _FIRST_ID, 0
+    for number, source in enumerate(sources):
+        with plain_csv(source) as file:
+            table = read_table(file, details)
+        rows = classify(table, next_id)
+        warnings += table.warnings + _left_out(rows, table)
+        if table.details is not None:
+            extras.append(table.details[rows["line"]].with_columns(rows["id"]))
+        next_id += len(rows)
+        rows = rows.filter(col("kind").is_in(["device", "host", "signpost"])).with_columns(
+            file=number, chip=col("chip") + next_chip, desc=col("desc") + len(descriptions)
+        )
+        next_chip = rows.select(col("chip").max()).item() + 1
+        names.append(table.name)
+        frames.append(rows)
+        descriptions += table.descriptions
+
+    rows = pl.concat(frames)
+    device = rows.filter(_ON_DEVICE)
+    ghz = clock_ghz(device.head(20_000))
+    chip, doubts = identify(device, ghz, arch)
+    rows = (
+        pl.concat([timed(device, ghz), rows.filter(~_ON_DEVICE)], how="diagonal")
+        .drop("arch", "line", "start_cycle", "end_cycle", "firmware_ns")
+        .sort("id")
+        .with_columns(col("available_cores").fill_null(pl.lit(chip.cores, pl.Int64)))
+    )
+    rows, ops = merge(rows.hstack(_labels(descriptions)[rows["desc"]]))
+    return Trace(
+        sources=tuple(names),
+        chip=chip,
+        devices=device["chip"].n_unique(),
+        warnings=(*warnings, *doubts, *_strangers(rows, names)),
+        rows=rows,
+        ops=_with_compile_time(ops),
+        descriptions=descriptions,
+        details=pl.concat(extras, how="diagonal") if extras else None,
+    )
+
+
+def _labels(descriptions: list[Description]) -> pl.DataFrame:
+    families = [description.family for description in descriptions]
+    return pl.DataFrame(
+        {
+            "name": [description.name or "(unnamed)" for description in descriptions],
+            "category": [family.category for family in families],
+            "collective": [family.is_collective for family in families],
+            "signature": pl.Series([d.signature for d in descriptions], dtype=pl.UInt64),
+        }
+    ).with_columns(col("signature").rank("dense"), name_key=col("name").rank("dense"))
+
+
+def _with_compile_time(ops: pl.DataFrame) -> pl.DataFrame:
+    """The cache-hit column is False on every real row, so go by a long wait before a first call."""
+    host = pl.when(col("kind") == "host").then("host_ns").fill_null(0).cum_sum()
+    host_before = host - pl.when(_ON_DEVICE).then(host).shift().forward_fill().fill_null(0)
+    wait = col("gap_ns") - host_before
+    # Before mesh dispatch, each chip compiled for itself.
+    program = col("signature").cast(pl.Int64) * 2**20 + pl.when(col("chips") == 1).then(
+        "chip"
+    ).otherwise(0)
+    first_call = program.is_first_distinct() & col("replay").is_null()
+    return ops.with_columns(compile_ns=pl.when(first_call & (wait > _COMPILE_NS)).then(wait))
+
+
+def _left_out(rows: pl.DataFrame, table: Table) -> list[str]:
+    """Warnings for the rows that are not ops; an error if that leaves nothing."""
+    junk = rows.filter(kind="junk").select("id", "desc").rows()
+    if len(junk) == len(rows):
+        raise no_rows(table.name)
+    if not rows.select((_ON_DEVICE & col("kernel_ns").is_not_null()).any()).item():
+        raise TenspeedError(
+            f"{table.name}: it is an ops CSV with no device times, so the device profiler was "
+            "off or no op ran on a chip. Profile again with `python -m tracy -r`, and give the "
+            "ops_perf_results CSV of that run."
+        )
+    headers = {row for row, desc in junk if table.descriptions[desc].name.endswith("OP CODE")}
+    unreplayed = rows.filter(kind="unreplayed")["id"].to_list()
+    share = percent(100 * len(unreplayed) / len(rows))
+    causes = [
+        (headers, "a repeated header", "If separate runs were joined, the totals cover them all."),
+        (
+            {row for row, _ in junk} - headers,
+            "what is neither an op nor a signpost",
+            "Check the OP TYPE there.",
+        ),
+        (
+            unreplayed,
+            f"untimed ops, {share} of the file",
+            "Most likely a trace was captured and never replayed. If they did run, markers were "
+            "dropped: profile again with a larger --op-support-count.",
+        ),
+    ]
+    return [
+        f"{table.name}: skipped {what} ({numbered('row', ids)}). {advice}"
+        for ids, what, advice in causes
+        if ids
+    ]
+
+
+def _strangers(rows: pl.DataFrame, names: list[str]) -> list[str]:
+    if len(names) == 1:
+        return []
+    hosts = rows.filter(_ON_DEVICE).group_by("position").agg(col("file").n_unique())["file"]
+    shared = int((hosts > 1).sum())
+    if shared >= len(hosts) / 2:
+        return []
+    return [
+        f"Several traces are read as the hosts of one run, but these share only {shared:,} of "
+        f"{len(hosts):,} calls, so their times add up. Report on separate runs one at a time."
+    ]

@@ -1,0 +1,55 @@
+"""The `Trace` that every command works from."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from tenspeed.trace.chip import Chip
+from tenspeed.trace.description import Description
+from tenspeed.trace.passes import Pass, find_passes
+from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One profiled run. `sources`, `arch`, `devices` and `warnings` are public.
+
+    `rows` has one row per chip per op, and `ops` one per op, host op and signpost, in the order of
+    execution. Both have:
+
+    - `position`: the op's place in `ops`
+    - `id`, `kind` (device, host or signpost), `name`, `category`, `collective`
+    - `desc`: an index into `descriptions`; `signature`: equal for repeats of one op
+    - `chip`, `sub_device`, `cores`, `available_cores`, `call_count`, `trace_id`, `replay`, `loc`
+    - `kernel_ns`, `gap_ns`, `host_ns`, `skew_ns`: null where missing or not to be believed
+    - `start_ns`: the kernel's start, comparable within one chip only; `steps_back`, `corrupt`
+
+    `ops` adds `chips`, `chip_min_ns`, `chip_mean_ns`, `chip_max_ns`, `chip_gap_ns` (the gap on the
+    chip that `id` names) and `compile_ns` (the part of the gap that looks like compilation).
+    """
+
+    sources: tuple[str, ...]
+    chip: Chip
+    devices: int
+    warnings: tuple[str, ...]
+    rows: pl.DataFrame = field(repr=False)
+    ops: pl.DataFrame = field(repr=False)
+    descriptions: list[Description] = field(repr=False)
+    details: pl.DataFrame | None = field(repr=False)  # `id`, and the file's other columns as text
+
+    @property
+    def arch(self) -> str | None:
+        return self.chip.arch
+
+    @cached_property
+    def passes(self) -> list[Pass]:
+        return find_passes(self.ops)
+
+    @cached_property
+    def signposts(self) -> list[Signpost]:
+        return signposts_of(self.ops)
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        return find_regions(self.signposts, len(self.ops))

@@ -1,0 +1,192 @@
+"""Whatever the user gave (a file, an archive, a workbook, a folder, a stream) as plain CSV."""
+
+import gzip
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from io import BufferedIOBase, BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import webencodings
+
+from tenspeed.errors import TenspeedError
+from tenspeed.trace.header import NAME, Header, find_header, tidy
+
+Source = str | os.PathLike[str] | IO[str] | IO[bytes]
+
+MAX_BYTES = 8 * 2**30  # unpacked; a 32-chip Galaxy run is 0.6 GiB
+MAX_WORKBOOK_BYTES = 2**30  # unpacked; a workbook is held in memory whole
+BLOCK = 2**20  # also the longest line that is sure to be read; a real one has 2 kB
+_SUFFIXES = (".csv", ".gz", ".zip", ".xlsx")
+_DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
+
+
+@dataclass(frozen=True)
+class PlainCsv:
+    """UTF-8 text on disk, with the header on its first line."""
+
+    name: str  # what to call it in messages
+    path: Path
+    header: Header
+    scratch: Path  # a folder that goes away with this
+    warnings: list[str]
+
+
+@contextmanager
+def plain_csv(source: Source) -> Iterator[PlainCsv]:
+    name = "the stream"
+    try:
+        with TemporaryDirectory(prefix="tenspeed-") as folder:
+            scratch = Path(folder)
+            if source == "-":
+                name, source = "standard input", sys.stdin.buffer
+            if isinstance(source, str | os.PathLike):
+                name = os.fspath(source)
+                path = Path(source)
+                if path.is_dir():
+                    path = _newest_below(path)
+                    name = str(path)
+                if not path.is_file():  # a pipe can be read only once
+                    with path.open("rb") as pipe:
+                        path = _save(_blocks(pipe), scratch / "piped", name)
+            else:
+                path = _save(_blocks(source), scratch / "piped", name)
+            yield _unpack(path, name, scratch)
+    except _DAMAGED_ARCHIVE as error:
+        raise TenspeedError(
+            f"{name}: cannot unpack it ({error}). Copy it again, or give the CSV itself."
+        ) from error
+    except OSError as error:
+        raise TenspeedError(
+            f"{name}: cannot read it ({error.strerror or error}). Check the path and its "
+            "permissions, and that the temporary folder has room."
+        ) from error
+
+
+def _unpack(path: Path, name: str, scratch: Path) -> PlainCsv:
+    _check_size(path.stat().st_size, MAX_BYTES, name)
+    with path.open("rb") as raw:
+        start = raw.read(BLOCK // 16)
+    if start.startswith(f"{NAME},".encode()) and b"\n" in start:  # as the profiler wrote it
+        return PlainCsv(name, path, find_header(start.decode(errors="replace"), name), scratch, [])
+    warnings: list[str] = []
+    with _open(path, name) as file:
+        text = _text(file, name, warnings)
+        first = next(text, "")
+        header = find_header(first, name)
+
+        def blocks() -> Iterator[bytes]:
+            yield first[header.offset :].encode()
+            yield from map(str.encode, text)
+
+        return PlainCsv(name, _save(blocks(), scratch / "plain", name), header, scratch, warnings)
+
+
+def _open(path: Path, name: str) -> IO[bytes] | BufferedIOBase:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic.startswith(b"\x1f\x8b"):
+        return gzip.open(path)
+    if magic != b"PK\x03\x04":
+        return path.open("rb")
+    with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" in archive.namelist():
+            _check_size(sum(m.file_size for m in archive.infolist()), MAX_WORKBOOK_BYTES, name)
+            return _sheet(path, name)
+        tables = [
+            member
+            for member in archive.infolist()
+            if member.filename.lower().endswith(".csv") and "__MACOSX" not in member.filename
+        ]
+        tables = [m for m in tables if "ops_perf_results" in m.filename] or tables
+        if len(tables) != 1:
+            raise TenspeedError(
+                f"{name}: the archive holds {len(tables)} CSV files that could be the trace. "
+                "Unpack it, and name the ops_perf_results file that you mean."
+            )
+        _check_size(tables[0].file_size, MAX_BYTES, name)
+        return archive.open(tables[0])
+
+
+def _sheet(path: Path, name: str) -> BytesIO:
+    """The first sheet that has an OP CODE cell near its top, as CSV."""
+    import fastexcel
+
+    text = BytesIO()
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        for sheet in book.sheet_names:
+            table = book.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
+            if any(tidy(cell or "") == NAME for row in table.head(100).rows() for cell in row):
+                table.write_csv(text, include_header=False)
+                return BytesIO(text.getvalue())
+    except fastexcel.FastExcelError as error:
+        raise zipfile.BadZipFile(str(error).partition("\n")[0]) from error
+    raise TenspeedError(
+        f"{name}: no sheet has an OP CODE column. Give the profiler's ops_perf_results CSV."
+    )
+
+
+def _blocks(file: IO[str] | IO[bytes]) -> Iterator[bytes]:
+    while block := file.read(BLOCK):
+        yield block.encode(errors="replace") if isinstance(block, str) else block
+
+
+def _text(file: IO[bytes] | BufferedIOBase, name: str, warnings: list[str]) -> Iterator[str]:
+    def blocks() -> Iterator[bytes]:
+        held = bytearray()
+        try:
+            # In small reads, so that a cut archive gives up nearly all that it holds.
+            for piece in iter(partial(file.read, 4096), b""):
+                held += piece
+                if len(held) >= BLOCK:
+                    yield bytes(held)
+                    held.clear()
+        except EOFError:
+            warnings.append(f"{name}: the archive is cut short, so ops are missing. Copy it again.")
+        yield bytes(held)
+
+    for block in webencodings.iter_decode(blocks(), "utf-8")[0]:
+        text = block.replace("\r\n", "\n").replace("\r", "\n")
+        if len(text) >= BLOCK and "\n" not in text:
+            raise TenspeedError(
+                f"{name}: a line is over 1 MiB long, which is the limit. Give an ops CSV."
+            )
+        yield text
+
+
+def _save(blocks: Iterable[bytes], path: Path, name: str) -> Path:
+    with path.open("wb") as file:
+        for block in blocks:
+            file.write(block)
+            _check_size(file.tell(), MAX_BYTES, name)
+    return path
+
+
+def _check_size(size: int, limit: int, name: str) -> None:
+    if size > limit:
+        raise TenspeedError(
+            f"{name}: it holds over {limit / 2**30:g} GiB, which is the limit for its kind. "
+            "Profile fewer passes or layers."
+        )
+
+
+def _newest_below(folder: Path) -> Path:
+    files = (p for p in folder.rglob("*") if p.suffix.lower() in _SUFFIXES and p.is_file())
+    for path in sorted(files, key=lambda p: (p.stat().st_mtime, p), reverse=True):
+        if path.name.startswith("ops_perf_results") and not path.stat().st_size:
+            return path  # a failed run: say so, rather than report an older one
+        with suppress(TenspeedError, OSError, *_DAMAGED_ARCHIVE), _open(path, "") as file:
+            find_header(next(_text(file, "", []), ""), "")
+            return path
+    raise TenspeedError(
+        f"{folder}: there is no ops CSV in or below this folder. Name the profiler's output "
+        "folder, or its ops_perf_results_<date>.csv."
+    )

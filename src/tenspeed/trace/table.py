@@ -1,0 +1,207 @@
+"""One CSV, streamed into a row of numbers per line and one `Description` per distinct op."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from tenspeed.errors import TenspeedError
+from tenspeed.trace.description import CELL_END, Description
+from tenspeed.trace.header import KERNEL, NAME, cells, tidy
+from tenspeed.trace.source import BLOCK, PlainCsv
+
+MAX_ROWS = 10_000_000  # a 32-chip Galaxy run has 350,000
+_BATCH_ROWS = 8192
+
+# Our name for each whole-number column, and its titles, the usual one first.
+_NUMBERS = {
+    "call_count": ["GLOBAL CALL COUNT"],
+    "chip": ["DEVICE ID"],
+    "cores": ["CORE COUNT"],
+    "available_cores": ["AVAILABLE WORKER CORE COUNT"],
+    "host_ns": ["HOST DURATION [NS]"],
+    "start_cycle": ["DEVICE FW START CYCLE"],
+    "end_cycle": ["DEVICE FW END CYCLE"],
+    "gap_ns": ["OP TO OP LATENCY [NS]", "OP TO OP DM LATENCY [NS]"],
+    "firmware_ns": ["DEVICE FW DURATION [NS]", "DEVICE DM FW DURATION [NS]"],
+    "kernel_ns": [KERNEL],
+    "skew_ns": ["DEVICE KERNEL FIRST TO LAST START [NS]"],
+    "trace_id": ["METAL TRACE ID"],
+    "replay": ["METAL TRACE REPLAY SESSION ID"],
+}
+# Our name for each text column that varies apart from the op's description.
+_LABELS = {"arch": "DEVICE ARCH", "sub_device": "SUB DEVICE ID", "loc": "LOC"}
+_TEXTS = (NAME, "OP TYPE", "MATH FIDELITY", "ATTRIBUTES")
+_TENSOR = re.compile(r"(INPUT|OUTPUT)_(\d{1,4})_")
+_TENSOR_CELLS = ("W", "Z", "Y", "X", "LAYOUT", "DATATYPE", "MEMORY")
+# What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
+# allocator, and the position that a decode step has reached.
+_INCIDENTAL = (
+    r"DEV_\d+_|0x[0-9a-f]{6,}|address=\d+"
+    r"|'(?:pre_op_l1_allocation_size_bytes|seed|cur_pos|update_idxs?|token_idx)': '[^']*'"
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    rows: pl.DataFrame  # _NUMBERS, _LABELS, and `desc`: an index into `descriptions`
+    descriptions: list[Description]
+    details: pl.DataFrame | None  # every other column, as text, if asked for
+    warnings: list[str]
+
+
+def read_table(file: PlainCsv, details: bool) -> Table:
+    titles = _unique([column.removesuffix("_PAD[LOGICAL]") for column in file.header.columns])
+    numbers = {ours: _column(titles, *theirs).alias(ours) for ours, theirs in _NUMBERS.items()}
+    described = [title for title in titles if title in _TEXTS or _TENSOR.match(title)]
+    others = [t for t in titles if t not in described and not t.startswith("#")] if details else []
+    whole = _without_cut_line(file)
+    scan = pl.scan_csv(
+        whole or file.path,
+        separator=file.header.separator,
+        new_columns=titles,
+        infer_schema=False,
+        encoding="utf8-lossy",
+        truncate_ragged_lines=True,
+        glob=False,
+    ).select(
+        *numbers.values(),
+        *(
+            _column(titles, title).cast(pl.Categorical).alias(ours)
+            for ours, title in _LABELS.items()
+        ),
+        *(pl.selectors.by_name(title) for title in described + others),
+        pl.struct(pl.selectors.by_name(described)).hash().alias("key"),
+    )
+
+    index: dict[int, int] = {}
+    descriptions: list[Description] = []
+    batches, extras, length = [], [], 0
+    describe = _description_fields(titles)
+    try:
+        for batch in scan.collect_batches(chunk_size=_BATCH_ROWS):
+            if (length := length + len(batch)) > MAX_ROWS:
+                raise TenspeedError(
+                    f"{file.name}: it has over {MAX_ROWS:,} rows, which is the limit. "
+                    "Profile fewer passes or layers."
+                )
+            first = batch["key"].arg_unique()
+            keys = zip(first.to_list(), batch["key"].gather(first).to_list(), strict=True)
+            if new := {key: at for at, key in keys if key not in index}:
+                index.update({key: len(index) + n for n, key in enumerate(new)})
+                fresh = batch[list(new.values())].select(describe)
+                descriptions += (Description(*fields) for fields in fresh.iter_rows())
+                _check_repeated_header(batch, described, file.name)
+            kept = [batch[column] for column in (*_LABELS, "key")]
+            batches.append(pl.DataFrame([*(_whole(batch[column]) for column in numbers), *kept]))
+            if details:
+                extras.append(batch[others].cast(pl.Categorical))
+    except pl.exceptions.PolarsError as error:
+        raise TenspeedError(
+            f"{file.name}: the CSV is damaged after row {length + 1:,}, probably by a quote that "
+            f"is not closed ({str(error).splitlines()[0][:120]}). Copy the file again."
+        ) from error
+
+    if not batches:
+        raise no_rows(file.name)
+    desc = pl.col("key").replace_strict(index, return_dtype=pl.UInt32)
+    rows = pl.concat(batches, rechunk=True).with_columns(desc=desc).drop("key")
+    if "OP TYPE" not in titles:
+        descriptions = [description.typed_by_name() for description in descriptions]
+    warnings = list(file.warnings)
+    if whole:
+        warnings.append(
+            f"{file.name}: the last line (row {length + 2}) is cut, and was left out. Later ops "
+            "may be missing too: copy the file again."
+        )
+    return Table(file.name, rows, descriptions, pl.concat(extras) if details else None, warnings)
+
+
+def no_rows(name: str) -> TenspeedError:
+    return TenspeedError(
+        f"{name}: it has a header but no rows of ops. Check that the profiled test ran any."
+    )
+
+
+def _unique(titles: list[str]) -> list[str]:
+    """A blank or repeated title, which a spreadsheet can leave, gets a name that nothing reads."""
+    seen: dict[str, None] = {}
+    for position, title in enumerate(titles):
+        seen[title if title and title not in seen else f"#{position}"] = None
+    return list(seen)
+
+
+def _column(titles: list[str], *choices: str) -> pl.Expr:
+    return next((pl.col(c) for c in choices if c in titles), pl.lit(None, pl.String))
+
+
+def _whole(texts: pl.Series) -> pl.Series:
+    """Whole numbers, also as spreadsheets spell them: 1024.0, 1,024, 1.024, 1,02E+3."""
+    numbers = texts.cast(pl.Int64, strict=False)
+    if numbers.null_count() == texts.null_count():
+        return numbers
+    text = pl.first().str.replace_all(r"[\s'\x{2019}]", "").str.replace("\u2212", "-")
+    grouped = text.str.contains(r"^-?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?)$")
+    digits = text.str.replace(r"[.,](?:\d{1,2}|\d{4,})$", "").str.replace_all("[.,]", "")
+    plain = pl.when(grouped).then(digits).otherwise(text.str.replace(",", "."))
+    number = plain.cast(pl.Float64, strict=False).round().cast(pl.Int64, strict=False)
+    return numbers.fill_null(texts.to_frame().select(number).to_series())
+
+
+def _description_fields(titles: list[str]) -> list[pl.Expr]:
+    """The arguments of `Description`."""
+    fields = [_column(titles, t).str.strip_chars().fill_null("") for t in _TEXTS]
+    slots = sorted({(m[1], int(m[2])) for title in titles if (m := _TENSOR.match(title))})
+    for side in ("INPUT", "OUTPUT"):
+        parts = [
+            _column(titles, f"{side}_{n}_{cell}").fill_null("")
+            for kind, n in slots
+            if kind == side
+            for cell in _TENSOR_CELLS
+        ]
+        packed = pl.concat_str(parts or pl.lit(""), separator=CELL_END)
+        fields.append(packed.str.strip_chars_end(CELL_END))
+    signature = pl.concat_str(fields, separator="\n").str.replace_all(_INCIDENTAL, "").hash()
+    return [field.alias(str(n)) for n, field in enumerate([*fields, signature])]
+
+
+def _check_repeated_header(batch: pl.DataFrame, titles: list[str], name: str) -> None:
+    repeats = batch[titles].filter(batch[NAME].str.ends_with(NAME)).unique()
+    for row in repeats.iter_rows():
+        if [tidy(cell or "").removesuffix("_PAD[LOGICAL]") for cell in row] != titles:
+            raise TenspeedError(
+                f"{name}: it joins files whose columns differ, so later rows do not fit the "
+                "header. Report on each original file by itself."
+            )
+
+
+def _without_cut_line(file: PlainCsv) -> Path | None:
+    """A copy of the file without its last line, if that line was cut."""
+    size = file.path.stat().st_size
+    with file.path.open("rb") as handle:
+        handle.seek(max(0, size - BLOCK))
+        tail = handle.read()
+    body, newline, last = tail.rstrip(b"\r\n").rpartition(b"\n")
+    if not newline:
+        return None
+
+    def width(line: bytes) -> int:
+        return len(cells(line.decode(errors="replace"), file.header.separator))
+
+    # Some writers drop a row's empty cells at the end, so go by the device rows before it.
+    full = len(file.header.columns)
+    before = [line for line in body.split(b"\n")[1:][-50:] if b"tt_dnn_device" in line]
+    usual = min(map(width, before), default=full)
+    if tail.endswith(b"\n"):
+        cut = b"tt_dnn_device" in last and width(last) < usual == full
+    else:
+        cut = width(last) < usual or last.count(b'"') % 2 == 1
+    if not cut:
+        return None
+    whole = Path(shutil.copyfile(file.path, file.scratch / "whole"))
+    os.truncate(whole, size - len(tail) + len(body) + 1)
+    return whole

@@ -1,0 +1,50 @@
+"""Numbers and lists as people read them."""
+
+from collections.abc import Iterable, Sequence
+from typing import SupportsFloat
+
+UNKNOWN = "-"
+
+
+def duration(nanoseconds: SupportsFloat | None) -> str:
+    """At least three significant digits, in the unit that suits."""
+    if nanoseconds is None:
+        return UNKNOWN
+    ns = float(nanoseconds)
+    for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if abs(ns) >= size * 0.9995:
+            value = ns / size
+            return f"{value:,.{2 if abs(value) < 9.995 else 1}f} {unit}"
+    return f"{ns:.0f} ns"
+
+
+def percent(value: float | None) -> str:
+    """One decimal, or two significant digits for a share that would round to nothing."""
+    if value is None:
+        return UNKNOWN
+    if 0 < value < 0.001:
+        return "<0.001%"
+    return f"{value:.2g}%" if 0 < value < 1 else f"{value:.1f}%"
+
+
+def count(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def listing(items: Sequence[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def numbered(noun: str, numbers: Iterable[int]) -> str:
+    """'row 3', or 'rows 3, 6, 10-14'."""
+    runs: list[list[int]] = []
+    ordered = sorted(set(numbers))
+    for number in ordered:
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    texts = [f"{a}" if a == b else f"{a}{', ' if b == a + 1 else '-'}{b}" for a, b in runs]
+    return f"{noun}{'' if len(ordered) == 1 else 's'} {listing(texts, 10)}"
