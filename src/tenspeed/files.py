@@ -8,14 +8,15 @@ from pathlib import Path
 from tenspeed.errors import TenspeedError
 
 
-def write(path: Path, content: bytes, *, inputs: Iterable[str] = ()) -> None:
-    """Replace `path` in one step, unless it is one of the `inputs` it was made from."""
+def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str] = ()) -> None:
+    """Replace a file in one step, unless it is one of the `inputs` it was made from."""
+    path = Path(name)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
             path.write_bytes(content)
             return
         target = path.resolve()
-        if any(target == Path(name).resolve() for name in inputs):
+        if any(target == Path(source).resolve() for source in inputs):
             raise TenspeedError(f"{path} is the trace being read. Name another file to write.")
         draft = target.with_name(f".tenspeed-{os.urandom(6).hex()}")
         try:

@@ -1,12 +1,11 @@
 """The `tenspeed` command. Each subcommand imports its work when it runs, so help is instant."""
 
-from pathlib import Path
+import os
 from typing import Any
 
 import click
 
 from tenspeed.cli.classic import classic
-from tenspeed.cli.defaults import defaults_for
 from tenspeed.cli.op import op
 from tenspeed.cli.report import report
 from tenspeed.errors import TenspeedError
@@ -22,8 +21,6 @@ class _Commands(click.Group):
             show([f"Error: {safe(str(error))}"], err=True)
             ctx.exit(2)
         except BrokenPipeError:  # `| head` has seen enough
-            import os
-
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains
             ctx.exit(0)
 
@@ -40,5 +37,7 @@ def main(ctx: click.Context) -> None:
 
     Start with: tenspeed report ops_perf_results.csv
     """
+    from tenspeed.cli.defaults import defaults_for
+
     assert isinstance(ctx.command, click.Group)
-    ctx.default_map = defaults_for(ctx.command, Path.cwd())
+    ctx.default_map = defaults_for(ctx.command)

@@ -9,10 +9,10 @@ from tenspeed import settings
 from tenspeed.errors import TenspeedError
 
 
-def defaults_for(group: click.Group, folder: Path) -> dict[str, dict[str, Any]]:
+def defaults_for(group: click.Group) -> dict[str, dict[str, Any]]:
     """A key is a flag's name. At the top it serves every command; in `[report]`, that one."""
     defaults: dict[str, dict[str, Any]] = {name: {} for name in group.commands}
-    if (found := settings.find(folder)) is None:
+    if (found := settings.find(Path.cwd())) is None:
         return defaults
     path, table = found
     entries = [(list(defaults), k, v) for k, v in table.items() if not isinstance(v, dict)]

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -38,7 +37,7 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
 @options.arch
 @options.active_experts
 @options.as_json
-@click.option("--csv", type=Path, metavar="FILE", help="Also write every op to a CSV file.")
+@click.option("--csv", metavar="FILE", help="Also write every op to a CSV file.")
 @click.pass_context
 def report(
     ctx: click.Context,
@@ -50,7 +49,7 @@ def report(
     top: int | None,
     arch: str | None,
     as_json: bool,
-    csv: Path | None,
+    csv: str | None,
     **choice: Any,
 ) -> None:
     """Show where a trace's time goes.

@@ -7,13 +7,9 @@ from tenspeed.cost.work import Work, dram_traffic, product
 from tenspeed.trace.attributes import integer, is_true
 from tenspeed.trace.description import Description
 
-# Each block setting under its usual name and under MinimalMatmul's.
-_BLOCKS = (
-    ("in0_block_w", "K_block_size"),
-    ("out_subblock_h", "subblock_h"),
-    ("out_subblock_w", "subblock_w"),
-    ("per_core_M", "M_block_size"),
-    ("per_core_N", "N_block_size"),
+# The usual block settings, and MinimalMatmul's.
+_BLOCKS = re.compile(
+    r"\b(in0_block_w|(?:out_)?subblock_[hw]|per_core_[MN]|[MKN]_block_size) ?= ?(\d{1,9})"
 )
 
 
@@ -69,17 +65,16 @@ def sparsity(op: Description, active_experts: int | None) -> Sparsity | None:
     return Sparsity(active, groups * experts)
 
 
-def blocks(op: Description) -> dict[str, int]:
+def _blocks(sizes: str) -> dict[str, int]:
     """The block settings that the op was given, under its own names for them."""
-    found = ((name, integer(op.setting(name))) for names in _BLOCKS for name in names)
-    return {name: value for name, value in found if value is not None}
+    return {name: int(size) for name, size in _BLOCKS.findall(sizes)}
 
 
 def matmul_work(op: Description, active_experts: int | None) -> Work:
     done, useful = dims(op, padded=True), dims(op, padded=False)
-    program = (op.setting("program_config", "config") or "").partition("(")[0]
+    program, _, sizes = (op.setting("program_config", "config") or "").partition("(")
     config: dict[str, str | int | bool] = {"program": program} if program else {}
-    config |= blocks(op)
+    config |= _blocks(sizes)
     if done is None or useful is None:
         why = "FLOP are unknown: the file does not give the shapes of the two operands."
         return Work("?", config=config, steps=(why,))

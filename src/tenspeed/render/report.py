@@ -49,9 +49,7 @@ def _chosen(report: Report) -> list[str]:
         notes.append("--all takes everything.")
     elif len(trace.passes) > 1:
         notes.append(f"It holds {len(trace.passes):,} passes; --pass N takes one.")
-    others = [
-        r for r in trace.regions if (r.opener.position + 1, r.stop) != (scope.start, scope.stop)
-    ]
+    others = [region for region in trace.regions if region.opener != scope.opener]
     if others:
         times = Counter(region.name for region in others)
         names = [f"{name} (x{n})" if n > 1 else name for name, n in times.items()]
@@ -93,7 +91,7 @@ def _elapsed(report: Report) -> list[str]:
     if abs(totals.kernel_ns - elapsed.busy_ns) > 0.05 * totals.kernel_ns:
         why = "Overlapping ops count once here"
         if report.trace.devices > 1:
-            why = "This is one chip's time; the tables take each op's slowest chip"
+            why = "This is one chip's time; the tables cover all chips"
         lines.append(f"  {why}.")
     return lines + _host_ops(report, "  ")
 

@@ -1,6 +1,7 @@
 """The ATTRIBUTES cell: a printed dict whose values are printed C++ structs."""
 
 import re
+from functools import lru_cache
 
 # Values nest, hold semicolons and need not balance, so only the quoted keys mark the pairs.
 _KEY = re.compile(r"(?:^\{|[;,]) ?'(\w{1,200})': ?")
@@ -25,6 +26,7 @@ def present(value: str | None) -> str | None:
     return None if value is None or value in _ABSENT else value
 
 
+@lru_cache(maxsize=4096)
 def field(text: str, name: str) -> str | None:
     """The value of the first `name=...` in a printed struct, at any depth."""
     found = re.search(rf"\b{name}_? ?= ?", text)

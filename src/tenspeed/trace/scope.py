@@ -16,6 +16,7 @@ class Scope:
     start: int  # positions in `Trace.ops`
     stop: int
     text: str  # what was chosen, in words
+    opener: Signpost | None = None
     pass_number: int | None = None
 
 
@@ -76,7 +77,7 @@ def _span(trace: Trace, opener: Signpost | None, closer: Signpost | None) -> Sco
     begins = f"signpost '{opener.label}'" if opener else "the beginning"
     ends = f"'{closer.label}'" if closer else "the end"
     stop = closer.position if closer else len(trace.ops)
-    return Scope(opener.position + 1 if opener else 0, stop, f"from {begins} to {ends}")
+    return Scope(opener.position + 1 if opener else 0, stop, f"from {begins} to {ends}", opener)
 
 
 def _signpost(trace: Trace, wanted: str, after: int) -> Signpost:

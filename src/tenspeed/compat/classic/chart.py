@@ -1,61 +1,82 @@
-"""The summary as a stacked bar, or one for each chip."""
+"""The summary as a stacked bar, or one for each chip.
 
+Drawn with Pillow: matplotlib took longer to draw these few boxes than the rest of the command took
+to read 100,000 rows.
+"""
+
+from collections import Counter
 from io import BytesIO
 
 import polars as pl
-from matplotlib import colormaps
-from matplotlib.figure import Figure
+from PIL import Image, ImageDraw, ImageFont
 from polars import col
 
 from tenspeed.compat.classic.summary import GROUP, TIME
-from tenspeed.render.terminal import safe
+from tenspeed.units import duration
 
-_HUES = {"Compute": "Purples", "CCL": "Blues", "TM": "Greens", "DM": "Oranges", "Host": "Reds"}
-_MOST_GROUPS = 19  # as many as the legend has room for, and the palette has colours
+_HUES = {"Compute": 265, "CCL": 205, "TM": 130, "DM": 30, "Host": 0}
+_MOST_GROUPS = 20  # as many as the legend has room for
+_SIZE = (1300, 700)
+_LEFT, _RIGHT, _TOP, _BOTTOM = 110, 600, 70, 640
+_LEGEND_X, _LEGEND_STEP = 630, 27
+_TICKS = 5
 
 
 def chart_png(summary: pl.DataFrame, classic_colors: bool) -> bytes:
-    category = "Op Category" if "Op Category" in summary.columns else GROUP
-    lane = col("Device") if "Device" in summary.columns else pl.lit(0)
-    parts = summary.select(group=GROUP, category=category, lane=lane, time=TIME).drop_nulls("lane")
-    groups = parts.group_by("group").agg(col("category").first(), col("time").sum())
-    groups = groups.sort("time", "group", descending=[True, False])
-    lanes = parts["lane"].unique().sort().to_list()
-    layers = [([name], name, kind) for name, kind, _ in groups[:_MOST_GROUPS].iter_rows()]
-    if rest := groups["group"][_MOST_GROUPS:].to_list():
-        layers.append((rest, f"{len(rest):,} more", "Other"))
+    per_chip = "Device" in summary.columns
+    parts = summary.select(
+        group=GROUP,
+        category="Op Category" if "Op Category" in summary.columns else GROUP,
+        lane=col("Device") if per_chip else pl.lit(0),
+        ns=col(TIME) * 1000,
+    ).drop_nulls("lane")
+    largest = parts.group_by("group").agg(col("ns").sum()).top_k(_MOST_GROUPS, by="ns")["group"]
+    named = col("group").is_in(largest.to_list())
+    layers = (
+        parts.with_columns(pl.when(named).then(col("group", "category")).name.keep())
+        .group_by("group")
+        .agg(col("category").first(), "lane", "ns", total=col("ns").sum())
+        .sort(col("group").is_null(), -col("total"), "group")
+    )
+    heights = dict(parts.group_by("lane").agg(col("ns").sum()).sort("lane").iter_rows())
+    tallest, total = max(heights.values(), default=0) or 1, sum(heights.values()) or 1
+    slot = (_RIGHT - _LEFT) / max(1, len(heights))
+    middles = {lane: _LEFT + slot * (n + 0.5) for n, lane in enumerate(heights)}
 
-    figure = Figure(figsize=(12, 6))
-    axes = figure.add_axes((0.09, 0.1, 0.42, 0.82))
-    floor = [0.0] * len(lanes)
-    total = parts["time"].sum() or 1
-    for n, (names, label, kind) in enumerate(layers):
-        times = dict(
-            parts.filter(col("group").is_in(names)).group_by("lane").agg(col("time").sum()).rows()
-        )
-        tops = [below + times.get(lane, 0) for below, lane in zip(floor, lanes, strict=True)]
-        shade = sum(earlier[2] == kind for earlier in layers[:n]) % 5
-        hue = colormaps[_HUES.get(kind, "Greys")](0.85 - 0.14 * shade)
-        text = f"{100 * sum(times.values()) / total:.1f}%  {safe(label)[:70]}"
-        axes.vlines(
-            range(len(lanes)),
-            floor,
-            tops,
-            linewidth=250 / len(lanes),
-            color=colormaps["tab20"](n) if classic_colors else hue,
-            label=text.encode("ascii", "replace").decode().replace("$", r"\$"),
-        )
-        floor = tops
-    axes.set(title="Device time", ylabel="µs", xlim=(-0.5, len(lanes) - 0.5), ylim=(0, None))
-    if "Device" in summary.columns:
-        step = len(lanes) // 16 + 1
-        axes.set_xticks(range(0, len(lanes), step), lanes[::step])
-        axes.set_xlabel("Device")
-    else:
-        axes.set_xticks([])
-    legend = axes.legend(loc="center left", bbox_to_anchor=(1.01, 0.5), reverse=True, frameon=False)
-    for handle in legend.get_lines():
-        handle.set_linewidth(8)
-    image = BytesIO()
-    figure.savefig(image, format="png", dpi=100)
-    return image.getvalue()
+    image = Image.new("RGB", _SIZE, "white")
+    draw = ImageDraw.Draw(image)
+
+    def write(x: float, y: float, text: str, anchor: str, size: int = 15) -> None:
+        plain = " ".join(text.replace("µ", "u").split()).encode("ascii", "replace").decode()
+        draw.text((x, y), plain, "black", ImageFont.load_default(size), anchor)
+
+    def y_of(ns: float) -> float:
+        return _BOTTOM - (_BOTTOM - _TOP) * ns / tallest
+
+    write(_LEFT, _TOP / 2, "Device time" + " by device" * per_chip, "lm", 22)
+    for ns in (tallest * tick / _TICKS for tick in range(_TICKS + 1)):
+        draw.line((_LEFT, y_of(ns), _RIGHT, y_of(ns)), "lightgrey")
+        write(_LEFT - 8, y_of(ns), duration(ns), "rm")
+    for lane in list(middles)[:: len(middles) // 17 + 1] * per_chip:
+        write(middles[lane], _BOTTOM + 16, str(lane), "mm")
+
+    stacked = dict.fromkeys(heights, 0.0)
+    shades: Counter[str] = Counter()
+    half = min(0.4 * slot, 110)
+    for n, (group, category, lanes, times, ns) in enumerate(layers.iter_rows()):
+        hue = n * 137 % 360 if classic_colors else _HUES.get(category)
+        lightness = 55 if classic_colors else 35 + 11 * (shades[category] % 5)
+        color = f"hsl({hue or 0}, {0 if hue is None else 60}%, {lightness}%)"
+        shades[category] += 1
+        for lane, time in zip(lanes, times, strict=True):
+            low, stacked[lane] = stacked[lane], stacked[lane] + time
+            x = middles[lane]
+            draw.rectangle((x - half, y_of(stacked[lane]), x + half, y_of(low)), color)
+        y = _BOTTOM - _LEGEND_STEP * (n + 0.5)
+        draw.rectangle((_LEGEND_X, y - 9, _LEGEND_X + 18, y + 9), color)
+        write(_LEGEND_X + 75, y, f"{100 * ns / total:.1f}%", "rm")
+        write(_LEGEND_X + 85, y, (group or "all the rest")[:75], "lm")
+
+    png = BytesIO()
+    image.save(png, "PNG", compress_level=3)
+    return png.getvalue()

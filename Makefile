@@ -1,0 +1,49 @@
+PYTHON ?= python3
+TRACES ?= ../shared/data/traces
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+
+.PHONY: example test lint peers bench lock
+
+example: .venv/installed
+	@$(BIN)/python examples/decode.py build/made_up_decode.csv
+	$(BIN)/tenspeed report build/made_up_decode.csv
+
+test: .venv/dev
+	$(BIN)/pytest --numprocesses auto
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# The tools that tests and benchmarks compare with. They pin libraries of their own.
+peers: .venv-peer/installed .venv-visualizer/installed
+
+bench: .venv/installed .venv-peer/installed
+	$(BIN)/python benchmarks/run.py $(TRACES) .venv-peer/bin/tt-perf-report
+
+# Needs uv.
+lock:
+	uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \
+		--no-header --no-annotate --quiet --output-file requirements.txt
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(INSTALL) --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/dev: .venv/installed
+	$(BIN)/python $(INSTALL) --requirement requirements.txt
+	@touch $@
+
+.venv-peer/installed:
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/python $(INSTALL) tt-perf-report==1.4.1
+	@touch $@
+
+.venv-visualizer/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-visualizer
+	.venv-visualizer/bin/python $(INSTALL) ttnn-visualizer==0.108.0 --editable .
+	@touch $@

@@ -1,0 +1,123 @@
+"""Time tenspeed beside tt-perf-report and a bare polars load, each as a whole process.
+
+Run it with `make bench`. It prints the tables in docs/performance.md.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tile import tile
+
+TENSPEED = str(Path(sys.executable).with_name("tenspeed"))
+BARE_LOAD = "import sys, polars; polars.read_csv(sys.argv[1], infer_schema=False)"
+CLIP, DEEPSEEK = "clip_encoder_wormhole.csv", "deepseek_layer_8chips.csv"
+LONG_ENOUGH_S = 30  # a command that has had this much time is not run again
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def run_once(command: list[str | Path]) -> Cost:
+    # As a user has it: modules compiled once, and output buffered.
+    env = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command} exited with {process.returncode}")
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def measure(*commands: list[str | Path], runs: int = 7) -> list[Cost]:
+    """Medians. The commands take turns, so that a busy spell of the machine hits them all."""
+    samples: list[list[Cost]] = [[] for _ in commands]
+    for _ in range(runs):
+        for command, costs in zip(commands, samples, strict=True):
+            if sum(cost.seconds for cost in costs) < LONG_ENOUGH_S:
+                costs.append(run_once(command))
+    return [
+        Cost(statistics.median(c.seconds for c in cs), statistics.median(c.megabytes for c in cs))
+        for cs in samples
+    ]
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def titles(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def against_peer(traces: dict[str, Path], peer: Path, scratch: Path) -> None:
+    titles("Trace", "`report --all`", "Peer", "Faster by", "Memory", "Bare load", "Over bare load")
+    for name, trace in traces.items():
+        ours, theirs, bare = measure(
+            [TENSPEED, "report", "--all", trace],
+            [peer, trace],
+            [sys.executable, "-c", BARE_LOAD, trace],
+        )
+        faster, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
+        over = ours.seconds / bare.seconds
+        row(name, ours, theirs, f"{faster:.1f}x", f"{memory:.2f}x", bare, f"{over:.2f}x")
+
+    titles("Trace", "`classic --csv`", "Peer `--csv`", "Faster by")
+    for name, trace in traces.items():
+        flags = [trace, "--csv", scratch / "out.csv"]
+        ours, theirs = measure([TENSPEED, "classic", *flags], [peer, *flags])
+        row(name, ours, theirs, f"{theirs.seconds / ours.seconds:.1f}x")
+
+
+def growth(source: Path, scratch: Path) -> None:
+    titles("`report --all`", "20,000 rows", "200,000 rows", "Time", "Memory")
+    for name, repeats in (("Passes repeat", True), ("Nothing repeats", False)):
+        paths = [scratch / "few.csv", scratch / "many.csv"]
+        for path, rows in zip(paths, (20_000, 200_000), strict=True):
+            tile(source, path, rows, 1, repeats=repeats)
+        few, many = measure(*([TENSPEED, "report", "--all", path] for path in paths), runs=3)
+        slower, larger = many.seconds / few.seconds, many.megabytes / few.megabytes
+        row(name, few, many, f"{slower:.1f}x", f"{larger:.1f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("traces", type=Path, help=f"the folder with {CLIP} and {DEEPSEEK}")
+    parser.add_argument("peer", type=Path, help="the tt-perf-report program")
+    args = parser.parse_args()
+    if not all((args.traces / name).is_file() for name in (CLIP, DEEPSEEK)):
+        parser.error(f"{args.traces} lacks {CLIP} or {DEEPSEEK}; see docs/performance.md")
+
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        traces = {"1,872 rows": args.traces / CLIP}
+        for source, rows, chips in ((CLIP, 100_000, 1), (DEEPSEEK, 350_000, 32)):
+            path = traces[f"{rows:,} rows, {chips} chip{'s' * (chips > 1)}"] = scratch / source
+            tile(args.traces / source, path, rows, chips)
+        run_once([TENSPEED, "classic", args.traces / CLIP, "--csv", scratch / "out.csv"])
+        ours, python = measure([TENSPEED, "--help"], [sys.executable, "-c", "pass"], runs=21)
+        print(f"`--help`: {ours.seconds:.3f} s; Python alone: {python.seconds:.3f} s")
+        against_peer(traces, args.peer, scratch)
+        growth(args.traces / CLIP, scratch)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Tile a real trace into a large one, with call counts, host times and cycles kept consistent."""
+
+import csv
+import random
+from collections import defaultdict
+from pathlib import Path
+
+KERNEL = "DEVICE KERNEL DURATION [ns]"
+FIRMWARE = "DEVICE FW DURATION [ns]"
+
+
+def tile(source: Path, out: Path, rows: int, chips: int, *, repeats: bool = True) -> None:
+    """Kernel times get 1% of noise. Without `repeats`, every call has attributes of its own."""
+    recorded: dict[int, list[dict[str, str]]] = defaultdict(list)
+    with source.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            if row["OP TYPE"] == "tt_dnn_device":
+                recorded[int(row["DEVICE ID"])].append(row)
+    lanes = [recorded[chip] for chip in sorted(recorded)]
+    ghz = 1.0 if "wormhole" in lanes[0][0]["DEVICE ARCH"] else 1.35
+    rng = random.Random(1)
+    host_ns = 10**10
+    end_cycle = [10**12 + chip * 10**9 for chip in range(chips)]
+
+    with out.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(lanes[0][0]), lineterminator="\n")
+        writer.writeheader()
+        for call in range(rows // chips):
+            for chip in range(chips):
+                lane = lanes[chip % len(lanes)]
+                row = lane[call % len(lane)]
+                kernel = int(int(row[KERNEL]) * rng.uniform(0.99, 1.01))
+                lead = int(row[FIRMWARE]) - int(row[KERNEL])
+                gap = rng.randint(2500, 9000) if call else 0
+                start_cycle = end_cycle[chip] + int((gap - lead) * ghz)
+                end_cycle[chip] = start_cycle + int((kernel + lead) * ghz)
+                dispatch = rng.randint(2000, 4000)
+                changed = {
+                    "DEVICE ID": chip,
+                    "GLOBAL CALL COUNT": (call + 1) * 1024 + chip,
+                    "HOST START TS": host_ns,
+                    "HOST END TS": host_ns + dispatch,
+                    "HOST DURATION [ns]": dispatch,
+                    "DEVICE FW START CYCLE": start_cycle,
+                    "DEVICE FW END CYCLE": end_cycle[chip],
+                    "OP TO OP LATENCY [ns]": gap,
+                    FIRMWARE: kernel + lead,
+                    KERNEL: kernel,
+                }
+                if not repeats:
+                    changed["ATTRIBUTES"] = f"{{'call': '{call}'; {row['ATTRIBUTES'][1:]}"
+                writer.writerow(row | changed)
+                host_ns += dispatch + 200
