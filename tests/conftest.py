@@ -1,0 +1,73 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+import made
+from tenspeed.cli import main
+
+ROOT = Path(__file__).parent.parent
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("quick")
+
+
+def need(path, why):
+    if not path.exists():
+        (pytest.fail if os.environ.get("TENSPEED_NO_SKIPS") else pytest.skip)(why)
+    return path
+
+
+@pytest.fixture
+def data():
+    return need(ROOT.parent / "shared" / "data", "the real traces in ../shared/data are absent")
+
+
+@pytest.fixture
+def peer():
+    return need(ROOT / ".venv-peer/bin/tt-perf-report", "no tt-perf-report: run `make peers`")
+
+
+@pytest.fixture
+def visualizer_python():
+    return need(ROOT / ".venv-visualizer/bin/python", "no ttnn-visualizer: run `make peers`")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def said(self):
+        """All that was printed, with line wrapping undone."""
+        return " ".join(f"{self.out} {self.err}".split())
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs tenspeed in an empty folder. A traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, code=0, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, args)), stdin, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return Outcome(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+@pytest.fixture
+def report(cli):
+    """`report --json`, of paths or of made-up rows."""
+
+    def run(trace, *args):
+        if isinstance(trace, list):
+            trace = made.write("trace.csv", trace)
+        return json.loads(cli("report", trace, *args, "--json").out, parse_constant=pytest.fail)
+
+    return run
