@@ -56,6 +56,14 @@ def test_one_untimed_chip_leaves_the_others(report):
     assert "1 of 2 rows (50.0%) went untimed" in result["warnings"][0]
 
 
+def test_a_row_without_its_call_count_is_warned_of(report):
+    rows = eager(op("A", {0: 5, 1: 7}))
+    assert (
+        "No call count in row 3"
+        in report([rows[0], rows[1] | {"GLOBAL CALL COUNT": ""}])["warnings"][0]
+    )
+
+
 def test_rows_of_one_chip_never_merge(report):
     rows = eager(op("A", {0: 1, 1: 2}))
     assert times(report(rows + rows, "--all")) == [(3, 2), (5, 2)]

@@ -65,7 +65,7 @@ def read_trace(sources: tuple[Source, ...], arch: str | None, *, details: bool =
         sources=tuple(names),
         chip=chip,
         devices=device["chip"].n_unique(),
-        warnings=(*warnings, *doubts, *_strangers(rows, names)),
+        warnings=(*warnings, *doubts, *_unmatched(device), *_strangers(rows, names)),
         rows=rows,
         ops=_with_compile_time(ops),
         descriptions=descriptions,
@@ -130,6 +130,15 @@ def _left_out(rows: pl.DataFrame, table: Table) -> list[str]:
         f"{table.name}: skipped {what} ({numbered('row', ids)}). {advice}"
         for ids, what, advice in causes
         if ids
+    ]
+
+
+def _unmatched(device: pl.DataFrame) -> list[str]:
+    if not device["call"].null_count() or device["chip"].n_unique() == 1:
+        return []
+    return [
+        f"No call count in {numbered('row', device.filter(col('call').is_null())['id'])}, so "
+        "chips were matched by op name alone, and an op may count twice. Give the original CSV."
     ]
 
 
