@@ -206,4 +206,4 @@ def test_the_readme_and_the_python_page_show_the_example(cli):
     shown = cli("report", example)
     assert shown.out + shown.err in (ROOT / "README.md").read_text(encoding="utf-8")
     code = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
-    assert b"LayerNorm" in subprocess.check_output([sys.executable, "-c", code]).replace(b"\n", b"")
+    assert b"Compute" in subprocess.check_output([sys.executable, "-c", code])

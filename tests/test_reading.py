@@ -65,6 +65,7 @@ FORMS = {
     "floats": numbers_as(float),
     "thousands": numbers_as("{:,}".format),
     "two decimals": numbers_as("{:,.2f}".format),
+    "three decimals": numbers_as("{:.3f}".format),
     "german": numbers_as(lambda n: f"{n:,}".replace(",", ".") + ",0", delimiter=";"),
     "exponents": numbers_as("{:.12E}".format),
 }
@@ -125,6 +126,23 @@ def test_a_line_cut_anywhere_is_never_misread():
         result = tenspeed.report(tenspeed.load(io.StringIO(whole[:end])))
         assert result.totals.kernel_ns == 1_234_567 + 147_058, whole[:end]
         assert "(row 5) is cut" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda x: x[: x.rindex("147058") + 3], lambda x: x.replace("{}", "{,}")]
+)
+def test_a_line_damaged_in_mid_file_is_left_out(report, damage):
+    lines = TEXT.splitlines()
+    Path("t.csv").write_text("\n".join([*lines[:3], damage(lines[3]), *lines[4:]]))
+    result = report("t.csv")
+    assert result["totals"]["kernel_ns"] == 1_234_567 + 12_000
+    assert "(row 4)" in result["warnings"][0]
+
+
+def test_a_kernel_that_outlasts_its_firmware_is_warned_of(report):
+    assert (
+        "firmware around it in row 3" in report([ROWS[1], ROWS[2] | {KERNEL: 10**7}])["warnings"][0]
+    )
 
 
 def test_a_cut_archive_gives_what_it_holds(report):

@@ -6,6 +6,8 @@ import made
 from made import REPLAY, Run, eager, op, signpost, tensor
 from tenspeed.trace.repeats import dominant_run
 
+MODEL = "H" + "abcdefgh" * 2 + "T"
+
 
 def script(text):
     """A letter is an op, [title] a signpost, and | a pause before the next op."""
@@ -39,8 +41,15 @@ def names(result):
         ("h [layer] abc [layer] abc", 1, "habcabc"),
         ("s [run] abc [run] abc", 2, "abc"),
         ("s |abc |abc", 2, "abc"),
-        ("s habababt habababt", 2, "habababt"),
-        ("habababt habababt z", 2, "habababt"),
+        (f"s {MODEL} {MODEL}", 2, MODEL),
+        (f"{MODEL} {MODEL} z", 2, MODEL),
+        ("h nababababt nababababt", 1, "hnababababtnababababt"),
+        ("[layer0] abc [layer1] abc", 1, "abcabc"),
+        ("hWabXabt |hababt", 2, "hababt"),
+        ("hababt |hab", 1, "hababthab"),
+        ("uvwxyz |abcd |abcd", 2, "abcd"),
+        ("x [start] a [done] b [stop] y", 1, "ab"),
+        ("h [start] abab [stop] t h [start] abab [stop] t", 2, "abab"),
         ("x [start] a [stop] y [start] bc [stop] z", 1, "bc"),
         ("xyz [start] ab ab [stop] uvw", 1, "ab"),
         ("x [Start] a [Stop]", 1, "xa"),
@@ -50,6 +59,22 @@ def names(result):
 def test_default_scope(report, text, passes, chosen):
     result = report(eager(*script(text)))
     assert (result["passes"], names(result)) == (passes, chosen)
+
+
+def test_the_scope_line_owns_up_to_doubt_and_to_stray_ops(cli):
+    def first_line(text):
+        return cli("report", made.write("t.csv", eager(*script(text)))).said
+
+    assert "If these repeats are layers, give --all" in first_line("abc abc")
+    assert "left out: 1 op. For others" in first_line("s |abc |abc")
+
+
+def test_a_pass_has_one_number_everywhere(cli, report):
+    path = made.write("t.csv", eager(*script("abc [start] abc abc [stop]")))
+    chosen = report(path)
+    assert chosen["scope"]["pass"] == 3
+    assert report(path, "--pass", 3)["ops"] == chosen["ops"]
+    assert "Pass 3 of 3" in cli("op", path, chosen["ops"][0]["id"]).out
 
 
 def test_a_sweep_has_no_passes(report):
@@ -121,7 +146,7 @@ def test_regions_never_cross(words):
 
 def test_eager_capture_and_replays(report):
     ops = [op(name, {0: 10, 1: 11}) for name in "habababt"]
-    run = Run().eager(op("Setup"), ops[0] | {"wait": 10**9}, *ops[1:])
+    run = Run().eager(op("Setup", {0: 1, 1: 1}), ops[0] | {"wait": 10**9}, *ops[1:])
     captured = run.capture(*ops)
     run.replay(captured).replay(captured).replay(captured)
     lost = [r for r in run.rows if not (r.get(REPLAY) == 3 and r["OP CODE"] == "t")]

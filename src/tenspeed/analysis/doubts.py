@@ -7,11 +7,17 @@ from tenspeed.trace.model import Trace
 from tenspeed.units import count, duration, numbered, percent
 
 _UNEVEN = 1.5  # the slowest chip over the fastest; chips that do equal work differ by a few %
+_OUTLASTS = 2  # a kernel over its firmware, which in a sound row is under 1
 _WORTH_SAYING = 0.02  # of the kernel time in scope
 
 
-def untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
+def about(trace: Trace, ops: pl.DataFrame) -> list[str]:
     """`ops` is one stretch of the trace's device ops."""
+    checks = (_untimed, _outlasting, _short_passes, _missing_chips, _stragglers)
+    return [*trace.warnings, *(warning for check in checks for warning in check(trace, ops))]
+
+
+def _untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
     rows = trace.rows.select("id", "position", "kind", "kernel_ns", "corrupt").filter(
         col("kind") == "device", col("position").is_between(*_ends(ops))
     )
@@ -41,9 +47,19 @@ def untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
     return [" ".join([lead, *causes])]
 
 
-def short_passes(trace: Trace) -> list[str]:
+def _outlasting(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    odd = ops.filter(col("kernel_ns") > _OUTLASTS * col("firmware_ns"))["id"]
+    if odd.is_empty():
+        return []
+    return [
+        f"The kernel lasts far longer than the firmware around it in {numbered('row', odd)}, which "
+        "cannot be. It is counted as written: check whether the file was edited or damaged."
+    ]
+
+
+def _short_passes(trace: Trace, ops: pl.DataFrame) -> list[str]:
     """A replay that lost rows is just shorter; nothing in the file says so."""
-    short = [n for n, one in enumerate(trace.passes, 1) if not one.whole]
+    short = [n for n, one in enumerate(trace.passes, 1) if one.certain and not one.whole]
     if not short or len(trace.passes) < 2:
         return []
     return [
@@ -52,21 +68,27 @@ def short_passes(trace: Trace) -> list[str]:
     ]
 
 
-def missing_chips(trace: Trace, ops: pl.DataFrame) -> list[str]:
-    """Ops that lack a chip on which the same op ran elsewhere."""
-    if ops["chips"].min() == trace.ops["chips"].max():
+def _missing_chips(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """An op may well run on some chips only, so this wants a further sign of loss."""
+    most = trace.ops["chips"].max()
+    if ops["chips"].min() == most:
         return []
-    usual = trace.ops.select(usual=col("chips").max().over("signature")).to_series()
-    short = ops.filter(col("chips") < usual.gather(ops["position"]))["id"]
+    usual = trace.ops.select(col("chips").max().over("signature")).to_series()
+    few = col("chips") < most
+    to_the_end = col("chips").cum_max(reverse=True) < most
+    costly = col("kernel_ns").filter(few).sum() > _WORTH_SAYING * col("kernel_ns").sum()
+    fewer_than_elsewhere = col("chips") < usual.gather(ops["position"])
+    short = ops.filter(fewer_than_elsewhere | to_the_end | (few & costly))["id"]
     if short.is_empty():
         return []
     return [
-        f"{count(len(short), 'op')} ({numbered('id', short)}) ran on fewer chips than the same op "
-        "does elsewhere. If rows were lost, raise the profiler's --op-support-count."
+        f"{count(len(short), 'op')} ({numbered('id', short)}) ran on fewer chips than the "
+        f"{most!s} that others do. If rows were lost, the total may be too low: raise the "
+        "profiler's --op-support-count."
     ]
 
 
-def stragglers(trace: Trace, ops: pl.DataFrame) -> list[str]:
+def _stragglers(trace: Trace, ops: pl.DataFrame) -> list[str]:
     uneven = ops.filter(~col("collective"), col("chip_max_ns") > _UNEVEN * col("chip_min_ns"))
     if uneven.is_empty():
         return []

@@ -71,7 +71,7 @@ def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.Da
             descending=[True, False, *[False] * len(columns)],
             nulls_last=True,
         )
-        .collect()
+        .collect(engine="in-memory")
     )
 
 

@@ -77,7 +77,7 @@ def rated(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
             dram_percent=100 * col("dram_bytes") / time / pl.lit(dram_peak, pl.Float64),
         )
         .with_columns(bound=bound)
-        .collect()
+        .collect(engine="in-memory")
     )
 
 

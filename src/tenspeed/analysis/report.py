@@ -9,7 +9,7 @@ from polars import col
 
 from tenspeed.analysis import doubts
 from tenspeed.analysis.elapsed import Elapsed, elapsed_in
-from tenspeed.analysis.groups import grouped, key_column, parse_filters
+from tenspeed.analysis.groups import grouped, key_column, ordered, parse_filters
 from tenspeed.analysis.rates import rated, time_weighted, with_rates
 from tenspeed.cost.work import Work
 from tenspeed.errors import TenspeedError
@@ -70,16 +70,28 @@ class Report:
 
         By chip, each chip counts with its own times, not with those of the slowest.
         """
+        return self.sorted_groups(keys, None)
+
+    def sorted_groups(self, keys: Sequence[str], order: str | None) -> pl.DataFrame:
         columns = list(dict.fromkeys(key_column(key) for key in keys or ["op"]))
         ops = self.selected
         if "chip" in columns and "chip" not in parse_filters(self.filters):
             ops, _ = with_rates(self.trace, _per_chip(self.trace, ops), self.active_experts)
-        return grouped(ops, columns)
+        return ordered(grouped(ops, columns), order).drop("position")
 
     @cached_property
     def distinct(self) -> pl.DataFrame:
         """Repeats of one op as one row, with the rates of its mean call; the costliest first."""
-        same = ("id", "name", "category", "shape", "desc", "available_cores", "dram_cores")
+        same = (
+            "id",
+            "name",
+            "category",
+            "shape",
+            "memory",
+            "desc",
+            "available_cores",
+            "dram_cores",
+        )
         work = ("flops", "useful_flops", "dram_bytes", "core_peak")
         groups = grouped(
             self.selected,
@@ -133,15 +145,7 @@ def report(
     if "chip" in tests:
         selected, more = with_rates(trace, _per_chip(trace, ops), active_experts)
         works |= more
-    warnings = [
-        *trace.warnings,
-        *doubts.untimed(trace, ops),
-        *clock_warnings,
-        *_cold_start(trace, totals),
-        *doubts.short_passes(trace),
-        *doubts.missing_chips(trace, ops),
-        *doubts.stragglers(trace, ops),
-    ]
+    warnings = [*doubts.about(trace, ops), *clock_warnings, *_cold_start(trace, totals)]
     if tests and (selected := selected.filter(*tests.values())).is_empty():
         warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")
     return Report(
@@ -194,7 +198,7 @@ def _cold_start(trace: Trace, totals: Totals) -> list[str]:
         return []
     warm = [n for n, one in enumerate(trace.passes, 1) if one.whole and one.kind != "cold"]
     fix = (
-        f"For a warm run, give --pass {warm[-1]}."
+        f"For a warm run, give --pass {warm[-1]} alone."
         if warm and len(trace.passes) > 1
         else "Run the model twice to measure them warm."
     )

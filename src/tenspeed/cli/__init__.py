@@ -15,14 +15,15 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except TenspeedError as error:
+        except (TenspeedError, OSError) as error:
             from tenspeed.render.terminal import safe, show
 
+            if isinstance(error, OSError):  # files have their own errors, so this is the output
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains
+                if isinstance(error, BrokenPipeError):  # `| head` has seen enough
+                    ctx.exit(0)
             show([f"Error: {safe(str(error))}"], err=True)
             ctx.exit(2)
-        except BrokenPipeError:  # `| head` has seen enough
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains
-            ctx.exit(0)
 
 
 @click.group(

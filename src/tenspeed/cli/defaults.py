@@ -27,7 +27,7 @@ def defaults_for(group: click.Group) -> dict[str, dict[str, Any]]:
         options = [(n, p) for n in names for p in group.commands[n].params if flag in p.opts]
         if not options:
             raise TenspeedError(
-                f"{path}: {key!r} is no flag's name. See `tenspeed COMMAND --help`."
+                f"{path}: {key!r} is no setting. Use a flag's name from `tenspeed report --help`."
             )
         for name, option in options:
             values = [str(v) for v in (value if isinstance(value, list) else [value])]

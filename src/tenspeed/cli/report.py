@@ -37,7 +37,7 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
 @options.arch
 @options.active_experts
 @options.as_json
-@click.option("--csv", metavar="FILE", help="Also write every op to a CSV file.")
+@click.option("--csv", metavar="FILE", help="Write every op to a CSV file; - prints it.")
 @click.pass_context
 def report(
     ctx: click.Context,
@@ -67,7 +67,7 @@ def report(
     """
     from tenspeed import files
     from tenspeed.analysis.report import report as analyse
-    from tenspeed.render import terminal
+    from tenspeed.render import export, terminal
     from tenspeed.render.report import report_lines
     from tenspeed.trace.load import load
 
@@ -77,15 +77,14 @@ def report(
         choice = {name: v for name, v in choice.items() if name in typed or name not in _SCOPE}
     keys = [key for text in group_by for key in text.split(",")]
     result = analyse(load(*traces, arch=arch), **choice)
-    if csv:
-        from tenspeed.render.export import report_csv
-
-        files.write(csv, report_csv(result), inputs=result.trace.sources)
     if as_json:
-        from tenspeed.render.export import report_json
-
-        click.echo(report_json(result, group_by=keys, sort=sort, top=top), nl=False)
+        document = export.report_json(result, group_by=keys, sort=sort, top=top)
     else:
         lines = report_lines(result, group_by=keys, ops=ops, sort=sort, top=top)
+    if csv and csv != "-":
+        files.write(csv, export.report_csv(result), inputs=result.trace.sources)
+    if as_json or csv == "-":
+        click.echo(document if as_json else export.report_csv(result), nl=False)
+    else:
         terminal.show([*lines, ""] if result.warnings else lines)
     terminal.warn(result.warnings)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from tenspeed.compat.classic.options import Options
+from tenspeed.compat.classic.options import options_from
 from tenspeed.compat.classic.run import run
 from tenspeed.trace.names import HOST_MARKER
 from tenspeed.trace.source import Source
@@ -39,26 +39,4 @@ def generate_perf_report(
     active_experts: int | None = None,
 ) -> None:
     """`tenspeed classic` as a function. Unusable input raises `TenspeedError`."""
-    run(
-        Options(
-            csv_files=csv_files,
-            start_signpost=start_signpost,
-            end_signpost=end_signpost,
-            ignore_signposts=ignore_signposts,
-            print_signposts=print_signposts,
-            min_percentage=min_percentage,
-            id_range=id_range,
-            arch=arch,
-            csv=csv_output_file,
-            no_advice=no_advice,
-            raw_op_codes=raw_op_codes,
-            no_host_ops=no_host_ops,
-            no_summary=no_summary or no_stacked_report,
-            group_by=group_by or ("op" if no_stack_by_in0 else "memory"),
-            classic_colors=classic_colors,
-            summary_file=summary_file or stacked_csv,
-            no_merge_devices=no_merge_devices,
-            active_experts=active_experts,
-            chart=HAS_MATPLOTLIB,
-        )
-    )
+    run(options_from(locals() | {"csv": csv_output_file, "chart": HAS_MATPLOTLIB}))

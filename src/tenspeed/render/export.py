@@ -9,7 +9,6 @@ import msgspec
 import polars as pl
 from polars import col
 
-from tenspeed.analysis.groups import ordered
 from tenspeed.analysis.op import OpView
 from tenspeed.analysis.report import OP_COLUMNS, Report
 from tenspeed.trace.description import Tensor
@@ -38,7 +37,7 @@ def report_json(
     distinct = zip(
         report.distinct.select(_DISTINCT_COLUMNS).to_dicts(), report.distinct["desc"], strict=True
     )
-    groups = ordered(report.group(*group_by), sort)[:top]
+    groups = report.sorted_groups(group_by, sort)[:top]
     document = {
         **_about(trace),
         "passes": len(trace.passes),
@@ -53,8 +52,8 @@ def report_json(
             for p in trace.passes
         ],
         "regions": _regions(trace),
-        "categories": report.group("category").drop("position").to_dicts(),
-        "groups": groups.drop("position").to_dicts(),
+        "categories": report.group("category").to_dicts(),
+        "groups": groups.to_dicts(),
         "distinct_ops": [
             row
             | {

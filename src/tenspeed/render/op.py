@@ -31,8 +31,9 @@ def _summary(view: OpView) -> list[str]:
         whose = "" if op["chips"] == 1 else f", the slowest of {op['chips']} chips"
         if op["chips"] > 1 and op["collective"]:
             whose = f", the mean of {op['chips']} chips"
-        time = "No valid time" if op["kernel_ns"] is None else f"Kernel {duration(op['kernel_ns'])}"
-        facts = [time + whose]
+        facts = [f"Kernel {duration(op['kernel_ns'])}{whose}"]
+        if op["kernel_ns"] is None:
+            facts = [f"Untimed: its duration is {'impossible' if op['corrupt'] else 'blank'}"]
         if op["cores"] is not None:
             facts.append(f"{op['cores']} of {op['available_cores'] or '?'} cores")
     facts += [text for text in (op["fidelity"], op["loc"]) if text]

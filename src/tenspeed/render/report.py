@@ -27,12 +27,11 @@ def report_lines(
     if report.selected.is_empty():
         pass
     elif group_by:
-        groups = report.group(*group_by)
-        sections.append(_groups(ordered(groups, sort), top))
+        sections.append(_groups(report.sorted_groups(group_by, sort), top))
     else:
         rows = _SCREEN_ROWS if ops or top is None else top
         sections.append(_groups(report.group("category"), None))
-        sections.append(_groups(ordered(report.group("op"), sort), rows))
+        sections.append(_groups(report.sorted_groups(["op"], sort), rows))
         if not ops:
             sections.append(_distinct(report, ordered(report.distinct, sort), rows))
     if ops and len(report.selected):
@@ -44,7 +43,13 @@ def _chosen(report: Report) -> list[str]:
     trace, scope, totals = report.trace, report.scope, report.totals
     notes = [f"Scope: {scope.text}" + (", all cold start." if totals.cold else ".")]
     if scope.pass_number:
-        notes.append("For others, give --pass N or --all.")
+        if scope.stray_ops:
+            notes.append(f"In no pass, and left out: {count(scope.stray_ops, 'op')}.")
+        notes.append(
+            "If these repeats are layers, give --all."
+            if scope.may_be_layer
+            else "For others, give --pass N or --all."
+        )
     elif scope.stop - scope.start < len(trace.ops):
         notes.append("--all takes everything.")
     elif len(trace.passes) > 1:
@@ -61,6 +66,7 @@ def _chosen(report: Report) -> list[str]:
         notes.append(f"Regions: {listing(names, 8)}. Use --group-by region, or one as in {flags}")
 
     files = listing([Path(source).name for source in trace.sources], 2)
+    files += ", as the hosts of one run" * (len(trace.sources) > 1)
     chips = count(trace.devices, f"{(trace.arch or 'unknown').capitalize()} chip")
     cores = f" of {trace.chip.cores} cores" if trace.chip.cores else ""
     lines = [*paragraph(" ".join(notes)), *paragraph(f"{files}: {chips}{cores}. {trace.chip.note}")]
@@ -155,7 +161,12 @@ def _use(ops: pl.DataFrame) -> list[Column]:
 
 
 def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
-    shown = distinct[:top]
+    memory = col("memory").str.to_lowercase().str.replace_all("_sharded|_interleaved", "")
+    alike = (col("memory").n_unique() > 1).over("name", "shape")
+    told_apart = pl.concat_str(
+        "shape", pl.when(alike).then(memory), separator=" ", ignore_nulls=True
+    )
+    shown = distinct[:top].with_columns(told_apart)
     lines = table(
         *_identity(shown, "Distinct op"),
         _figures("Calls", shown["count"]),

@@ -77,6 +77,8 @@ def paragraph(text: str, indent: str = "", hang: str = "  ") -> list[str]:
 def show(lines: Iterable[str], *, color: bool | None = None, err: bool = False) -> None:
     """Print, with stand-ins for any character that the terminal lacks."""
     stream = sys.stderr if err else sys.stdout
+    if stream is None:  # closed
+        return
     text = "".join(f"{line}\n" for line in lines)
     if not (stream.isatty() if color is None else color):
         text = click.unstyle(text)

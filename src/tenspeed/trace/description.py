@@ -11,6 +11,7 @@ from tenspeed.trace.names import HOST_MARKER, Family, family_of
 
 CELL_END = "\x1f"
 _SIZE = re.compile(r"(\d{1,12})(?:[.,]0{1,2})?(?:\[(\d{1,12})\])?")
+_LAYOUT = re.compile("TILE|ROW_MAJOR")
 _THOUSANDS = re.compile(r"[\s,.'](?=\d{3}\b)")
 
 
@@ -68,8 +69,13 @@ class Description:
         if op_type in ("python_fallback", "tt_dnn_cpu"):
             return "host"
         if op_type in ("tt_dnn_device", "unknown"):
-            return "device"
+            return "junk" if self._is_shifted() else "device"
         return "signpost" if op_type == "signpost" else "junk"
+
+    def _is_shifted(self) -> bool:
+        """A stray or lost separator moves every later cell, and so the first tensor's layout."""
+        layout = _LAYOUT.search(self.input_cells)
+        return bool(layout and self.input_cells.count(CELL_END, 0, layout.start()) % 7 != 4)
 
     def typed_by_name(self) -> "Description":
         """For a file whose OP TYPE column was deleted."""

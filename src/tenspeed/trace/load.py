@@ -35,6 +35,10 @@ def read_trace(sources: tuple[Source, ...], arch: str | None, *, details: bool =
     descriptions: list[Description] = []
     next_id, next_chip = _FIRST_ID, 0
     for number, source in enumerate(sources):
+        if source in sources[:number]:
+            raise TenspeedError(
+                f"{source} is named twice. Name one trace for each host of the run."
+            )
         with plain_csv(source) as file:
             table = read_table(file, details)
         rows = classify(table, next_id)
@@ -56,7 +60,7 @@ def read_trace(sources: tuple[Source, ...], arch: str | None, *, details: bool =
     chip, doubts = identify(device, ghz, arch)
     rows = (
         pl.concat([timed(device, ghz), rows.filter(~_ON_DEVICE)], how="diagonal")
-        .drop("arch", "line", "start_cycle", "end_cycle", "firmware_ns")
+        .drop("arch", "line", "start_cycle", "end_cycle")
         .sort("id")
         .with_columns(col("available_cores").fill_null(pl.lit(chip.cores, pl.Int64)))
     )
@@ -116,14 +120,14 @@ def _left_out(rows: pl.DataFrame, table: Table) -> list[str]:
         (headers, "a repeated header", "If separate runs were joined, the totals cover them all."),
         (
             {row for row, _ in junk} - headers,
-            "what is neither an op nor a signpost",
-            "Check the OP TYPE there.",
+            "what is not an op, or has its cells out of place",
+            "If an op was there, the totals lack it: copy the file again.",
         ),
         (
             unreplayed,
             f"untimed ops, {share} of the file",
-            "Most likely a trace was captured and never replayed. If they did run, markers were "
-            "dropped: profile again with a larger --op-support-count.",
+            "They were captured and never replayed, or the rows of their run were lost. If they "
+            "did run, profile again with a larger --op-support-count.",
         ),
     ]
     return [

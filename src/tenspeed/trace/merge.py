@@ -37,7 +37,7 @@ def merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
             least_gap_ns=col("gap_ns").min(),
         )
         .sort("position")
-        .collect()
+        .collect(engine="in-memory")
     )
     mean = col("chip_mean_ns").round().cast(pl.Int64)
     ops = rows[merged["row"]].hstack(merged.drop("position", "row"))

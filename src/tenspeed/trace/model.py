@@ -22,7 +22,8 @@ class Trace:
     - `id`, `kind` (device, host or signpost), `name`, `category`, `collective`
     - `desc`: an index into `descriptions`; `signature`: equal for repeats of one op
     - `chip`, `sub_device`, `cores`, `available_cores`, `call_count`, `trace_id`, `replay`, `loc`
-    - `kernel_ns`, `gap_ns`, `host_ns`, `skew_ns`: null where missing or not to be believed
+    - `kernel_ns`, `gap_ns`, `host_ns`: null where missing or not to be believed
+    - `firmware_ns`, `skew_ns`: as in the file
     - `start_ns`: the kernel's start, comparable within one chip only; `steps_back`, `corrupt`
 
     `ops` adds `chips`, `chip_min_ns`, `chip_mean_ns`, `chip_max_ns`, `chip_gap_ns` (the gap on the

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import polars as pl
@@ -11,56 +11,72 @@ from polars import col
 
 from tenspeed.trace.repeats import Run, dominant_run
 
-_LAYERED_SHARE = 2 / 3  # a block this full of inner repeats is a model, not one of its layers
+# A block is a model, not one of its layers, when this much of it is repeats of this many ops.
+# The experts or chunks inside a layer repeat too, but are shorter.
+_LAYERED_SHARE, _LAYER_OPS = 2 / 3, 8
 _PAUSE_NS = 100_000  # the host read a result and began again
 _LAYER_TITLE = re.compile("layer|block|expert", re.IGNORECASE)
-
-_Span = tuple[int, int, bool]  # first op, the op after the last, and whether it is whole
 
 
 @dataclass(frozen=True)
 class Pass:
-    start: int  # positions in `Trace.ops`
+    start: int  # the positions in `Trace.ops` of its first device op, and just after its last
     stop: int
     kind: str  # cold, warm or replay
     whole: bool
+    certain: bool  # False if nothing but its repeating says that it is a pass, and not a layer
     ops: int
     kernel_ns: int
 
 
+@dataclass(frozen=True)
+class _Span:
+    start: int  # counted in device ops
+    stop: int
+    whole: bool = True
+    certain: bool = True
+    traces: frozenset[int] = frozenset()
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+
 def find_passes(ops: pl.DataFrame) -> list[Pass]:
-    """The passes among `ops`; just one if they do not repeat, or if the repeats may be layers."""
-    device = ops.filter(col("kind") == "device").select(
-        "position", "signature", "kernel_ns", "gap_ns", "compile_ns", "trace_id", "replay"
-    )
+    """The passes among `ops`; just one if they do not repeat, or if the repeats seem layers."""
+    device = ops.select(
+        "kind", "position", "signature", "kernel_ns", "gap_ns", "compile_ns", "trace_id", "replay"
+    ).filter(kind="device")
     if device.is_empty():
         return []
     text = "".join(map(chr, (device["signature"] % sys.maxunicode).to_list()))
-    spans = _replayed(text, device) or _eager(text, device, ops)
+    if device["replay"].count():
+        spans = _replayed(text, device)
+    else:
+        spans = _repeated(text, device, ops) or _cold_then_warm(text, device)
     if len(spans) < 2:
-        spans = [(0, len(text), True)]
+        spans = [_Span(0, len(text))]
 
-    # Each pass also takes the host ops and signposts that lead up to it.
-    after = [ops["position"][0], *(device["position"] + 1).to_list()]
-    after[-1] = ops["position"][-1] + 1
     sums = device.select(
-        kernel=col("kernel_ns"),
-        compiling=col("compile_ns"),
-        gaps=col("gap_ns"),
+        col("kernel_ns", "compile_ns", "gap_ns"),
         timed=col("kernel_ns").is_not_null(),
         replayed=col("replay").is_not_null(),
     ).cast(pl.Float64)
     running = pl.concat([sums.clear(1), sums]).fill_null(0).select(pl.all().cum_sum())
-    totals = running[[stop for _, stop, _ in spans]] - running[[start for start, _, _ in spans]]
+    totals = running[[span.stop for span in spans]] - running[[span.start for span in spans]]
+    positions = device["position"]
     passes = []
-    for (start, stop, whole), row in zip(spans, totals.iter_rows(), strict=True):
-        kernel, compiling, gaps, timed, replayed = row
-        half = (stop - start) / 2
-        kind = (
-            "replay" if replayed > half else "cold" if is_cold(compiling, kernel + gaps) else "warm"
-        )
+    for span, (kernel, compiling, gaps, timed, replayed) in zip(spans, totals.rows(), strict=True):
+        eager_kind = "cold" if is_cold(compiling, kernel + gaps) else "warm"
         passes.append(
-            Pass(after[start], after[stop], kind, whole and timed > half, stop - start, int(kernel))
+            Pass(
+                start=positions[span.start],
+                stop=positions[span.stop - 1] + 1,
+                kind="replay" if replayed > len(span) / 2 else eager_kind,
+                whole=span.whole and timed > len(span) / 2,
+                certain=span.certain,
+                ops=len(span),
+                kernel_ns=int(kernel),
+            )
         )
     return passes
 
@@ -71,39 +87,33 @@ def is_cold(compile_ns: float, total_ns: float) -> bool:
 
 def _replayed(text: str, device: pl.DataFrame) -> list[_Span]:
     """Passes as the replays mark them. A pass may take several traces, each once."""
-    if device["replay"].null_count() == len(device):
-        return []
     stretches = device.select(pl.struct("trace_id", "replay").rle().alias("run")).unnest("run")
     replays, at = [], 0
     for length, trace, replay in stretches.unnest("value").iter_rows():
         if replay is not None:
-            replays.append((at, at + length, trace))
+            replays.append(_Span(at, at + length, traces=frozenset([trace])))
         at += length
     run = dominant_run(text)
-    if run and run.length == len(text) and run.period >= max(b - a for a, b, _ in replays):
-        return _cut(run, 0)
+    exact = run and run.length == len(text) and run.length % run.period == 0
+    if run and exact and run.period >= max(map(len, replays)):
+        return _cut(run, 0)  # so eager ops that go with every replay are part of its pass
 
-    groups: list[tuple[int, int, frozenset[int]]] = []
-    for start, stop, trace in reversed(replays):
+    rounds: list[_Span] = []
+    for one in reversed(replays):
+        later = rounds[-1] if rounds else None
         # As many eager ops as a replay has are its warm-up, not glue between two traces.
-        if groups and trace not in groups[-1][2] and groups[-1][0] - stop < _size(groups[-1]):
-            groups[-1] = (start, groups[-1][1], groups[-1][2] | {trace})
+        if later and not one.traces & later.traces and later.start - one.stop < len(later):
+            rounds[-1] = _Span(one.start, later.stop, traces=one.traces | later.traces)
         else:
-            groups.append((start, stop, frozenset([trace])))
-    groups.reverse()
-    fullest = {group[2]: _size(group) for group in sorted(groups, key=_size)}
+            rounds.append(one)
+    fullest = {one.traces: text[one.start : one.stop] for one in sorted(rounds, key=len)}
 
     spans: list[_Span] = []
-    at = 0
-    for start, stop, traces in groups:
-        spans += _warm_ups(text, at, start, text[start:stop])
-        spans.append((start, stop, stop - start == fullest[traces]))
-        at = stop
+    for one in reversed(rounds):
+        block = fullest[one.traces]
+        spans += _warm_ups(text, spans[-1].stop if spans else 0, one.start, block)
+        spans.append(replace(one, whole=len(one) == len(block)))
     return spans
-
-
-def _size(span: tuple[int, int, object]) -> int:
-    return span[1] - span[0]
 
 
 def _warm_ups(text: str, start: int, stop: int, block: str) -> list[_Span]:
@@ -111,45 +121,68 @@ def _warm_ups(text: str, start: int, stop: int, block: str) -> list[_Span]:
     spans: list[_Span] = []
     at = start
     while (at := text.find(block, at, stop)) >= 0:
-        spans.append((at, at := at + len(block), True))
-    return spans or ([(start, stop, True)] if stop - start >= len(block) else [])
+        spans.append(_Span(at, at := at + len(block)))
+    return spans or [_Span(start, stop)] * _holds(text[start:stop], block)
 
 
-def _eager(text: str, device: pl.DataFrame, ops: pl.DataFrame) -> list[_Span]:
+def _repeated(text: str, device: pl.DataFrame, ops: pl.DataFrame) -> list[_Span]:
     """Layers repeat too, so a run counts as passes only on two of four signs."""
     run = dominant_run(text)
     if run is None:
         return []
     no_head, no_tail = run.start == 0, run.stop == len(text)
-    if no_head and no_tail:
-        return _cut(run, 0)
-    # After a head, a block may be counted from either end of the run.
+    # After a head, the block may be counted from either end of the run.
     starts = [run.start] if no_head else [run.start, run.start + run.length % run.period]
-    marked = [start for start in starts if _is_marked(_cut(run, start), device, ops)]
+    titles = {start: _opening_titles(_cut(run, start), device, ops) for start in starts}
+    marked = [at for at in starts if titles[at] or _last_opens_with_pause(_cut(run, at), device)]
     start = (marked or starts)[0]
-    inner = dominant_run(text[start : start + run.period])
-    layered = inner is not None and inner.length >= _LAYERED_SHARE * run.period
+    if titles[start] and all(map(_LAYER_TITLE.search, titles[start])):
+        return []
+    block = text[start : start + run.period]
+    inner = dominant_run(block)
+    layered = bool(
+        inner and inner.period >= _LAYER_OPS and inner.length >= _LAYERED_SHARE * len(block)
+    )
     if no_head + no_tail + layered + bool(marked) < 2:
         return []
-    # A head as long as a pass is the cold pass, which one-off ops made differ.
-    return [(0, start, True)] * (start >= run.period) + _cut(run, start)
+    cold = [_Span(0, start)] * _holds(text[:start], block)
+    return [replace(span, certain=layered or bool(marked)) for span in cold + _cut(run, start)]
+
+
+def _cold_then_warm(text: str, device: pl.DataFrame) -> list[_Span]:
+    """Two passes that differ by one-off ops, parted by a pause after which no op is new."""
+    known = device["signature"].arg_unique()[-1] + 1
+    longest = device["gap_ns"][known:].arg_max()
+    if longest is None:
+        return []
+    spans = [_Span(0, known + longest), _Span(known + longest, len(text))]
+    cold, warm = (text[span.start : span.stop] for span in spans)
+    alike = len(set(warm)) > 1 and len(warm) > len(cold) / 2 and cold[-1] == warm[-1]
+    return spans if alike and _last_opens_with_pause(spans, device) and _holds(cold, warm) else []
+
+
+def _holds(text: str, block: str) -> bool:
+    """Whether `text` has all of `block` in order, with or without other ops between."""
+    rest = iter(text)
+    return all(op in rest for op in block)
 
 
 def _cut(run: Run, start: int) -> list[_Span]:
     edges = [*range(start, run.stop, run.period), run.stop]
-    return [(a, b, b - a == run.period) for a, b in pairwise(edges)]
+    return [_Span(a, b, whole=b - a == run.period) for a, b in pairwise(edges)]
 
 
-def _is_marked(spans: list[_Span], device: pl.DataFrame, ops: pl.DataFrame) -> bool:
-    """Whether the last whole repeat opens with a pause, or each one with the same signpost."""
-    start, stop, _ = [span for span in spans if span[2]][-1]
-    pause, *gaps = device["gap_ns"][start:stop].fill_null(0).to_list()
-    if pause > max(_PAUSE_NS, 2 * max(gaps)):
-        return True
-    signposts = ops.filter(col("kind") == "signpost")
-    openings = {span[0] for span in spans}
-    places = device["position"].search_sorted(signposts["position"])
-    titles = Counter(
-        title for title, at in set(zip(signposts["name"], places, strict=True)) if at in openings
-    )
-    return any(n == len(spans) and not _LAYER_TITLE.search(title) for title, n in titles.items())
+def _last_opens_with_pause(spans: list[_Span], device: pl.DataFrame) -> bool:
+    last = [span for span in spans if span.whole][-1]
+    pause, *gaps = device["gap_ns"][last.start : last.stop].fill_null(0).to_list()
+    return bool(pause > max(_PAUSE_NS, 2 * max(gaps)))
+
+
+def _opening_titles(spans: list[_Span], device: pl.DataFrame, ops: pl.DataFrame) -> list[str]:
+    """The signposts that open every whole span, without any number in their titles."""
+    signposts = ops.select("kind", "name", "position").filter(kind="signpost")
+    openings = {span.start for span in spans if span.whole}
+    titles = signposts["name"].str.replace_all(r"\d+", "")
+    places = set(zip(titles, device["position"].search_sorted(signposts["position"]), strict=True))
+    times = Counter(title for title, at in places if at in openings)
+    return [title for title, n in times.items() if n == len(openings)]

@@ -18,9 +18,13 @@ def classify(table: Table, first_id: int) -> pl.DataFrame:
     """Every row that is not blank, with its `id`, `kind` and `call`."""
     kinds = pl.Series([d.kind for d in table.descriptions], dtype=KIND)
     blank = pl.Series([not (d.name or d.op_type) for d in table.descriptions])
+    bare = pl.Series([not (d.input_cells or d.output_cells) for d in table.descriptions])
     desc = table.rows["desc"]
+    # A line cut inside its duration has lost a digit or more, and its tensors.
+    cut = (9 * col("kernel_ns") < col("firmware_ns")) & bare.gather(desc) & (not bare.all())
+    kind = pl.when(cut).then(pl.lit("junk", KIND)).otherwise(kinds.gather(desc))
     rows = (
-        table.rows.with_columns(kind=kinds.gather(desc), line=pl.int_range(pl.len()))
+        table.rows.with_columns(kind=kind, line=pl.int_range(pl.len()))
         .filter(~blank.gather(desc) | col("kernel_ns").is_not_null())
         .with_columns(id=pl.int_range(pl.len()) + first_id)
     )
@@ -76,9 +80,9 @@ def timed(rows: pl.DataFrame, ghz: float | None) -> pl.DataFrame:
     sound = lanes.with_columns(
         kernel_ns=pl.when(~col("corrupt")).then(kernel),
         gap_ns=pl.when(~false_gap.fill_null(False) & (gap < 1000 * _ABSURD_NS)).then(gap),
-    ).collect()
+    ).collect(engine="in-memory")
 
-    valid = _on_timeline(sound.lazy().filter(kernel.is_not_null()), ghz).collect()
+    valid = _on_timeline(sound.lazy().filter(kernel.is_not_null()), ghz).collect(engine="in-memory")
     return pl.concat([valid, sound.filter(kernel.is_null())], how="diagonal").with_columns(
         gap_ns=pl.when(gap >= 0).then(gap)
     )

@@ -8,7 +8,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import find_passes
 from tenspeed.trace.regions import Signpost
-from tenspeed.units import count, listing
+from tenspeed.units import listing, numbered
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Scope:
     text: str  # what was chosen, in words
     opener: Signpost | None = None
     pass_number: int | None = None
+    may_be_layer: bool = False
+    stray_ops: int = 0  # left out by choosing a pass, and in no other pass either
 
 
 def choose_scope(
@@ -37,14 +39,21 @@ def choose_scope(
     scope = whole(trace)
     if everything:
         return scope
-    if pass_number is None:
-        for region in reversed(trace.regions):
-            if region.closer and (region.opener.title, region.closer.title) == ("start", "stop"):
-                marked = _span(trace, region.opener, region.closer)
-                if has_ops(trace, marked):
-                    scope = marked
-                    break
+    if pass_number is None or len(trace.passes) < 2:
+        scope = _last_start_to_stop(trace) or scope
     return _one_pass(trace, scope, pass_number)
+
+
+def _last_start_to_stop(trace: Trace) -> Scope | None:
+    closer = None
+    for signpost in reversed(trace.signposts):
+        if signpost.title == "stop":
+            closer = signpost
+        elif signpost.title == "start" and closer:
+            if has_ops(trace, scope := _span(trace, signpost, closer)):
+                return scope
+            closer = None
+    return None
 
 
 def whole(trace: Trace) -> Scope:
@@ -106,18 +115,37 @@ def _signpost(trace: Trace, wanted: str, after: int) -> Signpost:
 
 def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
     """The pass with this number, or else the last whole one, if the scope is repeated passes."""
-    is_whole = scope == whole(trace)
-    passes = trace.passes if is_whole else find_passes(trace.ops[scope.start : scope.stop])
+    # Passes keep the numbers that they have in the file, unless only the scope has any.
+    passes = trace.passes
+    overlap = len(passes) > 1 and any(p.start < scope.stop and p.stop > scope.start for p in passes)
+    if not overlap and scope != whole(trace):
+        passes = find_passes(trace.ops[scope.start : scope.stop])
+    inside = {
+        n: p for n, p in enumerate(passes, 1) if scope.start <= p.start < p.stop <= scope.stop
+    }
     if number is None:
-        number = max((n for n, one in enumerate(passes, 1) if one.whole), default=None)
-        if number is None or len(passes) < 2:
+        number = max((n for n, one in inside.items() if one.whole), default=None)
+        if number is None or len(inside) < 2:
             return scope
-    if not 1 <= number <= len(passes):
+    if number not in inside:
+        found = f"only {numbered('number', inside)}" if inside else "no whole one"
         raise TenspeedError(
-            f"{trace.sources[0]}: there is no pass {number}, as only "
-            f"{count(len(passes), 'pass')} can be told apart. Choose among those, or use --all."
+            f"{trace.sources[0]}: there is no pass {number} in {scope.text}, but {found}. "
+            "Choose among those, or drop --pass."
         )
-    one = passes[number - 1]
+    one = inside[number]
     text = f"pass {number} of {len(passes)} ({one.kind}{'' if one.whole else ', incomplete'})"
-    text += "" if is_whole else f" {scope.text}"
-    return replace(scope, start=one.start, stop=one.stop, text=text, pass_number=number)
+    text += "" if scope == whole(trace) else f" {scope.text}"
+
+    # A pass takes the host ops that lead up to it, and the last one those that follow.
+    device = trace.ops["kind"][scope.start : scope.stop].eq("device").arg_true() + scope.start
+    before, after = device.filter(device < one.start), device.filter(device >= one.stop)
+    return replace(
+        scope,
+        start=before[-1] + 1 if len(before) else scope.start,
+        stop=one.stop if len(after) else scope.stop,
+        text=text,
+        pass_number=number,
+        may_be_layer=not one.certain,
+        stray_ops=len(device) - sum(p.ops for p in inside.values()),
+    )

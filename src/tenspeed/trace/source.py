@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -24,6 +25,7 @@ Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 MAX_BYTES = 8 * 2**30  # unpacked; a 32-chip Galaxy run is 0.6 GiB
 MAX_WORKBOOK_BYTES = 2**30  # unpacked; a workbook is held in memory whole
 BLOCK = 2**20  # also the longest line that is sure to be read; a real one has 2 kB
+_PROFILERS_NAME = re.compile(r"ops_perf_results(?:_.*\d)?\.csv")
 _SUFFIXES = (".csv", ".gz", ".zip", ".xlsx")
 _DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
 
@@ -46,7 +48,7 @@ def plain_csv(source: Source) -> Iterator[PlainCsv]:
         with TemporaryDirectory(prefix="tenspeed-") as folder:
             scratch = Path(folder)
             if source == "-":
-                name, source = "standard input", sys.stdin.buffer
+                name, source = "standard input", sys.stdin.buffer if sys.stdin else BytesIO()
             if isinstance(source, str | os.PathLike):
                 name = os.fspath(source)
                 path = Path(source)
@@ -181,8 +183,8 @@ def _check_size(size: int, limit: int, name: str) -> None:
 def _newest_below(folder: Path) -> Path:
     files = (p for p in folder.rglob("*") if p.suffix.lower() in _SUFFIXES and p.is_file())
     for path in sorted(files, key=lambda p: (p.stat().st_mtime, p), reverse=True):
-        if path.name.startswith("ops_perf_results") and not path.stat().st_size:
-            return path  # a failed run: say so, rather than report an older one
+        if _PROFILERS_NAME.fullmatch(path.name):
+            return path  # even if it is unusable: say so, rather than report an older run
         with suppress(TenspeedError, OSError, *_DAMAGED_ARCHIVE), _open(path, "") as file:
             find_header(next(_text(file, "", []), ""), "")
             return path

@@ -96,15 +96,14 @@ def read_table(file: PlainCsv, details: bool) -> Table:
                 fresh = batch[list(new.values())].select(describe)
                 descriptions += (Description(*fields) for fields in fresh.iter_rows())
                 _check_repeated_header(batch, described, file.name)
-            kept = [batch[column] for column in (*_LABELS, "key")]
-            batches.append(pl.DataFrame([*(_whole(batch[column]) for column in numbers), *kept]))
+            batches.append(_whole(batch[list(numbers)]).hstack(batch[[*_LABELS, "key"]]))
             if details:
                 extras.append(batch[others].cast(pl.Categorical))
     except pl.exceptions.PolarsError as error:
-        raise TenspeedError(
-            f"{file.name}: the CSV is damaged after row {length + 1:,}, probably by a quote that "
-            f"is not closed ({str(error).splitlines()[0][:120]}). Copy the file again."
-        ) from error
+        with file.path.open("rb") as lines:
+            odd = next((n for n, line in enumerate(lines, 1) if line.count(b'"') % 2), None)
+        why = f"a quote on line {odd:,} is not closed" if odd else str(error).splitlines()[0][:120]
+        raise TenspeedError(f"{file.name}: the CSV is damaged ({why}). Copy it again.") from error
 
     if not batches:
         raise no_rows(file.name)
@@ -139,17 +138,22 @@ def _column(titles: list[str], *choices: str) -> pl.Expr:
     return next((pl.col(c) for c in choices if c in titles), pl.lit(None, pl.String))
 
 
-def _whole(texts: pl.Series) -> pl.Series:
+def _whole(texts: pl.DataFrame) -> pl.DataFrame:
     """Whole numbers, also as spreadsheets spell them: 1024.0, 1,024, 1.024, 1,02E+3."""
-    numbers = texts.cast(pl.Int64, strict=False)
-    if numbers.null_count() == texts.null_count():
+    numbers = pl.DataFrame([column.cast(pl.Int64, strict=False) for column in texts])
+    odd = [c.name for c in texts if numbers[c.name].null_count() > c.null_count()]
+    if not odd:
         return numbers
-    text = pl.first().str.replace_all(r"[\s'\x{2019}]", "").str.replace("\u2212", "-")
+    text = pl.col(odd).str.replace_all(r"[\s'\x{2019}]", "").str.replace("\u2212", "-")
+    # 850.000 is 850 only beside a number such as 0.000 or 1024.000, which no grouping explains.
+    decimals = text.str.contains(r"^(?:0|\d{4,})[.,]000$").any()
+    if texts.select(pl.any_horizontal(decimals)).item():
+        text = text.str.replace(r"[.,]000$", "")
     grouped = text.str.contains(r"^-?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+(?:,\d+)?)$")
     digits = text.str.replace(r"[.,](?:\d{1,2}|\d{4,})$", "").str.replace_all("[.,]", "")
     plain = pl.when(grouped).then(digits).otherwise(text.str.replace(",", "."))
     number = plain.cast(pl.Float64, strict=False).round().cast(pl.Int64, strict=False)
-    return numbers.fill_null(texts.to_frame().select(number).to_series())
+    return numbers.with_columns(texts.select(number))
 
 
 def _description_fields(titles: list[str]) -> list[pl.Expr]:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tenspeed.errors import TenspeedError
 
@@ -85,13 +85,19 @@ def parse(arguments: Sequence[str], arch: str | None) -> Options:
     given = vars(parser.parse_intermixed_args(arguments))
     if given["active_experts"] is not None and given["active_experts"] < 1:
         raise TenspeedError("--active-experts must be 1 or more.")
-    given |= {
-        "arch": given["arch"] or arch,
-        "id_range": _id_range(given["id_range"]),
+    color = False if given["no_color"] else given["color"] or None
+    return options_from(
+        given
+        | {"arch": given["arch"] or arch, "id_range": _id_range(given["id_range"]), "color": color}
+    )
+
+
+def options_from(given: dict[str, Any]) -> Options:
+    """From values under the flags' names, old names among them."""
+    given = given | {
         "no_summary": given["no_summary"] or given["no_stacked_report"],
         "group_by": given["group_by"] or ("op" if given["no_stack_by_in0"] else "memory"),
         "summary_file": given["summary_file"] or given["stacked_csv"],
-        "color": False if given["no_color"] else given["color"] or None,
     }
     return Options(**{k: v for k, v in given.items() if k in Options.__dataclass_fields__})
 

@@ -54,6 +54,4 @@ def run(options: Options) -> None:
     if device.is_empty() or ops.is_empty():
         terminal.warn([*trace.warnings, "No device op is in the range. Try --ignore-signposts."])
     else:
-        terminal.warn(
-            [*trace.warnings, *doubts.untimed(trace, device), *doubts.stragglers(trace, device)]
-        )
+        terminal.warn(doubts.about(trace, device))
