@@ -8,14 +8,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tenspeed.analysis.findings.model import Finding
     from tenspeed.analysis.report import Report, report
     from tenspeed.errors import TenspeedError
     from tenspeed.trace.load import load
     from tenspeed.trace.model import Trace
 
-__all__ = ["Report", "TenspeedError", "Trace", "load", "report"]
+__all__ = ["Finding", "Report", "TenspeedError", "Trace", "load", "report"]
 
 _HOMES = {
+    "Finding": "analysis.findings.model",
     "Report": "analysis.report",
     "TenspeedError": "errors",
     "Trace": "trace.model",

@@ -1,17 +1,20 @@
 """Per-chip peaks. docs/hardware.md gives the source of each figure."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from tenspeed.errors import TenspeedError
 
-# FLOP per core per cycle. The matrix engine does 4096, over one to four passes by fidelity.
-_TENSIX_FLOP = {"LoFi": 4096.0, "HiFi2": 2048.0, "HiFi3": 4096 / 3, "HiFi4": 1024.0}
-FLOP_PER_CYCLE = {
-    "wormhole": _TENSIX_FLOP,
-    "blackhole": _TENSIX_FLOP,
-    # Only two card totals are published; that they are these fidelities is a guess.
-    "grayskull": {"LoFi": 2304.0, "HiFi4": 576.0},
-}
+Changes = Mapping[str, Mapping[str, Any]]  # for each board, the figures to change
+
+ARCHS = ("wormhole", "blackhole", "grayskull")
+TILE = 32  # elements along each side
+# Per core per cycle. The matrix engine's FLOP are divided among these passes.
+PASSES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
+ELEMENTWISE_PER_CYCLE = 128
+REDUCED_PER_CYCLE = 512
+L1_BYTES_PER_CYCLE = 128  # not documented: the fastest real op, a move, reaches about 115
 
 # The block formats share one exponent byte among 16 values.
 BYTES_PER_ELEMENT = {
@@ -39,27 +42,29 @@ class Board:
     ghz: float
     dram_gbps: float  # 10^9 bytes a second, which is bytes a nanosecond
     dram_cores: int  # the workers that a DRAM-sharded matmul computes on
+    link_gbps: float  # each Ethernet link, each way; 0 if it has none
+    l1_bytes: int  # per core
+    flop_per_cycle: float = 4096  # per core, at LoFi
 
     def core_flop_per_ns(self, fidelity: str) -> float | None:
-        per_cycle = FLOP_PER_CYCLE[self.arch].get(fidelity)
-        return per_cycle and per_cycle * self.ghz
+        return self.flop_per_cycle / PASSES[fidelity] * self.ghz if fidelity in PASSES else None
 
 
 # The first board of each architecture is the one assumed when nothing says otherwise.
 BOARDS = {
     board.name: board
     for board in (
-        Board("n150", "wormhole", 64, 1.0, 288, 12),
-        Board("n300", "wormhole", 56, 1.0, 288, 12),
-        Board("t3000", "wormhole", 56, 1.0, 288, 12),
-        Board("galaxy", "wormhole", 72, 1.0, 288, 12),
-        Board("p150", "blackhole", 110, 1.35, 512, 8),
-        Board("p100", "blackhole", 110, 1.35, 448, 7),
-        Board("p300", "blackhole", 110, 1.35, 512, 8),
-        Board("bh20", "blackhole", 20, 1.35, 512, 8),
-        Board("n1", "blackhole", 20, 0.65, 120, 8),
-        Board("e150", "grayskull", 108, 1.2, 118, 8),
-        Board("e75", "grayskull", 88, 1.0, 102, 8),
+        Board("n150", "wormhole", 64, 1.0, 288, 12, 12.5, 1_499_136),
+        Board("n300", "wormhole", 56, 1.0, 288, 12, 12.5, 1_499_136),
+        Board("t3000", "wormhole", 56, 1.0, 288, 12, 12.5, 1_499_136),
+        Board("galaxy", "wormhole", 72, 1.0, 288, 12, 12.5, 1_499_136),
+        Board("p150", "blackhole", 110, 1.35, 512, 8, 50, 1_572_864),
+        Board("p100", "blackhole", 110, 1.35, 448, 7, 0, 1_572_864),
+        Board("p300", "blackhole", 110, 1.35, 512, 8, 50, 1_572_864),
+        Board("bh20", "blackhole", 20, 1.35, 512, 8, 50, 1_572_864),
+        Board("n1", "blackhole", 20, 0.65, 120, 8, 0, 1_572_864),
+        Board("e150", "grayskull", 108, 1.2, 118, 8, 0, 1_048_576, 2304),
+        Board("e75", "grayskull", 88, 1.0, 102, 8, 0, 1_048_576, 2304),
     )
 }
 _OTHER_NAMES = {
@@ -72,11 +77,33 @@ _OTHER_NAMES = {
 }
 
 
-def board_named(name: str) -> Board:
+def board_named(name: str, boards: Mapping[str, Board]) -> Board:
     wanted = name.strip().lower()
-    for board in BOARDS.values():
-        if wanted == board.name or wanted in _OTHER_NAMES.get(board.name, ()):
-            return board
-    raise TenspeedError(
-        f"No board is called {name!r}. Give --arch one of {', '.join([*FLOP_PER_CYCLE, *BOARDS])}."
-    )
+    own_name = next((own for own, others in _OTHER_NAMES.items() if wanted in others), wanted)
+    if board := boards.get(wanted) or boards.get(own_name):
+        return board
+    raise TenspeedError(f"No board is called {name!r}. Use one of {', '.join([*ARCHS, *boards])}.")
+
+
+def boards_with(changes: Changes) -> dict[str, Board]:
+    """The table, with some figures changed. A new board says which one it is `like`."""
+    boards = dict(BOARDS)
+    numbers = {f.name: f.type for f in fields(Board) if f.type in (int, float)}
+    if not isinstance(changes, Mapping) or not all(
+        isinstance(x, Mapping) for x in changes.values()
+    ):
+        raise TenspeedError("boards must hold a table for each board, such as [boards.p100].")
+    for name, figures in changes.items():
+        base = board_named(str(figures.get("like", name)), boards)
+        own: dict[str, Any] = {key: value for key, value in figures.items() if key != "like"}
+        for key, value in own.items():
+            if key not in numbers:
+                raise TenspeedError(
+                    f"boards.{name} has no {key!r}. Use like, {', '.join(numbers)}."
+                )
+            if type(value) not in (int, numbers[key]) or not 1e-3 <= value <= 1e9:
+                kind = "whole number" if numbers[key] is int else "number"
+                raise TenspeedError(f"boards.{name}.{key} must be a positive {kind}.")
+        board = replace(base, name=name.lower() if "like" in figures else base.name, **own)
+        boards[board.name] = board
+    return boards

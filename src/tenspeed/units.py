@@ -27,6 +27,15 @@ def percent(value: float | None) -> str:
     return f"{value:.2g}%" if 0 < value < 1 else f"{value:.1f}%"
 
 
+def size(nbytes: float | None) -> str:
+    if nbytes is None:
+        return UNKNOWN
+    scales = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
+    return next(
+        (f"{nbytes / n:.1f} {unit}" for unit, n in scales if nbytes >= n), f"{nbytes:.0f} B"
+    )
+
+
 def count(number: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{'' if number == 1 else plural}"

@@ -4,7 +4,8 @@ import polars as pl
 from polars import col
 
 from tenspeed.trace.model import Trace
-from tenspeed.units import count, duration, numbered, percent
+from tenspeed.trace.names import short_name
+from tenspeed.units import count, duration, listing, numbered, percent
 
 _UNEVEN = 1.5  # the slowest chip over the fastest; chips that do equal work differ by a few %
 _OUTLASTS = 2  # a kernel over its firmware, which in a sound row is under 1
@@ -15,6 +16,34 @@ def about(trace: Trace, ops: pl.DataFrame) -> list[str]:
     """`ops` is one stretch of the trace's device ops."""
     checks = (_untimed, _outlasting, _short_passes, _missing_chips, _stragglers)
     return [*trace.warnings, *(warning for check in checks for warning in check(trace, ops))]
+
+
+def about_floors(ops: pl.DataFrame) -> list[str]:
+    """`ops` is the device ops in scope, with their floors."""
+    warnings = []
+    stale = ops.select("id", "name", "shapes_doubtful").filter("shapes_doubtful")
+    if len(stale):
+        names = [short_name(name) for name in stale["name"].unique(maintain_order=True)]
+        warnings.append(
+            f"Stale shapes: {count(len(stale), 'op')} ({listing(names, 2)}; first id "
+            f"{stale['id'][0]}) seem to show an earlier call's shapes, so no finding rests on "
+            "them. Profile with --no-op-info-cache."
+        )
+    unknown = (
+        ops.select("name", "kernel_ns", "floor_unknown")
+        .drop_nulls("floor_unknown")
+        .group_by("floor_unknown")
+        .agg(col("name").unique(maintain_order=True), col("kernel_ns").sum())
+        .sort("kernel_ns", "floor_unknown", descending=True)
+    )
+    total = int(ops["kernel_ns"].sum())
+    for why, all_names, time in unknown.head(2).iter_rows():
+        if time > _WORTH_SAYING * total:
+            which = listing([short_name(name) for name in all_names], 2)
+            warnings.append(
+                f"No floor for {percent(100 * time / total)} of the time ({which}): {why}."
+            )
+    return warnings
 
 
 def _untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:

@@ -23,6 +23,7 @@ ORDERS = {
     "time": ("kernel_ns", True),
     "gap": ("gap_ns", True),
     "count": ("count", True),
+    "floor": ("floor_percent", False),
     "flops": ("flops_percent", False),
     "dram": ("dram_percent", False),
     "name": ("name", False),
@@ -58,6 +59,8 @@ def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.Da
         .agg(
             col("position").first(),
             *(_sum(column) for column in ("kernel_ns", "gap_ns")),
+            _sum("floor_ns"),
+            time_weighted("floor_percent"),
             time_weighted("flops_percent"),
             time_weighted("dram_percent"),
             *extra,

@@ -9,9 +9,11 @@ from polars import col
 
 from tenspeed.analysis import doubts
 from tenspeed.analysis.elapsed import Elapsed, elapsed_in
+from tenspeed.analysis.findings.model import Finding
+from tenspeed.analysis.findings.rank import find
 from tenspeed.analysis.groups import grouped, key_column, ordered, parse_filters
-from tenspeed.analysis.rates import rated, time_weighted, with_rates
-from tenspeed.cost.work import Work
+from tenspeed.analysis.rates import COST_COLUMNS, Costs, rated, time_weighted
+from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import is_cold
@@ -23,6 +25,8 @@ OP_COLUMNS = (
     *("id", "name", "category", "shape", "kernel_ns", "gap_ns", "cores", "available_cores"),
     *("fidelity", "memory", "flops", "tflops", "flops_percent", "useful_flops_percent"),
     *("chip_flops_percent", "dram_bytes", "dram_gbps", "dram_percent", "bound"),
+    *("floor_ns", "floor_percent", "floor_limit", "floor_modelled", "floor_unknown"),
+    *("shapes_doubtful", "family"),
     *("chip", "chips", "chip_min_ns", "chip_mean_ns", "chip_max_ns", "region", "loc"),
 )
 
@@ -41,13 +45,15 @@ class Totals:
     host_ops: int
     compile_ns: int  # gaps before first calls that are long enough to be compilation
     cold: bool  # whether those are most of the time
-    modelled_ns: int  # kernel time of the ops whose DRAM traffic is known
+    floor_ns: float | None  # the sum of the floors that are known
+    floored_ns: int  # the kernel time of the ops that have one
+    modelled_ns: int  # kernel time of the matmuls and convolutions whose DRAM traffic is known
     dram_percent: float | None  # over those ops
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """`totals`, `warnings`, `ops` and `group` are public."""
+    """`totals`, `warnings`, `findings`, `ops` and `group` are public."""
 
     totals: Totals
     warnings: tuple[str, ...]
@@ -57,8 +63,25 @@ class Report:
     trace: Trace = field(repr=False)
     selected: pl.DataFrame = field(repr=False)  # the device ops that pass the filters
     host_ops: pl.DataFrame = field(repr=False)
-    works: dict[int, Work] = field(repr=False)
-    active_experts: int | None = None
+    in_scope: pl.DataFrame = field(repr=False)  # the device ops, whatever the filters
+    costs: Costs = field(repr=False)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What to fix, the largest saving first. With filters, those that touch a selected op."""
+        found = find(self.in_scope, self.host_ops, self.costs, self.totals.cold)
+        if not self.filters:
+            return found
+        kept = self.in_scope.filter(col("position").is_in(self.selected["position"].implode()))
+        ids = set(kept["id"].to_list())
+        return [finding for finding in found if not ids.isdisjoint(finding.op_ids)]
+
+    @property
+    def counters(self) -> dict[str, float]:
+        """The profiler's own counters, each weighted by the time of the ops that have it."""
+        columns = self.trace.counters
+        means = self.selected.select(time_weighted(c).alias(t) for t, c in columns.items())
+        return {mean.name: mean.item() for mean in means if mean.item() is not None}
 
     @property
     def ops(self) -> pl.DataFrame:
@@ -76,31 +99,24 @@ class Report:
         columns = list(dict.fromkeys(key_column(key) for key in keys or ["op"]))
         ops = self.selected
         if "chip" in columns and "chip" not in parse_filters(self.filters):
-            ops, _ = with_rates(self.trace, _per_chip(self.trace, ops), self.active_experts)
+            ops = self.costs.with_rates(_per_chip(self.trace, ops))
         return ordered(grouped(ops, columns), order).drop("position")
 
     @cached_property
     def distinct(self) -> pl.DataFrame:
         """Repeats of one op as one row, with the rates of its mean call; the costliest first."""
-        same = (
-            "id",
-            "name",
-            "category",
-            "shape",
-            "memory",
-            "desc",
-            "available_cores",
-            "dram_cores",
-        )
-        work = ("flops", "useful_flops", "dram_bytes", "core_peak")
+        same = ["id", "name", "category", "desc", "available_cores"]
+        same += [column for column in COST_COLUMNS if column != "floor_ns"]
         groups = grouped(
             self.selected,
             ["signature", "cores"],
-            col(*same, *work).first(),
+            col(*same).first(),
+            col("floor_ns").first().alias("one_floor_ns"),
+            col("shapes_doubtful").any(),
             col("kernel_ns").mean().alias("mean_ns"),
         )
-        means = rated(groups.with_columns(kernel_ns="mean_ns"), self.trace)
-        return means.with_columns(groups["kernel_ns"])
+        means = rated(groups.with_columns(kernel_ns="mean_ns", floor_ns="one_floor_ns"), self.trace)
+        return means.with_columns(groups["kernel_ns", "floor_ns"])
 
 
 def report(
@@ -112,6 +128,7 @@ def report(
     pass_number: int | None = None,
     filters: Sequence[str] = (),
     active_experts: int | None = None,
+    context_length: int | None = None,
 ) -> Report:
     """The report that `tenspeed report` shows; the arguments are its flags."""
     filters = (filters,) if isinstance(filters, str) else tuple(filters)
@@ -136,16 +153,21 @@ def report(
         pl.when(later).then(col("gap_ns", "compile_ns")).name.keep(),
         innermost(trace.regions, ops["position"]),
     )
-    ops, works = with_rates(trace, ops, active_experts)
+    costs = Costs(trace, Hints(active_experts, context_length))
+    ops = costs.with_rates(ops)
     host_ops = within.filter(kind="host")
     elapsed, clock_warnings = elapsed_in(trace, scope)
     totals = _totals(ops, len(host_ops), elapsed)
 
     selected = ops
     if "chip" in tests:
-        selected, more = with_rates(trace, _per_chip(trace, ops), active_experts)
-        works |= more
-    warnings = [*doubts.about(trace, ops), *clock_warnings, *_cold_start(trace, totals)]
+        selected = costs.with_rates(_per_chip(trace, ops))
+    warnings = [
+        *doubts.about(trace, ops),
+        *clock_warnings,
+        *_cold_start(trace, totals),
+        *doubts.about_floors(ops),
+    ]
     if tests and (selected := selected.filter(*tests.values())).is_empty():
         warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")
     return Report(
@@ -157,26 +179,36 @@ def report(
         trace,
         selected,
         host_ops,
-        works,
-        active_experts,
+        ops,
+        costs,
     )
 
 
 def _per_chip(trace: Trace, ops: pl.DataFrame) -> pl.DataFrame:
     """Each chip's own row for each of `ops`."""
     shared = ops.select(
-        "position", "region", "^chip(s|_min_ns|_mean_ns|_max_ns)$", has_gap=col("gap_ns") >= 0
+        "position",
+        "region",
+        "shapes_doubtful",
+        "^chip(s|_min_ns|_mean_ns|_max_ns)$",
+        has_gap=col("gap_ns") >= 0,
     )
     rows = trace.rows.join(shared, on="position").sort("position", "chip")
     return rows.with_columns(gap_ns=pl.when(col("has_gap")).then("gap_ns"))
 
 
 def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals:
-    kernel_ns, gap_ns, compile_ns, modelled_ns, dram_percent = ops.select(
+    floored = col("floor_percent").is_not_null()
+    kernel_ns, gap_ns, compile_ns, floor_ns, floored_ns = ops.select(
         col("kernel_ns", "gap_ns", "compile_ns").sum(),
-        col("kernel_ns").filter(col("dram_percent").is_not_null()).sum().alias("modelled"),
-        time_weighted("dram_percent"),
+        col("floor_ns", "kernel_ns").filter(floored).sum().name.prefix("floored_"),
     ).row(0)
+    modelled_ns, dram_percent = (
+        ops.select("family", "kernel_ns", "dram_percent")
+        .filter(col("family").is_in(["matmul", "conv"]), col("dram_percent").is_not_null())
+        .select(col("kernel_ns").sum(), time_weighted("dram_percent"))
+        .row(0)
+    )
     return Totals(
         ops=ops["kernel_ns"].count(),
         kernel_ns=kernel_ns,
@@ -188,6 +220,8 @@ def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals
         host_ops=host_ops,
         compile_ns=compile_ns,
         cold=is_cold(compile_ns, kernel_ns + gap_ns),
+        floor_ns=floor_ns or None,
+        floored_ns=floored_ns,
         modelled_ns=modelled_ns,
         dram_percent=dram_percent,
     )

@@ -38,7 +38,6 @@ def main(ctx: click.Context) -> None:
 
     Start with: tenspeed report ops_perf_results.csv
     """
-    from tenspeed.cli.defaults import defaults_for
+    from tenspeed.cli.defaults import apply_settings
 
-    assert isinstance(ctx.command, click.Group)
-    ctx.default_map = defaults_for(ctx.command)
+    apply_settings(ctx)

@@ -12,4 +12,4 @@ def classic(arguments: tuple[str, ...], arch: str | None) -> None:
 
     from tenspeed.compat.classic.run import run
 
-    run(options)
+    run(options, click.get_current_context().obj)

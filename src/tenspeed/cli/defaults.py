@@ -7,14 +7,26 @@ import click
 
 from tenspeed import settings
 from tenspeed.errors import TenspeedError
+from tenspeed.hardware import boards_with
 
 
-def defaults_for(group: click.Group) -> dict[str, dict[str, Any]]:
+def apply_settings(ctx: click.Context) -> None:
+    """Flags get their defaults, and `ctx.obj` the changes to the hardware table."""
+    ctx.obj = {}
+    if found := settings.find(Path.cwd()):
+        assert isinstance(ctx.command, click.Group)
+        path, table = found
+        ctx.obj = table.pop("boards", {})
+        try:
+            boards_with(ctx.obj)
+        except TenspeedError as error:
+            raise TenspeedError(f"{path}: {error}") from error
+        ctx.default_map = _defaults(ctx.command, path, table)
+
+
+def _defaults(group: click.Group, path: Path, table: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """A key is a flag's name. At the top it serves every command; in `[report]`, that one."""
     defaults: dict[str, dict[str, Any]] = {name: {} for name in group.commands}
-    if (found := settings.find(Path.cwd())) is None:
-        return defaults
-    path, table = found
     entries = [(list(defaults), k, v) for k, v in table.items() if not isinstance(v, dict)]
     for name, section in table.items():
         if isinstance(section, dict):

@@ -8,12 +8,14 @@ from tenspeed.cli import options
 @click.argument("row_id", metavar="ID", type=click.IntRange(0, 2**62))
 @options.arch
 @options.active_experts
+@options.context_length
 @options.as_json
 def op(
     traces: tuple[str, ...],
     row_id: int,
     arch: str | None,
     active_experts: int | None,
+    context_length: int | None,
     as_json: bool,
 ) -> None:
     """Show all that is known of one op.
@@ -24,12 +26,14 @@ def op(
     tenspeed op trace.csv 42
     """
     from tenspeed.analysis.op import view_op
+    from tenspeed.cost.work import Hints
     from tenspeed.render import terminal
     from tenspeed.render.export import op_json
     from tenspeed.render.op import op_lines
     from tenspeed.trace.load import read_trace
 
-    view = view_op(read_trace(traces, arch, details=True), row_id, active_experts)
+    trace = read_trace(traces, arch, click.get_current_context().obj, details=True)
+    view = view_op(trace, row_id, Hints(active_experts, context_length))
     if as_json:
         click.echo(op_json(view), nl=False)
     else:

@@ -13,4 +13,10 @@ active_experts = click.option(
     metavar="K",
     help="Experts that run per token, for sparse matmuls whose nnz is not in the file.",
 )
+context_length = click.option(
+    "--context-length",
+    type=click.IntRange(1, 2**40),
+    metavar="TOKENS",
+    help="Tokens that each user attends to in decode, which the file does not hold.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")

@@ -30,12 +30,15 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
 )
 @click.option(
     "--sort",
-    type=click.Choice(["time", "gap", "count", "flops", "dram", "name", "order"]),
-    help="Order of the tables' rows. flops and dram put the lowest use first.",
+    type=click.Choice(["time", "gap", "count", "floor", "flops", "dram", "name", "order"]),
+    help="Order of the tables' rows. floor, flops and dram put the lowest use first.",
 )
-@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Rows to show in a table.")
+@click.option(
+    "--top", type=click.IntRange(min=1), metavar="N", help="Findings, and rows of a table, to show."
+)
 @options.arch
 @options.active_experts
+@options.context_length
 @options.as_json
 @click.option("--csv", metavar="FILE", help="Write every op to a CSV file; - prints it.")
 @click.pass_context
@@ -52,7 +55,7 @@ def report(
     csv: str | None,
     **choice: Any,
 ) -> None:
-    """Show where a trace's time goes.
+    """Show where a trace's time goes, and what to fix first.
 
     TRACE is an ops_perf_results CSV (also gzip, zip or xlsx), a folder for the newest one below
     it, or - for standard input. Several are the hosts of one run.
@@ -76,7 +79,7 @@ def report(
     if typed:
         choice = {name: v for name, v in choice.items() if name in typed or name not in _SCOPE}
     keys = [key for text in group_by for key in text.split(",")]
-    result = analyse(load(*traces, arch=arch), **choice)
+    result = analyse(load(*traces, arch=arch, boards=ctx.obj), **choice)
     if as_json:
         document = export.report_json(result, group_by=keys, sort=sort, top=top)
     else:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from tenspeed.cost.matmul import Dims
-from tenspeed.cost.work import Work, dram_traffic, product
+from tenspeed.cost.work import Config, Work, operands, product, whole
+from tenspeed.hardware import TILE
 from tenspeed.trace.attributes import integer, integers, is_true
 from tenspeed.trace.description import Description
 
-_TILE = 32
 # Our name for each setting, and its names in the releases that we know.
 _WINDOW = {
     "window": ("window_hw",),
@@ -22,7 +22,7 @@ _FLAGS = {
 }
 
 
-def window(op: Description) -> dict[str, str | int | bool]:
+def window(op: Description) -> Config:
     found = {ours: op.setting(*theirs) for ours, theirs in _WINDOW.items()}
     return {name: value.replace(";", ",") for name, value in found.items() if value}
 
@@ -48,18 +48,17 @@ def conv_work(op: Description) -> Work:
         "per_core_h_tiles": _per_core_tiles(op),
     }
     config |= {name: value for name, value in sizes.items() if value}
-    dram_bytes, dram_step = dram_traffic((t, 1.0) for t in (*op.inputs, *op.outputs))
     done = conv_dims(op)
     if done is None:
-        why = "FLOP are unknown: the file does not give the window and the shapes."
-        return Work("?", config=config, steps=(why,))
+        return Work("?", unknown="the file does not give its window and shapes", config=config)
 
     flops, step = product("FLOP", M=done.m, K=done.k, N=done.n)
-    work = Work(f"{done.m}x{done.k}x{done.n}", flops, None, dram_bytes, False, config)
+    shape = f"{done.m}x{done.k}x{done.n}"
+    work = Work(shape, whole(op.inputs), whole(op.outputs), flops, config=config, steps=(step,))
     # Input 0 is haloed and its channels are padded, so the true geometry is in the attributes.
     image, out_channels = integers(op.setting("input_tensor_shape")), op.setting("output_channels")
     if len(image) != 4 or not (channels := integer(out_channels)):
-        return replace(work, steps=(step, dram_step))
+        return work
     height, width = integers(op.setting("window_hw"))
     w, z, y, _ = op.outputs[0].shape
     per_group = image[3] // (sizes["groups"] or 1)
@@ -70,13 +69,15 @@ def conv_work(op: Description) -> Work:
         work,
         shape=f"{image[1]}x{image[2]} {image[3]}>{channels} k{height}x{width}",
         useful_flops=useful,
-        steps=(step, useful_step, dram_step),
+        # A grouped convolution may run as a dense one, but need not.
+        least_flops=useful if (sizes["groups"] or 1) > 1 else None,
+        steps=(step, useful_step),
     )
 
 
 def _per_core_tiles(op: Description) -> int | None:
     tiles = op.setting("per_core_out_matrix_height_ntile", "per_core_out_matrix_height_ntiles")
-    return integer(tiles) or (integer(op.setting("per_core_out_matrix_height")) or 0) // _TILE
+    return integer(tiles) or (integer(op.setting("per_core_out_matrix_height")) or 0) // TILE
 
 
 def halo_work(op: Description) -> Work:
@@ -84,4 +85,4 @@ def halo_work(op: Description) -> Work:
     shape = op.inputs[0].size_text if op.inputs else ""
     if len(image) == len(kernel) == 2 and op.inputs and op.inputs[0].shape:
         shape = f"{image[0]}x{image[1]}x{op.inputs[0].shape[3]} k{kernel[0]}x{kernel[1]}"
-    return Work(shape, config=window(op), steps=("A halo moves data within L1, and has no FLOP.",))
+    return Work(shape, whole(operands(op, 1)), whole(op.outputs), config=window(op))

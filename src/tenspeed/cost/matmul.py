@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tenspeed.cost.work import Work, dram_traffic, product
+from tenspeed.cost.work import Config, Hints, Work, needed, operands, product, some, whole
 from tenspeed.trace.attributes import integer, is_true
 from tenspeed.trace.description import Description
 
@@ -70,39 +70,41 @@ def _blocks(sizes: str) -> dict[str, int]:
     return {name: int(size) for name, size in _BLOCKS.findall(sizes)}
 
 
-def matmul_work(op: Description, active_experts: int | None) -> Work:
+def matmul_work(op: Description, hints: Hints) -> Work:
     done, useful = dims(op, padded=True), dims(op, padded=False)
     program, _, sizes = (op.setting("program_config", "config") or "").partition("(")
-    config: dict[str, str | int | bool] = {"program": program} if program else {}
+    config: Config = {"program": program} if program else {}
     config |= _blocks(sizes)
     if done is None or useful is None:
-        why = "FLOP are unknown: the file does not give the shapes of the two operands."
-        return Work("?", config=config, steps=(why,))
+        needed(op, 2)
+        return Work("?", whole(op.inputs[:1]), modelled=False, config=config)
 
-    # Input 2 is the bias, unless it is the preallocated output listed again.
-    extra = [tensor for tensor in op.inputs[2:] if tensor not in op.outputs]
-    parts = [(tensor, 1.0) for tensor in (*op.inputs[:2], *extra, *op.outputs)]
+    reads, writes = whole(operands(op, 2)), whole(op.outputs)
     batch = done.batch
     shape = f"{batch} x " * (batch > 1) + f"{useful.m}x{useful.k}x{useful.n}"
-    if sparse := sparsity(op, active_experts):
+    if sparse := sparsity(op, hints.active_experts):
+        active = "?" if sparse.active is None else sparse.active
+        shape = f"{active}/{sparse.total} x {useful.m}x{useful.k}x{useful.n}"
         if sparse.active is None:
-            why = "FLOP are unknown: nnz is not in the file. Give --active-experts."
-            return Work(f"?/{sparse.total} x {useful.m}x{useful.k}x{useful.n}", steps=(why,))
-        batch = sparse.active
-        shape = f"{batch}/{sparse.total} x {useful.m}x{useful.k}x{useful.n}"
-        # Each operand is read for the active batches only, and never more than whole.
-        held = [max(1, t.padded_shape[0] * t.padded_shape[1]) for t in op.inputs[:2]]
-        parts = [(t, min(1, batch / n)) for t, n in zip(op.inputs, held, strict=False)]
-        parts += [(t, batch / max(1, _matrices(t.padded_shape))) for t in op.outputs[:1]]
+            why = "nnz is not in the file; give --active-experts"
+            return Work(shape, unknown=why, config=config)
+        # Each tensor is touched for the active batches only.
+        batch = max(0, sparse.active)
+        a, b = op.inputs[:2]
+        reads = (some(a, batch * done.m * done.k), some(b, batch * done.k * done.n))
+        writes = tuple(some(output, batch * done.m * done.n) for output in op.outputs[:1])
 
-    flops, done_step = product("FLOP", batch=batch, M=done.m, K=done.k, N=done.n)
+    flops, step = product("FLOP", batch=batch, M=done.m, K=done.k, N=done.n)
     useful_flops, useful_step = product(
         "useful FLOP", batch=batch, M=useful.m, K=useful.k, N=useful.n
     )
-    dram_bytes, dram_step = dram_traffic(parts)
-    steps = (done_step, *[useful_step] * (useful_flops != flops), dram_step)
-    return Work(shape, flops, useful_flops, dram_bytes, "DRAMSharded" in program, config, steps)
-
-
-def _matrices(shape: tuple[int, ...]) -> int:
-    return shape[0] * shape[1] if shape else 1
+    return Work(
+        shape,
+        reads,
+        writes,
+        flops,
+        useful_flops,
+        dram_sharded="DRAMSharded" in program,
+        config=config,
+        steps=(step, *[useful_step] * (useful_flops != flops)),
+    )

@@ -1,18 +1,45 @@
 """The model for each family of ops."""
 
+from collections.abc import Callable
+
+from tenspeed.cost import movement, vector
+from tenspeed.cost.attention import attention_work
+from tenspeed.cost.collective import collective_work
 from tenspeed.cost.conv import conv_work, halo_work
 from tenspeed.cost.matmul import matmul_work
-from tenspeed.cost.work import Work
+from tenspeed.cost.work import Hints, Unknown, Work, first_shape, operands, whole
 from tenspeed.trace.description import Description
 
+_MODELS: dict[str, Callable[[Description], Work]] = {
+    "conv": conv_work,
+    "halo": halo_work,
+    "collective": collective_work,
+    "elementwise": vector.elementwise_work,
+    "norm": vector.norm_work,
+    "softmax": vector.softmax_work,
+    "reduction": vector.reduction_work,
+    "sampling": vector.reduction_work,
+    "pool": vector.pool_work,
+    "layout": movement.movement_work,
+    "movement": movement.movement_work,
+    "embedding": movement.embedding_work,
+    "cache": movement.cache_work,
+}
+_WITH_HINTS: dict[str, Callable[[Description, Hints], Work]] = {
+    "matmul": matmul_work,
+    "attention": attention_work,
+}
 
-def work_of(op: Description, active_experts: int | None = None) -> Work:
-    match op.family.name:
-        case "matmul":
-            return matmul_work(op, active_experts)
-        case "conv":
-            return conv_work(op)
-        case "halo":
-            return halo_work(op)
-    tensors = op.inputs or op.outputs
-    return Work(tensors[0].size_text if tensors else "")
+
+def work_of(op: Description, hints: Hints) -> Work:
+    family = op.family.name
+    try:
+        if family in _WITH_HINTS:
+            return _WITH_HINTS[family](op, hints)
+        return _MODELS.get(family, _tensors_alone)(op)
+    except Unknown as reason:
+        return Work(first_shape(op), unknown=str(reason))
+
+
+def _tensors_alone(op: Description) -> Work:
+    return Work(first_shape(op), whole(operands(op, 1)), whole(op.outputs), modelled=False)

@@ -3,41 +3,99 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tenspeed.trace.description import Tensor
+from tenspeed.trace.description import Description, Tensor
+
+Config = dict[str, str | int | bool]
+
+
+class Unknown(Exception):
+    """The file lacks something that a model needs. The text says what."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user knows and the file does not."""
+
+    active_experts: int | None = None
+    context_length: int | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """The share of a tensor that an op touches."""
+
+    tensor: Tensor
+    share: float = 1.0
+
+    @property
+    def bytes(self) -> float:
+        return (self.tensor.bytes or 0) * self.share
 
 
 @dataclass(frozen=True)
 class Work:
     shape: str
-    flops: float | None = None  # on padded sizes: the work done
+    reads: tuple[Part, ...] = ()
+    writes: tuple[Part, ...] = ()
+    flops: float | None = None  # on the matrix engine, on padded sizes: the work done
     useful_flops: float | None = None  # on logical sizes
-    dram_bytes: float | None = None
+    least_flops: float | None = None  # what the floor charges, if that is less than `flops`
+    vector_cycles: float = 0  # of one core, for element-wise steps and reductions
+    link_bytes: float = 0  # over each Ethernet link, in one direction
     dram_sharded: bool = False  # computes on the DRAM-side cores, whatever the core count says
-    config: dict[str, str | int | bool] = field(default_factory=dict)
-    steps: tuple[str, ...] = ()  # the arithmetic, or why a figure is unknown
+    modelled: bool = True  # False: only the tensors are known, so the floor may be far too low
+    unknown: str | None = None  # why there can be no floor
+    config: Config = field(default_factory=dict)
+    steps: tuple[str, ...] = ()  # the arithmetic
 
-
-def dram_traffic(parts: Iterable[tuple[Tensor, float]]) -> tuple[float | None, str]:
-    """The bytes of those tensors that are in DRAM, each times the share of it that is touched."""
-    sizes = []
-    for tensor, share in parts:
-        if not tensor.memory:
-            return None, "DRAM bytes are unknown: the file does not say where a tensor is."
-        if tensor.in_dram:
+    @property
+    def unsized(self) -> str | None:
+        """Why the bytes moved are unknown, if they are."""
+        for part in (*self.reads, *self.writes):
+            tensor = part.tensor
             if tensor.bytes is None:
-                what = f"a {tensor.size_text} tensor of type {tensor.dtype or '?'}"
-                return None, f"DRAM bytes are unknown: cannot tell the size of {what}."
-            sizes.append(tensor.bytes * share)
-    if not sizes:
-        return 0.0, "DRAM bytes = 0: no tensor is in DRAM"
-    terms = " + ".join(f"{size:,.0f}" for size in sizes)
-    return sum(sizes), f"DRAM bytes = {terms}" + f" = {sum(sizes):,.0f}" * (len(sizes) > 1)
+                return f"cannot size a {tensor.size_text} tensor of type {tensor.dtype or '?'}"
+            if not tensor.memory:
+                return "the file does not say where a tensor is"
+        return None if self.reads or self.writes else "the file gives no tensors"
+
+    @property
+    def dram_bytes(self) -> float | None:
+        parts = (*self.reads, *self.writes)
+        return None if self.unsized else sum(part.bytes for part in parts if part.tensor.in_dram)
 
 
-def product(label: str, **factors: int) -> tuple[float, str]:
+def whole(tensors: Iterable[Tensor]) -> tuple[Part, ...]:
+    return tuple(Part(tensor) for tensor in tensors)
+
+
+def some(tensor: Tensor, elements: float) -> Part:
+    """So many of a tensor's elements, or all if it has no more."""
+    return Part(tensor, min(1.0, elements / tensor.elements) if tensor.elements else 0.0)
+
+
+def operands(op: Description, arity: int) -> tuple[Tensor, ...]:
+    """The inputs, less a preallocated output, which is listed again after the first `arity`."""
+    return (*op.inputs[:arity], *(t for t in op.inputs[arity:] if t not in op.outputs))
+
+
+def needed(op: Description, inputs: int, outputs: int = 0) -> tuple[Tensor, ...]:
+    """The first so many inputs and outputs, which must have shapes."""
+    tensors = (*op.inputs[:inputs], *op.outputs[:outputs])
+    if len(tensors) < inputs + outputs or not all(tensor.shape for tensor in tensors):
+        raise Unknown("the file does not give the shapes of its tensors")
+    return tensors
+
+
+def first_shape(op: Description) -> str:
+    tensors = op.inputs or op.outputs
+    return tensors[0].size_text if tensors else ""
+
+
+def product(label: str, **factors: float) -> tuple[float, str]:
     """Two FLOP, a multiply and an add, for each combination of the factors."""
     flops = 2.0
     for factor in factors.values():
         flops *= factor
-    terms = " x ".join(f"{value:,} ({name})" for name, value in factors.items())
+    terms = " x ".join(f"{value:,.0f} ({name})" for name, value in factors.items())
     return flops, f"{label} = 2 x {terms} = {flops:,.0f}"

@@ -9,8 +9,10 @@ import msgspec
 import polars as pl
 from polars import col
 
+from tenspeed.analysis.findings.model import Finding
 from tenspeed.analysis.op import OpView
 from tenspeed.analysis.report import OP_COLUMNS, Report
+from tenspeed.render.arithmetic import arithmetic
 from tenspeed.trace.description import Tensor
 from tenspeed.trace.model import Trace
 
@@ -18,6 +20,7 @@ SCHEMA = 1
 _DISTINCT_COLUMNS = (
     *("id", "name", "category", "shape", "cores", "count", "kernel_ns", "percent", "gap_ns"),
     *("flops_percent", "useful_flops_percent", "chip_flops_percent", "dram_percent", "bound"),
+    *("floor_ns", "floor_percent", "floor_limit", "shapes_doubtful"),
 )
 
 
@@ -33,7 +36,9 @@ def report_json(
         }
         for index in ops["desc"].unique()
     }
-    rows = ops.select(OP_COLUMNS).iter_rows(named=True)
+    counters = [col(column).alias(title) for title, column in trace.counters.items()]
+    extra = [pl.struct(counters).alias("counters")] if counters else []
+    rows = ops.select(*OP_COLUMNS, *extra).iter_rows(named=True)
     distinct = zip(
         report.distinct.select(_DISTINCT_COLUMNS).to_dicts(), report.distinct["desc"], strict=True
     )
@@ -47,6 +52,8 @@ def report_json(
             "filters": report.filters,
         },
         "totals": asdict(report.totals),
+        "findings": _findings(report.findings),
+        "counters": report.counters,
         "pass_list": [
             {"kind": p.kind, "whole": p.whole, "ops": p.ops, "kernel_ns": p.kernel_ns}
             for p in trace.passes
@@ -57,7 +64,7 @@ def report_json(
         "distinct_ops": [
             row
             | {
-                "config": report.works[index].config,
+                "config": report.costs.work(index).config,
                 "attributes": trace.descriptions[index].attributes,
             }
             for row, index in distinct
@@ -78,7 +85,10 @@ def op_json(view: OpView) -> bytes:
         "outputs": _tensors(view.description.outputs),
         "config": view.work.config,
         "attributes": view.description.attributes,
-        "arithmetic": view.arithmetic,
+        "arithmetic": arithmetic(view),
+        "floor_times_ns": view.floor.times_ns,
+        "findings": _findings(view.findings),
+        "counters": {title: view.op[column] for title, column in view.trace.counters.items()},
         "per_chip": [
             {key: row[key] for key in ("chip", "id", "kernel_ns", "gap_ns", "cores")}
             | asdict(details)
@@ -101,7 +111,10 @@ def report_csv(report: Report) -> bytes:
         dict.fromkeys(("inputs", "outputs", "attributes"), pl.String),
         orient="row",
     )
-    device = ops.select("position", *OP_COLUMNS).hstack(texts[ops["desc"].rank("dense") - 1])
+    counters = {title: col(column) for title, column in report.trace.counters.items()}
+    device = ops.select("position", *OP_COLUMNS, **counters).hstack(
+        texts[ops["desc"].rank("dense") - 1]
+    )
     host = report.host_ops.select("position", "id", "name", "category", "host_ns")
     rows = pl.concat([device, host[: 0 if report.filters else None]], how="diagonal")
     return csv_bytes(rows.sort("position", maintain_order=True).drop("position"))
@@ -114,6 +127,10 @@ def csv_bytes(table: pl.DataFrame, **options: Any) -> bytes:
     defused = text.str.replace(r"^[=+\-@\t\r]", "'$0").replace("", None)
     table.with_columns(defused).write_csv(buffer, **options)
     return buffer.getvalue()
+
+
+def _findings(findings: Sequence[Finding]) -> list[dict[str, object]]:
+    return [vars(finding) | {"message": finding.message} for finding in findings]
 
 
 def _raw(value: object) -> msgspec.Raw:

@@ -1,24 +1,32 @@
 """One op in the terminal."""
 
 from tenspeed.analysis.op import OpView
+from tenspeed.render.arithmetic import arithmetic
+from tenspeed.render.findings import finding_lines
 from tenspeed.render.terminal import Column, heading, paragraph, table
 from tenspeed.trace.names import short_name
-from tenspeed.units import UNKNOWN, count, duration
+from tenspeed.units import UNKNOWN, count, duration, percent
 
 
 def op_lines(view: OpView) -> list[str]:
     own = next(details for row, details in view.chips if row["id"] == view.op["id"])
     config = {name: str(value) for name, value in view.work.config.items()}
-    arithmetic = [line for step in view.arithmetic for line in paragraph(step, "  ")]
+    steps = [line for step in arithmetic(view) for line in paragraph(step, "  ")]
+    counters = {
+        t: f"{v:g}" for t, c in view.trace.counters.items() if (v := view.op[c]) is not None
+    }
+    others = {title: cell for title, cell in own.columns.items() if title not in counters}
     sections = [
         _summary(view),
+        finding_lines(view.findings, len(view.findings), "Findings that it is part of"),
         _tensors(view),
-        [heading("Rates"), *arithmetic] if arithmetic else [],
+        [heading("Floor and rates"), *steps] if steps else [],
+        _pairs("The profiler's counters", counters),
         _pairs("Configuration", config),
         _chips(view),
         _neighbours(view),
         _pairs("Attributes", view.description.attributes),
-        _pairs(f"Other columns of row {view.op['id']}", own.columns),
+        _pairs(f"Other columns of row {view.op['id']}", others),
     ]
     return [line for section in sections if section for line in ("", *section)][1:]
 
@@ -34,6 +42,12 @@ def _summary(view: OpView) -> list[str]:
         facts = [f"Kernel {duration(op['kernel_ns'])}{whose}"]
         if op["kernel_ns"] is None:
             facts = [f"Untimed: its duration is {'impossible' if op['corrupt'] else 'blank'}"]
+        if op["floor_percent"] is not None:
+            facts.append(
+                f"Floor {duration(op['floor_ns'])}, {percent(op['floor_percent'])} of that"
+            )
+        if op["shapes_doubtful"]:
+            facts.append("Its shapes may be an earlier call's: profile with --no-op-info-cache")
         if op["cores"] is not None:
             facts.append(f"{op['cores']} of {op['available_cores'] or '?'} cores")
     facts += [text for text in (op["fidelity"], op["loc"]) if text]

@@ -1,5 +1,6 @@
 """The report on one screen, top down."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,12 +12,14 @@ from polars import col
 
 from tenspeed.analysis.groups import KEYS, ordered
 from tenspeed.analysis.report import Report
+from tenspeed.render.findings import finding_lines
 from tenspeed.render.terminal import Column, bar, heading, paragraph, table
 from tenspeed.trace.names import short_name
 from tenspeed.units import UNKNOWN, count, duration, listing, percent
 
-_SCREEN_ROWS = 7  # of each table in the default view
-_NOTES = 3
+_SCREEN_ROWS = 5  # of each table in the default view
+_SCREEN_FINDINGS = 3
+_NOTES = 2
 _TITLES = {column: key.capitalize() for key, column in KEYS.items()} | {"loc": "LOC"}
 
 
@@ -30,6 +33,8 @@ def report_lines(
         sections.append(_groups(report.sorted_groups(group_by, sort), top))
     else:
         rows = _SCREEN_ROWS if ops or top is None else top
+        if not ops:
+            sections.append(_findings(report, top or _SCREEN_FINDINGS))
         sections.append(_groups(report.group("category"), None))
         sections.append(_groups(report.sorted_groups(["op"], sort), rows))
         if not ops:
@@ -85,7 +90,11 @@ def _elapsed(report: Report) -> list[str]:
     totals, elapsed = report.totals, report.elapsed
     kernels = f"{count(totals.ops, 'op')} with {duration(totals.kernel_ns)} of kernel time"
     if elapsed is None:
-        return [heading(f"Elapsed time unknown: {kernels}"), *_host_ops(report, "")]
+        return [
+            heading(f"Elapsed time unknown: {kernels}"),
+            *_floor(report),
+            *_host_ops(report, ""),
+        ]
     where = f" on chip {elapsed.chip}, the longest" if report.trace.devices > 1 else ""
     lines = [heading(f"Elapsed {duration(elapsed.total_ns)}{where}: {kernels}")]
     parts = {"kernels": elapsed.busy_ns, "gaps": elapsed.gaps_ns}
@@ -95,11 +104,33 @@ def _elapsed(report: Report) -> list[str]:
         share = 100 * time / elapsed.total_ns if elapsed.total_ns else None
         lines.append(f"  {name:<8} {duration(time):>9} {percent(share):>8}  {bar(share)}".rstrip())
     if abs(totals.kernel_ns - elapsed.busy_ns) > 0.05 * totals.kernel_ns:
-        why = "Overlapping ops count once here"
-        if report.trace.devices > 1:
-            why = "This is one chip's time; the tables cover all chips"
-        lines.append(f"  {why}.")
-    return lines + _host_ops(report, "  ")
+        why = "overlap counts once" if report.trace.devices == 1 else "of that chip alone"
+        lines[1] += f" ({why})"
+    return lines + _host_ops(report, "  ") + _floor(report)
+
+
+def _floor(report: Report) -> list[str]:
+    totals = report.totals
+    if totals.floor_ns is None:
+        return []
+    share = percent(100 * totals.floor_ns / totals.floored_ns)
+    of = "the kernel time"
+    if totals.floored_ns < 0.995 * totals.kernel_ns:
+        of = f"the {duration(totals.floored_ns)} of kernel time that has one"
+    lines = [f"The hardware's floor is {duration(totals.floor_ns)}: {share} of {of}."]
+    if counters := report.counters:
+        # The means say most; every column is in the JSON, and in `tenspeed op`.
+        shown = [t for t in counters if not re.search("(?i) (min|max|median) ", t)] or list(
+            counters
+        )
+        figures = [f"{title} {counters[title]:.3g}" for title in shown]
+        lines += paragraph(f"The profiler's counters, by time: {listing(figures, 4)}.")
+    return lines
+
+
+def _findings(report: Report, in_full: int) -> list[str]:
+    title = "What to fix first, by the time that it would save"
+    return finding_lines(report.findings, in_full, title) or ["No finding would save 1% or more."]
 
 
 def _host_ops(report: Report, indent: str) -> list[str]:
@@ -111,8 +142,6 @@ def _host_ops(report: Report, indent: str) -> list[str]:
         f"{count(len(report.host_ops), 'host op')} took {duration(kinds['host_ns'].sum())} in all; "
         f"the costliest is {name} ({count(calls, 'call')}, {duration(time)})."
     )
-    if report.elapsed and report.elapsed.host_ns > report.elapsed.total_ns / 2:
-        text += " Fix that first: move it to the device."
     return paragraph(text, indent, hang="")
 
 
@@ -131,6 +160,7 @@ def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:
         _figures("Calls", shown["count"]),
         _figures("Kernels", shown["kernel_ns"], duration),
         _figures("Share", shown["percent"], percent),
+        _figures("Floor", shown["floor_percent"], percent),
         _figures("Gaps", shown["gap_ns"], duration),
         Column("", [bar(share).ljust(20) for share in shown["percent"]]),
     )
@@ -144,16 +174,18 @@ def _more(rest: pl.DataFrame) -> list[str]:
 
 
 def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
+    doubt = pl.when("shapes_doubtful").then(pl.lit(" (stale?)")).otherwise(pl.lit(""))
     return [
         _figures("ID", ops["id"], str),
         Column(title, [short_name(name) for name in ops["name"].to_list()], left=True),
-        Column("Shape", ops["shape"].to_list(), left=True),
+        Column("Shape", ops.select(col("shape") + doubt).to_series().to_list(), left=True),
     ]
 
 
 def _use(ops: pl.DataFrame) -> list[Column]:
     return [
         _figures("Cores", ops["cores"]),
+        _figures("Floor", ops["floor_percent"], percent),
         _figures("FLOP", ops["flops_percent"], percent),
         _figures("DRAM", ops["dram_percent"], percent),
         _figures("Bound", ops["bound"], str),
@@ -171,17 +203,18 @@ def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
         *_identity(shown, "Distinct op"),
         _figures("Calls", shown["count"]),
         _figures("Kernels", shown["kernel_ns"], duration),
-        _figures("Share", shown["percent"], percent),
         *_use(shown),
     )
     notes = [note for op in shown.iter_rows(named=True) for note in _caveats(op)][:_NOTES]
     totals = report.totals
     if totals.dram_percent is not None and not report.filters:
         notes.append(
-            f"DRAM use is {percent(totals.dram_percent)} of peak over the modelled ops "
+            f"Matmuls and convolutions use {percent(totals.dram_percent)} of DRAM's peak "
             f"({duration(totals.modelled_ns)} of {duration(totals.kernel_ns)})."
         )
-    notes.append("`tenspeed op TRACE ID` explains one op, and --ops lists them all.")
+    notes.append(
+        "Floor is the least possible time, as a share of the time taken. More: `tenspeed op TRACE ID`, --ops."
+    )
     return lines + [line for note in notes for line in paragraph(note)]
 
 

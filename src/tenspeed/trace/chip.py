@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 from polars import col
 
-from tenspeed.hardware import BOARDS, Board, board_named
+from tenspeed.hardware import ARCHS, BOARDS, Board, Changes, board_named, boards_with
 
-_ARCHS = ("wormhole", "blackhole", "grayskull", "quasar")
+_ARCHS = (*ARCHS, "quasar")
 _CLOCK_TOLERANCE = 0.02
 _MOST_WORMHOLE_CORES = 80
 
@@ -39,7 +39,9 @@ def clock_ghz(rows: pl.DataFrame) -> float | None:
     return next((k for k in known if abs(ghz / k - 1) < _CLOCK_TOLERANCE), round(ghz, 3))
 
 
-def identify(rows: pl.DataFrame, ghz: float | None, named: str | None) -> tuple[Chip, list[str]]:
+def identify(
+    rows: pl.DataFrame, ghz: float | None, named: str | None, changes: Changes
+) -> tuple[Chip, list[str]]:
     """The chip, from the device rows and their clock, with any warnings."""
     labels = " ".join(rows["arch"].drop_nulls().unique().cast(pl.String)).lower()
     stated = next((arch for arch in _ARCHS if arch in labels), None)
@@ -50,9 +52,9 @@ def identify(rows: pl.DataFrame, ghz: float | None, named: str | None) -> tuple[
         boards = [b for b in boards if b.arch == arch]
     found = boards[0].arch if boards else stated
 
-    warnings = []
+    table, warnings = boards_with(changes), []
     if named:
-        board = board_named(named)
+        board = board_named(named, table)
         note = f"Board {board.name}, as named."
         if found and found != board.arch:
             warnings.append(
@@ -62,6 +64,7 @@ def identify(rows: pl.DataFrame, ghz: float | None, named: str | None) -> tuple[
     elif boards:
         # A grid that the widest op fills exactly is most likely the chip's.
         board = next((b for b in boards if b.cores == (available or widest)), boards[0])
+        board = table[board.name]
         why = "" if stated else f" from the {ghz:g} GHz clock"
         note = f"Assumed board {board.name}{why}; --arch names another."
     else:
@@ -72,5 +75,7 @@ def identify(rows: pl.DataFrame, ghz: float | None, named: str | None) -> tuple[
             f"The chip ran at {ghz:g} GHz, but FLOP percentages are of the peak at "
             f"{board.ghz:g} GHz. Check its cooling and clock setting, or name the board."
         )
+    if board != BOARDS.get(board.name):
+        note += " Its figures are from the settings."
     cores = available or max(board.cores, widest or 0)
     return Chip(board.arch, board, cores, not named, note), warnings

@@ -30,14 +30,19 @@ class Tensor:
         """L1_HEIGHT_SHARDED. The number after DEV_ is not a chip, and varies between runs."""
         return re.sub(r"^DEV_\d+_", "", self.location)
 
-    @property
+    @cached_property
     def in_dram(self) -> bool:
         return self.memory.startswith("DRAM")
 
-    @property
+    @cached_property
+    def elements(self) -> int:
+        """With padding; 0 if the shape is unreadable."""
+        return math.prod(self.padded_shape) if self.padded_shape else 0
+
+    @cached_property
     def bytes(self) -> float | None:
         size = BYTES_PER_ELEMENT.get(self.dtype)
-        return math.prod(self.padded_shape) * size if size and self.padded_shape else None
+        return self.elements * size if size and self.padded_shape else None
 
     @cached_property
     def size_text(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tenspeed.trace.model import Trace
 
-_PROCESSOR = re.compile(r"DEVICE (\w+) KERNEL DURATION \[NS\]")
+_PROCESSOR = re.compile(r"DEVICE (\w+) KERNEL DURATION \[ns\]", re.IGNORECASE)
 _WHOLE = re.compile(r"(\d{1,18})(?:\.0)?")
 
 
@@ -23,5 +23,5 @@ def details_of(trace: Trace, row_id: int) -> Details:
             if processor and whole:
                 details.processors_ns[processor[1]] = int(whole[1])
             elif cell and cell.strip() not in ("", "-", "[]"):
-                details.columns[title.replace("[NS]", "[ns]")] = cell.strip()
+                details.columns[title] = cell.strip()
     return details

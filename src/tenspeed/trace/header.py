@@ -29,6 +29,7 @@ class Header:
     offset: int  # characters before it: a title that someone added
     separator: str
     columns: list[str]  # upper case, single spaces
+    spellings: list[str]  # as in the file
 
 
 def tidy(column: str) -> str:
@@ -43,14 +44,15 @@ def find_header(start: str, name: str) -> Header:
     offset = 0
     for line in start.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES]:
         for separator in ",;\t|":
-            columns = [tidy(cell) for cell in cells(line, separator)]
+            spellings = [cell.strip() for cell in cells(line, separator)]
+            columns = [tidy(cell) for cell in spellings]
             if NAME in columns and KERNEL in columns:
                 if len(columns) > MAX_COLUMNS:
                     raise TenspeedError(
                         f"{name}: it has over {MAX_COLUMNS:,} columns, which is the limit. "
                         + _GIVE_INSTEAD
                     )
-                return Header(offset, separator, columns)
+                return Header(offset, separator, columns, spellings)
             seen.update(columns)
         offset += len(line) + 1
     raise TenspeedError(f"{name}: {_what_it_is(seen, start)}")

@@ -4,12 +4,14 @@ import polars as pl
 from polars import col
 
 from tenspeed.errors import TenspeedError
+from tenspeed.hardware import Changes
 from tenspeed.trace.chip import clock_ghz, identify
 from tenspeed.trace.description import Description
 from tenspeed.trace.merge import merge
 from tenspeed.trace.model import Trace
 from tenspeed.trace.rows import classify, timed
 from tenspeed.trace.source import Source, plain_csv
+from tenspeed.trace.stale import with_doubtful_shapes
 from tenspeed.trace.table import Table, no_rows, read_table
 from tenspeed.units import numbered, percent
 
@@ -18,16 +20,19 @@ _COMPILE_NS = 1_000_000  # even a kernel cached on disk takes longer to load; di
 _ON_DEVICE = col("kind") == "device"
 
 
-def load(*sources: Source, arch: str | None = None) -> Trace:
+def load(*sources: Source, arch: str | None = None, boards: Changes | None = None) -> Trace:
     """Read the ops CSV of a run, or one for each of its hosts.
 
     A source is a path (CSV, gzip, zip, xlsx, or a folder for the newest below it), an open file,
-    or "-" for standard input. `arch` names the board where the file cannot.
+    or "-" for standard input. `arch` names the board where the file cannot, and `boards`
+    changes figures in the hardware table, as `[boards]` does in the settings.
     """
-    return read_trace(sources, arch)
+    return read_trace(sources, arch, boards or {})
 
 
-def read_trace(sources: tuple[Source, ...], arch: str | None, *, details: bool = False) -> Trace:
+def read_trace(
+    sources: tuple[Source, ...], arch: str | None, boards: Changes, *, details: bool = False
+) -> Trace:
     """`load`, which with `details` also keeps the columns that only `tenspeed op` shows."""
     if not sources:
         raise TenspeedError("No trace was given. Name an ops_perf_results CSV.")
@@ -54,10 +59,10 @@ def read_trace(sources: tuple[Source, ...], arch: str | None, *, details: bool =
         frames.append(rows)
         descriptions += table.descriptions
 
-    rows = pl.concat(frames)
+    rows = pl.concat(frames, how="diagonal")
     device = rows.filter(_ON_DEVICE)
     ghz = clock_ghz(device.head(20_000))
-    chip, doubts = identify(device, ghz, arch)
+    chip, doubts = identify(device, ghz, arch, boards)
     rows = (
         pl.concat([timed(device, ghz), rows.filter(~_ON_DEVICE)], how="diagonal")
         .drop("arch", "line", "start_cycle", "end_cycle")
@@ -71,7 +76,7 @@ def read_trace(sources: tuple[Source, ...], arch: str | None, *, details: bool =
         devices=device["chip"].n_unique(),
         warnings=(*warnings, *doubts, *_unmatched(device), *_strangers(rows, names)),
         rows=rows,
-        ops=_with_compile_time(ops),
+        ops=with_doubtful_shapes(_with_compile_time(ops), descriptions),
         descriptions=descriptions,
         details=pl.concat(extras, how="diagonal") if extras else None,
     )
@@ -99,7 +104,9 @@ def _with_compile_time(ops: pl.DataFrame) -> pl.DataFrame:
         "chip"
     ).otherwise(0)
     first_call = program.is_first_distinct() & col("replay").is_null()
-    return ops.with_columns(compile_ns=pl.when(first_call & (wait > _COMPILE_NS)).then(wait))
+    return ops.with_columns(
+        host_before_ns=host_before, compile_ns=pl.when(first_call & (wait > _COMPILE_NS)).then(wait)
+    )
 
 
 def _left_out(rows: pl.DataFrame, table: Table) -> list[str]:

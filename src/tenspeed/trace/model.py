@@ -9,6 +9,7 @@ from tenspeed.trace.chip import Chip
 from tenspeed.trace.description import Description
 from tenspeed.trace.passes import Pass, find_passes
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
+from tenspeed.trace.table import COUNTER
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,8 @@ class Trace:
     - `start_ns`: the kernel's start, comparable within one chip only; `steps_back`, `corrupt`
 
     `ops` adds `chips`, `chip_min_ns`, `chip_mean_ns`, `chip_max_ns`, `chip_gap_ns` (the gap on the
-    chip that `id` names) and `compile_ns` (the part of the gap that looks like compilation).
+    chip that `id` names), `compile_ns` (the part of the gap that looks like compilation),
+    `host_before_ns` (host ops since the last device op) and `shapes_doubtful`.
     """
 
     sources: tuple[str, ...]
@@ -42,6 +44,11 @@ class Trace:
     @property
     def arch(self) -> str | None:
         return self.chip.arch
+
+    @property
+    def counters(self) -> dict[str, str]:
+        """The title of each hardware counter that the file has values for, and its column."""
+        return {c.removeprefix(COUNTER): c for c in self.ops.columns if c.startswith(COUNTER)}
 
     @cached_property
     def passes(self) -> list[Pass]:

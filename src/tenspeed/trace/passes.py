@@ -1,7 +1,6 @@
 """Repeated passes of a model: cold, warm and replayed. docs/traces.md gives the rules."""
 
 import re
-import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 from polars import col
 
-from tenspeed.trace.repeats import Run, dominant_run
+from tenspeed.trace.repeats import Run, as_text, dominant_run
 
 # A block is a model, not one of its layers, when this much of it is repeats of this many ops.
 # The experts or chunks inside a layer repeat too, but are shorter.
@@ -48,7 +47,7 @@ def find_passes(ops: pl.DataFrame) -> list[Pass]:
     ).filter(kind="device")
     if device.is_empty():
         return []
-    text = "".join(map(chr, (device["signature"] % sys.maxunicode).to_list()))
+    text = as_text(device["signature"])
     if device["replay"].count():
         spans = _replayed(text, device)
     else:

@@ -4,7 +4,10 @@ A sequence is a string with one character per distinct op, so that searching and
 the speed of C.
 """
 
+import sys
 from dataclasses import dataclass
+
+import polars as pl
 
 _ANCHORS = 8
 
@@ -20,6 +23,10 @@ class Run:
     @property
     def length(self) -> int:
         return self.stop - self.start
+
+
+def as_text(signatures: pl.Series) -> str:
+    return "".join(map(chr, (signatures % sys.maxunicode).to_list()))
 
 
 def dominant_run(text: str) -> Run | None:

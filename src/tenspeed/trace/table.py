@@ -34,6 +34,9 @@ _NUMBERS = {
 }
 # Our name for each text column that varies apart from the op's description.
 _LABELS = {"arch": "DEVICE ARCH", "sub_device": "SUB DEVICE ID", "loc": "LOC"}
+# Measured use of the hardware. The PM column is left out: it is a model's, and often a placeholder.
+_COUNTER = re.compile(r"(?!PM ).*\((?:%|RATIO)\)")
+COUNTER = "counter:"  # before its title, in our name for such a column
 _TEXTS = (NAME, "OP TYPE", "MATH FIDELITY", "ATTRIBUTES")
 _TENSOR = re.compile(r"(INPUT|OUTPUT)_(\d{1,4})_")
 _TENSOR_CELLS = ("W", "Z", "Y", "X", "LAYOUT", "DATATYPE", "MEMORY")
@@ -59,6 +62,8 @@ def read_table(file: PlainCsv, details: bool) -> Table:
     numbers = {ours: _column(titles, *theirs).alias(ours) for ours, theirs in _NUMBERS.items()}
     described = [title for title in titles if title in _TEXTS or _TENSOR.match(title)]
     others = [t for t in titles if t not in described and not t.startswith("#")] if details else []
+    spelt = dict(zip(titles, file.header.spellings, strict=True))
+    counters = {COUNTER + spelt[title]: title for title in titles if _COUNTER.fullmatch(title)}
     whole = _without_cut_line(file)
     scan = pl.scan_csv(
         whole or file.path,
@@ -70,6 +75,7 @@ def read_table(file: PlainCsv, details: bool) -> Table:
         glob=False,
     ).select(
         *numbers.values(),
+        *(_decimal(title).alias(ours) for ours, title in counters.items()),
         *(
             _column(titles, title).cast(pl.Categorical).alias(ours)
             for ours, title in _LABELS.items()
@@ -96,9 +102,9 @@ def read_table(file: PlainCsv, details: bool) -> Table:
                 fresh = batch[list(new.values())].select(describe)
                 descriptions += (Description(*fields) for fields in fresh.iter_rows())
                 _check_repeated_header(batch, described, file.name)
-            batches.append(_whole(batch[list(numbers)]).hstack(batch[[*_LABELS, "key"]]))
+            batches.append(_whole(batch[list(numbers)]).hstack(batch[[*_LABELS, *counters, "key"]]))
             if details:
-                extras.append(batch[others].cast(pl.Categorical))
+                extras.append(batch[others].cast(pl.Categorical).rename(spelt, strict=False))
     except pl.exceptions.PolarsError as error:
         with file.path.open("rb") as lines:
             odd = next((n for n, line in enumerate(lines, 1) if line.count(b'"') % 2), None)
@@ -109,6 +115,7 @@ def read_table(file: PlainCsv, details: bool) -> Table:
         raise no_rows(file.name)
     desc = pl.col("key").replace_strict(index, return_dtype=pl.UInt32)
     rows = pl.concat(batches, rechunk=True).with_columns(desc=desc).drop("key")
+    rows = rows.drop(name for name in counters if not rows[name].count())
     if "OP TYPE" not in titles:
         descriptions = [description.typed_by_name() for description in descriptions]
     warnings = list(file.warnings)
@@ -136,6 +143,15 @@ def _unique(titles: list[str]) -> list[str]:
 
 def _column(titles: list[str], *choices: str) -> pl.Expr:
     return next((pl.col(c) for c in choices if c in titles), pl.lit(None, pl.String))
+
+
+def _decimal(title: str) -> pl.Expr:
+    number = (
+        pl.selectors.by_name(title)
+        .str.replace(",", ".", literal=True)
+        .cast(pl.Float64, strict=False)
+    )
+    return pl.when(number.is_finite()).then(number)
 
 
 def _whole(texts: pl.DataFrame) -> pl.DataFrame:

@@ -9,14 +9,15 @@ from tenspeed.compat.classic import screen
 from tenspeed.compat.classic.options import Options
 from tenspeed.compat.classic.summary import summarise
 from tenspeed.compat.classic.table import csv_table, op_table
+from tenspeed.hardware import Changes
 from tenspeed.render import terminal
 from tenspeed.render.export import csv_bytes
 from tenspeed.trace import scope as scopes
 from tenspeed.trace.load import load
 
 
-def run(options: Options) -> None:
-    trace = load(*options.csv_files, arch=options.arch)
+def run(options: Options, boards: Changes | None = None) -> None:
+    trace = load(*options.csv_files, arch=options.arch, boards=boards)
     if options.ignore_signposts:
         scope = scopes.whole(trace)
     elif options.start_signpost or options.end_signpost:

@@ -3,11 +3,11 @@
 import polars as pl
 from polars import col
 
-from tenspeed.analysis.rates import with_rates
+from tenspeed.analysis.rates import Costs
 from tenspeed.compat.classic.advice import LOW_FLOPS_PERCENT, tips
 from tenspeed.compat.classic.labels import labels
 from tenspeed.compat.classic.options import Options
-from tenspeed.cost.work import Work
+from tenspeed.cost.work import Hints
 from tenspeed.trace.model import Trace
 from tenspeed.trace.scope import Scope
 
@@ -22,17 +22,22 @@ _CSV_COLUMNS = (
 
 
 def op_table(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
-    ops, works = with_rates(trace, _selected(trace, scope, options), options.active_experts)
+    costs = Costs(trace, Hints(options.active_experts))
+    ops = costs.with_rates(_selected(trace, scope, options))
     if ops.is_empty():
         return ops
     per_description = pl.DataFrame(
-        [labels(trace.descriptions[n], work, options.active_experts) for n, work in works.items()],
+        [
+            labels(trace.descriptions[n], costs.work(n), options.active_experts)
+            for n in ops["desc"].unique().sort()
+        ],
         infer_schema_length=None,
     )
     ops = ops.hstack(per_description[ops["desc"].rank("dense") - 1])
 
-    # Only a matmul's DRAM traffic is shown, as "Bound Analysis" tells the readers of this table.
+    # "Bound Analysis" tells this table's readers which rates to expect, so others are not shown.
     matmul = col("Bound Analysis") == "full"
+    multiplies = col("Bound Analysis") != "none"
     moves_data = matmul & (col("dram_bytes") > 0)
     time = pl.when("collective").then("chip_mean_ns").otherwise("kernel_ns")
     spent = time + col("gap_ns").fill_null(0)
@@ -50,15 +55,15 @@ def op_table(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
         pl.coalesce("dram_cores", "cores").alias("Cores"),
         pl.when(moves_data).then("dram_gbps").alias("DRAM"),
         pl.when(moves_data).then("dram_percent").alias("DRAM %"),
-        col("tflops").alias("FLOPs"),
-        col("flops_percent").alias("FLOPs %"),
+        pl.when(multiplies).then("tflops").alias("FLOPs"),
+        pl.when(multiplies).then("flops_percent").alias("FLOPs %"),
         col("call_count").alias("Global Call Count"),
         col("sub_device").cast(pl.String).str.strip_suffix(".0").alias("Sub Device ID"),
         col("available_cores").alias("Available Cores"),
         pl.when(col("kind") != "signpost").then("category").alias("Op Category"),
         col("name").alias("Raw OP Code"),
     )
-    return _with_advice(ops, trace, works)
+    return _with_advice(ops, costs)
 
 
 def csv_table(ops: pl.DataFrame, options: Options) -> pl.DataFrame:
@@ -91,7 +96,7 @@ def _selected(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
     return ops.with_columns(pl.when(~lane.is_first_distinct()).then(gaps).name.keep())
 
 
-def _with_advice(ops: pl.DataFrame, trace: Trace, works: dict[int, Work]) -> pl.DataFrame:
+def _with_advice(ops: pl.DataFrame, costs: Costs) -> pl.DataFrame:
     case = pl.struct(
         "desc",
         "Bound",
@@ -101,7 +106,7 @@ def _with_advice(ops: pl.DataFrame, trace: Trace, works: dict[int, Work]) -> pl.
     ops = ops.with_columns(case=case.hash())
     cases = ops.filter(col("Bound Analysis") == "full").unique("case").select("case", case)
     advice = {
-        key: TIP_SEPARATOR.join(tips(trace.descriptions[desc], works[desc], *facts))
+        key: TIP_SEPARATOR.join(tips(costs.trace.descriptions[desc], costs.work(desc), *facts))
         for key, desc, *facts in cases.unnest("desc").iter_rows()
     }
     return ops.with_columns(

@@ -1,0 +1,155 @@
+"""Rules about one op's configuration."""
+
+from collections.abc import Iterator
+
+from tenspeed.analysis.findings.model import NEAR_TUNED, UNSURE, Claim, Site
+from tenspeed.cost.matmul import dims
+from tenspeed.cost.tuned import LAUNCH_NS, tiles
+from tenspeed.hardware import PASSES, TILE
+from tenspeed.units import count, percent
+
+_SCALING = 0.5  # of the ideal gain from more cores
+_MOST_SHARDED_ROWS = 2 * TILE
+# These take a core for each user or each link, by design.
+_FIXED_CORES = ("collective", "cache", "other")
+_MORE_CORES = {
+    "matmul": "Pass core_grid= or a program_config; for a batch, "
+    "ttnn.MatmulMultiCoreReuseProgramConfig spreads it over the grid.",
+    "norm": "Shard the input along its width, and pass ttnn.LayerNormShardedMultiCoreProgramConfig.",
+    "softmax": "Shard the input, and pass ttnn.SoftmaxShardedMultiCoreProgramConfig.",
+    "conv": "Try another shard_layout in ttnn.Conv2dConfig, with reshard_if_not_optimal=True.",
+    "attention": "Widen compute_with_storage_grid_size in ttnn.SDPAProgramConfig, or use smaller chunks.",
+}
+
+
+def dram_sharding(sites: list[Site]) -> Iterator[Claim]:
+    """A matmul with few rows does little but read its weights."""
+    for site in sites:
+        if site.family != "matmul" or site.work.dram_sharded or not site.excess_ns:
+            continue
+        shape = dims(site.op, padded=True)
+        if not shape or shape.batch > 1 or shape.m > _MOST_SHARDED_ROWS or "Sparse" in site.name:
+            continue
+        if site.op.inputs[1].in_dram and site.floor.limit == "DRAM":
+            yield Claim(
+                "Weights read slowly from interleaved DRAM",
+                [site],
+                site.excess_ns - 2 * LAUNCH_NS,  # sharding the input, and unsharding the output
+                f"{site.timing}; tuned ones reach 85% of DRAM's peak, and this "
+                f"{percent(100 * site.floor.times_ns['DRAM'] / site.kernel_ns)}.",
+                "Width-shard the weights in DRAM and the input in L1, and call ttnn.linear with "
+                "ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig.",
+            )
+
+
+def few_cores(sites: list[Site]) -> Iterator[Claim]:
+    for site in sites:
+        if not 0 < 2 * site.cores <= site.available_cores or site.family in _FIXED_CORES:
+            continue
+        outputs = sum(part.tensor.elements for part in site.work.writes) / TILE**2
+        pieces = outputs if site.family in ("matmul", "conv") else tiles(site.work)
+        usable = min(site.available_cores, pieces)
+        if site.work.dram_sharded or "Decode" in site.name or usable <= site.cores / _SCALING:
+            continue
+        spread_ns = LAUNCH_NS + site.left_ns * site.cores / usable / _SCALING
+        change = _MORE_CORES.get(site.family, "Shard its input over more cores.")
+        if site.family == "matmul" and "Minimal" in site.name:
+            change = "Widen compute_with_storage_grid_size in its ttnn.MinimalMatmulConfig."
+        elif site.op.setting("use_multicore") in ("false", "0"):
+            change = "Pass use_multicore=True."
+        elif site.family == "layout" and not any("SHARDED" in t.memory for t in site.op.inputs):
+            change = "Pass use_multicore=True if it takes that; if not, shard its input."
+        yield Claim(
+            "Few cores",
+            [site],
+            min(site.excess_ns, site.left_ns - spread_ns),
+            f"{site.timing}, on {site.cores} of {count(site.available_cores, 'core')}.",
+            change,
+        )
+
+
+def matmul_config(sites: list[Site]) -> Iterator[Claim]:
+    for site in sites:
+        if site.family != "matmul" or not site.excess_ns:
+            continue
+        config = site.work.config
+        block = config.get("in0_block_w", config.get("K_block_size"))
+        subblock = [config.get(f"out_subblock_{x}", config.get(f"subblock_{x}")) for x in "hw"]
+        shape = dims(site.op, padded=True)
+        if "program" not in config:
+            kind = "ttnn.MinimalMatmulConfig" if "Minimal" in site.name else "program_config"
+            fault, change = "it has no configuration", f"Pass a {kind} with large blocks."
+        elif block == 1 and shape and shape.k > TILE:
+            fault, change = "its inner block is 1 tile", "Raise in0_block_w as far as L1 allows."
+        elif subblock == [1, 1]:
+            fault, change = (
+                "its subblock is 1x1",
+                "Raise out_subblock_h x out_subblock_w towards 8.",
+            )
+        else:
+            continue
+        saving = UNSURE * site.excess_ns
+        yield Claim("Matmul blocking", [site], saving, f"{site.timing}, and {fault}.", change)
+
+
+def conv_config(sites: list[Site]) -> Iterator[Claim]:
+    for site in sites:
+        if site.family != "conv" or not site.excess_ns or site.work.least_flops:
+            continue
+        config = site.work.config
+        changes = [
+            f"enable_{name}=True"
+            for name in ("act_double_buffer", "weights_double_buffer")
+            if config.get(name) is False
+        ]
+        if config.get("act_block_h_tiles") == 1 != config.get("per_core_h_tiles", 1):
+            changes.append("a larger act_block_h_override")
+        if changes:
+            yield Claim(
+                "Convolution blocking",
+                [site],
+                UNSURE * site.excess_ns,
+                f"{site.timing}.",
+                f"In ttnn.Conv2dConfig, set {', '.join(changes)}, as L1 allows.",
+            )
+
+
+def attention_config(sites: list[Site]) -> Iterator[Claim]:
+    for site in sites:
+        if site.family == "attention" and site.work.modelled and site.excess_ns:
+            chunks = [f"{k}={v}" for k, v in site.work.config.items() if k.endswith("chunk_size")]
+            share = percent(100 * (site.floor.ns or 0) / site.left_ns)
+            balanced = " once balanced" * (site.left_ns < site.kernel_ns / NEAR_TUNED)
+            yield Claim(
+                "Attention well under peak",
+                [site],
+                site.excess_ns,
+                f"{site.timing}: {share} of peak{balanced}"
+                + (f", with {' and '.join(chunks)}." if chunks else "."),
+                "In ttnn.SDPAProgramConfig, try larger q_chunk_size and k_chunk_size, on the whole grid.",
+            )
+
+
+def fidelity(sites: list[Site]) -> Iterator[Claim]:
+    """Further passes multiply the operands' lower bits, which narrow types do not have."""
+    for site in sites:
+        matrix_ns = site.floor.times_ns.get("FLOP")
+        if not (site.sound and matrix_ns) or len(site.op.inputs) < 2:
+            continue
+        types = [tensor.dtype for tensor in site.op.inputs[:2]]
+        enough = "LoFi" if types[1] == "BFLOAT4_B" else "HiFi2"
+        ratio = PASSES[enough] / PASSES[site.op.fidelity]
+        if ratio >= 1 or "FLOAT32" in types:
+            continue
+        cores = site.board.dram_cores if site.board and site.work.dram_sharded else site.cores
+        busy_ns = min(site.left_ns, matrix_ns * site.available_cores / max(1, cores))
+        least_ns = site.tuned_with(FLOP=site.tuned["FLOP"] * ratio)
+        if busy_ns > site.left_ns / 3:
+            yield Claim(
+                "Higher fidelity than the types need",
+                [site],
+                min(busy_ns * (1 - ratio), site.left_ns - least_ns),
+                f"{site.timing}, at {site.op.fidelity} on {' and '.join(types)}.",
+                f"Set math_fidelity=ttnn.MathFidelity.{enough} in its compute_kernel_config.",
+                changes_numerics=True,
+            )

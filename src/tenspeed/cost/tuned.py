@@ -1,0 +1,37 @@
+"""What a well-tuned op takes: the yardstick for savings, which the bare floor would overstate.
+
+docs/findings.md says where each figure comes from.
+"""
+
+from tenspeed.cost.floor import Floor
+from tenspeed.cost.work import Work
+from tenspeed.hardware import TILE, Board
+
+LAUNCH_NS = 2000  # about the least that any op takes
+DRAM_REACHED = 0.85
+ETHERNET_REACHED = 0.6
+FLOP_REACHED = {"matmul": 0.74, "conv": 0.4, "attention": 0.45}
+# Cycles that one core spends on a tile's worth of elements, with its data at hand.
+_TILE_CYCLES = {"elementwise": 320, "norm": 900, "softmax": 800, "pool": 800, "sampling": 2000}
+_OTHER_TILE_CYCLES = 150
+
+
+def tiles(work: Work) -> float:
+    """The size of the largest thing touched, which is how many pieces the work splits into."""
+    parts = (*work.reads, *work.writes)
+    return max((part.tensor.elements * part.share for part in parts), default=0) / TILE**2
+
+
+def tuned_times(
+    family: str, work: Work, floor: Floor, board: Board, cores: int
+) -> dict[str, float]:
+    """For each resource, the time that it takes at the rate that tuned ops reach."""
+    times = floor.times_ns
+    spread = max(1, min(cores, tiles(work)))
+    per_tile = 0 if family in FLOP_REACHED else _TILE_CYCLES.get(family, _OTHER_TILE_CYCLES)
+    return {
+        "FLOP": times.get("FLOP", 0) / FLOP_REACHED.get(family, 1),
+        "DRAM": times.get("DRAM", 0) / DRAM_REACHED,
+        "Ethernet": times.get("Ethernet", 0) / ETHERNET_REACHED,
+        "cores": max(times.get("L1", 0), tiles(work) * per_tile / spread / board.ghz),
+    }
