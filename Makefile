@@ -3,11 +3,11 @@ TRACES ?= ../shared/data/traces
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint peers bench lock
+.PHONY: example test lint peers bench bench-pages lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
-	$(BIN)/tenspeed report build/made_up_decode.csv
+	$(BIN)/tenspeed report build/made_up_decode.csv --html build/made_up_decode.html
 
 test: .venv/dev
 	$(BIN)/pytest --numprocesses auto
@@ -23,6 +23,10 @@ peers: .venv-peer/installed .venv-visualizer/installed
 
 bench: .venv/installed .venv-peer/installed
 	$(BIN)/python benchmarks/run.py $(TRACES) .venv-peer/bin/tt-perf-report
+
+# Needs Chromium.
+bench-pages: .venv/dev
+	$(BIN)/python benchmarks/pages.py $(TRACES)
 
 # Needs uv.
 lock:

@@ -41,6 +41,8 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
 @options.context_length
 @options.as_json
 @click.option("--csv", metavar="FILE", help="Write every op to a CSV file; - prints it.")
+@click.option("--html", metavar="FILE", help="Write a page to explore: one file, works offline.")
+@click.option("--perfetto", metavar="FILE", help="Write a timeline for ui.perfetto.dev.")
 @click.pass_context
 def report(
     ctx: click.Context,
@@ -53,6 +55,8 @@ def report(
     arch: str | None,
     as_json: bool,
     csv: str | None,
+    html: str | None,
+    perfetto: str | None,
     **choice: Any,
 ) -> None:
     """Show where a trace's time goes, and what to fix first.
@@ -67,6 +71,7 @@ def report(
     tenspeed report generated/profiler/reports
     tenspeed report trace.csv --all --group-by region
     tenspeed report trace.csv --ops --filter matmul --sort time --top 20
+    tenspeed report trace.csv --html report.html --perfetto report.pftrace
     """
     from tenspeed import files
     from tenspeed.analysis.report import report as analyse
@@ -86,6 +91,14 @@ def report(
         lines = report_lines(result, group_by=keys, ops=ops, sort=sort, top=top)
     if csv and csv != "-":
         files.write(csv, export.report_csv(result), inputs=result.trace.sources)
+    if html:
+        from tenspeed.render.html import report_html
+
+        files.write(html, report_html(result), inputs=result.trace.sources)
+    if perfetto:
+        from tenspeed.render.perfetto import report_perfetto
+
+        files.write(perfetto, report_perfetto(result), inputs=result.trace.sources)
     if as_json or csv == "-":
         click.echo(document if as_json else export.report_csv(result), nl=False)
     else:

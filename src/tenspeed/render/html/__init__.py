@@ -1,0 +1,168 @@
+"""The report as one offline page. The template writes the summary, and the script the views."""
+
+import base64
+import gzip
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+import polars as pl
+from polars import col
+
+from tenspeed import units
+from tenspeed.analysis.findings.model import Finding
+from tenspeed.analysis.groups import grouped
+from tenspeed.analysis.op import OpView
+from tenspeed.analysis.report import Report
+from tenspeed.hardware import PASSES
+from tenspeed.render.arithmetic import arithmetic
+from tenspeed.render.timeline import kernels, spans
+from tenspeed.trace.names import short_name
+
+# What a page can hold and still open in 2 s; docs/pages.md has the measurements.
+MOST_OPS, MOST_ROWS, MOST_DISTINCT = 120_000, 400_000, 2000
+MOST_BYTES = 6_500_000  # of compressed data, which base64 makes a third larger
+_LINKS = 8  # for each finding
+
+_RATES = ("floor_percent", "flops_percent", "dram_percent")
+_COMMON = ("id", "name", "category", "shape", "cores", "kernel_ns", "gap_ns", "bound", *_RATES)
+_OF_CALLS = ("position", "distinct", "host_ns", "floor_ns", "floor_unknown", "region", "loc")
+_OF_DISTINCT = ("count", "mean_ns", "one_floor_ns", "flops", "tflops", "dram_bytes", "fidelity")
+_ALONE = pl.DataFrame(), pl.Series()  # an op seen without its neighbours and repeats
+
+
+def report_html(report: Report) -> bytes:
+    ops = _ops(report)
+    members = [_members(report, ops, finding) for finding in report.findings]
+    share = 1.0
+    while True:
+        data, thinned = _data(report, ops, members, share)
+        packed = gzip.compress(msgspec.json.encode(data), compresslevel=4, mtime=0)
+        if len(packed) <= MOST_BYTES:
+            break
+        share /= 2
+
+    template, script, style = (
+        files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
+        for kind in ("html", "js", "css")
+    )
+    jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    jinja.filters.update(duration=units.duration, percent=units.percent, counted=units.count)
+    page = jinja.from_string(template).render(
+        report=report,
+        trace=report.trace,
+        totals=report.totals,
+        title=units.listing([Path(source).name for source in report.trace.sources], 2),
+        categories=grouped(report.in_scope, ["category"])["category", "kernel_ns"]
+        .drop_nulls()
+        .rows(),
+        findings=[
+            (f, ids[:_LINKS], len(ids)) for f, ids in zip(report.findings, members, strict=True)
+        ],
+        thinned=thinned,
+        data=base64.b64encode(packed).decode(),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        style=style,
+    )
+    return page.encode(errors="replace")
+
+
+def _ops(report: Report) -> pl.DataFrame:
+    """The selected ops, each with its row in `report.distinct`, and the host ops among them."""
+    key = ["signature", "cores"]
+    distinct = report.distinct.select(key).with_row_index("distinct")
+    device = report.selected.join(distinct, on=key, nulls_equal=True)
+    host = report.host_ops.select("position", "id", "name", "category", "host_ns")
+    ops = pl.concat([device, host[: 0 if report.filters else None]], how="diagonal")
+    return ops.sort("position", "id")
+
+
+def _members(report: Report, ops: pl.DataFrame, finding: Finding) -> list[int]:
+    """A finding's ops, the longest first. Under a filter by chip they have that chip's ids."""
+    named = report.trace.ops.select("id", "position").filter(col("id").is_in(finding.op_ids))
+    found = ops.select("id", "position", time=pl.coalesce("kernel_ns", "host_ns", 0))
+    found = found.join(named, on="position", how="semi")
+    return found.sort("time", "id", descending=[True, False])["id"].to_list()
+
+
+def _data(
+    report: Report, ops: pl.DataFrame, members: list[list[int]], share: float
+) -> tuple[dict[str, object], list[str]]:
+    """What the script needs, within this share of the limits, and what had to be left out."""
+    rows, placed = kernels(report)
+    rows = rows.with_columns(op=report.selected["id"].gather(rows["op"]))
+    distinct = report.distinct[: int(share * MOST_DISTINCT)]
+    most = int(share * min(MOST_OPS, MOST_ROWS * max(1, len(ops)) / max(1, len(rows))))
+    thinned = []
+    if len(ops) > most:
+        thinned.append(
+            f"The timeline, the drill-down and the table of calls hold the first {most:,} of "
+            f"{len(ops):,} ops, and those that are linked to. The totals and findings cover all. "
+            "For the rest, choose a part with --pass or signposts, or use --perfetto."
+        )
+        linked = [*distinct["id"], *(one for ids in members for one in ids[: int(share * _LINKS)])]
+        ops = ops.filter((pl.int_range(pl.len()) < most) | col("id").is_in(linked))
+        rows = rows.filter(col("op").is_in(ops["id"].implode()))
+    if len(distinct) < len(report.distinct):
+        thinned.append(
+            f"The plots and the table of distinct ops hold the costliest {len(distinct):,} of "
+            f"{len(report.distinct):,}, and only those have their tensors and attributes here. "
+            "`tenspeed op TRACE ID` shows any other."
+        )
+    board, cores = report.trace.chip.board, report.trace.chip.cores
+    peaks = {f: cores * (board.core_flop_per_ns(f) or 0) for f in PASSES} if board and cores else {}
+    kept = set(ops["id"].to_list())
+    data: dict[str, object] = {
+        "ops": _columns(ops.select(*_COMMON, *_OF_CALLS, "shapes_doubtful")),
+        "distinct": _columns(distinct.select(*_COMMON, *_OF_DISTINCT, "shapes_doubtful")),
+        "details": [_details(report, op) for op in distinct.iter_rows(named=True)],
+        "rows": _columns(rows.select("chip", "op", "start_ns", "kernel_ns")),
+        "short_names": [(name, short_name(name)) for name in ops["name"].unique().sort()],
+        "placed": placed,
+        "spans": spans(report)[:most],
+        "findings": [sorted(kept.intersection(ids)) for ids in members],
+        "flop_per_ns": peaks,
+        "dram_gbps": board.dram_gbps if board else None,
+    }
+    return data, thinned
+
+
+def _columns(table: pl.DataFrame) -> dict[str, object]:
+    """Column by column, in forms that compress well and parse quickly."""
+    columns: dict[str, object] = {}
+    for column in table:
+        if column.name in ("id", "op", "position", "start_ns"):
+            signed = column.cast(pl.Int64)
+            columns[column.name] = {"steps": (signed - signed.shift(fill_value=0)).to_list()}
+        elif column.dtype.is_numeric():
+            values = column.round_sig_figs(4) if column.dtype.is_float() else column
+            columns[column.name] = {"values": values.to_list()}
+        else:
+            distinct: dict[object, int] = {}
+            codes = [distinct.setdefault(value, len(distinct)) for value in column.to_list()]
+            columns[column.name] = {"values": list(distinct), "codes": codes}
+    return columns
+
+
+def _details(report: Report, op: dict[str, Any]) -> dict[str, object]:
+    """What all the calls of a distinct op share."""
+    description, work = report.trace.descriptions[op["desc"]], report.costs.work(op["desc"])
+    no_rates = {"kind": "device", "kernel_ns": 1, "bound": None, **dict.fromkeys(_RATES)}
+    floor = report.costs.floor(op["desc"], op["available_cores"])
+    view = OpView(report.trace, op | no_rates, None, description, work, floor, [], [], *_ALONE)
+    sides = {"input": description.inputs, "output": description.outputs}
+    return {
+        "tensors": [
+            (f"{side} {n}", t.shape, t.padded_shape, t.dtype, t.layout, t.memory)
+            for side, tensors in sides.items()
+            for n, t in enumerate(tensors)
+        ],
+        "steps": arithmetic(view),
+        "config": list(work.config.items()),
+        "attributes": list(description.attributes.items()),
+        "available_cores": op["available_cores"],
+    }

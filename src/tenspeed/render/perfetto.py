@@ -1,0 +1,183 @@
+"""The report as a Perfetto trace. The field numbers are those of `perfetto_trace.proto`.
+
+The few messages needed are encoded here, so that users need no protobuf library. Text is
+interned, and what the calls of one op share is encoded once.
+"""
+
+import struct
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import accumulate, count
+
+import polars as pl
+from polars import col
+
+from tenspeed.analysis.report import Report
+from tenspeed.render.timeline import Span, kernels, spans
+from tenspeed.trace.names import short_name
+
+_SHARED = (
+    "shape",
+    "cores",
+    "fidelity",
+    "floor_ns",
+    "floor_limit",
+    "floor_unknown",
+    "region",
+    "loc",
+)
+_EVENT_NAMES, _ARG_NAMES, _CATEGORIES, _STRINGS = 2, 3, 1, 29  # the tables of InternedData
+_BEGIN, _END = 1, 2
+
+
+def _varint(number: int) -> bytes:
+    out = bytearray()
+    while number > 127:
+        out.append(number & 127 | 128)
+        number >>= 7
+    out.append(number)
+    return bytes(out)
+
+
+_short = cache(_varint)  # for tags and lengths
+
+
+def _number(field: int, number: int) -> bytes:
+    return _short(field << 3) + _varint(number)
+
+
+def _nested(field: int, content: bytes) -> bytes:
+    return _short(field << 3 | 2) + _short(len(content)) + content
+
+
+def _text(field: int, text: str) -> bytes:
+    return _nested(field, text.encode(errors="replace"))
+
+
+_SEQUENCE = _number(10, 1)  # trusted_packet_sequence_id
+_USES_INTERNED = _SEQUENCE + _number(13, 2)  # sequence_flags
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.out = bytearray()
+        self.packet(_SEQUENCE + _number(13, 1))  # the interned text starts here
+        self.ids = count(1)
+        self.intern = cache(self._intern)
+        self.arg = cache(self._arg)
+
+    def packet(self, content: bytes) -> None:
+        self.out += _nested(1, content)
+
+    def _intern(self, table: int, text: str) -> int:
+        iid = next(self.ids)
+        self.packet(_USES_INTERNED + _nested(12, _nested(table, _number(1, iid) + _text(2, text))))
+        return iid
+
+    def track(self, name: str, parent: int | None = None) -> int:
+        """Tracks show in the order that they are made. Siblings of one name show as one."""
+        uuid = next(self.ids)
+        ordered = _number(11, 3) + _number(12, uuid)  # child_ordering EXPLICIT, sibling_order_rank
+        under = _number(5, parent) if parent else b""
+        self.packet(_SEQUENCE + _nested(60, _number(1, uuid) + _text(2, name) + under + ordered))
+        return uuid
+
+    def label(self, name: str, category: str) -> bytes:
+        iids = self.intern(_EVENT_NAMES, name), self.intern(_CATEGORIES, category)
+        return _number(10, iids[0]) + _number(3, iids[1])
+
+    def _arg(self, name: str, value: object) -> bytes:
+        if isinstance(value, int):
+            encoded = _number(4, value % 2**64)
+        elif isinstance(value, float):
+            encoded = _short(5 << 3 | 1) + struct.pack("<d", value)
+        else:
+            encoded = _number(17, self.intern(_STRINGS, str(value)))
+        return _nested(4, _number(1, self.intern(_ARG_NAMES, name)) + encoded)
+
+    def args(self, values: Mapping[str, object]) -> bytes:
+        """An unknown figure is left out."""
+        return b"".join(self.arg(*pair) for pair in values.items() if pair[1] not in (None, ""))
+
+    def event(self, track: int, time_ns: int, kind: int, content: bytes = b"") -> None:
+        event = _nested(11, _event_head(track, kind) + content)
+        self.packet(_number(8, time_ns) + _USES_INTERNED + event)
+
+
+@cache
+def _event_head(track: int, kind: int) -> bytes:
+    return _number(9, kind) + _number(11, track)
+
+
+def report_perfetto(report: Report) -> bytes:
+    writer = _Writer()
+    rows, placed = kernels(report)
+    details, outline = list(_details(writer, report)), spans(report)
+    root = writer.track("Chips, each from its first op" if placed else "Chips, gaps unknown")
+    for (chip,), lane in rows.group_by("chip", maintain_order=True):
+        parent = writer.track(f"Chip {chip}", root)
+        _spans(writer, parent, lane, outline)
+        _ops(writer, parent, lane, details)
+    return bytes(writer.out)
+
+
+def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
+    """The name and arguments of each selected op."""
+
+    @cache
+    def shared(desc: int, name: str, category: str, doubtful: bool, *values: object) -> bytes:
+        op = report.trace.descriptions[desc]
+        args = {"op_code": name, **dict(zip(_SHARED, values, strict=True))}
+        for side, tensors in (("inputs", op.inputs), ("outputs", op.outputs)):
+            args[side] = "; ".join(
+                f"{t.size_text} {t.dtype} {t.layout} {t.memory}" for t in tensors
+            )
+        args["warning"] = "Its shapes may be an earlier call's" * doubtful
+        args["attributes"] = op.attribute_text
+        return writer.label(short_name(name), category) + writer.args(args)
+
+    titles = defaultdict(list)
+    places = dict(report.in_scope.select("id", "position").iter_rows())
+    for finding in report.findings:
+        for row_id in finding.op_ids:
+            titles[places.get(row_id)].append(finding.title)
+    ops = report.selected.select(
+        "position", "desc", "name", "category", "shapes_doubtful", *_SHARED
+    )
+    for position, *values in ops.iter_rows():
+        yield shared(*values) + writer.args({"findings": "; ".join(titles.get(position, ()))})
+
+
+def _ops(writer: _Writer, parent: int, lane: pl.DataFrame, details: list[bytes]) -> None:
+    """Slices on a track must nest, so a kernel that overlaps another goes to a further track."""
+    free_at: dict[int, int] = {}
+    id_name = _number(1, writer.intern(_ARG_NAMES, "id"))
+    for op, row_id, start, length in lane.select("op", "id", "start_ns", "kernel_ns").iter_rows():
+        track = next((t for t, end in free_at.items() if end <= start), None)
+        track = track or writer.track("Ops", parent)
+        free_at[track] = start + length
+        writer.event(track, start, _BEGIN, _nested(4, id_name + _number(4, row_id)) + details[op])
+        writer.event(track, start + length, _END)
+
+
+def _spans(writer: _Writer, parent: int, lane: pl.DataFrame, outline: list[Span]) -> None:
+    """Each runs from its first kernel to its last, or to the next kernel if that overlaps."""
+    lane = lane.sort("position")
+    positions = lane["position"].to_list()
+    starts = lane["start_ns"].cum_max().to_list()
+    ends = lane.select(col("start_ns") + col("kernel_ns")).to_series().to_list()
+    ends = list(map(min, accumulate(ends, max), [*starts[1:], float("inf")]))
+    track = 0
+    closing: list[int] = []  # the ends of the spans that are open
+    for span in outline:
+        first, stop = bisect_left(positions, span.first), bisect_right(positions, span.last)
+        if first < stop:
+            track = track or writer.track("Regions", parent)
+            while len(closing) > span.depth:
+                writer.event(track, closing.pop(), _END)
+            writer.event(track, starts[first], _BEGIN, writer.label(span.name, "region"))
+            closing.append(ends[stop - 1])
+    for end in reversed(closing):
+        writer.event(track, end, _END)
