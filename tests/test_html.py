@@ -118,6 +118,9 @@ def test_the_table_searches_names_regions_and_ids(visit):
     page = visit(MODEL)
     page.fill("#search", "STEP2")
     assert column(page, 4) == ["3"]
+    page.fill("#search", "13")
+    assert column(page, 4) == ["1"]  # a group holds only the calls that match
+    page.fill("#search", "step2")
     page.uncheck("#grouped")
     assert column(page, 1) == ["5", "13", "21"]
     for text, ids in (("head", ["30", "31"]), ("13", ["13"]), ("head step", [])):
@@ -135,11 +138,12 @@ def test_a_long_table_comes_a_page_at_a_time(visit):
 def test_the_drill_down_goes_from_region_to_layer_to_op(visit):
     page = visit(MODEL)
     page.click("#tree summary:has-text('body')")
+    page.click("#tree summary:has-text('3 layers of 8 ops')")
     layer = page.locator("#tree summary:has-text('Layer 2')")
     expect(layer.locator("> span").nth(2)).to_have_text("36.0 µs")
     layer.click()
     page.click("#tree >> text=ID 19 Step8")
-    expect(page.locator("dialog")).to_contain_text("body / Layer 2")
+    expect(page.locator("dialog")).to_contain_text("body / 3 layers of 8 ops / Layer 2")
 
 
 def test_the_drill_down_starts_at_passes(visit):
@@ -213,7 +217,7 @@ def test_it_follows_the_systems_theme_until_told_otherwise(visit):
 def test_names_from_the_file_stay_text(visit):
     evil = "</script><img src=x onerror=alert(1)><!--{{7*7}}"
     slow = matmul(1024, 1024, 1024, 5_000_000, attributes={evil: evil}, LOC=evil)
-    rows = eager(signpost(evil), slow | {"OP CODE": f"Matmul{evil}"}, op("__proto__"))
+    rows = eager(signpost(evil), slow | {"OP CODE": f"{evil} Matmul"}, op("__proto__"))
     page = visit(rows, "--filter", "*", name="<img src=x onerror=alert(1)>.csv")
     expect(page.locator("h1")).to_have_text("<img src=x onerror=alert(1)>.csv")
     page.click("#tree a[href='#op-3']")

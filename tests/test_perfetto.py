@@ -16,8 +16,9 @@ Slice = namedtuple("Slice", "name start end depth category args")
 def parse(content):
     """The slices under each path of track names. On every track, they must nest."""
     trace = Trace.FromString(content)
+    size = trace.ByteSize()
     trace.DiscardUnknownFields()
-    assert trace.ByteSize() == len(content), "a field is not in the schema"
+    assert trace.ByteSize() == size, "a field is not in the schema"
     paths, texts, clocks = {0: ()}, {}, defaultdict(int)
     stacks, slices = defaultdict(list), defaultdict(list)
     for packet in trace.packet:

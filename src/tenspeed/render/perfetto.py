@@ -30,6 +30,8 @@ _SHARED = (
 )
 _EVENT_NAMES, _ARG_NAMES, _CATEGORIES, _STRINGS = 2, 3, 1, 29  # the tables of InternedData
 _BEGIN, _END = 1, 2
+_BLANK = b"\x80" * 7 + b"\0"  # 0, as a varint of eight bytes
+_ID_AND_START = struct.Struct("<QBQ")  # two such, with the timestamp's tag between
 
 
 def _varint(number: int) -> bytes:
@@ -101,14 +103,10 @@ class _Writer:
         """An unknown figure is left out."""
         return b"".join(self.arg(*pair) for pair in values.items() if pair[1] not in (None, ""))
 
-    def event(self, track: int, time_ns: int, kind: int, content: bytes = b"") -> None:
-        event = _nested(11, _event_head(track, kind) + content)
-        self.packet(_number(8, time_ns) + _USES_INTERNED + event)
 
-
-@cache
-def _event_head(track: int, kind: int) -> bytes:
-    return _number(9, kind) + _number(11, track)
+def _event(track: int, kind: int, time: bytes, content: bytes = b"") -> bytes:
+    event = _nested(11, _number(9, kind) + _number(11, track) + content)
+    return _nested(1, _USES_INTERNED + event + _varint(8 << 3) + time)
 
 
 def report_perfetto(report: Report) -> bytes:
@@ -127,9 +125,11 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
     """The name and arguments of each selected op."""
 
     @cache
-    def shared(desc: int, name: str, category: str, doubtful: bool, *values: object) -> bytes:
+    def shared(
+        findings: str, desc: int, name: str, category: str, doubtful: bool, *values: object
+    ) -> bytes:
         op = report.trace.descriptions[desc]
-        args = {"op_code": name, **dict(zip(_SHARED, values, strict=True))}
+        args = {"op_code": name, "findings": findings, **dict(zip(_SHARED, values, strict=True))}
         for side, tensors in (("inputs", op.inputs), ("outputs", op.outputs)):
             args[side] = "; ".join(
                 f"{t.size_text} {t.dtype} {t.layout} {t.memory}" for t in tensors
@@ -147,19 +147,38 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
         "position", "desc", "name", "category", "shapes_doubtful", *_SHARED
     )
     for position, *values in ops.iter_rows():
-        yield shared(*values) + writer.args({"findings": "; ".join(titles.get(position, ()))})
+        yield shared("; ".join(titles.get(position, ())), *values)
 
 
 def _ops(writer: _Writer, parent: int, lane: pl.DataFrame, details: list[bytes]) -> None:
     """Slices on a track must nest, so a kernel that overlaps another goes to a further track."""
     free_at: dict[int, int] = {}
-    id_name = _number(1, writer.intern(_ARG_NAMES, "id"))
-    for op, row_id, start, length in lane.select("op", "id", "start_ns", "kernel_ns").iter_rows():
-        track = next((t for t, end in free_at.items() if end <= start), None)
+    id_arg = _nested(4, _number(1, writer.intern(_ARG_NAMES, "id")) + _varint(4 << 3) + _BLANK)
+
+    @cache
+    def fixed(track: int, detail: bytes) -> tuple[bytes, bytes]:
+        """An op's two packets, up to the id and start that end one, and the end of the other."""
+        begin = _event(track, _BEGIN, _BLANK, detail + id_arg)
+        return begin[: -_ID_AND_START.size], _event(track, _END, _BLANK)[: -len(_BLANK)]
+
+    end_ns = col("start_ns") + col("kernel_ns")
+    numbers = lane.select(
+        "op", "start_ns", end=end_ns, a=_wide(col("id")), b=_wide(col("start_ns")), c=_wide(end_ns)
+    )
+    for op, start, end, wide_id, wide_start, wide_end in numbers.iter_rows():
+        track = next((t for t, free in free_at.items() if free <= start), None)
         track = track or writer.track("Ops", parent)
-        free_at[track] = start + length
-        writer.event(track, start, _BEGIN, _nested(4, id_name + _number(4, row_id)) + details[op])
-        writer.event(track, start + length, _END)
+        free_at[track] = end
+        opening, closing = fixed(track, details[op])
+        writer.out += opening + _ID_AND_START.pack(wide_id, 8 << 3, wide_start)
+        writer.out += closing + wide_end.to_bytes(len(_BLANK), "little")
+
+
+def _wide(number: pl.Expr) -> pl.Expr:
+    """A varint padded to eight bytes, which leaves the length of its packet the same for all."""
+    number = number.clip(0, 2**56 - 1).cast(pl.UInt64)
+    groups = (number // 128**n % 128 * pl.lit(256**n, pl.UInt64) for n in range(8))
+    return pl.sum_horizontal(groups) + int.from_bytes(_BLANK, "little")
 
 
 def _spans(writer: _Writer, parent: int, lane: pl.DataFrame, outline: list[Span]) -> None:
@@ -176,8 +195,9 @@ def _spans(writer: _Writer, parent: int, lane: pl.DataFrame, outline: list[Span]
         if first < stop:
             track = track or writer.track("Regions", parent)
             while len(closing) > span.depth:
-                writer.event(track, closing.pop(), _END)
-            writer.event(track, starts[first], _BEGIN, writer.label(span.name, "region"))
+                writer.out += _event(track, _END, _varint(closing.pop()))
+            label = writer.label(span.name, "region")
+            writer.out += _event(track, _BEGIN, _varint(starts[first]), label)
             closing.append(ends[stop - 1])
     for end in reversed(closing):
-        writer.event(track, end, _END)
+        writer.out += _event(track, _END, _varint(end))

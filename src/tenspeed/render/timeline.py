@@ -95,4 +95,5 @@ def _layers(text: str, marked: list[_Stretch]) -> Iterator[_Stretch]:
         if run := run_in(text[start:stop]):
             noun = "Layer" if run.period >= _LAYER_OPS else "Repeat"
             cuts = range(start + run.start, start + run.stop + 1, run.period)
+            yield cuts[0], cuts[-1], f"{len(cuts) - 1:,} {noun.lower()}s of {run.period:,} ops"
             yield from ((a, b, f"{noun} {n}") for n, (a, b) in enumerate(pairwise(cuts), 1))

@@ -23,7 +23,7 @@ from tenspeed.render.timeline import kernels, spans
 from tenspeed.trace.names import short_name
 
 # What a page can hold and still open in 2 s; docs/pages.md has the measurements.
-MOST_OPS, MOST_ROWS, MOST_DISTINCT = 120_000, 400_000, 2000
+MOST_OPS, MOST_ROWS, MOST_DISTINCT = 120_000, 400_000, 1000
 MOST_BYTES = 6_500_000  # of compressed data, which base64 makes a third larger
 _LINKS = 8  # for each finding
 
@@ -56,7 +56,8 @@ def report_html(report: Report) -> bytes:
         trace=report.trace,
         totals=report.totals,
         title=units.listing([Path(source).name for source in report.trace.sources], 2),
-        categories=grouped(report.in_scope, ["category"])["category", "kernel_ns"]
+        categories=grouped(report.in_scope, ["category"])
+        .select("category", "kernel_ns")
         .drop_nulls()
         .rows(),
         findings=[
@@ -100,7 +101,7 @@ def _data(
     thinned = []
     if len(ops) > most:
         thinned.append(
-            f"The timeline, the drill-down and the table of calls hold the first {most:,} of "
+            f"The timeline, the drill-down and the table hold the first {most:,} of "
             f"{len(ops):,} ops, and those that are linked to. The totals and findings cover all. "
             "For the rest, choose a part with --pass or signposts, or use --perfetto."
         )
@@ -109,8 +110,8 @@ def _data(
         rows = rows.filter(col("op").is_in(ops["id"].implode()))
     if len(distinct) < len(report.distinct):
         thinned.append(
-            f"The plots and the table of distinct ops hold the costliest {len(distinct):,} of "
-            f"{len(report.distinct):,}, and only those have their tensors and attributes here. "
+            f"Only the costliest {len(distinct):,} of {len(report.distinct):,} distinct ops are in "
+            "the plots, and have their tensors and attributes here. "
             "`tenspeed op TRACE ID` shows any other."
         )
     board, cores = report.trace.chip.board, report.trace.chip.cores

@@ -12,14 +12,14 @@ function fill(element, attributes, children) {
   return element;
 }
 const make = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-const shape = (tag, attributes, ...children) =>
-  fill(document.createElementNS($("svg").namespaceURI, tag), attributes, children);
+const SVG = $("svg").namespaceURI;
+const shape = (tag, attributes, ...children) => fill(document.createElementNS(SVG, tag), attributes, children);
 
 // Figures, as the terminal writes them
 
 const UNKNOWN = "–";
 const known = (format) => (value) => (value == null ? UNKNOWN : format(value));
-const whole = known(new Intl.NumberFormat("en").format);
+const whole = known(new Intl.NumberFormat("en", { maximumFractionDigits: 9 }).format);
 const duration = known((ns) => {
   const unit = [["s", 1e9], ["ms", 1e6], ["µs", 1e3]].find(([, size]) => Math.abs(ns) >= size * 0.9995);
   if (!unit) return `${ns > 0 && ns < 1 ? +ns.toPrecision(2) : ns.toFixed(0)} ns`;
@@ -45,6 +45,27 @@ function firstIndex(length, test) {
   return low;
 }
 
+function groupsOf(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  return [...groups.values()];
+}
+
+/** Unknown, not 0, when no op has a figure. */
+function sum(members, figure = (op) => op.kernel_ns) {
+  let total = null;
+  for (const op of members) {
+    const value = figure(op);
+    if (value != null) total += value;
+  }
+  return total;
+}
+
+function rate(members, name) {
+  const rated = members.filter((op) => op[name] != null);
+  return rated.length ? sum(rated, (op) => op[name] * op.kernel_ns) / sum(rated) : null;
+}
+
 /** Append a page of items, and a button for the next. */
 function paged(parent, items, render, wrap = (button) => button, from = 0) {
   const shown = items.slice(from, from + PAGE).map(render);
@@ -65,8 +86,8 @@ async function unpack(text) {
 }
 
 function decode({ steps, values, codes }) {
-  let sum = 0;
-  return steps?.map((step) => (sum += step)) ?? codes?.map((code) => values[code]) ?? values;
+  let last = 0;
+  return steps?.map((step) => (last += step)) ?? codes?.map((code) => values[code]) ?? values;
 }
 
 /** Rows that read through to the columns, which is far quicker than copying every cell. */
@@ -155,10 +176,13 @@ function draw() {
   const ink = getComputedStyle(canvas).color;
   const colours = CATEGORIES.map((name) => {
     const sample = $(`.dot.${name}`);
-    return sample && getComputedStyle(sample).backgroundColor;
+    return sample ? getComputedStyle(sample).backgroundColor : ink;
   });
-  const box = (colour, alpha, ...place) => (([pen.fillStyle, pen.globalAlpha] = [colour, alpha]), pen.fillRect(...place));
-  const write = (colour, text, x, y, room = Infinity) => {
+  const box = (colour, alpha, ...place) => {
+    [pen.fillStyle, pen.globalAlpha] = [colour, alpha];
+    pen.fillRect(...place);
+  };
+  const write = (colour, text, x, y, room = width) => {
     const letters = Math.floor(room / 6.5);
     [pen.fillStyle, pen.globalAlpha] = [colour, 1];
     if (letters > 3) pen.fillText(text.length > letters ? `${text.slice(0, letters - 1)}…` : text, x, y, room);
@@ -195,13 +219,14 @@ function draw() {
         for (let at = x | 0; at < x + room; at++) share[at] += Math.min(at + 1, x + room) - Math.max(at, x);
       }
     }
+    const filled = new Uint8Array(width);
     shares.forEach((share, category) => {
+      [pen.fillStyle, pen.globalAlpha] = [colours[category], 1];
       for (let x = GUTTER; x < width; x++) {
         if (!share[x]) continue;
-        let below = 0;
-        for (let other = 0; other < category; other++) below += shares[other][x];
-        const part = Math.max(2, tall * Math.min(1, share[x]));
-        box(colours[category], 1, x, Math.max(y, y + tall * (1 - below) - part), 1, part);
+        const part = Math.max(1, Math.round(tall * Math.min(1, share[x])));
+        filled[x] = Math.min(tall, filled[x] + part);
+        pen.fillRect(x, y + tall - filled[x], 1, part);
       }
     });
   });
@@ -297,42 +322,24 @@ const around = [root];
 for (const span of data.spans) around[span.depth].inner.push((around[span.depth + 1] = { ...span, inner: [] }));
 const opsIn = (span) => ops.slice(indexAt(span.first), indexAt(span.last + 1));
 
-function sums(members) {
-  const parts = new Map();
-  let time = null, floor = 0, floored = 0;
-  for (const op of members) {
-    if (op.kernel_ns == null) continue;
-    time += op.kernel_ns;
-    parts.set(op.category, (parts.get(op.category) ?? 0) + op.kernel_ns);
-    if (op.floor_percent != null) (floor += op.floor_ns), (floored += op.kernel_ns);
-  }
-  return { time, parts: [...parts].sort(), floor: floored ? (100 * floor) / floored : null };
-}
-const total = sums(ops).time;
-const costliest = (a, b) => b.time - a.time;
+const total = sum(ops);
 
 /** A span's own spans, in order, then its other ops by name, the costliest first. */
 function branches(span) {
-  const loose = new Map();
-  let next = 0;
-  for (const op of opsIn(span)) {
-    while (span.inner[next]?.last < op.position) next++;
-    if (span.inner[next]?.first <= op.position) continue;
-    if (!loose.has(op.name)) loose.set(op.name, []);
-    loose.get(op.name).push(op);
-  }
+  const between = [{ last: span.first - 1 }, ...span.inner].map(({ last }, n) => ({ first: last + 1, last: (span.inner[n]?.first ?? span.last + 1) - 1 }));
   const calls = (members) => members.toSorted((a, b) => b.kernel_ns - a.kernel_ns).map((op) => ({ op }));
-  const groups = [...loose.values()].map((members) => ({
-    time: sums(members).time,
+  const groups = groupsOf(between.flatMap(opsIn), (op) => op.name).map((members) => ({
+    time: sum(members),
     ...(members.length > 1 ? { label: [dot(members[0]), nameOf(members[0])], members, open: () => calls(members) } : { op: members[0] }),
   }));
   const spans = span.inner.map((one) => ({ label: make("b", {}, one.name), members: opsIn(one), open: () => branches(one) }));
-  return [...spans.filter((one) => one.members.length), ...groups.sort(costliest)];
+  return [...spans.filter((one) => one.members.length), ...groups.sort((a, b) => b.time - a.time)];
 }
 
 function grow(parent, nodes, depth) {
   paged(parent, nodes, ({ op, members = [op], label, open }) => {
-    const { time, parts, floor } = sums(members);
+    const time = sum(members), floor = rate(members, "floor_percent");
+    const parts = groupsOf(members, (one) => one.category).map((ones) => [ones[0].category, sum(ones)]).sort();
     label ??= [dot(op), link(op, `ID ${op.id} ${nameOf(op)}`), make("span", { class: "muted" }, ` ${op.category == "Host" ? timeOf(op) : shapeOf(op)}`)];
     const cells = [label, whole(members.length), duration(time), percent(time == null || !total ? null : (100 * time) / total), percent(floor)];
     const line = make(open ? "summary" : "div", { class: "line", style: `--depth: ${depth + (open ? 0 : 0.9)}` },
@@ -360,10 +367,13 @@ function scatter(figure, points, [xTitle, xFormat], [yTitle, yFormat], { guides,
   const y = axis([...points.map((p) => p.y), ...ys], H - BOTTOM, 10);
   const text = (x, y, anchor, words, more) => shape("text", { x, y, "text-anchor": anchor, ...more }, words);
   const longest = Math.max(...points.map((p) => p.op.kernel_ns));
+  const radius = (op) => Math.max(3, 16 * Math.sqrt(op.kernel_ns / longest));
+  // The costliest are named, where there is room.
+  const named = points.slice(0, 4).filter((p, n) => points.slice(0, n).every((q) => Math.abs(y.at(p.y) - y.at(q.y)) > 14));
   const marks = points.map(({ op, ...p }, n) =>
     shape("a", { href: `#op-${op.id}`, tabindex: n ? -1 : 0 },
       shape("title", {}, `${nameOf(op)} ${shapeOf(op)}: ${whole(op.count)} × ${duration(op.mean_ns)}, floor ${percent(op.floor_percent)}`),
-      shape("circle", { class: op.category, cx: x.at(p.x), cy: y.at(p.y), r: Math.max(3, 16 * Math.sqrt(op.kernel_ns / longest)) })));
+      shape("circle", { class: op.category, cx: x.at(p.x), cy: y.at(p.y), r: radius(op) })));
   const svg = figure.querySelector("svg");
   // One tab stop: the arrows go through the ops, the costliest first.
   svg.onkeydown = (event) => {
@@ -384,12 +394,16 @@ function scatter(figure, points, [xTitle, xFormat], [yTitle, yFormat], { guides,
       text(x.at(line.at(-1)[0]) - 4, Math.max(10, y.at(line.at(-1)[1]) - 4), "end", label),
     ]),
     marks,
+    named.map(({ op, ...p }) => {
+      const left = x.at(p.x) > W / 2;
+      return text(x.at(p.x) + (radius(op) + 4) * (left ? -1 : 1), y.at(p.y) + 4, left ? "end" : "start", nameOf(op), { class: "name" });
+    }),
   ]);
 }
 
 function plots() {
   const none = (figure, why) => figure.replaceChildren(figure.firstChild, make("p", {}, why));
-  const plain = (n) => (+n.toPrecision(3)).toLocaleString("en", { maximumSignificantDigits: 3 });
+  const plain = (n) => (n < 1e6 ? whole(+n.toPrecision(3)) : `${n / 1e6}M`);
   const rated = distinct.filter((op) => op.tflops > 0 && op.dram_bytes != null);
   const roofs = Object.entries(data.flop_per_ns).filter(([name]) => rated.some((op) => op.fidelity == name));
   const [gbps, top] = [data.dram_gbps, Math.max(...roofs.map(([, peak]) => peak))];
@@ -431,6 +445,15 @@ const COLUMNS = [
 ];
 let [sortedBy, direction] = [COLUMNS[4], -1];
 
+/** Calls of one op as one row: times are summed, and rates weighted by time. */
+function asOne(calls) {
+  if (calls.length == 1) return calls[0];
+  const own = { count: calls.length, bound: distinct[calls[0].distinct]?.bound };
+  for (const name of ["kernel_ns", "gap_ns"]) own[name] = sum(calls, (op) => op[name]);
+  for (const name of ["floor_percent", "flops_percent", "dram_percent"]) own[name] = rate(calls, name);
+  return Object.setPrototypeOf(own, calls[0]);
+}
+
 function tabulate() {
   const words = $("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const only = findings[$("#only").value];
@@ -439,18 +462,14 @@ function tabulate() {
     return words.every((word) => text.includes(word) || word == `${op.id}`);
   };
   let rows = ops.filter((op) => (!only || only.has(op.id)) && (!words.length || matches(op)));
-  const grouped = $("#grouped").checked;
-  if (grouped) {
-    const found = new Set(rows.map((op) => op.distinct));
-    rows = distinct.filter((op) => found.has(op.index));
-  }
+  const calls = rows.length, grouped = $("#grouped").checked;
+  if (grouped) rows = groupsOf(rows, (op) => op.distinct ?? op).map(asOne);
   // What is unknown comes last, either way.
-  const { value } = sortedBy;
-  rows.sort((p, q) => {
-    const a = value(p), b = value(q);
-    return (a == null) - (b == null) || direction * ((a > b) - (a < b));
-  });
-  $("#matches").textContent = `${whole(rows.length)} of ${grouped ? `${whole(distinct.length)} distinct ops` : `${whole(ops.length)} ops`}`;
+  rows = rows
+    .map((op) => ({ op, key: sortedBy.value(op) }))
+    .sort(({ key: a }, { key: b }) => (a == null) - (b == null) || direction * ((a > b) - (a < b)))
+    .map(({ op }) => op);
+  $("#matches").textContent = `${whole(calls)} of ${whole(ops.length)} ops${grouped ? `, ${whole(rows.length)} distinct` : ""}`;
   for (const column of COLUMNS) column.head.ariaSort = column != sortedBy ? null : direction > 0 ? "ascending" : "descending";
   const cell = (op, { value, cell, text, format = known(String) }) =>
     make("td", { class: text ? "text" : false }, cell ? cell(op) : format(value(op)));
