@@ -37,8 +37,8 @@ def seconds_to_open(path: Path, runs: int = 5) -> float:
     return statistics.median(samples)
 
 
-def measure(name: str, trace: Path, scratch: Path) -> None:
-    for flags in ([], ["--all"]):
+def measure(name: str, trace: Path, scratch: Path, *, repeats: bool = True) -> None:
+    for flags in ([], ["--all"]) if repeats else ([],):
         command: list[str | Path] = [TENSPEED, "report", trace, *flags]
         cells = [f"{run_once(command).seconds:.1f} s"]
         for kind in ("html", "perfetto"):
@@ -62,7 +62,7 @@ def main() -> None:
             ("100,000 rows, no repeats", CLIP, 100_000, 1, False),
         ):
             tile(traces / source, scratch / "big.csv", rows, chips, repeats=repeats)
-            measure(name, scratch / "big.csv", scratch)
+            measure(name, scratch / "big.csv", scratch, repeats=repeats)
 
 
 if __name__ == "__main__":

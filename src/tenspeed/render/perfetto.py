@@ -7,8 +7,8 @@ interned, and what the calls of one op share is encoded once.
 import struct
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from itertools import accumulate, count
 
 import polars as pl
@@ -30,6 +30,7 @@ _SHARED = (
 )
 _EVENT_NAMES, _ARG_NAMES, _CATEGORIES, _STRINGS = 2, 3, 1, 29  # the tables of InternedData
 _BEGIN, _END = 1, 2
+_NewTrack = Callable[[], int]
 _BLANK = b"\x80" * 7 + b"\0"  # 0, as a varint of eight bytes
 _ID_AND_START = struct.Struct("<QBQ")  # two such, with the timestamp's tag between
 
@@ -115,9 +116,8 @@ def report_perfetto(report: Report) -> bytes:
     details, outline = list(_details(writer, report)), spans(report)
     root = writer.track("Chips, each from its first op" if placed else "Chips, gaps unknown")
     for (chip,), lane in rows.group_by("chip", maintain_order=True):
-        parent = writer.track(f"Chip {chip}", root)
-        _spans(writer, parent, lane, outline)
-        _ops(writer, parent, lane, details)
+        _spans(writer, partial(writer.track, f"Chip {chip} regions", root), lane, outline)
+        _ops(writer, partial(writer.track, f"Chip {chip}", root), lane, details)
     return bytes(writer.out)
 
 
@@ -150,7 +150,7 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
         yield shared("; ".join(titles.get(position, ())), *values)
 
 
-def _ops(writer: _Writer, parent: int, lane: pl.DataFrame, details: list[bytes]) -> None:
+def _ops(writer: _Writer, new_track: _NewTrack, lane: pl.DataFrame, details: list[bytes]) -> None:
     """Slices on a track must nest, so a kernel that overlaps another goes to a further track."""
     free_at: dict[int, int] = {}
     id_arg = _nested(4, _number(1, writer.intern(_ARG_NAMES, "id")) + _varint(4 << 3) + _BLANK)
@@ -167,7 +167,7 @@ def _ops(writer: _Writer, parent: int, lane: pl.DataFrame, details: list[bytes])
     )
     for op, start, end, wide_id, wide_start, wide_end in numbers.iter_rows():
         track = next((t for t, free in free_at.items() if free <= start), None)
-        track = track or writer.track("Ops", parent)
+        track = track or new_track()
         free_at[track] = end
         opening, closing = fixed(track, details[op])
         writer.out += opening + _ID_AND_START.pack(wide_id, 8 << 3, wide_start)
@@ -181,7 +181,7 @@ def _wide(number: pl.Expr) -> pl.Expr:
     return pl.sum_horizontal(groups) + int.from_bytes(_BLANK, "little")
 
 
-def _spans(writer: _Writer, parent: int, lane: pl.DataFrame, outline: list[Span]) -> None:
+def _spans(writer: _Writer, new_track: _NewTrack, lane: pl.DataFrame, outline: list[Span]) -> None:
     """Each runs from its first kernel to its last, or to the next kernel if that overlaps."""
     lane = lane.sort("position")
     positions = lane["position"].to_list()
@@ -193,7 +193,7 @@ def _spans(writer: _Writer, parent: int, lane: pl.DataFrame, outline: list[Span]
     for span in outline:
         first, stop = bisect_left(positions, span.first), bisect_right(positions, span.last)
         if first < stop:
-            track = track or writer.track("Regions", parent)
+            track = track or new_track()
             while len(closing) > span.depth:
                 writer.out += _event(track, _END, _varint(closing.pop()))
             label = writer.label(span.name, "region")

@@ -27,6 +27,7 @@ MOST_OPS, MOST_ROWS, MOST_DISTINCT = 120_000, 400_000, 1000
 MOST_BYTES = 6_500_000  # of compressed data, which base64 makes a third larger
 _LINKS = 8  # for each finding
 
+_SCRIPTS = ("common", "timeline", "drill", "plots", "table", "op", "page")
 _RATES = ("floor_percent", "flops_percent", "dram_percent")
 _COMMON = ("id", "name", "category", "shape", "cores", "kernel_ns", "gap_ns", "bound", *_RATES)
 _OF_CALLS = ("position", "distinct", "host_ns", "floor_ns", "floor_unknown", "region", "loc")
@@ -45,13 +46,10 @@ def report_html(report: Report) -> bytes:
             break
         share /= 2
 
-    template, script, style = (
-        files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
-        for kind in ("html", "js", "css")
-    )
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     jinja.filters.update(duration=units.duration, percent=units.percent, counted=units.count)
-    page = jinja.from_string(template).render(
+    page = jinja.from_string(_asset("page.html")).render(
         report=report,
         trace=report.trace,
         totals=report.totals,
@@ -67,9 +65,13 @@ def report_html(report: Report) -> bytes:
         data=base64.b64encode(packed).decode(),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=style,
+        style=_asset("page.css"),
     )
     return page.encode(errors="replace")
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text("utf-8")
 
 
 def _ops(report: Report) -> pl.DataFrame:
@@ -140,7 +142,7 @@ def _columns(table: pl.DataFrame) -> dict[str, object]:
             signed = column.cast(pl.Int64)
             columns[column.name] = {"steps": (signed - signed.shift(fill_value=0)).to_list()}
         elif column.dtype.is_numeric():
-            values = column.round_sig_figs(4) if column.dtype.is_float() else column
+            values = column.round_sig_figs(6) if column.dtype.is_float() else column
             columns[column.name] = {"values": values.to_list()}
         else:
             distinct: dict[object, int] = {}

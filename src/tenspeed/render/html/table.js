@@ -1,0 +1,81 @@
+// The table to sort and search.
+
+const COLUMNS = [
+  { title: "ID", value: (op) => op.id, cell: (op) => link(op, `${op.id}`), rising: true },
+  { title: "Op", value: nameOf, cell: (op) => [dot(op), nameOf(op)], text: true },
+  { title: "Shape", value: shapeOf, text: true },
+  { title: "Calls", value: (op) => op.count ?? 1, format: whole },
+  { title: "Kernels", value: (op) => op.kernel_ns, cell: timeOf },
+  { title: "Gaps", value: (op) => op.gap_ns, format: duration },
+  { title: "Cores", value: (op) => op.cores, format: whole },
+  { title: "Floor", value: (op) => op.floor_percent, format: percent },
+  { title: "FLOP", value: (op) => op.flops_percent, format: percent },
+  { title: "DRAM", value: (op) => op.dram_percent, format: percent },
+  { title: "Bound", value: (op) => op.bound, text: true },
+];
+let [sortedBy, direction] = [COLUMNS[4], -1];
+
+/** Calls of one op as one row: times are summed, and rates weighted by time. */
+function asOne(calls) {
+  if (calls.length == 1) return calls[0];
+  const own = { count: calls.length, bound: distinct[calls[0].distinct]?.bound };
+  for (const name of ["kernel_ns", "gap_ns"]) own[name] = sum(calls, (op) => op[name]);
+  for (const name of ["floor_percent", "flops_percent", "dram_percent"])
+    own[name] = rate(calls, name);
+  return Object.setPrototypeOf(own, calls[0]);
+}
+
+function tabulate() {
+  const words = $("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const only = findings[$("#only").value];
+  const matches = (op) => {
+    const text = [op.name, op.category, op.shape, op.bound, op.region, op.loc]
+      .join(" ")
+      .toLowerCase();
+    return words.every((word) => text.includes(word) || word == `${op.id}`);
+  };
+  let rows = ops.filter((op) => (!only || only.has(op.id)) && (!words.length || matches(op)));
+  const calls = rows.length,
+    grouped = $("#grouped").checked;
+  if (grouped) rows = groupsOf(rows, (op) => op.distinct ?? op).map(asOne);
+  // What is unknown comes last, either way.
+  rows = rows
+    .map((op) => ({ op, key: sortedBy.value(op) }))
+    .sort(({ key: a }, { key: b }) => (a == null) - (b == null) || direction * ((a > b) - (a < b)))
+    .map(({ op }) => op);
+  $("#matches").textContent =
+    `${whole(calls)} of ${whole(ops.length)} ops${grouped ? `, ${whole(rows.length)} distinct` : ""}`;
+  for (const column of COLUMNS)
+    column.head.ariaSort = column != sortedBy ? null : direction > 0 ? "ascending" : "descending";
+  const cell = (op, { value, cell, text, format = known(String) }) =>
+    make("td", { class: text ? "text" : false }, cell ? cell(op) : format(value(op)));
+  $("#ops tbody").replaceChildren();
+  paged(
+    $("#ops tbody"),
+    rows,
+    (op) =>
+      make(
+        "tr",
+        {},
+        COLUMNS.map((column) => cell(op, column)),
+      ),
+    (button) => make("tr", {}, make("td", { colspan: COLUMNS.length, class: "text" }, button)),
+  );
+}
+
+for (const column of COLUMNS) {
+  const onclick = () => {
+    [sortedBy, direction] = [
+      column,
+      column == sortedBy ? -direction : column.text || column.rising ? 1 : -1,
+    ];
+    tabulate();
+  };
+  column.head = make(
+    "th",
+    { class: column.text ? "text" : false, scope: "col" },
+    make("button", { onclick }, column.title),
+  );
+  $("#ops thead tr").append(column.head);
+}
+$("#search").oninput = $("#grouped").onchange = $("#only").onchange = tabulate;
