@@ -69,7 +69,7 @@ class Report:
     @cached_property
     def findings(self) -> list[Finding]:
         """What to fix, the largest saving first. With filters, those that touch a selected op."""
-        found = find(self.in_scope, self.host_ops, self.costs, self.totals.cold)
+        found = find(self.in_scope, self.host_ops, self.costs)
         if not self.filters:
             return found
         kept = self.in_scope.filter(col("position").is_in(self.selected["position"].implode()))

@@ -54,7 +54,7 @@ def _prefill(op: Description) -> Work:
     keys, pairs = keys_and_pairs(query.padded_shape[2], cache[0].padded_shape[2])
     logical_keys, useful_pairs = keys_and_pairs(query.shape[2], cache[0].shape[2])
     flops, step = product("FLOP", B=batch, H=heads, pairs=pairs, widths=width + value_width)
-    # A ring's further inputs are buffers for the other chips' keys, and its further outputs scratch.
+    # A ring's further inputs are buffers for other chips' keys, and its further outputs scratch.
     masks = [] if ring or paged else op.inputs[1 + len(cache) :]
     attended = min(keys, query.shape[2] + window) if window else keys
     parts = [_positions(t, batch * attended) if paged else Part(t) for t in cache]
@@ -64,6 +64,7 @@ def _prefill(op: Description) -> Work:
         writes=(Part(output),),
         flops=flops,
         useful_flops=2 * batch * heads * useful_pairs * (query.shape[3] + value_width),
+        scores=batch * heads * pairs,
         modelled=not steps,
         config=_config(op),
         steps=(*steps, step),

@@ -11,9 +11,19 @@ LAUNCH_NS = 2000  # about the least that any op takes
 DRAM_REACHED = 0.85
 ETHERNET_REACHED = 0.6
 FLOP_REACHED = {"matmul": 0.74, "conv": 0.4, "attention": 0.45}
-# Cycles that one core spends on a tile's worth of elements, with its data at hand.
-_TILE_CYCLES = {"elementwise": 320, "norm": 900, "softmax": 800, "pool": 800, "sampling": 2000}
-_OTHER_TILE_CYCLES = 150
+# Cycles that one core spends on a tile's worth of elements: about the best tenth of real ops.
+_TILE_CYCLES = {
+    "movement": 40,
+    "halo": 40,
+    "pool": 175,
+    "elementwise": 320,
+    "layout": 400,
+    "embedding": 850,
+    "cache": 900,
+    "norm": 1200,
+    "softmax": 1300,
+}
+_OTHER_TILE_CYCLES = 500  # reductions, and families of which we have no real op
 
 
 def tiles(work: Work) -> float:
@@ -28,10 +38,12 @@ def tuned_times(
     """For each resource, the time that it takes at the rate that tuned ops reach."""
     times = floor.times_ns
     spread = max(1, min(cores, tiles(work)))
-    per_tile = 0 if family in FLOP_REACHED else _TILE_CYCLES.get(family, _OTHER_TILE_CYCLES)
+    own_rate = family in FLOP_REACHED or family == "collective"
+    per_tile = 0 if own_rate else _TILE_CYCLES.get(family, _OTHER_TILE_CYCLES)
+    cycles = tiles(work) * per_tile + work.scores / TILE**2 * _TILE_CYCLES["softmax"]
     return {
         "FLOP": times.get("FLOP", 0) / FLOP_REACHED.get(family, 1),
         "DRAM": times.get("DRAM", 0) / DRAM_REACHED,
         "Ethernet": times.get("Ethernet", 0) / ETHERNET_REACHED,
-        "cores": max(times.get("L1", 0), tiles(work) * per_tile / spread / board.ghz),
+        "cores": max(times.get("L1", 0), cycles / spread / board.ghz),
     }

@@ -41,6 +41,7 @@ class Work:
     useful_flops: float | None = None  # on logical sizes
     least_flops: float | None = None  # what the floor charges, if that is less than `flops`
     vector_cycles: float = 0  # of one core, for element-wise steps and reductions
+    scores: float = 0  # that attention takes the softmax of
     link_bytes: float = 0  # over each Ethernet link, in one direction
     dram_sharded: bool = False  # computes on the DRAM-side cores, whatever the core count says
     modelled: bool = True  # False: only the tensors are known, so the floor may be far too low

@@ -54,8 +54,8 @@ def _rates(view: OpView) -> list[str]:
     if op["flops_percent"] is not None:
         cores = f"{op['compute_cores']} {'DRAM-side cores' if op['dram_cores'] else 'cores used'}"
         steps.append(
-            f"FLOP rate = {op['tflops']:.3g} TFLOP/s: {percent(op['flops_percent'])} of the {cores}, "
-            f"{percent(op['chip_flops_percent'])} of the chip"
+            f"FLOP rate = {op['tflops']:.3g} TFLOP/s: {percent(op['flops_percent'])} of the "
+            f"{cores}, {percent(op['chip_flops_percent'])} of the chip"
         )
         if op["useful_flops"] not in (None, op["flops"]):
             steps.append(f"useful work = {percent(op['useful_flops_percent'])} of the {cores}")

@@ -213,7 +213,7 @@ def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
             f"({duration(totals.modelled_ns)} of {duration(totals.kernel_ns)})."
         )
     notes.append(
-        "Floor is the least possible time, as a share of the time taken. More: `tenspeed op TRACE ID`, --ops."
+        "Floor: the least possible time over the time taken. See `tenspeed op TRACE ID`, --ops."
     )
     return lines + [line for note in notes for line in paragraph(note)]
 

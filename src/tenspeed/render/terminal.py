@@ -41,7 +41,7 @@ def table(*columns: Column, width: int = WIDTH) -> list[str]:
     fitted = []
     for column, size in zip(shown, widths, strict=True):
         fit = {
-            cell: cut(safe(cell), size).ljust(size) if column.left else cell.rjust(size)
+            cell: _cut(safe(cell), size).ljust(size) if column.left else cell.rjust(size)
             for cell in {column.title, *column.cells}
         }
         fitted.append([fit[cell] for cell in (column.title, *column.cells)])
@@ -49,7 +49,7 @@ def table(*columns: Column, width: int = WIDTH) -> list[str]:
     return [heading(title), *lines]
 
 
-def cut(text: str, size: int) -> str:
+def _cut(text: str, size: int) -> str:
     """Names and paths differ at either end, so the middle goes."""
     if len(text) <= size:
         return text

@@ -9,9 +9,11 @@ from tenspeed.units import count, duration, listing
 
 _REPLAYED_GAP_NS = 1000  # gaps in a real replay are 0.6 to 1.6 µs
 _LONGEST_DISPATCH_NS = 10_000_000  # after this long, the host was not dispatching but elsewhere
+# What ttnn.from_torch calls to look at a tensor: no op of the model.
+_BOOKKEEPING = r"\(torch\) (?:__get__|contiguous|numel|data_ptr|storage_type|dim|size)$"
 
 
-def findings(trace: Trace, ops: pl.DataFrame, host_ops: pl.DataFrame, cold: bool) -> list[Finding]:
+def findings(trace: Trace, ops: pl.DataFrame, host_ops: pl.DataFrame) -> list[Finding]:
     # Host ops before the first device op or after the last set up and read out.
     hosts = host_ops.filter(col("position").is_between(ops["position"][0], ops["position"][-1]))
     ops = ops.select(
@@ -19,7 +21,7 @@ def findings(trace: Trace, ops: pl.DataFrame, host_ops: pl.DataFrame, cold: bool
     ).drop_nulls("gap_ns")
     if ops.is_empty():
         return []
-    found = (_compilation(ops), _host_ops(ops, hosts), _tracing(trace, ops, cold))
+    found = (_compilation(ops), _host_ops(ops, hosts), _tracing(trace, ops))
     return [finding for finding in found if finding]
 
 
@@ -34,10 +36,11 @@ def _compilation(ops: pl.DataFrame) -> Finding | None:
     waits = ops.drop_nulls("compile_ns")
     if waits.is_empty():
         return None
+    longest = waits.select(col("compile_ns").max()).item()
     return Finding(
         rule="compilation",
         title=f"Compilation before first calls ({count(len(waits), 'op')})",
-        evidence=f"Each waits up to {duration(waits.select(col('compile_ns').max()).item())}, once.",
+        evidence=f"They wait up to {duration(longest)} each, on the first run only.",
         change="Run the model once before the pass that you measure, with the same shapes.",
         op_ids=tuple(waits["id"].to_list()),
         saving_ns=_wall_time(waits, col("compile_ns")),
@@ -47,12 +50,14 @@ def _compilation(ops: pl.DataFrame) -> Finding | None:
 
 def _host_ops(ops: pl.DataFrame, hosts: pl.DataFrame) -> Finding | None:
     waits = ops.filter(col("host_before_ns") > 0)
-    if waits.is_empty():
+    hosts = hosts.filter(~col("name").str.contains(_BOOKKEEPING))
+    if waits.is_empty() or hosts.is_empty():
         return None
     kinds = (
         hosts.group_by("name").agg(col("host_ns").sum()).sort("host_ns", "name", descending=True)
     )
-    saving = _wall_time(waits, pl.min_horizontal("host_before_ns", "gap_ns"))
+    idle = _wall_time(waits, pl.min_horizontal("host_before_ns", "gap_ns"))
+    saving = min(idle, int(kinds["host_ns"].sum()))
     return Finding(
         rule="host_fallback",
         title=f"Ops on the host: {listing(kinds['name'].to_list(), 3)} ({count(len(hosts), 'op')})",
@@ -64,7 +69,7 @@ def _host_ops(ops: pl.DataFrame, hosts: pl.DataFrame) -> Finding | None:
     )
 
 
-def _tracing(trace: Trace, ops: pl.DataFrame, cold: bool) -> Finding | None:
+def _tracing(trace: Trace, ops: pl.DataFrame) -> Finding | None:
     if len(trace.passes) > 1:
         starts = pl.Series([one.start for one in trace.passes], dtype=ops["position"].dtype)
         warm = pl.Series([False, *(one.kind == "warm" for one in trace.passes)])
@@ -73,20 +78,19 @@ def _tracing(trace: Trace, ops: pl.DataFrame, cold: bool) -> Finding | None:
             warm.gather(starts.search_sorted(ops["position"], side="right")),
             ~col("position").is_in(starts.implode()),
         )
-    elif cold:
-        return None
     waits = ops.filter(
         col("gap_ns").is_between(2 * _REPLAYED_GAP_NS, _LONGEST_DISPATCH_NS),
         col("replay").is_null() & col("compile_ns").is_null() & (col("host_before_ns") == 0),
     )
-    if waits.is_empty():
+    # Where more goes to compiling than to dispatch, nothing here is warm.
+    if waits.is_empty() or int(ops["compile_ns"].sum()) > int(waits["gap_ns"].sum()):
         return None
     return Finding(
         rule="tracing",
         title=f"The chip waits for the host to dispatch ({count(len(waits), 'op')})",
         evidence=f"Their gaps average {duration(waits.select(col('gap_ns').mean()).item())}; "
         f"a replay's are about {duration(_REPLAYED_GAP_NS)}.",
-        change="Capture the pass with ttnn.begin_trace_capture, and run it with ttnn.execute_trace.",
+        change="Capture the pass (ttnn.begin_trace_capture) and replay it (ttnn.execute_trace).",
         op_ids=tuple(waits["id"].to_list()),
         saving_ns=_wall_time(waits, col("gap_ns") - _REPLAYED_GAP_NS),
         changes_numerics=False,

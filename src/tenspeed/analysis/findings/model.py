@@ -28,7 +28,7 @@ class Finding:
 
     @property
     def message(self) -> str:
-        numerics = " This changes numerics: check the model's accuracy." * self.changes_numerics
+        numerics = " This changes numerics." * self.changes_numerics
         return f"{self.title}. {self.evidence} {self.change}{numerics}"
 
 
@@ -65,6 +65,17 @@ class Site:
         """Over a tuned op; 0 if it is near one, or if that cannot be told."""
         slow = self.sound and self.tuned and self.left_ns > NEAR_TUNED * self.tuned_ns
         return self.left_ns - self.tuned_ns if slow else 0
+
+    @property
+    def explained(self) -> bool:
+        """Whether an earlier rule took a fair part of its time, so a guess would add nothing."""
+        return self.left_ns < 0.9 * self.kernel_ns
+
+    @property
+    def compute_cores(self) -> int:
+        return (
+            self.board.dram_cores if self.board and self.work.dram_sharded else max(1, self.cores)
+        )
 
     @property
     def timing(self) -> str:

@@ -1,5 +1,6 @@
 """Rules about where tensors are, and in what form."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import groupby
@@ -8,10 +9,12 @@ from tenspeed.analysis.findings.model import NEAR_TUNED, UNSURE, Claim, Site, le
 from tenspeed.cost.tuned import DRAM_REACHED
 from tenspeed.cost.work import Part
 from tenspeed.trace.description import Tensor
-from tenspeed.units import duration, size
+from tenspeed.units import duration, listing, size
 
 _CONVERTS = re.compile("(?i)tilize|shard|typecast|transpose|permute|^copy")
 _PASSES_THROUGH = re.compile("(?i)^(concat|pad|upsample|reshape|reshapeview|move)$")
+_RESIZES = re.compile("(?i)concat|upsample")
+_MOST_SLOWNESS = 2.5  # an op slower than this many tuned ones is held up by something else
 _NOT_IN_L1 = ("collective", "cache", "embedding", "other")
 _REACH = 3  # ops over which a tensor is followed
 _L1_SHARE = 1 / 4  # of all L1 for one op's tensors; the rest is for buffers and what stays alive
@@ -25,73 +28,86 @@ def _converts(site: Site) -> bool:
     return bool(site.sound and site.op.inputs and site.op.outputs and _CONVERTS.search(site.name))
 
 
-def _undoes(first: Site, second: Site) -> bool:
-    """Whether the second takes back the change of layout, type, memory or axes that the first made."""
+def _turns(site: Site) -> bool:
+    return site.name.startswith(("Transpose", "Permute"))
+
+
+def _undoes(first: Site, second: Site, resized: bool = False) -> bool:
+    """Whether the second takes back the first's change of layout, type, memory or axes.
+
+    It must work on what the first made, unless that was `resized` in between.
+    """
     a, b, c, d = first.op.inputs[0], first.op.outputs[0], second.op.inputs[0], second.op.outputs[0]
-    if re.match("Transpose|Permute", first.name):
-        axes = [site.op.setting("dim") for site in (first, second)]
-        back = a.shape == d.shape and b.shape == c.shape and a.shape != b.shape
-        return first.name == second.name and (back or (axes[0] is not None and axes[0] == axes[1]))
-    return any(
-        getattr(a, form) == getattr(d, form) != getattr(b, form) == getattr(c, form)
-        for form in ("layout", "dtype", "memory")
-    )
+    if _turns(first) or _turns(second):
+        axes = first.op.setting("dim")
+        mirrored = a.shape == d.shape != b.shape == c.shape
+        same_axes = axes and axes == second.op.setting("dim") and (resized or b.shape == c.shape)
+        return first.name == second.name and bool(mirrored or same_axes)
+    forms = zip(*map(_form, (a, b, c, d)), strict=True)
+    linked = resized or math.prod(b.shape) == math.prod(c.shape)
+    return linked and any(before == after != out == back for before, out, back, after in forms)
+
+
+def _form(tensor: Tensor) -> tuple[object, ...]:
+    return tensor.layout, tensor.dtype, tensor.memory, "SHARDED" in tensor.memory
 
 
 def round_trip(sites: list[Site]) -> Iterator[Claim]:
-    change = (
-        "Keep the tensor in one form: drop the ttnn.to_layout, to_memory_config, typecast or "
-        "transpose calls that cancel, and have the producer write what the consumer reads."
-    )
-    topic = "Conversions that are undone"
+    yield from _undone_in_a_chain(sites)
+    yield from _undone_around_one_op(sites)
 
-    def in_chain(site: Site) -> bool:
-        return _converts(site) or bool(_PASSES_THROUGH.match(site.name))
 
-    for chained, group in groupby(sites, in_chain):
-        steps = [site for site in group if _converts(site)] if chained else []
-        pairs = [
-            (first, second)
-            for n, first in enumerate(steps)
-            for second in steps[n + 1 : n + 1 + 2 * _REACH]
-            if _undoes(first, second)
-        ]
-        if undone := [site for site in steps if any(site in pair for pair in pairs)]:
+def _in_chain(site: Site) -> bool:
+    return _converts(site) or bool(_PASSES_THROUGH.match(site.name))
+
+
+def _undone_in_a_chain(sites: list[Site]) -> Iterator[Claim]:
+    for chained, group in groupby(sites, _in_chain):
+        chain = list(group) if chained else []
+        paired: set[Site] = set()
+        for n, first in enumerate(chain):
+            resized = False
+            for second in chain[n + 1 : n + 1 + 2 * _REACH] if _converts(first) else ():
+                resized |= bool(_RESIZES.match(second.name))
+                if _converts(second) and _undoes(first, second, resized):
+                    paired |= {first, second}
+        if undone := [site for site in chain if site in paired]:
             source, result = undone[0].op.inputs[0], undone[-1].op.outputs[0]
             # Unless the tensor ends as it began, one conversion is still needed.
-            kept = 0 if _state(source) == _state(result) else max(site.left_ns for site in undone)
+            as_it_began = (source.shape, _form(source)) == (result.shape, _form(result))
+            kept = 0 if as_it_began else max(site.left_ns for site in undone)
             yield Claim(
-                topic,
+                "Conversions that are undone",
                 undone,
                 left_of(undone) - kept,
-                f"IDs {undone[0].ids[0]} to {undone[-1].ids[0]} spend {duration(left_of(undone))} "
-                f"on {' > '.join(site.name for site in undone[:6])}{' and more' * (len(undone) > 6)}.",
-                change,
+                f"IDs {undone[0].ids[0]} to {undone[-1].ids[0]} convert there and back: "
+                f"{listing([site.name for site in undone], 4)}.",
+                "Keep the tensor in one form: drop the ttnn.to_layout, to_memory_config, typecast "
+                "or transpose calls that cancel.",
                 changes_numerics=any("Typecast" in site.name for site in undone),
                 by_op=False,
             )
 
-    # Out of one form for a single op, and straight back.
+
+def _undone_around_one_op(sites: list[Site]) -> Iterator[Claim]:
     for first, op, second in zip(sites, sites[1:], sites[2:], strict=False):
-        if in_chain(op) or not (_converts(first) and _converts(second) and _undoes(first, second)):
+        if not (_converts(first) and _converts(second)) or _in_chain(op):
             continue
-        # Sharding for one op is what makes that op fast, and a transpose changes what it computes.
-        if "SHARDED" in first.op.outputs[0].memory or re.match("Transpose|Permute", first.name):
+        # Sharding for one op is what makes it fast, and a transpose changes what it computes.
+        if "SHARDED" in first.op.outputs[0].memory or _turns(first):
             continue
-        if op.op.inputs and op.op.inputs[0].elements == first.op.outputs[0].elements:
+        reads_it = op.op.inputs[:1] == first.op.outputs[:1]
+        if reads_it and op.op.outputs[:1] == second.op.inputs[:1] and _undoes(first, second, True):
+            pair = [first, second]
             yield Claim(
                 "Conversion there and back around one op",
-                [first, second],
-                UNSURE * left_of([first, second]),
-                f"IDs {first.ids[0]} and {second.ids[0]} take {duration(left_of([first, second]))} "
-                f"around a {op.name}.",
-                f"Give the {op.name} the tensor as it is, if it accepts that layout, type and memory.",
+                pair,
+                UNSURE * left_of(pair),
+                f"IDs {first.ids[0]} and {second.ids[0]} take {duration(left_of(pair))} around a "
+                f"{op.name}.",
+                f"Give the {op.name} the tensor as it is, if it takes that form.",
                 changes_numerics="Typecast" in first.name,
             )
-
-
-def _state(tensor: Tensor) -> tuple[object, ...]:
-    return tensor.shape, tensor.layout, tensor.dtype, tensor.memory
 
 
 def sliced_conv(sites: list[Site]) -> Iterator[Claim]:
@@ -103,9 +119,9 @@ def sliced_conv(sites: list[Site]) -> Iterator[Claim]:
                     "Convolutions sliced through DRAM",
                     [site],
                     UNSURE * site.left_ns,  # the tensor must still be sharded once
-                    f"ID {site.ids[0]} moves a slice of a {size(held[0].bytes)} tensor, which would "
+                    f"ID {site.ids[0]} moves a slice of {size(held[0].bytes)}, which would "
                     "fit in L1 whole.",
-                    "Pass slice_config=ttnn.Conv2dL1FullSliceConfig to ttnn.conv2d, or fewer slices.",
+                    "Give ttnn.conv2d slice_config=ttnn.Conv2dL1FullSliceConfig, or fewer slices.",
                     by_op=False,
                 )
 
@@ -136,10 +152,11 @@ def dram_traffic(sites: list[Site]) -> Iterator[Claim]:
         in_l1_ns = site.tuned_with(DRAM=site.tuned["DRAM"] - moving_ns)
         # Only where DRAM is what a tuned op would be waiting for.
         if site.tuned_ns > NEAR_TUNED * in_l1_ns:
+            slowness = min(_MOST_SLOWNESS, site.left_ns / site.tuned_ns)  # it keeps that in L1
             yield Claim(
                 "Activations that go through DRAM",
                 [site],
-                min(site.tuned_ns, site.left_ns) - in_l1_ns,
+                min(slowness * (site.tuned_ns - in_l1_ns), site.left_ns - in_l1_ns),
                 f"ID {site.ids[0]} ({site.work.shape}) moves {size(moved)} to or from DRAM that "
                 "only its neighbours use.",
                 "Keep these outputs in L1: memory_config=ttnn.L1_MEMORY_CONFIG, or a sharded one.",

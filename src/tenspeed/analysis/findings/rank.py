@@ -11,18 +11,18 @@ from tenspeed.analysis.findings.sites import sites_of
 from tenspeed.analysis.rates import Costs
 from tenspeed.units import count, listing
 
-# Each rule sees the time that those before it left. So the changes that remove an op come first,
-# then those with a known cause, and last the ones that only see that an op is slow.
+# Each rule sees the time that those before it left. So those with a sure cause and cure come
+# first, and last the ones that only see that an op is slow.
 RULES: tuple[Rule, ...] = (
     chips.chip_imbalance,
     chips.collective_wait,
     sequences.unfused_attention,
     sequences.unfused_heads,
     sequences.unfused_matmul,
-    placement.round_trip,
-    placement.sliced_conv,
     tuning.dram_sharding,
     tuning.few_cores,
+    placement.round_trip,
+    placement.sliced_conv,
     placement.dram_traffic,
     waste.padding,
     tuning.matmul_config,
@@ -46,10 +46,10 @@ class _Tally:
     saved_ns: dict[Site, float] = field(default_factory=lambda: defaultdict(float))
 
 
-def find(ops: pl.DataFrame, host_ops: pl.DataFrame, costs: Costs, cold: bool) -> list[Finding]:
+def find(ops: pl.DataFrame, host_ops: pl.DataFrame, costs: Costs) -> list[Finding]:
     """The largest saving first."""
     sites = sites_of(ops, costs)
-    findings = gaps.findings(costs.trace, ops, host_ops, cold)
+    findings = gaps.findings(costs.trace, ops, host_ops)
     for rule in RULES:
         tallies: dict[tuple[str, str], _Tally] = {}
         for claim in rule(sites):
@@ -83,7 +83,7 @@ def _finding(rule: str, tally: _Tally) -> Finding:
     for site, ns in tally.saved_ns.items():
         by_name[site.name] += int(ns)
     ids = sorted(row for site in tally.saved_ns for row in site.ids)
-    names = listing([name for name, _ in by_name.most_common()], 3)
+    names = listing([name for name, _ in by_name.most_common()], 2)
     return Finding(
         rule=rule,
         title=f"{tally.best.topic}: {names} ({count(len(ids), 'op')})",

@@ -73,7 +73,7 @@ def unfused_attention(sites: list[Site]) -> Iterator[Claim]:
             left_of(inside) - 3 * LAUNCH_NS - busiest,  # it is three programs' worth of set-up
             f"IDs {scores.ids[0]} to {values.ids[0]} take {duration(left_of(inside))}, and write "
             f"the {softmax.work.shape} scores out in between.",
-            "Use ttnn.transformer.scaled_dot_product_attention, which takes the scale and the mask.",
+            "Use ttnn.transformer.scaled_dot_product_attention, with its scale and attn_mask.",
             changes_numerics=True,
             by_op=False,
         )
@@ -178,6 +178,6 @@ def shared_input(sites: list[Site]) -> Iterator[Claim]:
                 "Matmuls that share an input",
                 same,
                 min((len(same) - 1) * again, UNSURE * spare),
-                f"{len(same)} in a row from ID {same[0].ids[0]} each read a {source[0].size_text} input.",
-                "If it is one tensor, join the weights along N for one ttnn.linear, and split its output.",
+                f"{len(same)} in a row from ID {same[0].ids[0]} read a {source[0].size_text}.",
+                "If it is one tensor, join the weights for one ttnn.linear, and split the result.",
             )

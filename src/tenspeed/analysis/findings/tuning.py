@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tenspeed.analysis.findings.model import NEAR_TUNED, UNSURE, Claim, Site
 from tenspeed.cost.matmul import dims
-from tenspeed.cost.tuned import LAUNCH_NS, tiles
+from tenspeed.cost.tuned import DRAM_REACHED, LAUNCH_NS, tiles
 from tenspeed.hardware import PASSES, TILE
 from tenspeed.units import count, percent
 
@@ -15,10 +15,10 @@ _FIXED_CORES = ("collective", "cache", "other")
 _MORE_CORES = {
     "matmul": "Pass core_grid= or a program_config; for a batch, "
     "ttnn.MatmulMultiCoreReuseProgramConfig spreads it over the grid.",
-    "norm": "Shard the input along its width, and pass ttnn.LayerNormShardedMultiCoreProgramConfig.",
+    "norm": "Shard the input by width, and pass ttnn.LayerNormShardedMultiCoreProgramConfig.",
     "softmax": "Shard the input, and pass ttnn.SoftmaxShardedMultiCoreProgramConfig.",
     "conv": "Try another shard_layout in ttnn.Conv2dConfig, with reshard_if_not_optimal=True.",
-    "attention": "Widen compute_with_storage_grid_size in ttnn.SDPAProgramConfig, or use smaller chunks.",
+    "attention": "Give ttnn.SDPAProgramConfig a larger grid, or a smaller q_chunk_size.",
 }
 
 
@@ -35,8 +35,8 @@ def dram_sharding(sites: list[Site]) -> Iterator[Claim]:
                 "Weights read slowly from interleaved DRAM",
                 [site],
                 site.excess_ns - 2 * LAUNCH_NS,  # sharding the input, and unsharding the output
-                f"{site.timing}; tuned ones reach 85% of DRAM's peak, and this "
-                f"{percent(100 * site.floor.times_ns['DRAM'] / site.kernel_ns)}.",
+                f"{site.timing}: {percent(100 * site.floor.times_ns['DRAM'] / site.kernel_ns)} of "
+                f"DRAM's peak, not {DRAM_REACHED:.0%}.",
                 "Width-shard the weights in DRAM and the input in L1, and call ttnn.linear with "
                 "ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig.",
             )
@@ -52,7 +52,7 @@ def few_cores(sites: list[Site]) -> Iterator[Claim]:
         if site.work.dram_sharded or "Decode" in site.name or usable <= site.cores / _SCALING:
             continue
         spread_ns = LAUNCH_NS + site.left_ns * site.cores / usable / _SCALING
-        change = _MORE_CORES.get(site.family, "Shard its input over more cores.")
+        change = _MORE_CORES.get(site.family, "Use a shard spec with a larger core grid.")
         if site.family == "matmul" and "Minimal" in site.name:
             change = "Widen compute_with_storage_grid_size in its ttnn.MinimalMatmulConfig."
         elif site.op.setting("use_multicore") in ("false", "0"):
@@ -70,7 +70,7 @@ def few_cores(sites: list[Site]) -> Iterator[Claim]:
 
 def matmul_config(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if site.family != "matmul" or not site.excess_ns:
+        if site.family != "matmul" or site.explained or not site.excess_ns:
             continue
         config = site.work.config
         block = config.get("in0_block_w", config.get("K_block_size"))
@@ -94,7 +94,7 @@ def matmul_config(sites: list[Site]) -> Iterator[Claim]:
 
 def conv_config(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if site.family != "conv" or not site.excess_ns or site.work.least_flops:
+        if site.family != "conv" or site.explained or not site.excess_ns or site.work.least_flops:
             continue
         config = site.work.config
         changes = [
@@ -126,7 +126,7 @@ def attention_config(sites: list[Site]) -> Iterator[Claim]:
                 site.excess_ns,
                 f"{site.timing}: {share} of peak{balanced}"
                 + (f", with {' and '.join(chunks)}." if chunks else "."),
-                "In ttnn.SDPAProgramConfig, try larger q_chunk_size and k_chunk_size, on the whole grid.",
+                "In ttnn.SDPAProgramConfig, try other q_chunk_size and k_chunk_size.",
             )
 
 
@@ -141,12 +141,11 @@ def fidelity(sites: list[Site]) -> Iterator[Claim]:
         ratio = PASSES[enough] / PASSES[site.op.fidelity]
         if ratio >= 1 or "FLOAT32" in types:
             continue
-        cores = site.board.dram_cores if site.board and site.work.dram_sharded else site.cores
-        busy_ns = min(site.left_ns, matrix_ns * site.available_cores / max(1, cores))
+        busy_ns = min(site.left_ns, matrix_ns * site.available_cores / site.compute_cores)
         least_ns = site.tuned_with(FLOP=site.tuned["FLOP"] * ratio)
         if busy_ns > site.left_ns / 3:
             yield Claim(
-                "Higher fidelity than the types need",
+                "Math fidelity above what is usual for the types",
                 [site],
                 min(busy_ns * (1 - ratio), site.left_ns - least_ns),
                 f"{site.timing}, at {site.op.fidelity} on {' and '.join(types)}.",

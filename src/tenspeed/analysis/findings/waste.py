@@ -15,6 +15,14 @@ _FAR = 2.5  # times a tuned op's time
 _TINY_NS = 2.5 * LAUNCH_NS
 _TINY_RUN = 4
 _NARROW_BYTES = 64  # a row-major row is one transfer, and DRAM's least is about this
+_TRY_SHARDING = (
+    "Shard its input in L1 (ttnn.create_sharded_memory_config), a part at a time if it is large. "
+    "`tenspeed op` shows which processor is busiest."
+)
+_WHAT_TO_TRY = {
+    "matmul": "Try other block sizes in its program_config, and a sharded input.",
+    "conv": "Try another shard_layout and act_block_h_override in its ttnn.Conv2dConfig.",
+}
 _MOVES = ("layout", "movement", "halo")
 
 
@@ -25,11 +33,10 @@ def padding(sites: list[Site]) -> Iterator[Claim]:
         work = site.work
         if work.flops and work.useful_flops:
             useful = work.useful_flops / work.flops
-            cores = site.board.dram_cores if site.board and work.dram_sharded else site.cores
             peak = site.board.core_flop_per_ns(site.op.fidelity) if site.board else None
-            busy_ns = work.flops / (peak or math.inf) / max(1, cores)
+            busy_ns = work.flops / (peak or math.inf) / site.compute_cores
             least_ns = site.tuned_with(FLOP=min(site.tuned["FLOP"], busy_ns * useful))
-            what, change = "FLOP", _matrix_change(site)
+            what, change = "its FLOP", _matrix_change(site)
         else:
             tensor = max((part.tensor for part in (*work.reads, *work.writes)), key=_elements)
             # One tile of rows is the least that there can be, as in every op of a decode.
@@ -37,14 +44,14 @@ def padding(sites: list[Site]) -> Iterator[Claim]:
                 continue
             useful = math.prod(tensor.shape) / max(1, tensor.elements)
             busy_ns, least_ns = site.left_ns - LAUNCH_NS, LAUNCH_NS
-            what = f"elements of {tensor.size_text}"
+            what = f"the elements of {tensor.size_text}"
             change = "Order the dimensions so that the last two are long, or multiples of 32."
         if useful <= _MOSTLY_PADDING and "Decode" not in site.name and busy_ns > site.left_ns / 4:
             yield Claim(
                 "Padding to tiles",
                 [site],
                 min(UNSURE * min(busy_ns, site.left_ns) * (1 - useful), site.left_ns - least_ns),
-                f"{site.timing}, and only {percent(100 * useful)} of its padded {what} are real.",
+                f"{site.timing}, and only {percent(100 * useful)} of {what} are not padding.",
                 change,
             )
 
@@ -95,9 +102,9 @@ def _why_slow(site: Site) -> tuple[str, str]:
 
 def above_floor(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        # An op that another rule has explained needs no second finding that explains nothing.
-        explained = site.left_ns < 0.9 * site.kernel_ns or site.family == "collective"
-        if explained or not site.excess_ns or site.left_ns <= _FAR * site.tuned_ns:
+        if site.explained or site.family == "collective":
+            continue
+        if not site.excess_ns or site.left_ns <= _FAR * site.tuned_ns:
             continue
         known = site.work.modelled
         yield Claim(
@@ -106,8 +113,7 @@ def above_floor(sites: list[Site]) -> Iterator[Claim]:
             # An op with no model may have work to do that its tensors do not show.
             UNSURE * site.excess_ns * (1 if known else UNSURE),
             f"{site.timing}, set by {site.floor.limit if known else 'its tensors alone'}.",
-            "Try a sharded memory_config and the op's own program_config; `tenspeed op` shows "
-            "which processor is busiest.",
+            _WHAT_TO_TRY.get(site.family, _TRY_SHARDING),
         )
 
 
