@@ -5,6 +5,8 @@ import io
 from collections import defaultdict
 from pathlib import Path
 
+import tenspeed
+
 KERNEL = "DEVICE KERNEL DURATION [ns]"
 GAP = "OP TO OP LATENCY [ns]"
 START, END = "DEVICE FW START CYCLE", "DEVICE FW END CYCLE"
@@ -118,6 +120,10 @@ def text(rows, drop=(), **dialect):
     writer.writeheader()
     writer.writerows(rows)
     return buffer.getvalue()
+
+
+def analyse(rows, **scope):
+    return tenspeed.report(tenspeed.load(io.StringIO(text(rows))), **scope)
 
 
 def write(path, rows, **options):

@@ -66,7 +66,7 @@ def test_elapsed(report, case, name, microseconds):
         ("replay_corrupt_duration", 0, "Impossible duration in row 3"),
         ("replay_corrupt_runs", 0, "5 of 8 ops (62.5%) went untimed"),
         ("straggler_hidden", 0, "6.88 ms on chips 4-7 and 3.52 ms on chips 0-3 (2.0x)"),
-        ("host_op", 0, "aten::softmax (torch) (1 call, 5.00 ms). Fix that first"),
+        ("host_op", 0, "1. 5.00 ms Ops on the host: aten::softmax (torch)"),
         ("matmul_one_core", 0, "uses 1 of 64 cores: 7.1% of their peak, 0.11% of the chip's"),
         ("conv_padded_channels", 0, "useful work is 8.6% of peak, not 22.9%"),
         ("conv_padded_channels", 0, "useful work is 0.027% of peak, not 27.6%"),

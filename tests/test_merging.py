@@ -1,4 +1,3 @@
-import io
 import random
 
 import pytest
@@ -6,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import made
-import tenspeed
 from made import KERNEL, Run, eager, host, op, signpost
 
 
@@ -40,7 +38,7 @@ def test_a_missing_row_shifts_nothing(seed, replayed):
         run.replay(captured).replay(captured)
     else:
         run.eager(*ops, *ops)
-    result = tenspeed.report(tenspeed.load(io.StringIO(made.text(run.rows))), everything=True)
+    result = made.analyse(run.rows, everything=True)
     assert result.ops["kernel_ns"].to_list() == [max(one["times"].values()) for one in ops] * 2
 
 

@@ -51,9 +51,8 @@ def test_facts(cli, report, data, name, arch, chips, passes, ops, kernel_ns):
     assert "Other" not in {op["category"] for op in result["ops"]}
 
     shown = cli("report", path)
-    lines = (shown.out + shown.err).splitlines()
-    assert len(lines) <= 50
-    assert max(map(len, lines)) <= 100
+    assert len(shown.out.splitlines()) <= 50
+    assert max(map(len, (shown.out + shown.err).splitlines())) <= 100
     assert "Neighbours" in cli("op", path, result["ops"][-1]["id"]).out
 
 

@@ -137,6 +137,11 @@ def dram_traffic(sites: list[Site]) -> Iterator[Claim]:
             # The same op again is a repeat of a test, not the next step of a model.
             if not _can_use_l1(reader) or reader.op.signature == maker.op.signature:
                 continue
+            if (
+                maker.family == reader.family == "matmul"
+                and maker.op.inputs[0] == reader.op.inputs[0]
+            ):
+                continue  # more likely they share an input
             reads = reader.work.reads[: 1 if reader.family in ("matmul", "conv") else 3]
             slots = [at for at, part in enumerate(reads) if _is_same(part.tensor, made.tensor)]
             if free := [at for at in slots if at not in spared.get(reader, {})]:

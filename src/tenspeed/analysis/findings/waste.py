@@ -23,7 +23,7 @@ _WHAT_TO_TRY = {
     "matmul": "Try other block sizes in its program_config, and a sharded input.",
     "conv": "Try another shard_layout and act_block_h_override in its ttnn.Conv2dConfig.",
 }
-_MOVES = ("layout", "movement", "halo")
+_MOVES = ("layout", "movement")
 
 
 def padding(sites: list[Site]) -> Iterator[Claim]:
@@ -102,7 +102,7 @@ def _why_slow(site: Site) -> tuple[str, str]:
 
 def above_floor(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if site.explained or site.family == "collective":
+        if site.explained or site.family in ("collective", "halo"):  # a halo has no settings
             continue
         if not site.excess_ns or site.left_ns <= _FAR * site.tuned_ns:
             continue
