@@ -146,7 +146,7 @@ def test_regions_never_cross(words):
 
 def test_eager_capture_and_replays(report):
     ops = [op(name, {0: 10, 1: 11}) for name in "habababt"]
-    run = Run().eager(op("Setup", {0: 1, 1: 1}), ops[0] | {"wait": 10**9}, *ops[1:])
+    run = Run().eager(op("Setup", {0: 1, 1: 1}), ops[0], ops[1] | {"wait": 10**9}, *ops[2:])
     captured = run.capture(*ops)
     run.replay(captured).replay(captured).replay(captured)
     lost = [r for r in run.rows if not (r.get(REPLAY) == 3 and r["OP CODE"] == "t")]
