@@ -122,13 +122,22 @@ def test_a_saving_is_against_a_tuned_op_not_the_floor(report):
     assert [f["saving_ns"] for f in result["findings"]] == [approx(400_000 - tuned_ns, abs=1)]
 
 
-@pytest.mark.parametrize("layers", [2, 3, 4, 50])
+@pytest.mark.parametrize("layers", [2, 3, 9, 50])
 def test_repeats_are_one_finding_also_across_the_edge_of_a_block(report, layers):
     relu = step("Unary", 22_000, tensor(2048, 2048, memory=L1), attributes=RELU)
     rows = eager(op("Head", 10), *[relu, op("Glue", 10), tuned_matmul()] * layers, op("Tail", 10))
     (finding,) = report(rows)["findings"]
     assert finding["op_ids"] == list(range(6, 3 * layers + 1, 3))
     assert finding["saving_ns"] == 22_000 * (layers - 1)
+
+
+def test_folding_nested_repeats_loses_no_op(report):
+    relu = step("Unary", 22_000, tensor(2048, 2048, memory=L1), attributes=RELU)
+    one_pass = [op("Head", 10), *[tuned_matmul(), relu] * 20, op("Tail", 10)]
+    result = report(eager(*one_pass * 5, *one_pass[:31]), "--all")
+    (finding,) = result["findings"]
+    assert finding["op_ids"] == [one["id"] for one in result["ops"] if one["name"] == "Unary"]
+    assert finding["saving_ns"] == 22_000 * 115
 
 
 def test_a_wait_for_an_uneven_op_is_not_saved_twice(report):

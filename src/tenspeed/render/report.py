@@ -227,7 +227,7 @@ def _caveats(op: dict[str, Any]) -> list[str]:
             f"ID {op['id']} uses {op['cores']} of {op['available_cores']} cores: "
             f"{percent(flops)} of their peak, {percent(chip)} of the chip's."
         )
-    if flops and useful is not None and useful < flops / 2:
+    if flops and useful is not None and useful < flops / 2 and op["floor_limit"] != "DRAM":
         notes.append(
             f"ID {op['id']} is mostly padding: useful work is {percent(useful)} of peak, "
             f"not {percent(flops)}."

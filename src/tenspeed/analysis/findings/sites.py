@@ -9,22 +9,35 @@ from tenspeed.cost.tuned import tuned_times
 from tenspeed.trace.names import short_name
 from tenspeed.trace.repeats import as_text, dominant_run
 
+_SHORT = 24  # ops; folding fewer would gain nothing
+
+
+def _folded(text: str) -> pl.Series:
+    """For each op, the place of the op that stands for it.
+
+    The middle repeats of a block fold into one, and so on inside the block. The first and the last
+    stay, so that every sequence across the block's edges is still there to match.
+    """
+    run = dominant_run(text) if len(text) > _SHORT else None
+    if run is None:
+        return pl.int_range(len(text), eager=True)
+    repeats = run.length // run.period
+    stop = run.start + repeats * run.period
+    inside = _folded(text[run.start : run.start + run.period])
+    index = pl.int_range(stop - run.start, eager=True)
+    repeat = index // run.period
+    kept = repeat.zip_with((repeat == 0) | (repeat == repeats - 1), pl.Series([1]))
+    middle = run.start + kept * run.period + inside.gather(index % run.period)
+    return pl.concat([_folded(text[: run.start]), middle, stop + _folded(text[stop:])])
+
 
 def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Site]:
-    """A block's inner repeats fold into one, with their mean times. The first and last stay, so
-    that every sequence across the block's edges is still there to match."""
     sound = col("kernel_ns").is_not_null() & ~col("shapes_doubtful")
     times = col("kernel_ns", "chip_min_ns", "chip_mean_ns")
-    site = index = pl.int_range(pl.len())
-    run = dominant_run(as_text(ops["signature"]))
-    if run and run.length >= 4 * run.period:
-        start = run.start + run.period
-        stop = start + (run.length // run.period - 2) * run.period
-        folded = start + (index - start) % run.period
-        site = pl.when(index.is_between(start, stop, closed="left")).then(folded).otherwise(index)
     table = (
         ops.lazy()
-        .group_by(site.alias("site"))
+        .with_columns(site=_folded(as_text(ops["signature"])))
+        .group_by("site")
         .agg(
             col("id").filter(sound).alias("ids"),
             col("id", "desc", "cores", "available_cores").first(),
