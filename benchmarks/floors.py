@@ -23,7 +23,8 @@ for path in sorted(folder.rglob("*.*")):
     beaten = ops.filter(~col("shapes_doubtful"), col("floor_ns") > 1.05 * col("kernel_ns"))
     other_ns = ops.filter(category="Other")["kernel_ns"].sum()
     print(
-        f"| `{path.relative_to(folder)}` | {len(ops):,} | {totals.floored_ns / totals.kernel_ns:.1%} "
+        f"| `{path.relative_to(folder)}` | {len(ops):,} "
+        f"| {totals.floored_ns / totals.kernel_ns:.1%} "
         f"| {totals.floor_ns / totals.floored_ns:.1%} | {len(beaten)} "
         f"| {ops['shapes_doubtful'].sum()} | {other_ns / totals.kernel_ns:.1%} |"
     )

@@ -49,32 +49,162 @@ CASES = [
     ("compilation", [op("A"), op("B", gap=10**9)], [3], "once before"),
     ("host_fallback", [op("A"), host("(torch) topk", 10**6), op("B")], [3], "(torch) topk"),
     ("chip_imbalance", [op("A", {0: 100_000, 1: 300_000})], [3], "equal share"),
-    ("collective_wait", [op("AllGather", {0: 10**5, 1: 10**4}, attributes=LINKS)], [2], "transfer takes 10.0"),
-    ("slow_collective", [step("AllGather", 900_000, BIG, tensor(2048, 1024), attributes=LINKS)], [2], "num_links"),
+    (
+        "collective_wait",
+        [op("AllGather", {0: 10**5, 1: 10**4}, attributes=LINKS)],
+        [2],
+        "transfer takes 10.0",
+    ),
+    (
+        "slow_collective",
+        [step("AllGather", 900_000, BIG, tensor(2048, 1024), attributes=LINKS)],
+        [2],
+        "num_links",
+    ),
     ("few_cores", [step("LayerNorm", 2_000_000, BIG, CORE_COUNT=1)], [2], "1 of 64 cores"),
-    ("few_cores", [step("Tilize", 900_000, BIG, CORE_COUNT=1, attributes={"use_multicore": "false"})], [2], "use_multicore=True."),
+    (
+        "few_cores",
+        [step("Tilize", 900_000, BIG, CORE_COUNT=1, attributes={"use_multicore": "false"})],
+        [2],
+        "use_multicore=True.",
+    ),
     ("dram_sharding", [matmul(32, 4096, 4096, 400_000)], [2], "DRAMSharded"),
     ("matmul_config", [matmul(2048, 2048, 2048, 900_000)], [2], "program_config"),
-    ("matmul_config", [matmul(2048, 2048, 2048, 900_000, attributes={"program_config": "C(in0_block_w=1)"})], [2], "in0_block_w"),
-    ("conv_config", [conv(400_000, enable_act_double_buffer="false")], [2], "enable_act_double_buffer=True"),
-    ("attention_config", [op("SDPA", 900_000, inputs=[HEADS] * 3, outputs=[HEADS], attributes={"is_causal": "true"})], [2], "k_chunk_size"),
-    ("fidelity", [matmul(2048, 2048, 2048, 330_000, memory=L1, weights="BFLOAT8_B", MATH_FIDELITY="HiFi4")], [2], "HiFi2"),
-    ("padding", [step("Unary", 90_000, tensor(4096, 1, 64))], [2], "3.1%"),
+    (
+        "matmul_config",
+        [matmul(2048, 2048, 2048, 900_000, attributes={"program_config": "C(in0_block_w=1)"})],
+        [2],
+        "in0_block_w",
+    ),
+    (
+        "conv_config",
+        [conv(400_000, enable_act_double_buffer="false")],
+        [2],
+        "enable_act_double_buffer=True",
+    ),
+    (
+        "attention_config",
+        [
+            op(
+                "SDPA",
+                900_000,
+                inputs=[HEADS] * 3,
+                outputs=[HEADS],
+                attributes={"is_causal": "true"},
+            )
+        ],
+        [2],
+        "k_chunk_size",
+    ),
+    (
+        "fidelity",
+        [matmul(2048, 2048, 2048, 330_000, memory=L1, weights="BFLOAT8_B", MATH_FIDELITY="HiFi4")],
+        [2],
+        "HiFi2",
+    ),
+    ("padding", [step("Unary", 90_000, tensor(4096, 1, 64))], [2], "96.9%"),
     ("padding", [conv(40_000, channels=256, groups=256)], [2], "dense convolution"),
+    (
+        "padding",
+        [
+            op(
+                "Matmul",
+                2_000_000,
+                inputs=[tensor(32, 1, 4096), tensor(4096, 4096)],
+                outputs=[tensor(32, 1, 4096)],
+                attributes=BLOCKS,
+            )
+        ],
+        [2],
+        "Fold the batch",
+    ),
+    ("slow_collective", [op("AllReduce", 400_000, attributes=LINKS)], [2], "num_links"),
     ("slow_movement", [step("Permute", 900_000, BIG)], [2], "last two dimensions"),
     ("above_floor", [step("GroupNorm", 900_000, BIG)], [2], "floor of 14.6"),
     ("above_floor", [step("Frobnicate", 900_000, BIG)], [2], "tensors alone"),
-    ("tiny_ops", [step(f"Unary{n}", 2500, tensor(32, 32, memory=L1)) for n in range(5)], [2, 3, 4, 5, 6], "5 in a row"),
-    ("dram_traffic", [step("Unary", 17_000, BIG), step("Typecast", 17_000, BIG)], [2, 3], "L1_MEMORY_CONFIG"),
-    ("sliced_conv", [step("PaddedSlice", 9000, BIG, tensor(512, 1024, memory=SHARDED))], [2], "L1Full"),
-    ("round_trip", [step("Untilize", 17_000, BIG, row_major(BIG)), step("Tilize", 17_000, row_major(BIG), BIG)], [2, 3], "cancel"),
-    ("round_trip", [step("ShardedToInterleaved", 9000, tensor(1024, 1024, memory=SHARDED), IN_L1), step("Softmax", 9000, IN_L1), step("InterleavedToSharded", 9000, IN_L1, tensor(1024, 1024, memory=SHARDED))], [2, 4], "Give the Softmax"),
-    ("unfused_matmul", [tuned_matmul(), step("Unary", 22_000, tensor(2048, 2048, memory=L1), attributes=RELU)], [3], "fused_activation"),
-    ("unfused_matmul", [tuned_matmul(), op("BinaryNg", 22_000, inputs=[tensor(2048, 2048), tensor(1, 2048)], attributes={"binary_op_type": "BinaryOpType::ADD"})], [3], "bias="),
-    ("shared_input", [matmul(256, 1024, n, 20_000, attributes=BLOCKS) for n in (1024, 512)] + [op("Z", 10)], [2, 3], "join the weights"),
-    ("unfused_attention", [batched(30_000, 256, 64, 256), step("Softmax", 90_000, tensor(64, 256, 256, memory=L1)), batched(30_000, 256, 256, 64)], [2, 3, 4], "scaled_dot_product_attention"),
-    ("unfused_heads", [step("Reshape", 90_000, tensor(128, 512), tensor(128, 8, 64)), step("Transpose", 40_000, tensor(128, 8, 64), tensor(8, 128, 64))], [2, 3], "split_heads"),
-]  # fmt: skip
+    (
+        "tiny_ops",
+        [step(f"Unary{n}", 2500, tensor(32, 32, memory=L1)) for n in range(5)],
+        [2, 3, 4, 5, 6],
+        "5 in a row",
+    ),
+    (
+        "dram_traffic",
+        [step("Unary", 17_000, BIG), step("Typecast", 17_000, BIG)],
+        [2, 3],
+        "L1_MEMORY_CONFIG",
+    ),
+    (
+        "sliced_conv",
+        [step("PaddedSlice", 9000, BIG, tensor(512, 1024, memory=SHARDED))],
+        [2],
+        "L1Full",
+    ),
+    (
+        "round_trip",
+        [
+            step("Untilize", 17_000, BIG, row_major(BIG)),
+            step("Tilize", 17_000, row_major(BIG), BIG),
+        ],
+        [2, 3],
+        "cancel",
+    ),
+    (
+        "round_trip",
+        [
+            step("ShardedToInterleaved", 9000, tensor(1024, 1024, memory=SHARDED), IN_L1),
+            step("Softmax", 9000, IN_L1),
+            step("InterleavedToSharded", 9000, IN_L1, tensor(1024, 1024, memory=SHARDED)),
+        ],
+        [2, 4],
+        "Give the Softmax",
+    ),
+    (
+        "unfused_matmul",
+        [tuned_matmul(), step("Unary", 22_000, tensor(2048, 2048, memory=L1), attributes=RELU)],
+        [3],
+        "fused_activation",
+    ),
+    (
+        "unfused_matmul",
+        [
+            tuned_matmul(),
+            op(
+                "BinaryNg",
+                22_000,
+                inputs=[tensor(2048, 2048), tensor(1, 2048)],
+                attributes={"binary_op_type": "BinaryOpType::ADD"},
+            ),
+        ],
+        [3],
+        "bias=",
+    ),
+    (
+        "shared_input",
+        [matmul(256, 1024, n, 20_000, attributes=BLOCKS) for n in (1024, 512)] + [op("Z", 10)],
+        [2, 3],
+        "join the weights",
+    ),
+    (
+        "unfused_attention",
+        [
+            batched(30_000, 256, 64, 256),
+            step("Softmax", 90_000, tensor(64, 256, 256, memory=L1)),
+            batched(30_000, 256, 256, 64),
+        ],
+        [2, 3, 4],
+        "scaled_dot_product_attention",
+    ),
+    (
+        "unfused_heads",
+        [
+            step("Reshape", 90_000, tensor(128, 512), tensor(128, 8, 64)),
+            step("Transpose", 40_000, tensor(128, 8, 64), tensor(8, 128, 64)),
+        ],
+        [2, 3],
+        "split_heads",
+    ),
+]
 
 
 @pytest.mark.parametrize(("rule", "ops", "ids", "words"), CASES, ids=[case[0] for case in CASES])

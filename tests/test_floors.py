@@ -149,6 +149,37 @@ def test_a_grouped_conv_is_charged_for_its_useful_work(one):
     assert result["floor_ns"] == approx(2 * 1024 * 2048 * 1024 * 9 / 2048 / 64)
 
 
+def test_joint_attention_counts_both_sequences(one):
+    inputs = [Q] * 3 + [tensor(8, 512, 128)] * 3
+    row = op("JointSDPA", inputs=inputs, outputs=[Q], attributes={"joint_strategy": "rear"})
+    assert one(row)["flops"] == 2 * 8 * 1536 * 1536 * 256
+
+
+def test_prefetched_weights_are_not_the_matmuls_to_read(one):
+    inputs = [tensor(32, 1024, memory=L1), BIG]
+    row = op("Matmul", inputs=inputs, outputs=inputs[:1], attributes={"global_cb": "CB(size=1)"})
+    assert one(row)["dram_bytes"] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "share", "link_bytes"),
+    [
+        ("AllGatherMatmulAsync", 256, 3 * MIB / 2),
+        ("MatmulReduceScatterAsync", 1024, 0.75 * 2 * MIB),
+    ],
+)
+def test_a_matmul_fused_with_a_collective_has_both_bounds(one, name, share, link_bytes):
+    attributes = {"ring_size": 4, "num_links": 1}
+    result = one(op(name, inputs=[tensor(1024, share), BIG], outputs=[BIG], attributes=attributes))
+    assert (result["flops"], result["floor_modelled"]) == (2 * 1024**3, False)
+    assert result["floor_ns"] == approx(link_bytes / 12.5)
+
+
+def test_one_odd_call_does_not_discredit_the_rest(report):
+    result = report(eager(*[op("LayerNorm")] * 15, op("LayerNorm", 30_000)))
+    assert [one["id"] for one in result["ops"] if one["shapes_doubtful"]] == [17]
+
+
 def test_an_unseen_op_gets_its_tensors_bound_and_is_marked(cli, one):
     result = one(op("Frobnicate", inputs=[BIG], outputs=[BIG]))
     assert (result["floor_ns"], result["floor_modelled"]) == (approx(4 * MIB / 288), False)

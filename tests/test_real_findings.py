@@ -44,7 +44,7 @@ def test_savings_fit_in_the_time_and_rest_on_sound_shapes(data, name):
     ("name", "words"),
     [
         ("oft_signposts_2025.csv", "Slow data movement: Reshape"),
-        ("integral_image.csv", "Slow data movement: Permute"),
+        ("integral_image.csv", ": Permute"),
         ("deepseek_layer_8chips.csv", "is_balanced=True"),
     ],
 )

@@ -46,20 +46,23 @@ def _prefill(op: Description) -> Work:
         steps.append("The chunk's start is in a tensor, so it is taken to be 0.")
 
     def keys_and_pairs(queries: int, stored: int) -> tuple[int, float]:
-        keys = (start or 0) + queries if paged else ring or stored
+        keys = (start or 0) + queries if paged else (ring or stored) + more
         pairs = queries * (keys - queries / 2) if paged else queries * keys / (1 + causal)
         # A window holds at least half of its size, even at the edge of the sequence.
         return keys, min(pairs, queries * window / 2) if window else pairs
 
-    keys, pairs = keys_and_pairs(query.padded_shape[2], cache[0].padded_shape[2])
-    logical_keys, useful_pairs = keys_and_pairs(query.shape[2], cache[0].shape[2])
+    # Joint attention has a second Q, K and V, whose tokens attend and are attended to as well.
+    joint = "Joint" in op.name and len(op.inputs) >= (8 if ring else 6) and op.inputs[3].shape
+    more = joint[2] if joint else 0
+    keys, pairs = keys_and_pairs(query.padded_shape[2] + more, cache[0].padded_shape[2])
+    logical_keys, useful_pairs = keys_and_pairs(query.shape[2] + more, cache[0].shape[2])
     flops, step = product("FLOP", B=batch, H=heads, pairs=pairs, widths=width + value_width)
     # A ring's further inputs are buffers for other chips' keys, and its further outputs scratch.
     masks = [] if ring or paged else op.inputs[1 + len(cache) :]
     attended = min(keys, query.shape[2] + window) if window else keys
     parts = [_positions(t, batch * attended) if paged else Part(t) for t in cache]
     return Work(
-        f"{batch}x{heads} {query.shape[2]}x{logical_keys}x{query.shape[3]}",
+        f"{batch}x{heads} {query.shape[2] + more}x{logical_keys}x{query.shape[3]}",
         reads=(Part(query), *parts, *whole(masks)),
         writes=(Part(output),),
         flops=flops,

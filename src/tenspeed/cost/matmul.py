@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from tenspeed.cost.collective import per_link
 from tenspeed.cost.work import Config, Hints, Work, needed, operands, product, some, whole
 from tenspeed.trace.attributes import integer, is_true
 from tenspeed.trace.description import Description
+from tenspeed.trace.names import fuses_collective
 
 # The usual block settings, and MinimalMatmul's.
 _BLOCKS = re.compile(
@@ -41,8 +43,10 @@ def dims(op: Description, *, padded: bool) -> Dims | None:
     choices = [
         (x, y) for x in {flip_a, False} for y in {flip_b, False} if left[3 - x] == right[2 + y]
     ]
-    if not choices and re.search("Gather|Scatter|_RS", op.name):
-        return None  # fused with a collective, so these are not the operands
+    if not choices and fuses_collective(op.name):
+        # Input 0 is one chip's share of K, before it is gathered; or these are not the operands.
+        gathered = a[3] and b[2] % a[3] == 0
+        return Dims(a[0] * a[1], a[2], b[2], b[3]) if gathered else None
     flip_a, flip_b = max(
         choices or [(flip_a, flip_b)],
         key=lambda c: ((left[2 + c[0]], right[3 - c[1]]) == result, c),
@@ -80,6 +84,8 @@ def matmul_work(op: Description, hints: Hints) -> Work:
         return Work("?", whole(op.inputs[:1]), modelled=False, config=config)
 
     reads, writes = whole(operands(op, 2)), whole(op.outputs)
+    if op.setting("global_cb"):  # a prefetcher op reads the weights, and ahead of time
+        reads, config["prefetched"] = reads[:1], True
     batch = done.batch
     shape = f"{batch} x " * (batch > 1) + f"{useful.m}x{useful.k}x{useful.n}"
     if sparse := sparsity(op, hints.active_experts):
@@ -98,12 +104,19 @@ def matmul_work(op: Description, hints: Hints) -> Work:
     useful_flops, useful_step = product(
         "useful FLOP", batch=batch, M=useful.m, K=useful.k, N=useful.n
     )
+    link_bytes = 0.0
+    if fuses_collective(op.name):  # its further tensors are the collective's buffers
+        source = op.inputs[0]
+        reads, writes = reads[:2], ()
+        scale = 1 if "Gather" in op.name else done.n / max(1, done.k)
+        link_bytes = (per_link(op) or 0) * scale * (source.bytes or 0)
     return Work(
         shape,
         reads,
         writes,
         flops,
         useful_flops,
+        link_bytes=link_bytes,
         dram_sharded="DRAMSharded" in program,
         config=config,
         steps=(step, *[useful_step] * (useful_flops != flops)),

@@ -1,6 +1,8 @@
 """The model for each family of ops."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from tenspeed.cost import movement, vector
 from tenspeed.cost.attention import attention_work
@@ -9,6 +11,7 @@ from tenspeed.cost.conv import conv_work, halo_work
 from tenspeed.cost.matmul import matmul_work
 from tenspeed.cost.work import Hints, Unknown, Work, first_shape, operands, whole
 from tenspeed.trace.description import Description
+from tenspeed.trace.names import fuses_collective
 
 _MODELS: dict[str, Callable[[Description], Work]] = {
     "conv": conv_work,
@@ -29,16 +32,23 @@ _WITH_HINTS: dict[str, Callable[[Description, Hints], Work]] = {
     "matmul": matmul_work,
     "attention": attention_work,
 }
+# In a known family, but with other operands than its model expects.
+_UNMODELLED = re.compile("Backward|Conv3[dD]")
 
 
 def work_of(op: Description, hints: Hints) -> Work:
     family = op.family.name
     try:
+        if _UNMODELLED.search(op.name):
+            return _tensors_alone(op)
         if family in _WITH_HINTS:
-            return _WITH_HINTS[family](op, hints)
-        return _MODELS.get(family, _tensors_alone)(op)
+            work = _WITH_HINTS[family](op, hints)
+        else:
+            work = _MODELS.get(family, _tensors_alone)(op)
     except Unknown as reason:
         return Work(first_shape(op), unknown=str(reason))
+    # How far the compute and the transfer overlap is the op's own affair.
+    return replace(work, modelled=False) if fuses_collective(op.name) else work
 
 
 def _tensors_alone(op: Description) -> Work:

@@ -10,6 +10,7 @@ from tenspeed.hardware import TILE, Board
 LAUNCH_NS = 2000  # about the least that any op takes
 DRAM_REACHED = 0.85
 ETHERNET_REACHED = 0.6
+_ETHERNET_LATENCY_NS = 10_000  # small tuned collectives on a Galaxy take 10 to 20 µs
 FLOP_REACHED = {"matmul": 0.74, "conv": 0.4, "attention": 0.45}
 # Cycles that one core spends on a tile's worth of elements: about the best tenth of real ops.
 _TILE_CYCLES = {
@@ -44,6 +45,7 @@ def tuned_times(
     return {
         "FLOP": times.get("FLOP", 0) / FLOP_REACHED.get(family, 1),
         "DRAM": times.get("DRAM", 0) / DRAM_REACHED,
-        "Ethernet": times.get("Ethernet", 0) / ETHERNET_REACHED,
+        "Ethernet": times.get("Ethernet", 0) / ETHERNET_REACHED
+        + _ETHERNET_LATENCY_NS * (family == "collective" or "Ethernet" in times),
         "cores": max(times.get("L1", 0), cycles / spread / board.ghz),
     }

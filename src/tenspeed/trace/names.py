@@ -69,6 +69,20 @@ _RULES = [
 ]
 _OTHER = Family("other", "Other")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_COLLECTIVE_PART = re.compile(r"(?<!Pre)(?<!Post)AllGather|ReduceScatter|AllReduce|_RS\b")
+_CONVERSION = re.compile("(?i)tilize|shard|typecast|^copy")
+
+
+@lru_cache(maxsize=4096)
+def fuses_collective(name: str) -> bool:
+    """Compute and a collective in one op."""
+    return not family_of(name).is_collective and bool(_COLLECTIVE_PART.search(name))
+
+
+@lru_cache(maxsize=4096)
+def is_conversion(name: str) -> bool:
+    """It changes a tensor's layout, type or memory, and nothing else."""
+    return bool(_CONVERSION.search(short_name(name)))
 
 
 @lru_cache(maxsize=4096)

@@ -6,11 +6,13 @@ from tenspeed.analysis.findings.model import NEAR_TUNED, Claim, Site
 from tenspeed.cost.tuned import LAUNCH_NS
 from tenspeed.units import duration, percent
 
+_UNEVEN = 1.1  # chips that do equal work differ by a few per cent
+
 
 def _uneven_ns(site: Site) -> float:
     """What the slowest chip would gain if the chips shared the work evenly."""
     slowest = site.kernel_ns
-    uneven = slowest > NEAR_TUNED * site.chip_min_ns + LAUNCH_NS and site.family != "collective"
+    uneven = slowest > _UNEVEN * site.chip_min_ns + LAUNCH_NS and site.family != "collective"
     return slowest - site.chip_mean_ns if uneven else 0
 
 
@@ -43,15 +45,15 @@ def collective_wait(sites: list[Site]) -> Iterator[Claim]:
         wait = site.chip_mean_ns - site.chip_min_ns
         if site.kernel_ns > NEAR_TUNED * site.chip_min_ns + LAUNCH_NS:
             # The wait for an uneven op before it is that op's saving, and cannot be had twice.
-            site.left_ns -= (counted := min(wait, lead_ns))
             yield Claim(
                 "Waiting inside a collective",
                 [site],
-                wait - counted,
+                wait,
                 f"In ID {site.ids[0]} the transfer takes {duration(site.chip_min_ns)}, and chips "
                 f"wait a further {duration(wait)} on average for the last to arrive.",
-                "Start the chips together: replay a trace (ttnn.execute_trace), so that the host "
-                "does not reach them one by one, and even out the work before it.",
+                "Have the chips arrive together: even out the work before it, and if the run is "
+                "eager, use ttnn.execute_trace, so that the host does not reach them one by one.",
+                counted_ns=min(wait, lead_ns),
             )
         lead_ns = 0
 
@@ -59,8 +61,7 @@ def collective_wait(sites: list[Site]) -> Iterator[Claim]:
 def slow_collective(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
         link_ns = site.floor.times_ns.get("Ethernet")
-        # A small transfer is bound by latency, for which there is no floor.
-        if link_ns and link_ns > LAUNCH_NS and site.excess_ns:
+        if link_ns and site.family == "collective" and site.excess_ns:
             ring = site.work.config.get("topology") == "ring"
             yield Claim(
                 "Collectives well under the links' rate",

@@ -14,6 +14,7 @@ from tenspeed.units import duration
 NEAR_TUNED = 1.2
 # Where the cause is a guess, so is the cure, and a saving is this share of the excess.
 UNSURE = 0.5
+_EXPLAINED = 0.9
 
 
 @dataclass(frozen=True)
@@ -67,20 +68,32 @@ class Site:
         return self.left_ns - self.tuned_ns if slow else 0
 
     @property
-    def explained(self) -> bool:
-        """Whether an earlier rule took a fair part of its time, so a guess would add nothing."""
-        return self.left_ns < 0.9 * self.kernel_ns
+    def tunable(self) -> bool:
+        """Whether enough is known of it to say how it should be set up."""
+        return self.sound and bool(self.tuned) and self.work.modelled
 
     @property
-    def compute_cores(self) -> int:
-        return (
-            self.board.dram_cores if self.board and self.work.dram_sharded else max(1, self.cores)
-        )
+    def sharded(self) -> bool:
+        return any("SHARDED" in tensor.memory for tensor in (*self.op.inputs[:1], *self.op.outputs))
+
+    @property
+    def explained(self) -> bool:
+        """Whether an earlier rule took a fair part of its time, so a guess would add nothing."""
+        return self.left_ns < _EXPLAINED * self.kernel_ns
+
+    @property
+    def matrix_ns(self) -> float:
+        """How long the matrix engines of the cores that it took are busy."""
+        if not (self.board and (peak := self.board.core_flop_per_ns(self.op.fidelity))):
+            return 0
+        cores = self.board.dram_cores if self.work.dram_sharded else max(1, self.cores)
+        return min(self.left_ns, (self.work.flops or 0) / peak / cores)
 
     @property
     def timing(self) -> str:
+        verb = "takes" if len(self.ids) == 1 else "and its repeats average"
         floor = f" against a floor of {duration(self.floor.ns)}" if self.floor.ns else ""
-        return f"ID {self.ids[0]} ({self.work.shape}) takes {duration(self.kernel_ns)}{floor}"
+        return f"ID {self.ids[0]} ({self.work.shape}) {verb} {duration(self.kernel_ns)}{floor}"
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,7 @@ class Claim:
     evidence: str
     change: str
     changes_numerics: bool = False
+    counted_ns: float = 0  # the part of the saving that another finding already has
     by_op: bool = True  # whether each kind of op gets a finding of its own
 
 

@@ -9,9 +9,10 @@ from tenspeed.analysis.findings.model import NEAR_TUNED, UNSURE, Claim, Site, le
 from tenspeed.cost.tuned import DRAM_REACHED
 from tenspeed.cost.work import Part
 from tenspeed.trace.description import Tensor
+from tenspeed.trace.names import is_conversion
 from tenspeed.units import duration, listing, size
 
-_CONVERTS = re.compile("(?i)tilize|shard|typecast|transpose|permute|^copy")
+_CONV_SLICES = ("PaddedSlice", "SliceWrite")
 _PASSES_THROUGH = re.compile("(?i)^(concat|pad|upsample|reshape|reshapeview|move)$")
 _RESIZES = re.compile("(?i)concat|upsample")
 _MOST_SLOWNESS = 2.5  # an op slower than this many tuned ones is held up by something else
@@ -25,7 +26,8 @@ def _fits_l1(site: Site, nbytes: float) -> bool:
 
 
 def _converts(site: Site) -> bool:
-    return bool(site.sound and site.op.inputs and site.op.outputs and _CONVERTS.search(site.name))
+    changes_form = is_conversion(site.name) or _turns(site)
+    return bool(changes_form and site.sound and site.op.inputs and site.op.outputs)
 
 
 def _turns(site: Site) -> bool:
@@ -42,7 +44,7 @@ def _undoes(first: Site, second: Site, resized: bool = False) -> bool:
         axes = first.op.setting("dim")
         mirrored = a.shape == d.shape != b.shape == c.shape
         same_axes = axes and axes == second.op.setting("dim") and (resized or b.shape == c.shape)
-        return first.name == second.name and bool(mirrored or same_axes)
+        return (first.name, b.dtype) == (second.name, c.dtype) and bool(mirrored or same_axes)
     forms = zip(*map(_form, (a, b, c, d)), strict=True)
     linked = resized or math.prod(b.shape) == math.prod(c.shape)
     return linked and any(before == after != out == back for before, out, back, after in forms)
@@ -112,7 +114,7 @@ def _undone_around_one_op(sites: list[Site]) -> Iterator[Claim]:
 
 def sliced_conv(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if site.sound and site.name in ("PaddedSlice", "SliceWrite"):
+        if site.sound and site.name in _CONV_SLICES:
             held = [t for t in (*site.op.inputs, *site.op.outputs) if t.in_dram and t.bytes]
             if held and _fits_l1(site, held[0].bytes or 0):
                 yield Claim(
@@ -170,8 +172,8 @@ def dram_traffic(sites: list[Site]) -> Iterator[Claim]:
 
 
 def _can_use_l1(site: Site) -> bool:
-    sliced = site.name in ("PaddedSlice", "SliceWrite")
-    return site.sound and bool(site.tuned) and site.family not in _NOT_IN_L1 and not sliced
+    sliced = site.name in _CONV_SLICES
+    return site.tunable and site.family not in _NOT_IN_L1 and not sliced
 
 
 def _is_same(read: Tensor, made: Tensor) -> bool:

@@ -72,7 +72,8 @@ def _settle(claim: Claim) -> dict[Site, float]:
     if claim.saving_ns <= 0 or left <= 0:
         return {}
     share = min(1, claim.saving_ns / left)
-    saved = {site: share * site.left_ns * len(site.ids) for site in sites}
+    own = max(0, share - claim.counted_ns / left)
+    saved = {site: own * site.left_ns * len(site.ids) for site in sites if own}
     for site in sites:
         site.left_ns *= 1 - share
     return saved

@@ -13,18 +13,19 @@ from tenspeed.cost.matmul import dims
 from tenspeed.cost.tuned import DRAM_REACHED, FLOP_REACHED, LAUNCH_NS
 from tenspeed.hardware import TILE
 from tenspeed.trace.description import Description, Tensor
+from tenspeed.trace.names import is_conversion
 from tenspeed.units import duration
 
 _ACTIVATIONS = re.compile(r"\b(RELU6?|GELU|SILU|SIGMOID|TANH)\b")
+_ATTENTION_START_NS = 3 * LAUNCH_NS  # a judgement: it sets up two matmuls and a softmax
 _ROLES = {"matmul": "M", "softmax": "S", "elementwise": "e"}
 _LAYOUT_ROLES = {"Reshape": "r", "Transpose": "t", "Permute": "t"}
-_CONVERSION = re.compile("(?i)tilize|shard|^move|^copy|typecast")
 
 
 def _role(site: Site) -> str:
     if site.family in _ROLES:
         return _ROLES[site.family]
-    if _CONVERSION.search(site.name):
+    if is_conversion(site.name) or site.name.startswith(("Move", "Repeat")):
         return "c"
     return _LAYOUT_ROLES.get(site.name.removesuffix("View"), "-")
 
@@ -50,13 +51,15 @@ def unfused_attention(sites: list[Site]) -> Iterator[Claim]:
     # Between the two matmuls: the scale, the mask, conversions, and V's turn into heads.
     for run in _matches("M[ec]{0,6}S[ecrt]{0,8}M", sites):
         scores, softmax, values = run[0], next(s for s in run if s.family == "softmax"), run[-1]
-        if not all(site.sound and site.tuned for site in (scores, softmax, values)):
+        if not all(site.tunable for site in (scores, softmax, values)):
             continue
         if not (_feeds(scores, softmax) and _feeds(softmax, values) and len(values.op.inputs) > 1):
             continue
         first, second = dims(scores.op, padded=True), dims(values.op, padded=True)
         # An MLP has no such symmetry: only attention brings the width back to the head's.
         if not (first and second) or second.n > 2 * first.k or second.k != first.n:
+            continue
+        if second.batch == 1 and first.m != first.n:  # a router: it has no heads, and no sequence
             continue
         size = softmax.op.inputs[0].elements
         inside = [s for s in run if s in (scores, values) or _size(s.op) == size]
@@ -70,7 +73,7 @@ def unfused_attention(sites: list[Site]) -> Iterator[Claim]:
         yield Claim(
             "Attention spelt out op by op",
             inside,
-            left_of(inside) - 3 * LAUNCH_NS - busiest,  # it is three programs' worth of set-up
+            left_of(inside) - _ATTENTION_START_NS - busiest,
             f"IDs {scores.ids[0]} to {values.ids[0]} take {duration(left_of(inside))}, and write "
             f"the {softmax.work.shape} scores out in between.",
             "Use ttnn.transformer.scaled_dot_product_attention, with its scale and attn_mask.",
@@ -161,7 +164,7 @@ def _adds_bias(op: Description, matmul: Description) -> bool:
 
 def shared_input(sites: list[Site]) -> Iterator[Claim]:
     for run in _matches("M{2,}", sites):
-        for source, group in groupby(run, lambda s: s.op.inputs[:1] if s.sound and s.tuned else ()):
+        for source, group in groupby(run, lambda s: s.op.inputs[:1] if s.tunable else ()):
             same = list(group)
             weights = {s.op.inputs[1].shape[:2] for s in same if len(s.op.inputs) > 1}
             # More than Q, K and V in a row are a loop or a sweep.

@@ -32,6 +32,8 @@ def _folded(text: str) -> pl.Series:
 
 
 def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Site]:
+    if costs.trace.devices > 1 and ops["chips"].max() == 1:
+        ops = ops.sort("chip", maintain_order=True)  # before mesh dispatch, chips' ops interleave
     sound = col("kernel_ns").is_not_null() & ~col("shapes_doubtful")
     times = col("kernel_ns", "chip_min_ns", "chip_mean_ns")
     table = (

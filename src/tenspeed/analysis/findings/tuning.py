@@ -1,5 +1,6 @@
 """Rules about one op's configuration."""
 
+import math
 from collections.abc import Iterator
 
 from tenspeed.analysis.findings.model import NEAR_TUNED, UNSURE, Claim, Site
@@ -9,9 +10,8 @@ from tenspeed.hardware import PASSES, TILE
 from tenspeed.units import count, percent
 
 _SCALING = 0.5  # of the ideal gain from more cores
-_MOST_SHARDED_ROWS = 2 * TILE
-# These take a core for each user or each link, by design.
-_FIXED_CORES = ("collective", "cache", "other")
+_BUSY = 1 / 3  # of its time on the matrix engine, for fidelity to matter to an op
+_ROW_WISE = ("softmax", "reduction", "sampling", "embedding")  # a core takes whole rows of tiles
 _MORE_CORES = {
     "matmul": "Pass core_grid= or a program_config; for a batch, "
     "ttnn.MatmulMultiCoreReuseProgramConfig spreads it over the grid.",
@@ -28,7 +28,13 @@ def dram_sharding(sites: list[Site]) -> Iterator[Claim]:
         if site.family != "matmul" or site.work.dram_sharded or not site.excess_ns:
             continue
         shape = dims(site.op, padded=True)
-        if not shape or shape.batch > 1 or shape.m > _MOST_SHARDED_ROWS or "Sparse" in site.name:
+        # ttnn's DRAM-sharded matmul takes only one tile of rows.
+        if (
+            not (shape and site.tunable)
+            or shape.batch > 1
+            or shape.m > TILE
+            or "Sparse" in site.name
+        ):
             continue
         if site.op.inputs[1].in_dram and site.floor.limit == "DRAM":
             yield Claim(
@@ -44,33 +50,55 @@ def dram_sharding(sites: list[Site]) -> Iterator[Claim]:
 
 def few_cores(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if not 0 < 2 * site.cores <= site.available_cores or site.family in _FIXED_CORES:
+        if not 0 < 2 * site.cores <= site.available_cores or _has_its_cores_by_design(site):
             continue
-        outputs = sum(part.tensor.elements for part in site.work.writes) / TILE**2
-        pieces = outputs if site.family in ("matmul", "conv") else tiles(site.work)
-        usable = min(site.available_cores, pieces)
-        if site.work.dram_sharded or "Decode" in site.name or usable <= site.cores / _SCALING:
-            continue
-        spread_ns = LAUNCH_NS + site.left_ns * site.cores / usable / _SCALING
-        change = _MORE_CORES.get(site.family, "Use a shard spec with a larger core grid.")
-        if site.family == "matmul" and "Minimal" in site.name:
-            change = "Widen compute_with_storage_grid_size in its ttnn.MinimalMatmulConfig."
-        elif site.op.setting("use_multicore") in ("false", "0"):
-            change = "Pass use_multicore=True."
-        elif site.family == "layout" and not any("SHARDED" in t.memory for t in site.op.inputs):
-            change = "Pass use_multicore=True if it takes that; if not, shard its input."
-        yield Claim(
-            "Few cores",
-            [site],
-            min(site.excess_ns, site.left_ns - spread_ns),
-            f"{site.timing}, on {site.cores} of {count(site.available_cores, 'core')}.",
-            change,
-        )
+        usable = min(site.available_cores, _pieces(site))
+        if usable > site.cores / _SCALING:
+            saving = site.left_ns * (1 - site.cores / usable / _SCALING) - LAUNCH_NS
+            yield Claim(
+                "Few cores",
+                [site],
+                min(site.excess_ns, saving) if site.tuned else saving,
+                f"{site.timing}, on {site.cores} of {count(site.available_cores, 'core')}.",
+                _more_cores(site),
+            )
+
+
+def _has_its_cores_by_design(site: Site) -> bool:
+    """A core for each user or link, or the cores beside the DRAM banks."""
+    beside_dram = site.work.dram_sharded or bool(site.work.config.get("prefetched"))
+    fixed = site.family in ("collective", "cache") or "Decode" in site.name
+    return fixed or beside_dram or not site.work.modelled
+
+
+def _single_core(site: Site) -> bool:
+    return site.op.setting("use_multicore") in ("false", "0")
+
+
+def _pieces(site: Site) -> float:
+    if site.family in ("matmul", "conv"):
+        return sum(part.tensor.elements for part in site.work.writes) / TILE**2
+    if site.family in _ROW_WISE and site.work.writes and not _single_core(site):
+        rows = site.work.writes[0] if site.family == "embedding" else site.work.reads[0]
+        return math.prod(rows.tensor.padded_shape[:3]) / TILE
+    return tiles(site.work)
+
+
+def _more_cores(site: Site) -> str:
+    if _single_core(site):
+        return "Pass use_multicore=True."
+    if "Minimal" in site.name:
+        return "Widen compute_with_storage_grid_size in its ttnn.MinimalMatmulConfig."
+    if site.sharded and site.family not in ("conv", "attention"):
+        return "Shard it over a larger core_grid (ttnn.create_sharded_memory_config)."
+    return _MORE_CORES.get(
+        site.family, "Pass use_multicore=True or sub_core_grids if it takes one; else shard it."
+    )
 
 
 def matmul_config(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if site.family != "matmul" or site.explained or not site.excess_ns:
+        if site.family != "matmul" or site.explained or not site.tunable or not site.excess_ns:
             continue
         config = site.work.config
         block = config.get("in0_block_w", config.get("K_block_size"))
@@ -116,7 +144,7 @@ def conv_config(sites: list[Site]) -> Iterator[Claim]:
 
 def attention_config(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if site.family == "attention" and site.work.modelled and site.excess_ns:
+        if site.family == "attention" and site.tunable and site.excess_ns:
             chunks = [f"{k}={v}" for k, v in site.work.config.items() if k.endswith("chunk_size")]
             share = percent(100 * (site.floor.ns or 0) / site.left_ns)
             balanced = " once balanced" * (site.left_ns < site.kernel_ns / NEAR_TUNED)
@@ -133,17 +161,16 @@ def attention_config(sites: list[Site]) -> Iterator[Claim]:
 def fidelity(sites: list[Site]) -> Iterator[Claim]:
     """Further passes multiply the operands' lower bits, which narrow types do not have."""
     for site in sites:
-        matrix_ns = site.floor.times_ns.get("FLOP")
-        if not (site.sound and matrix_ns) or len(site.op.inputs) < 2:
+        if not (site.tunable and site.work.flops) or len(site.op.inputs) < 2:
             continue
         types = [tensor.dtype for tensor in site.op.inputs[:2]]
         enough = "LoFi" if types[1] == "BFLOAT4_B" else "HiFi2"
         ratio = PASSES[enough] / PASSES[site.op.fidelity]
         if ratio >= 1 or "FLOAT32" in types:
             continue
-        busy_ns = min(site.left_ns, matrix_ns * site.available_cores / site.compute_cores)
+        busy_ns = site.matrix_ns
         least_ns = site.tuned_with(FLOP=site.tuned["FLOP"] * ratio)
-        if busy_ns > site.left_ns / 3:
+        if busy_ns > _BUSY * site.left_ns:
             yield Claim(
                 "Math fidelity above what is usual for the types",
                 [site],

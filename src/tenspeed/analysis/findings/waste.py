@@ -1,16 +1,18 @@
 """Rules about work that need not be done, and ops that are simply slow."""
 
 import math
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
 from tenspeed.analysis.findings.model import UNSURE, Claim, Site, left_of
+from tenspeed.cost.matmul import dims
 from tenspeed.cost.tuned import LAUNCH_NS
 from tenspeed.hardware import TILE
-from tenspeed.trace.description import Tensor
 from tenspeed.units import duration, percent
 
 _MOSTLY_PADDING = 0.6  # useful work at or under this share
+_BUSY = 1 / 4  # of its time on the matrix engine, for padded FLOP to matter to an op
 _FAR = 2.5  # times a tuned op's time
 _TINY_NS = 2.5 * LAUNCH_NS
 _TINY_RUN = 4
@@ -19,7 +21,9 @@ _TRY_SHARDING = (
     "Shard its input in L1 (ttnn.create_sharded_memory_config), a part at a time if it is large. "
     "`tenspeed op` shows which processor is busiest."
 )
+_TRY_KERNEL = "Try another shard shape; `tenspeed op` shows which processor is busiest."
 _WHAT_TO_TRY = {
+    "collective": "Try more links (num_links), and check that the chips reach it together.",
     "matmul": "Try other block sizes in its program_config, and a sharded input.",
     "conv": "Try another shard_layout and act_block_h_override in its ttnn.Conv2dConfig.",
 }
@@ -28,36 +32,46 @@ _MOVES = ("layout", "movement")
 
 def padding(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if not (site.sound and site.tuned):
-            continue
-        work = site.work
-        if work.flops and work.useful_flops:
-            useful = work.useful_flops / work.flops
-            peak = site.board.core_flop_per_ns(site.op.fidelity) if site.board else None
-            busy_ns = work.flops / (peak or math.inf) / site.compute_cores
-            least_ns = site.tuned_with(FLOP=min(site.tuned["FLOP"], busy_ns * useful))
-            what, change = "its FLOP", _matrix_change(site)
-        else:
-            tensor = max((part.tensor for part in (*work.reads, *work.writes)), key=_elements)
-            # One tile of rows is the least that there can be, as in every op of a decode.
-            if tensor.padded_shape[:3] == (1, 1, TILE) or site.family in ("cache", "collective"):
-                continue
-            useful = math.prod(tensor.shape) / max(1, tensor.elements)
-            busy_ns, least_ns = site.left_ns - LAUNCH_NS, LAUNCH_NS
-            what = f"the elements of {tensor.size_text}"
-            change = "Order the dimensions so that the last two are long, or multiples of 32."
-        if useful <= _MOSTLY_PADDING and "Decode" not in site.name and busy_ns > site.left_ns / 4:
-            yield Claim(
-                "Padding to tiles",
-                [site],
-                min(UNSURE * min(busy_ns, site.left_ns) * (1 - useful), site.left_ns - least_ns),
-                f"{site.timing}, and only {percent(100 * useful)} of {what} are not padding.",
-                change,
-            )
+        if site.tunable and "Decode" not in site.name:
+            yield from _padded_flops(site) if site.work.useful_flops else _padded_elements(site)
 
 
-def _elements(tensor: Tensor) -> int:
-    return tensor.elements
+def _padded_flops(site: Site) -> Iterator[Claim]:
+    useful = (site.work.useful_flops or 0) / (site.work.flops or math.inf)
+    if useful > _MOSTLY_PADDING:
+        return
+    busy_ns = site.matrix_ns
+    shape = dims(site.op, padded=True) if site.family == "matmul" else None
+    if shape and shape.batch > 1 and site.op.inputs[1].shape[:2] == (1, 1):
+        busy_ns = site.left_ns  # each batch goes through the same weights again, for its few rows
+    if busy_ns > _BUSY * site.left_ns:
+        least_ns = site.tuned_with(
+            FLOP=site.tuned["FLOP"] * (1 if site.work.least_flops else useful)
+        )
+        saving = UNSURE * busy_ns * (1 - useful)
+        evidence = f"{site.timing}, and only {percent(100 * useful)} of its FLOP are useful."
+        saving = min(saving, site.left_ns - least_ns)
+        yield Claim("Padding to tiles", [site], saving, evidence, _matrix_change(site))
+
+
+def _padded_elements(site: Site) -> Iterator[Claim]:
+    tensors = [part.tensor for part in (*site.work.reads, *site.work.writes)]
+    largest = max(tensors, key=lambda tensor: tensor.elements)
+    # One tile of rows is the least that there can be, as in every op of a decode.
+    if largest.padded_shape[:3] == (1, 1, TILE) or site.family in ("cache", "collective"):
+        return
+    # An old file has no logical sizes, but reordering makes no new elements.
+    reorders = site.name.startswith(("Permute", "Transpose"))
+    real = min(math.prod(tensor.shape) for tensor in (tensors if reorders else [largest]))
+    if (useful := real / max(1, largest.elements)) <= _MOSTLY_PADDING:
+        yield Claim(
+            "Padding to tiles",
+            [site],
+            UNSURE * (site.left_ns - LAUNCH_NS) * (1 - useful),
+            f"{site.timing}, and {percent(100 - 100 * useful)} of its "
+            f"{'x'.join(map(str, largest.padded_shape))} tensor is padding.",
+            "Keep the last two dimensions long, or multiples of 32; the ops after it gain too.",
+        )
 
 
 def _matrix_change(site: Site) -> str:
@@ -102,18 +116,21 @@ def _why_slow(site: Site) -> tuple[str, str]:
 
 def above_floor(sites: list[Site]) -> Iterator[Claim]:
     for site in sites:
-        if site.explained or site.family in ("collective", "halo"):  # a halo has no settings
+        if site.explained or site.family == "halo":  # a halo has no settings
             continue
         if not site.excess_ns or site.left_ns <= _FAR * site.tuned_ns:
             continue
         known = site.work.modelled
+        exact = re.search(r"(GELU|EXP);param=\{0", site.op.attributes.get("op_chain", ""))
+        change = _WHAT_TO_TRY.get(site.family, _TRY_KERNEL if site.sharded else _TRY_SHARDING)
         yield Claim(
             "Far above its floor",
             [site],
             # An op with no model may have work to do that its tensors do not show.
             UNSURE * site.excess_ns * (1 if known else UNSURE),
             f"{site.timing}, set by {site.floor.limit if known else 'its tensors alone'}.",
-            _WHAT_TO_TRY.get(site.family, _TRY_SHARDING),
+            "Pass fast_and_approximate_mode=True." if exact else change,
+            changes_numerics=bool(exact),
         )
 
 
