@@ -213,7 +213,7 @@ def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
             f"({duration(totals.modelled_ns)} of {duration(totals.kernel_ns)})."
         )
     notes.append(
-        "Floor is the least possible time, as a share of the time taken. More: `tenspeed op TRACE ID`, --ops."
+        "Floor: the least possible time over the time taken. See `tenspeed op TRACE ID`, --ops."
     )
     return lines + [line for note in notes for line in paragraph(note)]
 
@@ -227,7 +227,7 @@ def _caveats(op: dict[str, Any]) -> list[str]:
             f"ID {op['id']} uses {op['cores']} of {op['available_cores']} cores: "
             f"{percent(flops)} of their peak, {percent(chip)} of the chip's."
         )
-    if flops and useful is not None and useful < flops / 2:
+    if flops and useful is not None and useful < flops / 2 and op["floor_limit"] != "DRAM":
         notes.append(
             f"ID {op['id']} is mostly padding: useful work is {percent(useful)} of peak, "
             f"not {percent(flops)}."
