@@ -37,7 +37,7 @@ function tabulate() {
   let rows = ops.filter((op) => (!only || only.has(op.id)) && (!words.length || matches(op)));
   const calls = rows.length,
     grouped = $("#grouped").checked;
-  if (grouped) rows = groupsOf(rows, (op) => op.distinct ?? op).map(asOne);
+  if (grouped) rows = groupsOf(rows, (op) => op.distinct ?? -op.id).map(asOne);
   // What is unknown comes last, either way.
   rows = rows
     .map((op) => ({ op, key: sortedBy.value(op) }))
