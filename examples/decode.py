@@ -39,9 +39,11 @@ class Op:
     slow_chip: int | None = None
 
 
-def tensor(y: int, x: int, memory: str = L1, dtype: str = "BFLOAT16", z: int = 1) -> Tensor:
+def tensor(
+    y: int, x: int, memory: str = L1, dtype: str = "BFLOAT16", z: int = 1, w: int = 1
+) -> Tensor:
     tiled = [f"{-(-size // 32) * 32}[{size}]" for size in (y, x)]
-    return ["1[1]", f"{z}[{z}]", *tiled, "TILE", dtype, f"DEV_0_{memory}"]
+    return [f"{w}[{w}]", f"{z}[{z}]", *tiled, "TILE", dtype, f"DEV_0_{memory}"]
 
 
 def matmul(k: int, n: int, microseconds: float, *, tuned: bool = True) -> Op:
@@ -62,13 +64,14 @@ def model() -> list[Op]:
     gather = Op("AllGatherAsyncDeviceOperation", 14, 4, [part], state, ring, "")
     scatter = Op("ReduceScatterMinimalAsyncDeviceOperation", 19, 6, [state], part, ring)
     add = Op("BinaryNgDeviceOperation", 2.4, 16, [part, part], part, "'binary_op_type': 'ADD'")
-    heads, cache = tensor(8, 64, z=BATCH), tensor(1024, 64, DRAM, "BFLOAT8_B", z=2 * BATCH)
+    heads, cache = tensor(8, 64, z=BATCH), tensor(1024, 64, DRAM, "BFLOAT8_B", z=2, w=BATCH)
+    at = f"'is_causal': 'true'; 'cur_pos': '{{{'; '.join(['1023'] * BATCH)}}}'"
     layer = [
         *(gather, norm, matmul(HIDDEN, QKV, 8.1)),
         Op("NLPCreateQKVHeadsDecodeDeviceOperation", 6, BATCH, [tensor(BATCH, QKV)], heads),
         Op("RotaryEmbeddingLlamaDeviceOperation", 3.5, BATCH, [heads], heads),
         Op("PagedUpdateCacheDeviceOperation", 5.2, BATCH, [cache, heads], cache),
-        Op("SdpaDecodeDeviceOperation", 24, 56, [heads, cache, cache], heads, slow_chip=2),
+        Op("SdpaDecodeDeviceOperation", 24, 56, [heads, cache, cache], heads, at, slow_chip=2),
         Op("NLPConcatHeadsDecodeDeviceOperation", 4.4, BATCH, [heads], tensor(BATCH, HEADS)),
         *(matmul(HEADS, HIDDEN, 5.6), scatter, add, gather, norm),
         *(matmul(HIDDEN, MLP, 19), matmul(HIDDEN, MLP, 19)),
