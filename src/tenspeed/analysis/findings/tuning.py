@@ -147,6 +147,7 @@ def attention_config(sites: list[Site]) -> Iterator[Claim]:
         if site.family == "attention" and site.tunable and site.excess_ns:
             chunks = [f"{k}={v}" for k, v in site.work.config.items() if k.endswith("chunk_size")]
             share = percent(100 * (site.floor.ns or 0) / site.left_ns)
+            lever = "max_cores_per_head_batch" if "Decode" in site.name else "q_chunk_size"
             balanced = " once balanced" * (site.left_ns < site.kernel_ns / NEAR_TUNED)
             yield Claim(
                 "Attention well under peak",
@@ -154,7 +155,7 @@ def attention_config(sites: list[Site]) -> Iterator[Claim]:
                 site.excess_ns,
                 f"{site.timing}: {share} of peak{balanced}"
                 + (f", with {' and '.join(chunks)}." if chunks else "."),
-                "In ttnn.SDPAProgramConfig, try other q_chunk_size and k_chunk_size.",
+                f"In ttnn.SDPAProgramConfig, try other values of {lever} and k_chunk_size.",
             )
 
 
