@@ -14,8 +14,7 @@ folder = Path(sys.argv[1])
 print("| Trace | Ops | Coverage | Floor over time | Beat it by 5% | Stale shapes | Other |")
 print("|---|---|---|---|---|---|---|")
 for path in sorted(folder.rglob("*.*")):
-    # One run of each kind; decoder/ is made up.
-    if "decoder" in path.parts or (path.stem.startswith("run") and path.stem != "run2"):
+    if "decoder" in path.parts:  # made up
         continue
     board = "p100" if "p100" in path.name else None
     report = tenspeed.report(tenspeed.load(path, arch=board), everything=True)

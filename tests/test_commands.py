@@ -86,6 +86,16 @@ def test_every_order_suits_every_view(cli, path, order, view):
     assert sorted(shown.splitlines()) == sorted(unsorted.splitlines())
 
 
+@pytest.mark.parametrize(
+    ("order", "names"),
+    [("time", "BAC"), ("gap", "CAB"), ("count", "ABC"), ("name", "ABC"), ("order", "BCA")]
+    + [(use, "BAC") for use in ("floor", "dram")],
+)
+def test_groups_come_in_the_order_asked_for(report, order, names):
+    rows = eager(op("B", 9000), op("C", 1000, gap=5000), op("A", 2000), op("A", 2000))
+    assert "".join(group["name"] for group in report(rows, "--sort", order)["groups"]) == names
+
+
 def test_an_unknown_key_lists_the_keys(cli, path):
     assert "op, category, memory" in cli("report", path, "--group-by", "layer", code=2).err
 

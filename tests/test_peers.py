@@ -6,7 +6,6 @@ Each allowance here is a difference that docs/classic.md lists.
 import json
 import re
 import subprocess
-from collections import Counter
 
 import pytest
 from pytest import approx
@@ -58,10 +57,10 @@ def test_classic_writes_what_the_peer_writes(cli, data, peer, name):
         theirs = [row for row in theirs if row["Device Time"]]
     assert [row["ID"] for row in ours] == [row["ID"] for row in theirs]
 
-    differences = Counter()
+    kept, chips = 0, set()
     for n, (our, their) in enumerate(zip(ours, theirs, strict=True)):
         rejected = our["Device Time"] and not their["Device Time"]
-        differences["kept"] += bool(rejected)
+        kept += bool(rejected)
         same = [*SAME, *["Device Time"] * (not rejected)]
         if their["Op Category"] != "Other":
             same.append("Op Category")
@@ -71,13 +70,14 @@ def test_classic_writes_what_the_peer_writes(cli, data, peer, name):
         assert undecorated(our["OP Code"]) == undecorated(their["OP Code"])
         if number(our["Op-to-Op Gap"]) != value(their["Op-to-Op Gap"]):
             after_untimed = not theirs[n - 1]["Device Time"] and not their["Op-to-Op Gap"]
-            first_on_its_chip = their["Op-to-Op Gap"] == "0.0" and not our["Op-to-Op Gap"]
-            assert after_untimed or first_on_its_chip or name.startswith("decoder"), our["ID"]
-    assert differences["kept"] == (name == "unary_repeats/run2.csv")
+            first_on_its_chip = our["Device"] not in chips and not our["Op-to-Op Gap"]
+            assert after_untimed or first_on_its_chip, our["ID"]
+        chips.add(our["Device"])
+    assert kept == (name == "unary_repeats/run2.csv")
 
     their_sums, our_sums = read("theirs_stacked.csv"), read("ours_stacked.csv")
     assert list(our_sums[0]) == list(their_sums[0])
-    if not differences["kept"]:
+    if not kept:
         assert sums(our_sums) == approx(sums(their_sums), abs=0.011)
 
 
