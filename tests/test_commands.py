@@ -97,7 +97,7 @@ def test_groups_come_in_the_order_asked_for(report, order, names):
 
 
 def test_an_unknown_key_lists_the_keys(cli, path):
-    assert "op, category, memory" in cli("report", path, "--group-by", "layer", code=2).err
+    assert "op, category, memory" in cli("report", path, "--group-by", "colour", code=2).err
 
 
 def test_a_cold_run_is_called_that(cli):

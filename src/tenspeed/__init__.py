@@ -8,15 +8,42 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tenspeed.analysis.compare.baseline import Baseline, baseline
+    from tenspeed.analysis.compare.check import Check, check
+    from tenspeed.analysis.compare.diff import Diff, diff
+    from tenspeed.analysis.compare.layers import Layers, layers
     from tenspeed.analysis.findings.model import Finding
     from tenspeed.analysis.report import Report, report
     from tenspeed.errors import TenspeedError
     from tenspeed.trace.load import load
     from tenspeed.trace.model import Trace
 
-__all__ = ["Finding", "Report", "TenspeedError", "Trace", "load", "report"]
+__all__ = [
+    "Baseline",
+    "Check",
+    "Diff",
+    "Finding",
+    "Layers",
+    "Report",
+    "TenspeedError",
+    "Trace",
+    "baseline",
+    "check",
+    "diff",
+    "layers",
+    "load",
+    "report",
+]
 
 _HOMES = {
+    "Baseline": "analysis.compare.baseline",
+    "baseline": "analysis.compare.baseline",
+    "Check": "analysis.compare.check",
+    "check": "analysis.compare.check",
+    "Diff": "analysis.compare.diff",
+    "diff": "analysis.compare.diff",
+    "Layers": "analysis.compare.layers",
+    "layers": "analysis.compare.layers",
     "Finding": "analysis.findings.model",
     "Report": "analysis.report",
     "TenspeedError": "errors",

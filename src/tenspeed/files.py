@@ -17,7 +17,7 @@ def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str]
             return
         target = path.resolve()
         if any(target == Path(source).resolve() for source in inputs):
-            raise TenspeedError(f"{path} is the trace being read. Name another file to write.")
+            raise TenspeedError(f"{path} is being read. Name another file to write.")
         draft = target.with_name(f".tenspeed-{os.urandom(6).hex()}")
         try:
             draft.write_bytes(content)

@@ -27,6 +27,14 @@ def percent(value: float | None) -> str:
     return f"{value:.2g}%" if 0 < value < 1 else f"{value:.1f}%"
 
 
+def signed(nanoseconds: float) -> str:
+    return "+" * (nanoseconds > 0) + duration(nanoseconds)
+
+
+def signed_percent(value: float) -> str:
+    return f"{value:+,.{2 if abs(value) < 0.995 else 1}f}%"
+
+
 def size(nbytes: float | None) -> str:
     if nbytes is None:
         return UNKNOWN
@@ -37,8 +45,11 @@ def size(nbytes: float | None) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{'' if number == 1 else plural}"
+    return f"{number:,} {_plural(noun, number)}"
+
+
+def _plural(noun: str, number: int) -> str:
+    return noun if number == 1 else noun + ("es" if noun.endswith("s") else "s")
 
 
 def listing(items: Sequence[str], most: int) -> str:
@@ -56,4 +67,4 @@ def numbered(noun: str, numbers: Iterable[int]) -> str:
         else:
             runs.append([number, number])
     texts = [f"{a}" if a == b else f"{a}{', ' if b == a + 1 else '-'}{b}" for a, b in runs]
-    return f"{noun}{'' if len(ordered) == 1 else 's'} {listing(texts, 10)}"
+    return f"{_plural(noun, len(ordered))} {listing(texts, 10)}"

@@ -14,7 +14,12 @@ _WORTH_SAYING = 0.02  # of the kernel time in scope
 
 def about(trace: Trace, ops: pl.DataFrame) -> list[str]:
     """`ops` is one stretch of the trace's device ops."""
-    checks = (_untimed, _outlasting, _short_passes, _missing_chips, _stragglers)
+    return [*about_times(trace, ops), *_stragglers(trace, ops)]
+
+
+def about_times(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """Only what puts the figures themselves in doubt."""
+    checks = (_untimed, _outlasting, _short_passes, _missing_chips)
     return [*trace.warnings, *(warning for check in checks for warning in check(trace, ops))]
 
 

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
+from tenspeed.analysis.compare.keys import Part, parts_of
 from tenspeed.analysis.rates import time_weighted
 from tenspeed.errors import TenspeedError
+from tenspeed.trace.layers import find_layers
+from tenspeed.trace.model import Trace
+from tenspeed.trace.repeats import as_text
 
 # What users can group and filter by, and the column that holds it.
 KEYS = {
@@ -15,6 +19,7 @@ KEYS = {
     "category": "category",
     "memory": "memory",
     "region": "region",
+    "layer": "layer",
     "chip": "chip",
     "loc": "loc",
 }
@@ -37,6 +42,25 @@ def key_column(key: str) -> str:
     return KEYS[key.lower()]
 
 
+def with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
+    """With `layer`: head, layer 1 and on, or tail, in each pass. Null where there are none."""
+    device = trace.ops.select("position", "kind", "signature", "name", "name_key")
+    found: dict[str, list[Part]] = {}
+    positions, titles = [], []
+    first, last = ops["position"][0], ops["position"][-1]
+    for one in trace.passes:
+        if one.start <= last and one.stop > first:
+            inside = device[one.start : one.stop].filter(kind="device")
+            text = as_text(inside["signature"])
+            if text not in found:
+                stack = find_layers(inside)
+                found[text] = parts_of(stack, len(inside)) if stack else []
+            positions += inside["position"].to_list() if found[text] else []
+            titles += [part.title for part in found[text] for _ in range(part.start, part.stop)]
+    layer = col("position").replace_strict(positions, titles, default=None, return_dtype=pl.String)
+    return ops.with_columns(layer=layer)
+
+
 def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
     """A test for each column named. Filters on one key are alternatives."""
     tests: dict[str, pl.Expr] = {}
@@ -44,8 +68,8 @@ def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
         key, pattern = text.split("=", 1) if "=" in text else ("op", text)
         column = key_column(key.strip())
         regex = ".*".join(re.sub(r"[][\\.+?()|{}^$]", r"\\\g<0>", p) for p in pattern.split("*"))
-        if column in ("chip", "category"):  # chip 1 is not chip 11
-            regex = f"^{regex}$"
+        if column in ("chip", "category", "layer"):  # chip 1 is not chip 11
+            regex = f"^(layer )?{regex}$"
         test = col(column).cast(pl.String).str.contains(f"(?i){regex}")
         tests[column] = tests[column] | test if column in tests else test
     return tests

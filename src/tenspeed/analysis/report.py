@@ -11,7 +11,7 @@ from tenspeed.analysis import doubts
 from tenspeed.analysis.elapsed import Elapsed, elapsed_in
 from tenspeed.analysis.findings.model import Finding
 from tenspeed.analysis.findings.rank import find
-from tenspeed.analysis.groups import grouped, key_column, ordered, parse_filters
+from tenspeed.analysis.groups import grouped, key_column, ordered, parse_filters, with_layers
 from tenspeed.analysis.rates import COST_COLUMNS, Costs, rated, time_weighted
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
@@ -89,7 +89,7 @@ class Report:
         return self.selected.select(OP_COLUMNS).cast({"loc": pl.String})
 
     def group(self, *keys: str) -> pl.DataFrame:
-        """Time by op, category, memory, region, chip or loc, the costliest first.
+        """Time by op, category, memory, region, layer, chip or loc, the costliest first.
 
         By chip, each chip counts with its own times, not with those of the slowest.
         """
@@ -100,6 +100,8 @@ class Report:
         ops = self.selected
         if "chip" in columns and "chip" not in parse_filters(self.filters):
             ops = self.costs.with_rates(_per_chip(self.trace, ops))
+        if "layer" in columns:
+            ops = with_layers(ops, self.trace)
         return ordered(grouped(ops, columns), order).drop("position")
 
     @cached_property
@@ -162,6 +164,8 @@ def report(
     selected = ops
     if "chip" in tests:
         selected = costs.with_rates(_per_chip(trace, ops))
+    if "layer" in tests:
+        selected = with_layers(selected, trace)
     warnings = [
         *doubts.about(trace, ops),
         *clock_warnings,

@@ -5,7 +5,11 @@ from typing import Any
 
 import click
 
+from tenspeed.cli.baseline import baseline
+from tenspeed.cli.check import check
 from tenspeed.cli.classic import classic
+from tenspeed.cli.diff import diff
+from tenspeed.cli.layers import layers
 from tenspeed.cli.op import op
 from tenspeed.cli.report import report
 from tenspeed.errors import TenspeedError
@@ -28,7 +32,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[report, op, classic],
+    commands=[report, op, layers, baseline, check, diff, classic],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="tenspeed")

@@ -1,5 +1,8 @@
 """Flags that mean the same in several commands."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 arch = click.option(
@@ -20,3 +23,28 @@ context_length = click.option(
     help="Tokens that each user attends to in decode, which the file does not hold.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
+top = click.option(
+    "--top", type=click.IntRange(min=1), metavar="N", help="How many rows of a list to show."
+)
+markdown = click.option("--markdown", metavar="FILE", help="Write a summary for a pull request.")
+num_layers = click.option(
+    "--num-layers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The layers that were profiled. Finding another number is an error.",
+)
+like = click.option(
+    "--like",
+    type=click.Choice(["tt-metal", "galaxy"]),
+    help="Take figures from the same passes and chips as that per-layer test does.",
+)
+
+
+def signposts(command: Callable[..., Any]) -> Callable[..., Any]:
+    start = click.option(
+        "--start-signpost", metavar="S", help="Start after this signpost; S#2 is the second."
+    )
+    end = click.option(
+        "--end-signpost", metavar="S", help="End at the first of these after the start."
+    )
+    return start(end(command))

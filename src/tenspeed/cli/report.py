@@ -11,15 +11,14 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
 @click.command()
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
 @click.option("--all", "everything", is_flag=True, help="Take every op that ran.")
-@click.option("--start-signpost", metavar="S", help="Start after this signpost; S#2 is the second.")
-@click.option("--end-signpost", metavar="S", help="End at the first of these after the start.")
+@options.signposts
 @click.option("--pass", "pass_number", type=int, metavar="N", help="Take this pass, from 1.")
 @click.option("--ops", is_flag=True, help="List every op.")
 @click.option(
     "--group-by",
     multiple=True,
     metavar="KEY",
-    help="Time by op, category, memory, region, chip or loc. Repeat it to combine keys.",
+    help="Time by op, category, memory, region, layer, chip or loc. Repeat it to combine keys.",
 )
 @click.option(
     "--filter",
@@ -33,9 +32,7 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
     type=click.Choice(["time", "gap", "count", "floor", "flops", "dram", "name", "order"]),
     help="Order of the tables' rows. floor, flops and dram put the lowest use first.",
 )
-@click.option(
-    "--top", type=click.IntRange(min=1), metavar="N", help="Findings, and rows of a table, to show."
-)
+@options.top
 @options.arch
 @options.active_experts
 @options.context_length
@@ -85,10 +82,11 @@ def report(
         choice = {name: v for name, v in choice.items() if name in typed or name not in _SCOPE}
     keys = [key for text in group_by for key in text.split(",")]
     result = analyse(load(*traces, arch=arch, boards=ctx.obj), **choice)
+    shown: bytes | list[str]
     if as_json:
-        document = export.report_json(result, group_by=keys, sort=sort, top=top)
+        shown = export.report_json(result, group_by=keys, sort=sort, top=top)
     else:
-        lines = report_lines(result, group_by=keys, ops=ops, sort=sort, top=top)
+        shown = report_lines(result, group_by=keys, ops=ops, sort=sort, top=top)
     if csv and csv != "-":
         files.write(csv, export.report_csv(result), inputs=result.trace.sources)
     if html:
@@ -99,8 +97,6 @@ def report(
         from tenspeed.render.perfetto import report_perfetto
 
         files.write(perfetto, report_perfetto(result), inputs=result.trace.sources)
-    if as_json or csv == "-":
-        click.echo(document if as_json else export.report_csv(result), nl=False)
-    else:
-        terminal.show([*lines, ""] if result.warnings else lines)
-    terminal.warn(result.warnings)
+    terminal.answer(
+        export.report_csv(result) if csv == "-" and not as_json else shown, result.warnings
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import polars as pl
@@ -15,6 +15,9 @@ from tenspeed.analysis.report import OP_COLUMNS, Report
 from tenspeed.render.arithmetic import arithmetic
 from tenspeed.trace.description import Tensor
 from tenspeed.trace.model import Trace
+
+if TYPE_CHECKING:
+    from tenspeed.analysis.compare.sample import Sample
 
 SCHEMA = 1
 _DISTINCT_COLUMNS = (
@@ -73,7 +76,7 @@ def report_json(
         "host_ops": report.host_ops.select("id", "name", "host_ns").to_dicts(),
         "warnings": report.warnings,
     }
-    return msgspec.json.encode(document) + b"\n"
+    return json_bytes(document)
 
 
 def op_json(view: OpView) -> bytes:
@@ -99,7 +102,27 @@ def op_json(view: OpView) -> bytes:
         .to_dicts(),
         "warnings": view.trace.warnings,
     }
-    return msgspec.json.encode(document) + b"\n"
+    return json_bytes(document)
+
+
+def json_bytes(document: dict[str, Any]) -> bytes:
+    # A file's name need not be text, and warnings quote it.
+    texts = {k: [*map(_text, document[k])] for k in ("sources", "warnings") if k in document}
+    return msgspec.json.encode(document | texts) + b"\n"
+
+
+def _text(name: str) -> str:
+    return name.encode(errors="replace").decode()
+
+
+def about_run(first: "Sample", *others: "Sample") -> dict[str, object]:
+    return {
+        "schema": SCHEMA,
+        "sources": [_text(sample.source) for sample in (first, *others)],
+        "arch": first.chip.arch,
+        "devices": first.devices,
+        "scope": {"text": first.taken, "kind": first.kind},
+    }
 
 
 def report_csv(report: Report) -> bytes:
@@ -141,7 +164,7 @@ def _about(trace: Trace) -> dict[str, object]:
     chip = trace.chip
     return {
         "schema": SCHEMA,
-        "sources": [name.encode(errors="replace").decode() for name in trace.sources],
+        "sources": trace.sources,
         "arch": chip.arch,
         "devices": trace.devices,
         "board": {

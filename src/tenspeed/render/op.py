@@ -3,7 +3,7 @@
 from tenspeed.analysis.op import OpView
 from tenspeed.render.arithmetic import arithmetic
 from tenspeed.render.findings import finding_lines
-from tenspeed.render.terminal import Column, heading, paragraph, table
+from tenspeed.render.terminal import Column, heading, paragraph, sections, table
 from tenspeed.trace.names import short_name
 from tenspeed.units import UNKNOWN, count, duration, percent
 
@@ -16,7 +16,7 @@ def op_lines(view: OpView) -> list[str]:
         t: f"{v:g}" for t, c in view.trace.counters.items() if (v := view.op[c]) is not None
     }
     others = {title: cell for title, cell in own.columns.items() if title not in counters}
-    sections = [
+    return sections(
         _summary(view),
         finding_lines(view.findings, len(view.findings), "Findings that it is part of"),
         _tensors(view),
@@ -27,8 +27,7 @@ def op_lines(view: OpView) -> list[str]:
         _neighbours(view),
         _pairs("Attributes", view.description.attributes),
         _pairs(f"Other columns of row {view.op['id']}", others),
-    ]
-    return [line for section in sections if section for line in ("", *section)][1:]
+    )
 
 
 def _summary(view: OpView) -> list[str]:

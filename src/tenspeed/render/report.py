@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,9 @@ from polars import col
 from tenspeed.analysis.groups import KEYS, ordered
 from tenspeed.analysis.report import Report
 from tenspeed.render.findings import finding_lines
-from tenspeed.render.terminal import Column, bar, heading, paragraph, table
+from tenspeed.render.terminal import Column, bar, heading, more, numbers, paragraph, sections, table
 from tenspeed.trace.names import short_name
-from tenspeed.units import UNKNOWN, count, duration, listing, percent
+from tenspeed.units import count, duration, listing, percent
 
 _SCREEN_ROWS = 5  # of each table in the default view
 _SCREEN_FINDINGS = 3
@@ -26,22 +26,22 @@ _TITLES = {column: key.capitalize() for key, column in KEYS.items()} | {"loc": "
 def report_lines(
     report: Report, *, group_by: Sequence[str], ops: bool, sort: str | None, top: int | None
 ) -> list[str]:
-    sections = [_chosen(report), _elapsed(report)]
+    parts = [_chosen(report), _elapsed(report)]
     if report.selected.is_empty():
         pass
     elif group_by:
-        sections.append(_groups(report.sorted_groups(group_by, sort), top))
+        parts.append(_groups(report.sorted_groups(group_by, sort), top))
     else:
         rows = _SCREEN_ROWS if ops or top is None else top
         if not ops:
-            sections.append(_findings(report, top or _SCREEN_FINDINGS))
-        sections.append(_groups(report.group("category"), None))
-        sections.append(_groups(report.sorted_groups(["op"], sort), rows))
+            parts.append(_findings(report, top or _SCREEN_FINDINGS))
+        parts.append(_groups(report.group("category"), None))
+        parts.append(_groups(report.sorted_groups(["op"], sort), rows))
         if not ops:
-            sections.append(_distinct(report, ordered(report.distinct, sort), rows))
+            parts.append(_distinct(report, ordered(report.distinct, sort), rows))
     if ops and len(report.selected):
-        sections.append(_ops(ordered(report.selected, sort), top))
-    return [line for section in sections for line in ("", *section)][1:]
+        parts.append(_ops(ordered(report.selected, sort), top))
+    return sections(*parts)
 
 
 def _chosen(report: Report) -> list[str]:
@@ -145,10 +145,6 @@ def _host_ops(report: Report, indent: str) -> list[str]:
     return paragraph(text, indent, hang="")
 
 
-def _figures(title: str, values: pl.Series, form: Callable[[Any], str] = "{:,}".format) -> Column:
-    return Column(title, [UNKNOWN if value is None else form(value) for value in values.to_list()])
-
-
 def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:
     shown, rest = groups[:top], groups[top or len(groups) :]
     keys = [column for column in groups.columns if column in _TITLES]
@@ -157,26 +153,24 @@ def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:
             Column(_TITLES[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), True)
             for key in keys
         ),
-        _figures("Calls", shown["count"]),
-        _figures("Kernels", shown["kernel_ns"], duration),
-        _figures("Share", shown["percent"], percent),
-        _figures("Floor", shown["floor_percent"], percent),
-        _figures("Gaps", shown["gap_ns"], duration),
+        numbers("Calls", shown["count"]),
+        numbers("Kernels", shown["kernel_ns"], duration),
+        numbers("Share", shown["percent"], percent),
+        numbers("Floor", shown["floor_percent"], percent),
+        numbers("Gaps", shown["gap_ns"], duration),
         Column("", [bar(share).ljust(20) for share in shown["percent"]]),
     )
     return lines + _more(rest)
 
 
 def _more(rest: pl.DataFrame) -> list[str]:
-    if rest.is_empty():
-        return []
-    return [f"and {len(rest):,} more, with {duration(rest['kernel_ns'].sum())}; --top N shows them"]
+    return more(len(rest), rest["kernel_ns"].sum())
 
 
 def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
     doubt = pl.when("shapes_doubtful").then(pl.lit(" (stale?)")).otherwise(pl.lit(""))
     return [
-        _figures("ID", ops["id"], str),
+        numbers("ID", ops["id"], str),
         Column(title, [short_name(name) for name in ops["name"].to_list()], left=True),
         Column("Shape", ops.select(col("shape") + doubt).to_series().to_list(), left=True),
     ]
@@ -184,11 +178,11 @@ def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
 
 def _use(ops: pl.DataFrame) -> list[Column]:
     return [
-        _figures("Cores", ops["cores"]),
-        _figures("Floor", ops["floor_percent"], percent),
-        _figures("FLOP", ops["flops_percent"], percent),
-        _figures("DRAM", ops["dram_percent"], percent),
-        _figures("Bound", ops["bound"], str),
+        numbers("Cores", ops["cores"]),
+        numbers("Floor", ops["floor_percent"], percent),
+        numbers("FLOP", ops["flops_percent"], percent),
+        numbers("DRAM", ops["dram_percent"], percent),
+        numbers("Bound", ops["bound"], str),
     ]
 
 
@@ -201,8 +195,8 @@ def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
     shown = distinct[:top].with_columns(told_apart)
     lines = table(
         *_identity(shown, "Distinct op"),
-        _figures("Calls", shown["count"]),
-        _figures("Kernels", shown["kernel_ns"], duration),
+        numbers("Calls", shown["count"]),
+        numbers("Kernels", shown["kernel_ns"], duration),
         *_use(shown),
     )
     notes = [note for op in shown.iter_rows(named=True) for note in _caveats(op)][:_NOTES]
@@ -239,8 +233,8 @@ def _ops(ops: pl.DataFrame, top: int | None) -> list[str]:
     shown = ops[:top]
     lines = table(
         *_identity(shown, "Op"),
-        _figures("Kernel", shown["kernel_ns"], duration),
-        _figures("Gap", shown["gap_ns"], duration),
+        numbers("Kernel", shown["kernel_ns"], duration),
+        numbers("Gap", shown["gap_ns"], duration),
         *_use(shown),
     )
     return lines + _more(ops[len(shown) :])

@@ -5,10 +5,13 @@ import io
 import re
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import click
+
+from tenspeed.units import UNKNOWN, duration
 
 WIDTH = 100
 _GUTTER = "  "
@@ -29,9 +32,19 @@ def safe(text: str) -> str:
     return text if text.isprintable() else _UNSAFE.sub("?", text)
 
 
+def numbers(
+    title: str, values: Iterable[Any], form: Callable[[Any], str] = "{:,}".format
+) -> Column:
+    return Column(title, [UNKNOWN if value is None else form(value) for value in values])
+
+
+def filled(columns: Sequence[Column]) -> list[Column]:
+    return [c for c in columns if c is columns[0] or any(x not in ("", UNKNOWN) for x in c.cells)]
+
+
 def table(*columns: Column, width: int = WIDTH) -> list[str]:
     """The title line and a line per row. Columns with nothing in them are left out."""
-    shown = [c for c in columns if c is columns[0] or any(x not in ("", "-") for x in c.cells)]
+    shown = filled(columns)
     widths = [max(map(len, [c.title, *c.cells])) for c in shown]
     texts = [n for n, column in enumerate(shown) if column.left]
     room = width - len(_GUTTER) * (len(shown) - 1)
@@ -64,6 +77,22 @@ def bar(percent: float | None) -> str:
     return "█" * round(min(percent or 0, 100) / 100 * _BAR_WIDTH)
 
 
+def signed_bars(values: Sequence[float], width: int = 6) -> list[str]:
+    """To the left of an axis for what is negative, and to its right for the rest."""
+    longest = max(map(abs, values), default=0) or 1
+    sizes = [round(width * value / longest) for value in values]
+    return [f"{'█' * -size:>{width}}|{'█' * size:<{width}}" for size in sizes]
+
+
+def more(rows: int, time_ns: Any, form: Callable[[Any], str] = duration) -> list[str]:
+    return [f"and {rows:,} more, with {form(time_ns)}; --top N shows them"] if rows else []
+
+
+def sections(*parts: list[str]) -> list[str]:
+    """With a blank line between those that are not empty."""
+    return [line for part in parts if part for line in ("", *part)][1:]
+
+
 def paragraph(text: str, indent: str = "", hang: str = "  ") -> list[str]:
     return textwrap.wrap(
         safe(text),
@@ -90,6 +119,15 @@ def show(lines: Iterable[str], *, color: bool | None = None, err: bool = False) 
 
 def warn(warnings: Iterable[str]) -> None:
     show((line for text in warnings for line in paragraph(f"Warning: {text}")), err=True)
+
+
+def answer(result: bytes | list[str], warnings: Sequence[str]) -> None:
+    """Print a document or lines, and then the warnings."""
+    if isinstance(result, bytes):
+        click.echo(result, nl=False)
+    else:
+        show([*result, ""] if warnings else result)
+    warn(warnings)
 
 
 def _plain(error: UnicodeError) -> tuple[str, int]:

@@ -5,15 +5,16 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
+from statistics import median_high
 
 import polars as pl
 from polars import col
 
 from tenspeed.analysis.groups import parse_filters
 from tenspeed.analysis.report import Report
-from tenspeed.trace.repeats import as_text, dominant_run
+from tenspeed.trace.layers import Stack, find_layers
+from tenspeed.trace.repeats import as_text
 
 _DEEPEST = 12  # signposts that never close properly could nest as deep as the file is long
 _LAYER_OPS = 8  # a shorter block that repeats is a loop, not a layer
@@ -59,7 +60,7 @@ def spans(report: Report) -> list[Span]:
         (bisect_left(positions, start), bisect_left(positions, stop), name)
         for start, stop, name in _marked(report)
     ]
-    found = [*marked, *_layers(as_text(report.in_scope["signature"]), marked)]
+    found = [*marked, *_layers(report.in_scope.select("signature", "name", "name_key"), marked)]
     waiting = sorted((a, -b, n, name) for n, (a, b, name) in enumerate(found) if a < b)
     nested = []
     stops: list[int] = []  # of the spans around this one
@@ -87,13 +88,15 @@ def _marked(report: Report) -> Iterator[tuple[int, int, str]]:
         yield region.opener.position, region.stop, region.name + nth
 
 
-def _layers(text: str, marked: list[_Stretch]) -> Iterator[_Stretch]:
-    """The block that repeats in each stretch that no pass or region divides."""
-    run_in = cache(dominant_run)
+def _layers(ops: pl.DataFrame, marked: list[_Stretch]) -> Iterator[_Stretch]:
+    """The layers in each stretch that no pass or region divides."""
+    text, stacks = as_text(ops["signature"]), dict[str, Stack]()
     edges = {0, len(text), *(edge for start, stop, _ in marked for edge in (start, stop))}
     for start, stop in pairwise(sorted(edges)):
-        if run := run_in(text[start:stop]):
-            noun = "Layer" if run.period >= _LAYER_OPS else "Repeat"
-            cuts = range(start + run.start, start + run.stop + 1, run.period)
-            yield cuts[0], cuts[-1], f"{len(cuts) - 1:,} {noun.lower()}s of {run.period:,} ops"
-            yield from ((a, b, f"{noun} {n}") for n, (a, b) in enumerate(pairwise(cuts), 1))
+        if text[start:stop] not in stacks:
+            stacks[text[start:stop]] = find_layers(ops[start:stop])
+        if stack := stacks[text[start:stop]].moved(start):
+            size = median_high(b - a for a, b in stack.spans)
+            noun = "Layer" if size >= _LAYER_OPS else "Repeat"
+            yield stack.edges[0], stack.edges[-1], f"{len(stack):,} {noun.lower()}s of {size:,} ops"
+            yield from ((a, b, f"{noun} {n}") for n, (a, b) in enumerate(stack.spans, 1))

@@ -101,6 +101,10 @@ class Description:
     def outputs(self) -> tuple[Tensor, ...]:
         return _tensors(self.output_cells)
 
+    @cached_property
+    def input_sizes(self) -> str:
+        return " ".join(tensor.size_text for tensor in self.inputs)
+
     def setting(self, *names: str) -> str | None:
         """The first of `names` that is an attribute, or a field inside one."""
         for name in names:

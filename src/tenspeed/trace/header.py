@@ -7,6 +7,13 @@ from tenspeed.errors import TenspeedError
 
 NAME = "OP CODE"
 KERNEL = "DEVICE KERNEL DURATION [NS]"
+# As the profiler spells them, for those who hold its CSV in a frame of their own.
+CHIP, CALL_COUNT = "DEVICE ID", "GLOBAL CALL COUNT"
+FIGURES = (
+    "DEVICE KERNEL DURATION [ns]",
+    "OP TO OP LATENCY [ns]",
+    "DEVICE KERNEL FIRST TO LAST START [ns]",
+)
 MAX_COLUMNS = 4096  # the widest real trace has 308
 _MAX_TITLE_LINES = 100
 _GIVE_INSTEAD = "Give the profiler's ops_perf_results_<date>.csv, from its reports/ folder."

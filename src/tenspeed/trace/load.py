@@ -1,5 +1,8 @@
 """From files to a `Trace`."""
 
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
 import polars as pl
 from polars import col
 
@@ -10,12 +13,12 @@ from tenspeed.trace.description import Description
 from tenspeed.trace.merge import merge
 from tenspeed.trace.model import Trace
 from tenspeed.trace.rows import classify, timed
-from tenspeed.trace.source import Source, plain_csv
+from tenspeed.trace.source import Source, plain_csv, runs_at
 from tenspeed.trace.stale import with_doubtful_shapes
 from tenspeed.trace.table import Table, no_rows, read_table
 from tenspeed.units import numbered, percent
 
-_FIRST_ID = 2  # the header is row 1
+FIRST_ID = 2  # the header is row 1
 _COMPILE_NS = 1_000_000  # even a kernel cached on disk takes longer to load; dispatch takes less
 _ON_DEVICE = col("kind") == "device"
 
@@ -30,6 +33,18 @@ def load(*sources: Source, arch: str | None = None, boards: Changes | None = Non
     return read_trace(sources, arch, boards or {})
 
 
+def load_runs(sources: Sequence[Source]) -> Iterator[Trace]:
+    """Repeated runs, read as they are asked for. A folder stands for every trace below it."""
+    runs = [run for source in sources for run in runs_at(source)]
+    seen = set()
+    for run in runs:
+        place = Path(run).resolve() if isinstance(run, str | Path) else run
+        if place in seen:
+            raise TenspeedError(f"{run} is named twice, which hides the noise. Name each run once.")
+        seen.add(place)
+    return map(load, runs)
+
+
 def read_trace(
     sources: tuple[Source, ...], arch: str | None, boards: Changes, *, details: bool = False
 ) -> Trace:
@@ -38,7 +53,7 @@ def read_trace(
         raise TenspeedError("No trace was given. Name an ops_perf_results CSV.")
     names, frames, extras, warnings = [], [], [], []
     descriptions: list[Description] = []
-    next_id, next_chip = _FIRST_ID, 0
+    next_id, next_chip = FIRST_ID, 0
     for number, source in enumerate(sources):
         if source in sources[:number]:
             raise TenspeedError(

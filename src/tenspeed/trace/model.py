@@ -24,6 +24,7 @@ class Trace:
     - `desc`: an index into `descriptions`; `signature`: equal for repeats of one op
     - `chip`, `sub_device`, `cores`, `available_cores`, `call_count`, `trace_id`, `replay`, `loc`
     - `kernel_ns`, `gap_ns`, `host_ns`: null where missing or not to be believed
+    - `overlaps`: the gap is null because the op began before the last one ended
     - `firmware_ns`, `skew_ns`: as in the file
     - `start_ns`: the kernel's start, comparable within one chip only; `steps_back`, `corrupt`
 

@@ -70,6 +70,7 @@ _RULES = [
 _OTHER = Family("other", "Other")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _COLLECTIVE_PART = re.compile(r"(?<!Pre)(?<!Post)AllGather|ReduceScatter|AllReduce|_RS\b")
+_RENAMED = {"optimizedconvnew": "conv2d", "scaleddotproductattention": "sdpa"}
 _CONVERSION = re.compile("(?i)tilize|shard|typecast|^copy")
 
 
@@ -93,6 +94,15 @@ def short_name(name: str) -> str:
     inner = name.partition("<")[2] if "Adapter<" in name else name
     last = inner.partition("<")[0].rpartition("::")[2].rstrip("> ")
     return re.sub(r"(?<=.)(?:Device)?Op(?:eration)?$", "", last) or name
+
+
+@lru_cache(maxsize=4096)
+def lasting_name(name: str) -> str:
+    """Equal for the spellings that one op has had in different releases."""
+    plain = short_name(name).lower()
+    for old, new in _RENAMED.items():
+        plain = plain.replace(old, new)
+    return plain
 
 
 @lru_cache(maxsize=4096)

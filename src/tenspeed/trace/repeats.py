@@ -42,8 +42,8 @@ def dominant_run(text: str) -> Run | None:
         while stop <= len(text) and (again := text.find(text[anchor:stop], anchor + 1)) > 0:
             period = again - anchor
             run = Run(
-                anchor - _common(text[:anchor][::-1], text[:again][::-1]),
-                again + _common(text[anchor:], text[again:]),
+                anchor - common(text[:anchor][::-1], text[:again][::-1]),
+                again + common(text[anchor:], text[again:]),
                 period,
             )
             repeats = period > 1 and run.length >= 2 * period and run.length > len(text) / 2
@@ -56,7 +56,7 @@ def dominant_run(text: str) -> Run | None:
     return best
 
 
-def _common(a: str, b: str) -> int:
+def common(a: str, b: str) -> int:
     """The length of the start that two strings share."""
     low, high = 0, min(len(a), len(b))
     while low < high:

@@ -84,7 +84,7 @@ def timed(rows: pl.DataFrame, ghz: float | None) -> pl.DataFrame:
 
     valid = _on_timeline(sound.lazy().filter(kernel.is_not_null()), ghz).collect(engine="in-memory")
     return pl.concat([valid, sound.filter(kernel.is_null())], how="diagonal").with_columns(
-        gap_ns=pl.when(gap >= 0).then(gap)
+        gap_ns=pl.when(gap >= 0).then(gap), overlaps=gap < 0
     )
 
 

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.model import Trace
-from tenspeed.trace.passes import find_passes
+from tenspeed.trace.passes import Pass, find_passes
 from tenspeed.trace.regions import Signpost
 from tenspeed.units import listing, numbered
 
@@ -113,8 +113,15 @@ def _signpost(trace: Trace, wanted: str, after: int) -> Signpost:
     raise TenspeedError(f"{source}: no signpost is called {wanted!r}. Use {listing(titles, 40)}.")
 
 
-def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
-    """The pass with this number, or else the last whole one, if the scope is repeated passes."""
+def region_of(trace: Trace, start_signpost: str | None, end_signpost: str | None) -> Scope:
+    """The scope before a pass is chosen in it."""
+    if start_signpost is None and end_signpost is None:
+        return _last_start_to_stop(trace) or whole(trace)
+    return between(trace, start_signpost, end_signpost)
+
+
+def passes_in(trace: Trace, scope: Scope) -> tuple[dict[int, Pass], int]:
+    """The passes that lie wholly in the scope, by number, and how many those are out of."""
     # Passes keep the numbers that they have in the file, unless only the scope has any.
     passes = trace.passes
     overlap = len(passes) > 1 and any(p.start < scope.stop and p.stop > scope.start for p in passes)
@@ -123,6 +130,12 @@ def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
     inside = {
         n: p for n, p in enumerate(passes, 1) if scope.start <= p.start < p.stop <= scope.stop
     }
+    return inside, len(passes)
+
+
+def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
+    """The pass with this number, or else the last whole one, if the scope is repeated passes."""
+    inside, total = passes_in(trace, scope)
     if number is None:
         number = max((n for n, one in inside.items() if one.whole), default=None)
         if number is None or len(inside) < 2:
@@ -134,7 +147,7 @@ def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
             "Choose among those, or drop --pass."
         )
     one = inside[number]
-    text = f"pass {number} of {len(passes)} ({one.kind}{'' if one.whole else ', incomplete'})"
+    text = f"pass {number} of {total} ({one.kind}{'' if one.whole else ', incomplete'})"
     text += "" if scope == whole(trace) else f" {scope.text}"
 
     # A pass takes the host ops that lead up to it, and the last one those that follow.

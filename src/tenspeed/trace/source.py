@@ -6,7 +6,7 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -180,15 +180,35 @@ def _check_size(size: int, limit: int, name: str) -> None:
         )
 
 
+def runs_at(source: Source) -> list[Source]:
+    """Every ops CSV below a folder, in the order of their paths; or else the source itself."""
+    if isinstance(source, str | os.PathLike) and source != "-" and Path(source).is_dir():
+        return [*_traces_below(Path(source), lambda path: path.parts)]
+    return [source]
+
+
 def _newest_below(folder: Path) -> Path:
+    return next(_traces_below(folder, lambda path: (path.stat().st_mtime, path), reverse=True))
+
+
+def _traces_below(
+    folder: Path, order: Callable[[Path], tuple[object, ...]], *, reverse: bool = False
+) -> Iterator[Path]:
     files = (p for p in folder.rglob("*") if p.suffix.lower() in _SUFFIXES and p.is_file())
-    for path in sorted(files, key=lambda p: (p.stat().st_mtime, p), reverse=True):
-        if _PROFILERS_NAME.fullmatch(path.name):
-            return path  # even if it is unusable: say so, rather than report an older run
-        with suppress(TenspeedError, OSError, *_DAMAGED_ARCHIVE), _open(path, "") as file:
-            find_header(next(_text(file, "", []), ""), "")
-            return path
-    raise TenspeedError(
-        f"{folder}: there is no ops CSV in or below this folder. Name the profiler's output "
-        "folder, or its ops_perf_results_<date>.csv."
-    )
+    traces = filter(_is_trace, sorted(files, key=order, reverse=reverse))
+    if (first := next(traces, None)) is None:
+        raise TenspeedError(
+            f"{folder}: there is no ops CSV in or below this folder. Name the profiler's output "
+            "folder, or its ops_perf_results_<date>.csv."
+        )
+    yield first
+    yield from traces
+
+
+def _is_trace(path: Path) -> bool:
+    if _PROFILERS_NAME.fullmatch(path.name):
+        return True  # even if it is unusable: say so, rather than report an older run
+    with suppress(TenspeedError, OSError, *_DAMAGED_ARCHIVE), _open(path, "") as file:
+        find_header(next(_text(file, "", []), ""), "")
+        return True
+    return False

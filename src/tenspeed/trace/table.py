@@ -42,7 +42,7 @@ _TENSOR = re.compile(r"(INPUT|OUTPUT)_(\d{1,4})_")
 _TENSOR_CELLS = ("W", "Z", "Y", "X", "LAYOUT", "DATATYPE", "MEMORY")
 # What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
 # allocator, and the position that a decode step has reached.
-_INCIDENTAL = (
+INCIDENTAL = (
     r"DEV_\d+_|0x[0-9a-f]{6,}|address=\d+"
     r"|'(?:pre_op_l1_allocation_size_bytes|seed|cur_pos|update_idxs?|token_idx)': '[^']*'"
 )
@@ -185,7 +185,7 @@ def _description_fields(titles: list[str]) -> list[pl.Expr]:
         ]
         packed = pl.concat_str(parts or pl.lit(""), separator=CELL_END)
         fields.append(packed.str.strip_chars_end(CELL_END))
-    signature = pl.concat_str(fields, separator="\n").str.replace_all(_INCIDENTAL, "").hash()
+    signature = pl.concat_str(fields, separator="\n").str.replace_all(INCIDENTAL, "").hash()
     return [field.alias(str(n)) for n, field in enumerate([*fields, signature])]
 
 

@@ -1,0 +1,1 @@
+"""Comparing runs: with targets, and with each other."""

@@ -1,0 +1,202 @@
+"""One run, reduced to the ops of one pass and their times in every pass like it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import polars as pl
+from polars import col
+
+from tenspeed.analysis import doubts
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.targets import GAP, KERNEL, LIKE, SKEW, Method
+from tenspeed.trace.chip import Chip
+from tenspeed.trace.description import Description
+from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
+from tenspeed.trace.model import Trace
+from tenspeed.trace.passes import Pass, find_passes
+from tenspeed.trace.scope import Scope, passes_in, region_of
+from tenspeed.units import count, numbered
+
+_BEST_LAST = ("cold", "warm", "replay")
+TT_METAL_COLLECTIVE = "AllGather|ReduceScatter|AllReduce|Matmul_RS"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    source: str
+    chip: Chip
+    devices: int
+    passes: int  # in the file
+    kind: str  # of the passes taken: cold, warm or replay
+    taken: str  # which those are, in words
+    stack: Stack
+    warnings: tuple[str, ...]
+    ops: pl.DataFrame = field(repr=False)  # the device ops of one pass, as in `Trace.ops`
+    calls: pl.DataFrame = field(repr=False)  # `at`, an index into `ops`, and each metric
+    descriptions: list[Description] = field(repr=False)
+
+    def describe(self) -> list[Description]:
+        return [self.descriptions[index] for index in self.ops["desc"].to_list()]
+
+    @cached_property
+    def times_ns(self) -> list[float | None]:
+        """Each op's mean kernel time."""
+        return self.calls.group_by("at").agg(col(KERNEL).mean()).sort("at")[KERNEL].to_list()
+
+    @property
+    def hardware(self) -> str:
+        return hardware(self.devices, self.chip.arch)
+
+
+def hardware(devices: int, arch: str | None) -> str:
+    return count(devices, f"{(arch or 'unknown').capitalize()} chip")
+
+
+def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
+    """With `layered`, repeats that could be either passes or layers are layers."""
+    if method.like not in (None, *LIKE):
+        raise TenspeedError(f"Figures cannot be like {method.like!r}. Use {' or '.join(LIKE)}.")
+    region = region_of(trace, method.start_signpost, method.end_signpost)
+    inside, total = passes_in(trace, region)
+    inside = inside or {1: _as_one(trace, region)}
+    # A replay that lost rows must fail a check, and not give way to its sound warm-up.
+    number = max(inside, key=lambda n: _preference(inside[n], n))
+    ops = _device_ops(trace, inside[number])
+    stack = find_layers(ops)
+    doubtful = len(inside) > 1 and not stack and not inside[number].certain
+    if doubtful and layered:
+        inside, number, total = {1: _as_one(trace, region)}, 1, 1
+        ops = _device_ops(trace, inside[number])
+        stack = find_layers(ops)
+    last = inside[number]
+
+    alike = _same_ops(trace, ops, {n: p for n, p in inside.items() if p.kind == last.kind})
+    taken = [number] if method.like else sorted({number, *alike})
+    text = f"{numbered('pass', taken)} of {total:,} ({last.kind})"
+    text += "" if region.opener is None and region.stop == len(trace.ops) else f" {region.text}"
+    warnings = doubts.about_times(trace, ops)
+    if doubtful and not layered:
+        warnings.append(
+            f"{count(len(ops), 'op')} repeat with no head or tail, and are taken for passes. If "
+            "they are layers, give their number as --num-layers."
+        )
+    if method.like:
+        first = min(_same_ops(trace, ops, dict(enumerate(trace.passes))), default=None)
+        compiled = last if first is None else trace.passes[first]
+        calls = _as_tt_metal(trace, ops, _device_ops(trace, compiled), method.like)
+        stack = by_name(ops, stack).moved(leeway(ops, stack).start)
+        if first is not None and compiled != last:
+            text += f", and kernel times but the collectives' from pass {first + 1}"
+    else:
+        calls = _calls(trace, [inside[n] for n in taken], len(ops))
+    # The gap before a pass belongs to what came before.
+    calls = calls.with_columns(pl.when(col("at") > 0).then(GAP).alias(GAP))
+    return Sample(
+        source=trace.sources[0],
+        chip=trace.chip,
+        devices=trace.devices,
+        passes=1 if doubtful and layered else len(trace.passes),
+        kind=last.kind,
+        taken=text,
+        stack=stack,
+        warnings=tuple(warnings),
+        ops=ops,
+        calls=calls,
+        descriptions=trace.descriptions,
+    )
+
+
+def samples_of(
+    runs: Trace | Iterable[Trace], method: Method, *, layered: bool = False
+) -> list[Sample]:
+    """An iterator's traces are in memory one at a time."""
+    traces = [runs] if isinstance(runs, Trace) else runs
+    if samples := list(map(partial(sample_of, method=method, layered=layered), traces)):
+        return samples
+    raise TenspeedError("No run was given. Name one or more ops_perf_results CSVs.")
+
+
+def require_layers(sample: Sample, expected: int | None) -> None:
+    """One layer repeats nothing, so it cannot be told from none."""
+    if expected is None or expected == (len(sample.stack) or 1):
+        return
+    found = "no layers repeat in it"
+    if sample.stack:
+        start, stop = sample.stack.spans[-1]
+        found = f"it has {count(len(sample.stack), 'layer')} of {count(stop - start, 'op')}"
+    raise TenspeedError(
+        f"{sample.source}: --num-layers says {expected:,}, but {found} (in {sample.taken}). Check "
+        "that this is the run you meant; `tenspeed report --ops` lists its ops."
+    )
+
+
+def chosen_rows(trace: Trace, positions: pl.Series, like: str) -> pl.DataFrame:
+    """The row that tt-metal's merge takes for each op, with the kernel time that it gives it."""
+    mean = col("name").str.contains(TT_METAL_COLLECTIVE) | (like == "galaxy")
+    return (
+        trace.rows.select(
+            "position", "id", "name", "chip", "kernel_ns", "gap_ns", "overlaps", "skew_ns"
+        )
+        .filter(col("position").is_in(positions.implode()))
+        .with_columns(
+            kernel_ns=pl.when(mean)
+            .then(col("kernel_ns").mean().over("position"))
+            .otherwise("kernel_ns"),
+        )
+        .sort("position", "kernel_ns", "chip", descending=[False, True, False], nulls_last=True)
+        .unique("position", keep="first", maintain_order=True)
+    )
+
+
+def _preference(one: Pass, number: int) -> tuple[bool, bool, int, int]:
+    return one.kind == "replay", one.whole, _BEST_LAST.index(one.kind), number
+
+
+def _as_one(trace: Trace, region: Scope) -> Pass:
+    passes = find_passes(trace.ops[region.start : region.stop])
+    if not any(one.kernel_ns for one in passes):
+        raise TenspeedError(
+            f"{trace.sources[0]}: no device op has a valid time in what was chosen "
+            f"({region.text}). Choose another part, or profile again."
+        )
+    return replace(passes[-1], start=region.start, stop=region.stop)
+
+
+def _device_ops(trace: Trace, one: Pass) -> pl.DataFrame:
+    return trace.ops[one.start : one.stop].filter(kind="device")
+
+
+def _same_ops(trace: Trace, ops: pl.DataFrame, passes: dict[int, Pass]) -> list[int]:
+    device = trace.ops.select("position", "signature", "kind").filter(kind="device")
+    signatures, wanted = device["signature"].to_list(), ops["signature"].to_list()
+    starts = device["position"].search_sorted(pl.Series([one.start for one in passes.values()]))
+    return [
+        number
+        for (number, one), start in zip(passes.items(), starts, strict=True)
+        if one.whole and signatures[start : start + one.ops] == wanted
+    ]
+
+
+def _metrics() -> list[pl.Expr]:
+    """An op that overlaps the last one waited for nothing."""
+    gap = pl.coalesce("gap_ns", pl.when("overlaps").then(0))
+    columns = {KERNEL: col("kernel_ns"), GAP: gap, SKEW: col("skew_ns")}
+    return [value.cast(pl.Float64).alias(metric) for metric, value in columns.items()]
+
+
+def _calls(trace: Trace, passes: list[Pass], length: int) -> pl.DataFrame:
+    spans = pl.DataFrame([(one.start, one.stop) for one in passes], ["a", "b"], orient="row")
+    positions = spans.select(pl.int_ranges("a", "b").explode(empty_as_null=False)).to_series()
+    ops = trace.ops.select("kind", *_metrics())[positions].filter(kind="device").drop("kind")
+    return ops.with_columns(at=pl.int_range(pl.len()) % length)
+
+
+def _as_tt_metal(
+    trace: Trace, ops: pl.DataFrame, compiled: pl.DataFrame, like: str
+) -> pl.DataFrame:
+    """Everything from the last pass, but the kernel time of compute ops from the first."""
+    first = chosen_rows(trace, compiled["position"], like)["kernel_ns"]
+    kernel = pl.when(col("name").str.contains(TT_METAL_COLLECTIVE)).then("kernel_ns")
+    rows = chosen_rows(trace, ops["position"], like).with_columns(kernel.otherwise(first))
+    return rows.select(*_metrics(), at=pl.int_range(pl.len()))

@@ -1,0 +1,67 @@
+from typing import Any
+
+import click
+
+from tenspeed.cli import options
+
+
+@click.command()
+@click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
+@click.option(
+    "--targets",
+    required=True,
+    metavar="TARGETS.json",
+    help="From `tenspeed baseline`, or one of tt-metal's.",
+)
+@click.option("--fail-faster", is_flag=True, help="Fail on a stale target too, as tt-metal does.")
+@options.num_layers
+@options.like
+@options.signposts
+@options.top
+@options.as_json
+@click.option("--junit", metavar="FILE", help="Write a test case for each figure.")
+@options.markdown
+@click.option("--export", metavar="FILE", help="Write the figures as tt-metal's measurements.")
+def check(
+    traces: tuple[str, ...],
+    targets: str,
+    top: int | None,
+    as_json: bool,
+    junit: str | None,
+    markdown: str | None,
+    export: str | None,
+    **choice: Any,
+) -> None:
+    """Judge a run by its targets.
+
+    It exits 1 if an op or a group's total is slower, or an op is missing, new or unmeasured.
+    Several traces are the hosts of one run.
+
+    \b
+    tenspeed check trace.csv --targets targets.json --junit gate.xml
+    tenspeed check trace.csv --targets decoder_perf_targets_6u.json --like galaxy
+    """
+    from tenspeed import files
+    from tenspeed.analysis.compare.check import check as judge
+    from tenspeed.formats.targets import read_targets
+    from tenspeed.render import check as views
+    from tenspeed.render import terminal
+    from tenspeed.trace.load import load
+
+    wanted = read_targets(targets)  # first, since a trace takes longer to read
+    trace = load(*traces)
+    result = judge(trace, wanted, **choice)
+    outputs = (
+        (junit, views.check_junit),
+        (markdown, views.check_markdown),
+        (export, views.check_export),
+    )
+    for path, view in outputs:
+        if path:
+            files.write(path, view(result), inputs=[*trace.sources, targets])
+    shown = views.check_json(result) if as_json else views.check_lines(result, top)
+    try:
+        terminal.answer(shown, result.warnings)
+    finally:
+        if not result.passed:  # also when `| head` has closed the pipe
+            raise SystemExit(1)

@@ -1,0 +1,37 @@
+from typing import Any
+
+import click
+
+from tenspeed.cli import options
+
+
+@click.command()
+@click.argument("before")
+@click.argument("after")
+@options.signposts
+@options.top
+@options.as_json
+@options.markdown
+def diff(
+    before: str, after: str, top: int | None, as_json: bool, markdown: str | None, **choice: Any
+) -> None:
+    """Say whether a change made a model slower or faster, and why.
+
+    BEFORE and AFTER are each a trace, or a folder of repeated runs. It exits 0 whatever the
+    verdict; to fail a job, use `tenspeed check`.
+
+    \b
+    tenspeed diff before.csv after.csv
+    tenspeed diff runs/main runs/branch --markdown comment.md
+    """
+    from tenspeed import files
+    from tenspeed.analysis.compare.diff import diff as compare
+    from tenspeed.render import terminal
+    from tenspeed.render.diff import diff_json, diff_lines, diff_markdown
+    from tenspeed.trace.load import load_runs
+
+    result = compare(load_runs([before]), load_runs([after]), **choice)
+    if markdown:
+        inputs = [sample.source for sample in (*result.before, *result.after)]
+        files.write(markdown, diff_markdown(result), inputs=inputs)
+    terminal.answer(diff_json(result) if as_json else diff_lines(result, top), result.warnings)

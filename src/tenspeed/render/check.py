@@ -1,0 +1,147 @@
+"""A check's verdicts: terminal, JSON, JUnit, Markdown, and tt-metal's measurements export."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+from tenspeed.analysis.compare.check import TOTAL, Check, Verdict
+from tenspeed.analysis.compare.keys import figures, keyed
+from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW
+from tenspeed.render import markdown
+from tenspeed.render.export import about_run, json_bytes
+from tenspeed.render.junit import Case, junit
+from tenspeed.render.layers import taken_from
+from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
+from tenspeed.units import count, duration, percent, signed_percent
+
+METRICS = {KERNEL: "kernel", GAP: "gap", SKEW: "skew"}
+_SCREEN_ROWS = 30
+_NEXT = {
+    "slower": "`tenspeed diff` against a good run shows what changed.",
+    "unmeasured": "Unmeasured: the trace lacks that figure, in one layer at least. Profile again.",
+}
+
+
+def check_lines(result: Check, top: int | None) -> list[str]:
+    odd = [*result.failures, *result.stale]
+    shown = odd[: top or _SCREEN_ROWS]
+    rest = [f"and {len(odd) - len(shown):,} more; --top N shows them"] * (len(odd) > len(shown))
+    return sections(
+        [*map(heading, paragraph(_headline(result))), *paragraph(_context(result))],
+        [*table(*_verdicts(result, shown)), *rest] if odd else [],
+        table(*_groups(result)),
+        paragraph(_advice(result), hang=""),
+    )
+
+
+def check_markdown(result: Check) -> bytes:
+    odd = [*result.failures, *result.stale]
+    blocks = [
+        [markdown.text(_context(result))],
+        markdown.table(*_verdicts(result, odd, full_keys=True)) if odd else [],
+        markdown.table(*_groups(result)),
+    ]
+    return markdown.page(_headline(result), blocks, result.warnings)
+
+
+def _headline(result: Check) -> str:
+    if result.passed:
+        within = count(len(result.verdicts) - len(result.stale), "figure")
+        faster = f", and {len(result.stale):,} faster" * bool(result.stale)
+        return f"Passed: {within} within their margins{faster}"
+    kinds = Counter(one.kind for one in result.failures)
+    return "Failed: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
+
+
+def _context(result: Check) -> str:
+    return f"{taken_from(result.sample)} Targets: {Path(result.targets.name).name}."
+
+
+def _advice(result: Check) -> str:
+    kinds = {one.kind for one in result.failures}
+    steps = [step for kind, step in _NEXT.items() if kind in kinds]
+    if kinds - {"unmeasured"}:
+        steps.append("If the change is meant, run `tenspeed baseline --update`.")
+    return " ".join(steps)
+
+
+def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False) -> list[Column]:
+    stale = set(result.stale)
+    keys = [
+        v.key + f" ({v.op_name})" * (full_keys and v.op_name not in (None, v.key)) for v in verdicts
+    ]
+    return [
+        Column("", ["stale" if v in stale else v.kind for v in verdicts]),
+        Column("Group", [v.group for v in verdicts], left=True),
+        Column("Key", keys, left=True),
+        Column("", [METRICS[v.metric] * (v.metric != KERNEL) for v in verdicts]),
+        numbers("Measured", (v.measured_ns for v in verdicts), duration),
+        numbers("Target", (v.target_ns for v in verdicts), duration),
+        numbers("Change", (v.percent for v in verdicts), signed_percent),
+        numbers("Margin", (v.margin_percent for v in verdicts), percent),
+        numbers("ID", (v.id for v in verdicts), str),
+    ]
+
+
+def _groups(result: Check) -> list[Column]:
+    groups = [*dict.fromkeys(v.group for v in result.verdicts)]
+    ops = Counter(g for g, key in {(v.group, v.key) for v in result.verdicts} if key != TOTAL)
+    failed = Counter(v.group for v in result.failures)
+    sums = {v.group: v for v in result.verdicts if v.key == TOTAL}
+    totals = [sums.get(group) or Verdict(group, TOTAL, KERNEL, "ok") for group in groups]
+    return [
+        Column("Group", groups, left=True),
+        numbers("Ops", (ops[group] for group in groups)),
+        numbers("Failures", (failed[group] for group in groups)),
+        numbers("The rest" if failed else "Total", (v.measured_ns for v in totals), duration),
+        numbers("Target", (v.target_ns for v in totals), duration),
+        numbers("Change", (v.percent for v in totals), signed_percent),
+        numbers("Margin", (v.margin_percent for v in totals), percent),
+    ]
+
+
+def sentence(verdict: Verdict) -> str:
+    facts = [f"{verdict.group} {verdict.key}", f"{verdict.metric} {verdict.kind}"]
+    if verdict.measured_ns is not None:
+        facts.append(duration(verdict.measured_ns))
+    if verdict.target_ns is not None:
+        facts.append(f"target {duration(verdict.target_ns)}")
+    if verdict.percent is not None:
+        facts.append(f"{signed_percent(verdict.percent)}, margin {percent(verdict.margin_percent)}")
+    return f"{facts[0]}: {', '.join(facts[1:])}"
+
+
+def check_junit(result: Check) -> bytes:
+    failures = set(result.failures)
+    suites: dict[str, list[Case]] = {}
+    for one in result.verdicts:
+        name = f"{one.key} {'new' if one.kind == 'new' else one.metric}"
+        case = Case(name, sentence(one), one.kind if one in failures else None)
+        suites.setdefault(one.group, []).append(case)
+    return junit(suites)
+
+
+def check_json(result: Check) -> bytes:
+    def fields(verdicts: list[Verdict]) -> list[dict[str, object]]:
+        return [asdict(one) | {"percent": one.percent} for one in verdicts]
+
+    return json_bytes(
+        {
+            **about_run(result.sample),
+            "passed": result.passed,
+            "failures": fields(result.failures),
+            "verdicts": fields(result.verdicts),
+            "warnings": result.warnings,
+        }
+    )
+
+
+def check_export(result: Check) -> bytes:
+    """Every group's means under the run's own keys. What was not measured is left out."""
+    sample, groups = result.sample, dict[str, dict[str, dict[str, float]]]()
+    for row in figures(sample.calls, keyed(sample.ops, result.match.parts)).iter_rows(named=True):
+        metrics = [m for m in MARGINS if m != SKEW or not row["group"].endswith("tail")]
+        if entry := {metric: row[metric] for metric in metrics if row[metric] is not None}:
+            groups.setdefault(row["group"], {})[row["key"]] = entry
+    return f"{json.dumps(groups, indent=4, sort_keys=True)}\n".encode()
