@@ -3,7 +3,7 @@ TRACES ?= ../shared/data/traces
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint peers bench bench-pages lock
+.PHONY: example test lint peers bench bench-gate bench-pages lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -23,6 +23,9 @@ peers: .venv-peer/installed .venv-visualizer/installed
 
 bench: .venv/installed .venv-peer/installed
 	$(BIN)/python benchmarks/run.py $(TRACES) .venv-peer/bin/tt-perf-report
+
+bench-gate: .venv/installed
+	$(BIN)/python benchmarks/gate.py $(TRACES)
 
 # Needs Chromium.
 bench-pages: .venv/dev

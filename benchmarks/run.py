@@ -18,6 +18,7 @@ from tile import tile
 TENSPEED = str(Path(sys.executable).with_name("tenspeed"))
 BARE_LOAD = "import sys, polars; polars.read_csv(sys.argv[1], infer_schema=False)"
 CLIP, DEEPSEEK = "clip_encoder_wormhole.csv", "deepseek_layer_8chips.csv"
+LARGE = {CLIP: (100_000, 1), DEEPSEEK: (350_000, 32)}  # rows and chips
 LONG_ENOUGH_S = 30  # a command that has had this much time is not run again
 
 
@@ -87,6 +88,26 @@ def against_peer(traces: dict[str, Path], peer: Path, scratch: Path) -> None:
         row(name, ours, theirs, f"{theirs.seconds / ours.seconds:.1f}x")
 
 
+def against_report(traces: dict[str, Path], sources: Path, scratch: Path) -> None:
+    """`diff` reads two files: the trace, and the same with one sort of op renamed."""
+    titles("Trace", "`report`", "`layers`", "`check`", "`diff`")
+    for name, trace in traces.items():
+        targets, other = scratch / "targets.json", scratch / "other.csv"
+        tile(sources / trace.name, other, *LARGE[trace.name], renamed=True)
+        run_once([TENSPEED, "baseline", trace, "-o", targets])
+        report, *others = measure(
+            [TENSPEED, "report", trace],
+            [TENSPEED, "layers", trace],
+            [TENSPEED, "check", trace, "--targets", targets],
+            [TENSPEED, "diff", trace, other],
+        )
+        ratios = [
+            f"{c} ({c.seconds / report.seconds:.2f}x, {c.megabytes / report.megabytes:.2f}x)"
+            for c in others
+        ]
+        row(name, report, *ratios)
+
+
 def growth(source: Path, scratch: Path) -> None:
     titles("`report --all`", "20,000 rows", "200,000 rows", "Time", "Memory")
     for name, repeats in (("Passes repeat", True), ("Nothing repeats", False)):
@@ -101,22 +122,26 @@ def growth(source: Path, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, help=f"the folder with {CLIP} and {DEEPSEEK}")
-    parser.add_argument("peer", type=Path, help="the tt-perf-report program")
+    parser.add_argument(
+        "peer", type=Path, nargs="?", help="tt-perf-report; without it, only the quick tables"
+    )
     args = parser.parse_args()
     if not all((args.traces / name).is_file() for name in (CLIP, DEEPSEEK)):
         parser.error(f"{args.traces} lacks {CLIP} or {DEEPSEEK}; see docs/performance.md")
 
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
-        traces = {"1,872 rows": args.traces / CLIP}
-        for source, rows, chips in ((CLIP, 100_000, 1), (DEEPSEEK, 350_000, 32)):
-            path = traces[f"{rows:,} rows, {chips} chip{'s' * (chips > 1)}"] = scratch / source
+        large = {}
+        for source, (rows, chips) in LARGE.items():
+            path = large[f"{rows:,} rows, {chips} chip{'s' * (chips > 1)}"] = scratch / source
             tile(args.traces / source, path, rows, chips)
         run_once([TENSPEED, "classic", args.traces / CLIP, "--csv", scratch / "out.csv"])
         ours, python = measure([TENSPEED, "--help"], [sys.executable, "-c", "pass"], runs=21)
         print(f"`--help`: {ours.seconds:.3f} s; Python alone: {python.seconds:.3f} s")
-        against_peer(traces, args.peer, scratch)
-        growth(args.traces / CLIP, scratch)
+        against_report(large, args.traces, scratch)
+        if args.peer:
+            against_peer({"1,872 rows": args.traces / CLIP, **large}, args.peer, scratch)
+            growth(args.traces / CLIP, scratch)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,13 @@ KERNEL = "DEVICE KERNEL DURATION [ns]"
 FIRMWARE = "DEVICE FW DURATION [ns]"
 
 
-def tile(source: Path, out: Path, rows: int, chips: int, *, repeats: bool = True) -> None:
-    """Kernel times get 1% of noise. Without `repeats`, every call has attributes of its own."""
+def tile(
+    source: Path, out: Path, rows: int, chips: int, *, repeats: bool = True, renamed: bool = False
+) -> None:
+    """Kernel times get 1% of noise. Without `repeats`, every call has attributes of its own.
+
+    With `renamed`, layer norms have another name, so that a comparison has to align the ops.
+    """
     recorded: dict[int, list[dict[str, str]]] = defaultdict(list)
     with source.open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
@@ -49,5 +54,7 @@ def tile(source: Path, out: Path, rows: int, chips: int, *, repeats: bool = True
                 }
                 if not repeats:
                     changed["ATTRIBUTES"] = f"{{'call': '{call}'; {row['ATTRIBUTES'][1:]}"
+                if renamed:
+                    changed["OP CODE"] = row["OP CODE"].replace("LayerNorm", "RMSNorm")
                 writer.writerow(row | changed)
                 host_ns += dispatch + 200

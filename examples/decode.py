@@ -1,12 +1,12 @@
 """Write a made-up ops CSV: a small LLM decoding one token on four Wormhole chips.
 
 Nothing here was measured. The run is eager and cold, then captured, then replayed three times,
-in the profiler's layout. Usage: python examples/decode.py OUT.csv
+in the profiler's layout.
 """
 
+import argparse
 import csv
 import random
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,7 +57,7 @@ def matmul(k: int, n: int, microseconds: float, *, tuned: bool = True) -> Op:
     return Op("MatmulDeviceOperation", microseconds, 56, inputs, output, attributes)
 
 
-def model() -> list[Op]:
+def model(tuned: bool) -> list[Op]:
     state, part, wide = tensor(BATCH, HIDDEN), tensor(BATCH, HIDDEN // CHIPS), tensor(BATCH, MLP)
     ring = f"'dim': '3'; 'num_links': '1'; 'ring_size': '{CHIPS}'; 'topology': 'Topology::Ring'"
     norm = Op("LayerNormDeviceOperation", 38, 1, [state], state, "'norm_type': 'RMSNORM'", "HiFi4")
@@ -76,7 +76,7 @@ def model() -> list[Op]:
         *(matmul(HEADS, HIDDEN, 5.6), scatter, add, gather, norm),
         *(matmul(HIDDEN, MLP, 19), matmul(HIDDEN, MLP, 19)),
         Op("BinaryNgDeviceOperation", 4.1, 56, [wide, wide], wide, "'binary_op_type': 'MUL'"),
-        *(matmul(MLP, HIDDEN, 52, tuned=False), scatter, add),
+        *(matmul(MLP, HIDDEN, 19 if tuned else 52, tuned=tuned), scatter, add),
     ]
     table, logits = tensor(VOCAB, HIDDEN // CHIPS, DRAM), tensor(BATCH, VOCAB // CHIPS, DRAM)
     tokens = tensor(1, BATCH, DRAM, "UINT32")
@@ -91,9 +91,9 @@ def model() -> list[Op]:
 class Run:
     """The rows of a run, in the order that the profiler writes them."""
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int) -> None:
         self.rows: list[dict[str, object]] = []
-        self.random = random.Random(0)
+        self.random = random.Random(seed)
         self.now = 0  # ns, which at 1 GHz are cycles
         self.ends = [0] * CHIPS
 
@@ -140,8 +140,8 @@ class Run:
         return figures
 
 
-def write(path: Path) -> None:
-    ops, run = model(), Run()
+def write(path: Path, seed: int = 0, tuned: bool = False) -> None:
+    ops, run = model(tuned), Run(seed)
     for call, op in enumerate(ops, 1):
         figures = run.execute(op, 40_000 if op in ops[: call - 1] else 600_000_000)
         run.rows += [run.dispatch(op, call, chip) | figures[chip] for chip in range(CHIPS)]
@@ -167,4 +167,8 @@ def write(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("--seed", type=int, default=0, help="of the noise, for another run")
+    parser.add_argument("--tuned", action="store_true", help="shard one matmul, which is faster")
+    write(**vars(parser.parse_args()))

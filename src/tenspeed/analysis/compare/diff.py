@@ -207,13 +207,17 @@ def _changes(rows: pl.DataFrame, old: Work, new: Work) -> list[Change]:
         .when(col("delta").sum().over(unit) > 0).then(pl.lit("slower"))
         .otherwise(pl.lit("faster"))
     )  # fmt: skip
+    either = [pl.coalesce(fact, f"old_{fact}") for fact in ("name", "category", "shape")]
+    # A pair is told apart by all that changed about it; a lone op by its name and shape.
+    pair = pl.when(col("kind").is_in(["slower", "faster"])).then(
+        pl.struct("old_signature", "signature")
+    )
     alike = (
-        rows.with_columns(kind=kind)
-        .group_by("kind", "old_signature", "signature", maintain_order=True)
+        rows.with_columns(*either, kind=kind)
+        .group_by("kind", "name", "category", "shape", pair.alias("pair"), maintain_order=True)
         .agg(
             col("old_id", "id", "old_desc", "desc", "old_cores", "cores").first(),
             col("old_ns", "ns", "delta").sum(),
-            *(pl.coalesce(fact, f"old_{fact}").first() for fact in ("name", "category")),
             pl.coalesce("title", "old_title").unique(maintain_order=True),
             calls=pl.len(),
         )
@@ -236,7 +240,7 @@ def _changes(rows: pl.DataFrame, old: Work, new: Work) -> list[Change]:
                 after_ns=None if row["id"] is None else row["ns"],
                 calls=row["calls"],
                 category=row["category"],
-                shape=ops[-1].input_sizes,
+                shape=row["shape"],
                 layers=row["title"],
                 before_id=row["old_id"],
                 after_id=row["id"],

@@ -191,7 +191,8 @@ def _by_name(sample: Sample, targets: Targets, parts: list[Part]) -> Match:
         pairs = {our_keys[a]: their_keys[b] for a, b in align(_side(ours), _side(theirs)).items()}
         labels += [(kind, key, group, pairs.get(key)) for key in ours]
         missing |= {(group, key) for key in theirs.keys() - pairs.values()}
-        fewer += min(len(ours), len(theirs))
+        # A stretch is picked for its likeness, and so says nothing of the whole.
+        fewer += min(len(names) if parts[0].title == LAYER else len(ours), len(theirs))
         off += sum(abs(math.log((ours[a] or 1) / (theirs[b] or 1))) for a, b in pairs.items())
     missing |= {(g, k) for g in targets.groups.keys() - groups.values() for k in targets.groups[g]}
     table = pl.DataFrame(

@@ -24,7 +24,7 @@ class Work:
     """
 
     first: Sample
-    slots: pl.DataFrame  # `slot`, `unit`, `title`, its mean `ns`, and `_FACTS`
+    slots: pl.DataFrame  # `slot`, `unit`, `title`, `shape`, its mean `ns`, and `_FACTS`
     calls: pl.DataFrame  # `slot`, `unit`, `run` and `value`
     warnings: list[str]
 
@@ -80,6 +80,8 @@ def _one_run(sample: Sample, one_repeat: bool) -> Work:
         )
     slots = keys.unique("slot", keep="first", maintain_order=True)
     slots = slots.select("slot", "unit", "title").hstack(sample.ops.select(_FACTS)[slots["at"]])
+    sizes = {n: sample.descriptions[n].input_sizes for n in slots["desc"].unique()}
+    slots = slots.with_columns(shape=col("desc").replace_strict(sizes, return_dtype=pl.String))
     calls = sample.calls.join(keys, on="at").select("slot", "unit", value=KERNEL)
     return Work(sample, _with_means(slots, calls), calls, [])
 
