@@ -62,6 +62,19 @@ def cli(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def as_json(cli):
+    """A command's JSON. A list among the arguments is made-up rows, and is written to a file."""
+
+    def run(*args, code=0):
+        paths = [
+            made.write(f"t{n}.csv", a) if isinstance(a, list) else a for n, a in enumerate(args)
+        ]
+        return json.loads(cli(*paths, "--json", code=code).out, parse_constant=pytest.fail)
+
+    return run
+
+
+@pytest.fixture
 def report(cli):
     """`report --json`, of paths or of made-up rows."""
 

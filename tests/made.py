@@ -10,6 +10,7 @@ import tenspeed
 KERNEL = "DEVICE KERNEL DURATION [ns]"
 GAP = "OP TO OP LATENCY [ns]"
 START, END = "DEVICE FW START CYCLE", "DEVICE FW END CYCLE"
+SKEW = "DEVICE KERNEL FIRST TO LAST START [ns]"
 REPLAY = "METAL TRACE REPLAY SESSION ID"
 DRAM, L1 = "DRAM_INTERLEAVED", "L1_INTERLEAVED"
 COLUMNS = [
@@ -108,6 +109,33 @@ def eager(*ops):
     return Run().eager(*ops).rows
 
 
+def spell(text, ns=10_000, **times):
+    """An op for each letter, each of its own shape; a capital has the small letter's name."""
+    return [
+        op(c.lower(), times.get(c, ns), inputs=[tensor(32, ord(c))]) for c in text.replace(" ", "")
+    ]
+
+
+def noisy(ops, rng, spread=0.005):
+    return [
+        one | {"times": {c: round(ns * rng.gauss(1, spread)) for c, ns in one["times"].items()}}
+        for one in ops
+    ]
+
+
+def replayed(ops, warm_up=None, replays=1):
+    """Eager, captured and replayed, as tt-metal's demos run."""
+    run = Run().eager(*(warm_up or ops))
+    captured = run.capture(*ops)
+    for _ in range(replays):
+        run.replay(captured)
+    return run.rows
+
+
+def load(rows):
+    return tenspeed.load(io.StringIO(text(rows)))
+
+
 def without(row, *titles):
     return {title: cell for title, cell in row.items() if title not in titles}
 
@@ -123,7 +151,7 @@ def text(rows, drop=(), **dialect):
 
 
 def analyse(rows, **scope):
-    return tenspeed.report(tenspeed.load(io.StringIO(text(rows))), **scope)
+    return tenspeed.report(load(rows), **scope)
 
 
 def write(path, rows, **options):

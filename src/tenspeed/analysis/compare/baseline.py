@@ -143,12 +143,12 @@ def _calls(
     first = samples[0]
     frames, notes = [], []
     for run, sample in enumerate(samples):
+        matched = match(sample, Targets(first.source, {}, record), "Give runs of one command.")
         if (sample.kind == "replay") != (first.kind == "replay"):
             raise TenspeedError(
                 f"{sample.source} has {sample.kind} passes, and {first.source} {first.kind} ones. "
                 "Give repeated runs of one command."
             )
-        matched = match(sample, Targets(first.source, {}, record), "Give runs of one command.")
         odd = [*matched.keys.filter("new")["key"], *sorted(key for _, key in matched.missing)]
         if odd := [*dict.fromkeys(odd)]:
             notes.append(

@@ -139,28 +139,29 @@ def _with_noise(rows: pl.DataFrame, old: Work, new: Work) -> pl.DataFrame:
         call = run = learnt.spread_ns(mean, none, none) if learnt else _BLIND_SPREAD * mean
         call = run = np.minimum(run, _BLIND_SPREAD * mean)  # many of those ops may have changed
     root = np.sqrt(units["runs"].to_numpy())
-    spreads = units.select("unit").with_columns(spread=run / root, one=call / root)
+    spreads = units.select("unit").with_columns(spread=run / root, one=call / root.min())
     old_spreads = spreads.with_columns(unit=-1 - col("unit")).select(pl.all().name.prefix("old_"))
     rows = rows.join(spreads, on="unit", how="left", maintain_order="left").join(
         old_spreads, on="old_unit", how="left", maintain_order="left"
     )
 
-    def limit(spread: str, figures: int) -> pl.Expr:
+    def limit(spread: pl.Expr, figures: int) -> pl.Expr:
         chance = blind = noise.BLIND_MARGIN[KERNEL] * col("old_ns")
         if learnt:
-            both = (col(spread) ** 2 + col(f"old_{spread}") ** 2).sqrt()
-            chance = learnt.reach(2 * figures) * both  # it may stray either way
+            chance = learnt.reach(2 * figures) * spread  # it may stray either way
             chance = chance if repeats else pl.min_horizontal(chance, blind)
         least = noise.LEAST_MARGIN[KERNEL] * col("old_ns")
         return pl.max_horizontal(chance, least, noise.ALLOWANCE_NS)
 
     # The same op in every layer is judged as one, unless the change is in a few layers alone.
     unit = ("old_unit", "unit")
-    alone = col("delta").abs() > limit("one", len(rows))
+    quieter = pl.min_horizontal("one", "old_one")  # such a change widens its own side's spread
+    alone = col("delta").abs() > limit(math.sqrt(2) * quieter, len(rows))
+    both = (col("spread") ** 2 + col("old_spread") ** 2).sqrt()
     lead = (
         pl.when(col("delta").count() > 2).then(col("delta").median()).otherwise(col("delta").mean())
     )
-    together = lead.abs() > limit("spread", rows.n_unique(unit)).mean()
+    together = lead.abs() > limit(both, rows.n_unique(unit)).mean()
     one_sided = col("slot").is_null() | col("old_slot").is_null()
     return rows.with_columns(real=one_sided | alone | together.over(unit))
 

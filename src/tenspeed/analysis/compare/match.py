@@ -154,7 +154,9 @@ def _cuts(sample: Sample, targets: Targets) -> Iterator[list[Part]]:
         parts = parts_of(stack.moved(shift), length)
         groups = [names.get(p.group) or (p.group.startswith(MID) and names.get(MID)) for p in parts]
         yield [replace(p, group=group) for p, group in zip(parts, groups, strict=True) if group]
-    if LAYER in targets.groups:
+    # A short loop inside the one layer of a run may have been taken for its layers.
+    longest = max((stop - start for start, stop in stack.spans), default=0)
+    if longest < len(targets.groups.get(LAYER, ())) / 2:
         yield from ([Part(LAYER, *span, LAYER)] for span in _likeliest(sample, targets))
 
 

@@ -59,7 +59,8 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
         raise TenspeedError(f"Figures cannot be like {method.like!r}. Use {' or '.join(LIKE)}.")
     region = region_of(trace, method.start_signpost, method.end_signpost)
     inside, total = passes_in(trace, region)
-    inside = inside or {1: _as_one(trace, region)}
+    if len(inside) < 2:
+        inside = {min(inside, default=1): _as_one(trace, region)}
     # A replay that lost rows must fail a check, and not give way to its sound warm-up.
     number = max(inside, key=lambda n: _preference(inside[n], n))
     ops = _device_ops(trace, inside[number])
@@ -160,6 +161,10 @@ def _as_one(trace: Trace, region: Scope) -> Pass:
             f"{trace.sources[0]}: no device op has a valid time in what was chosen "
             f"({region.text}). Choose another part, or profile again."
         )
+    # What surrounds a replay is set-up, or a prefill.
+    replayed = trace.ops[region.start : region.stop].drop_nulls("replay")["position"]
+    if len(replayed):
+        return replace(passes[-1], start=replayed[0], stop=replayed[-1] + 1, kind="replay")
     return replace(passes[-1], start=region.start, stop=region.stop)
 
 
