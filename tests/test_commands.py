@@ -116,7 +116,7 @@ def test_csv_holds_every_op_and_defuses_formulas(cli):
 
 def test_writing_never_loses_a_file(cli, path, monkeypatch):
     before = path.read_bytes()
-    assert "trace being read" in cli("report", path, "--csv", path, code=2).err
+    assert "is being read" in cli("report", path, "--csv", path, code=2).err
     assert "cannot write" in cli("report", path, "--csv", "no/such.csv", code=2).err
 
     def full_disk(self, content):

@@ -147,3 +147,42 @@ def test_long_runs_align_within_a_band(monkeypatch, seed):
     kept = [c for c in before if rng.random() > 0.05]
     after = [x for c in kept for x in (c + "z" * (rng.random() < 0.2))]
     assert len(align._in_order(side(before), side(after))) == len(kept)
+
+
+@pytest.mark.parametrize("layers", [2, 4, 20])
+def test_a_layer_that_doubled_is_not_taken_for_noise(as_json, layers):
+    before = spell("h" + "abcde" * layers + "t")
+    after = [*before[:6], *spell("abcde", 20_000), *before[11:]]
+    result = as_json("diff", run(before), run(after, 1))
+    assert result["verdict"] == "slower"
+    assert sum(one["delta_ns"] for one in result["changes"]) == pytest.approx(50_000, rel=0.02)
+
+
+def test_layers_that_differ_alike_on_both_sides_are_no_noise(as_json):
+    def ops(scale):
+        return spell("h") + [o for n in range(1, 7) for o in spell("abcde", n * scale)] + spell("t")
+
+    assert as_json("diff", run(ops(10_000)), run(ops(10_400), 1))["verdict"] == "slower"
+
+
+def test_a_last_layer_that_changed_beyond_recognition_still_counts(as_json):
+    before, after = (
+        spell("h abcdefgh abcdefgh abcdefgh t"),
+        spell("h abcdefgh abcdefgh abcduvwxyz t"),
+    )
+    result = as_json("diff", run(before), run(after, 1))
+    assert (result["verdict"], result["one_repeat"]) == ("slower", False)
+
+
+def test_a_row_lost_from_a_replay_is_no_speed_up(as_json):
+    rows = made.replayed(spell(MODEL))
+    result = as_json("diff", rows, rows[:-1])
+    assert (result["verdict"], result["changes"]) == ("same", [])
+
+
+def test_longer_gaps_are_pointed_out(as_json):
+    slow = [one | {"wait": 9000} for one in spell(MODEL)]
+    assert (
+        "gaps went from"
+        in as_json("diff", *map(made.replayed, (spell(MODEL), slow)))["warnings"][0]
+    )

@@ -229,3 +229,45 @@ def test_junit_markdown_and_the_export(check):
         "first_to_last_start": 300,
     }
     assert export["model-tail"] == {"ArgMax_0": {"kernel_duration": 10_000, "op_to_op": 1000}}
+
+
+def test_a_layer_lost_from_the_replay_is_missing(check):
+    rows = run(model())
+    assert {kind for _, _, kind in check(rows[:-9] + rows[-1:])} == {"missing"}
+
+
+def test_a_time_of_nothing_is_no_time(check):
+    assert check(run(model(scaled(0, 0)))) == [(g, "Norm_0", "unmeasured") for g in LAYERS]
+
+
+def test_a_faster_op_neither_hides_the_total_nor_renews_its_group(check, as_json):
+    slower = scaled(1.02, *range(7))
+    assert ("decoder-mid", "total", "slower") in check(
+        replayed(model(lambda layer: scaled(0.5, 7)(slower(layer))))
+    )
+    edits = as_json("baseline", run(model(scaled(0.5, 7))), "-o", "targets.json", "--update")
+    assert [edit["key"] for edit in edits["edits"]] == ["Out_0", "Out_0"]
+
+
+def test_the_twin_of_an_op_is_one_new_op(check):
+    twice = run(model(lambda layer: [*layer[:2], *layer[1:]], layers=8))
+    assert check(twice) == [(group, "Mm_1", "new") for group in LAYERS]
+
+
+def test_a_layer_that_is_always_slower_is_no_noise(as_json):
+    ops = model(layers=5)
+    ops[18] |= {"times": {0: 60_000}}
+    made_of = as_json("baseline", *(run(ops, seed) for seed in range(3)), "-o", "t.json")
+    assert made_of["groups"]["decoder-mid"]["Mm_0"]["kernel_duration_relative_margin"] < 0.04
+
+
+def test_edits_by_hand_are_respected(check, as_json):
+    targets = json.loads(Path("targets.json").read_text())
+    del targets["decoder-first"]
+    targets["decoder-mid"]["Copy_0"] = targets["decoder-mid"]["Out_0"] | {"kernel_duration": 7000}
+    Path("targets.json").write_text(json.dumps(targets))
+    rows = run(model(inserted(3, "Copy")))
+    check(rows, code=0)
+    assert (
+        "decoder-first" not in as_json("baseline", rows, "-o", "targets.json", "--update")["groups"]
+    )

@@ -181,3 +181,18 @@ def test_tt_metals_window_slides_by_name():
 def test_the_report_filters_by_layer(report):
     rows = eager(*spell("h" + "ab" * 11 + "t"))
     assert [one["id"] for one in report(rows, "--filter", "layer=1")["ops"]] == [3, 4]
+
+
+def test_dense_layers_and_layers_that_loop_over_experts(as_json):
+    attention = [*spell("abc"), op("SDPAOperation"), *spell("de")]
+    dense, mixture = attention + spell("fgz"), attention + spell("r" + "wxyv" * 8 + "z")
+    found = as_json("layers", eager(*spell("h"), *dense * 3, *mixture * 2, *spell("t")))
+    assert [kind["layers"] for kind in found["kinds"]] == [[1, 2, 3], [4, 5]]
+    alone = eager(*spell("h"), *mixture, *spell("t"))
+    assert "has attention" in as_json("layers", alone)["warnings"][0]
+    assert as_json("layers", alone, "--num-layers", 1)["layers"] == 0
+
+
+def test_a_second_stack_is_pointed_out(as_json):
+    rows = eager(*spell("x" + "abcdefgh" * 4 + "y" + "ijklmnop" * 3 + "z"))
+    assert "The tail has 3 layers" in as_json("layers", rows)["warnings"][0]

@@ -152,4 +152,4 @@ def test_every_output_can_be_asked_for_at_once(cli):
 @pytest.mark.parametrize("flag", ["--html", "--perfetto"])
 def test_the_trace_is_never_overwritten(cli, flag):
     trace = made.write("t.csv", eager(op("Relu")))
-    assert "is the trace being read" in cli("report", trace, flag, trace, code=2).said
+    assert "is being read" in cli("report", trace, flag, trace, code=2).said

@@ -21,7 +21,7 @@ def _counts(_: click.Context, __: click.Parameter, text: str | None) -> list[int
 )
 @click.option(
     "--end-to-end-ms",
-    type=click.FloatRange(1e-6, 1e9),
+    type=float,
     metavar="MS",
     help="The measured time of one pass or token, to set beside the device's.",
 )

@@ -13,7 +13,7 @@ from polars import col
 from tenspeed.analysis.compare.check import kind_of
 from tenspeed.analysis.compare.sample import chosen_rows
 from tenspeed.errors import TenspeedError
-from tenspeed.trace.header import CALL_COUNT, CHIP, FIGURES, NAME
+from tenspeed.trace.header import CALL_COUNT, CHIP, NAME, TIMES
 from tenspeed.trace.layers import find_layers, leeway
 from tenspeed.trace.load import FIRST_ID, load
 from tenspeed.trace.model import Trace
@@ -30,7 +30,7 @@ def merge_device_rows(df: "DataFrame") -> "DataFrame":
     trace = _load(df)
     rows = chosen_rows(trace, trace.ops.filter(kind="device")["position"], "tt-metal")
     merged = _rows(df, rows).copy()
-    merged[FIGURES[0]] = rows["kernel_ns"].fill_null(math.nan).to_list()
+    merged[TIMES[0]] = rows["kernel_ns"].fill_null(math.nan).to_list()
     return merged
 
 
@@ -41,6 +41,8 @@ def split_compile_and_trace(
 
     `df` is merged. `mode` is unused, as in tt-metal.
     """
+    if num_runs < 1:
+        raise ValueError(f"num_runs is {num_runs}, and must be 1 or more.")
     first, last = _runs(_load(df.drop(columns=[CHIP, CALL_COUNT], errors="ignore")), num_runs)
     stack = find_layers(last)
     if len(stack) != num_layers:  # tt-metal goes by names alone
@@ -60,7 +62,7 @@ def split_compile_and_trace(
 def process_measurements(df: "DataFrame", num_layers: int) -> tuple[_Summary, _Summary, _Summary]:
     """Kernel time, gap and first-to-last start, by key. One blank makes a key's figures NaN."""
     calls: dict[str, Any] = {}
-    for name, rows in df.reindex(columns=[NAME, *FIGURES]).groupby(NAME, sort=False):
+    for name, rows in df.reindex(columns=[NAME, *TIMES]).groupby(NAME, sort=False):
         per_layer, rest = divmod(len(rows), num_layers)
         if rest:
             raise ValueError(f"{len(rows)} calls of {name} do not divide into {num_layers} layers.")
@@ -73,7 +75,7 @@ def process_measurements(df: "DataFrame", num_layers: int) -> tuple[_Summary, _S
             }
             for label, function in (("avg", fmean), ("min", min), ("max", max))
         }
-        for column in FIGURES
+        for column in TIMES
     )
     return kernel, gap, skew
 

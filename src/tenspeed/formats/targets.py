@@ -75,7 +75,7 @@ class Targets:
         document: dict[str, Any] = dict(self.groups.get(LAYER) or self.groups)
         if self.record:
             document[_RECORD] = msgspec.to_builtins(self.record)
-        text = json.dumps(document, indent=4, allow_nan=False)
+        text = json.dumps(document, indent=4)
         # A key and its inputs on one line, so that a change to the model reads well in a diff.
         text = re.sub(r'\[\n +(".*",)\n +(".*")\n +\](?=,?\n +[]\[])', r"[\1 \2]", text)
         files.write(path, f"{text}\n".encode(), inputs=inputs)
@@ -151,6 +151,8 @@ def _record(value: object) -> Record:
 def _check_entry(entry: Entry, place: str) -> None:
     if entry.keys().isdisjoint(MARGINS):
         raise ValueError(f"{place} has no {KERNEL}, nor any other figure to judge")
+    if MARGINS[KERNEL] in entry and KERNEL not in entry:
+        raise ValueError(f"{place} has {MARGINS[KERNEL]} but no {KERNEL}")
     for metric, margin in MARGINS.items():
         if metric in entry and margin not in entry:
             raise ValueError(f"{place} has {metric} but no {margin} (an export has no margins)")

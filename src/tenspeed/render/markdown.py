@@ -16,7 +16,7 @@ def text(words: str) -> str:
 
 
 def _code(cell: str) -> str:
-    plain = safe(cell)[:_LONGEST_CELL].replace("`", "'").replace("\\", "/").replace("|", "\\|")
+    plain = safe(cell)[:_LONGEST_CELL].replace("`", "'").replace("\\|", "\\ |").replace("|", "\\|")
     return f"`{plain}`" if plain.strip() else ""
 
 

@@ -17,7 +17,7 @@ WIDTH = 100
 _GUTTER = "  "
 _BAR_WIDTH = 20
 # Control and direction-changing characters in a trace must not reach the terminal.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _PLAIN = {"µ": "u", "μ": "u", "█": "#", "…": "~", "•": "*"}
 
 

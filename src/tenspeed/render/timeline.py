@@ -14,10 +14,10 @@ from polars import col
 from tenspeed.analysis.groups import parse_filters
 from tenspeed.analysis.report import Report
 from tenspeed.trace.layers import Stack, find_layers
+from tenspeed.trace.passes import LAYER_OPS
 from tenspeed.trace.repeats import as_text
 
 _DEEPEST = 12  # signposts that never close properly could nest as deep as the file is long
-_LAYER_OPS = 8  # a shorter block that repeats is a loop, not a layer
 
 _Stretch = tuple[int, int, str]  # start and stop, counted in device ops, and a name
 
@@ -97,6 +97,6 @@ def _layers(ops: pl.DataFrame, marked: list[_Stretch]) -> Iterator[_Stretch]:
             stacks[text[start:stop]] = find_layers(ops[start:stop])
         if stack := stacks[text[start:stop]].moved(start):
             size = median_high(b - a for a, b in stack.spans)
-            noun = "Layer" if size >= _LAYER_OPS else "Repeat"
+            noun = "Layer" if size >= LAYER_OPS else "Repeat"
             yield stack.edges[0], stack.edges[-1], f"{len(stack):,} {noun.lower()}s of {size:,} ops"
             yield from ((a, b, f"{noun} {n}") for n, (a, b) in enumerate(stack.spans, 1))

@@ -9,7 +9,7 @@ NAME = "OP CODE"
 KERNEL = "DEVICE KERNEL DURATION [NS]"
 # As the profiler spells them, for those who hold its CSV in a frame of their own.
 CHIP, CALL_COUNT = "DEVICE ID", "GLOBAL CALL COUNT"
-FIGURES = (
+TIMES = (
     "DEVICE KERNEL DURATION [ns]",
     "OP TO OP LATENCY [ns]",
     "DEVICE KERNEL FIRST TO LAST START [ns]",

@@ -16,7 +16,9 @@ from tenspeed.trace.names import family_of
 from tenspeed.trace.repeats import as_text, common, dominant_run
 
 _MARK_OPS = 3  # in the longest sequence tried as a mark
-_UNEVEN = 4  # the longest layer over the shortest; a mixture of experts against a dense one
+# The longest layer over the shortest: any two kinds, and two that attend, as a dense layer and one
+# that loops over its experts do.
+_UNEVEN, _UNEVEN_ATTENDING = 4, 12
 _RICH = 8  # distinct ops; a repeat of fewer counts for less, such as an LM head in slices
 # A head and a tail, sampling included, may outnumber a few layers: so many times, to so many ops.
 _OUTSIDE_TIMES, _OUTSIDE_OPS = 4, 100
@@ -102,7 +104,11 @@ class _Model:
         earlier = {text[a:b]: names[a:b] for a, b in pairwise(starts)}
         for whole in (
             [len(ops) for ops in earlier if text.startswith(ops, last)],
-            [len(ops) for ops in earlier.values() if names.startswith(ops, last)],
+            [
+                len(ops)
+                for ops, spelt in earlier.items()
+                if names.startswith(spelt, last) and _in_step(ops, text[last : last + len(ops)])
+            ],
         ):
             if whole:
                 return [*starts, last + max(whole)]
@@ -149,8 +155,9 @@ class _Model:
         if short in long and (recurs or len(short) < _NEARLY_WHOLE * len(long)):
             return False
         ends = common(short, long) + common(short[::-1], long[::-1])
+        uneven = _UNEVEN if self.attending.isdisjoint(short) else _UNEVEN_ATTENDING
         if min(ends, len(short)) >= max(
-            len(short) / 2, len(long) / _UNEVEN, _SHARED_OPS if recurs else 2
+            len(short) / 2, len(long) / uneven, _SHARED_OPS if recurs else 2
         ):
             return True
         neighbours = Counter(pairwise(short)) & Counter(pairwise(long))
@@ -168,7 +175,7 @@ def _marks(text: str) -> list[list[int]]:
         if len(marks) > 1:
             gaps = tuple(b - a for a, b in pairwise(marks))
             room = len(text) - sum(gaps)  # for the last layer
-            if min(gaps) > 1 and max(gaps) <= _UNEVEN * min(*gaps, room):
+            if min(gaps) > 1 and max(gaps) <= _UNEVEN_ATTENDING * min(*gaps, room):
                 distinct.setdefault((gaps, marks[0] // gaps[0]), marks)
     widest = sorted(distinct.values(), key=lambda marks: marks[0] - marks[-1])
     return widest[: 16 + _WORK // max(len(text), 1)]
@@ -179,6 +186,12 @@ def _agreeing(text: str, places: Sequence[int]) -> int:
     limit = min([*places[:1], *(b - a - 1 for a, b in pairwise(places))], default=0)
     unlike = (n for n in range(limit) if len({text[at - n - 1] for at in places}) > 1)
     return next(unlike, limit)
+
+
+def _in_step(one: str, other: str) -> bool:
+    """Whether `other` has the ops that it shares with `one` in the same places."""
+    known = set(one)
+    return all(a == b or b not in known for a, b in zip(one, other, strict=True))
 
 
 def _reach(text: str, model: str) -> int:

@@ -53,6 +53,7 @@ def read_trace(
         raise TenspeedError("No trace was given. Name an ops_perf_results CSV.")
     names, frames, extras, warnings = [], [], [], []
     descriptions: list[Description] = []
+    lost: set[int] = set()
     next_id, next_chip = FIRST_ID, 0
     for number, source in enumerate(sources):
         if source in sources[:number]:
@@ -63,6 +64,7 @@ def read_trace(
             table = read_table(file, details)
         rows = classify(table, next_id)
         warnings += table.warnings + _left_out(rows, table)
+        lost |= {table.descriptions[desc].signature for desc in _lost(rows)}
         if table.details is not None:
             extras.append(table.details[rows["line"]].with_columns(rows["id"]))
         next_id += len(rows)
@@ -93,6 +95,7 @@ def read_trace(
         rows=rows,
         ops=with_doubtful_shapes(_with_compile_time(ops), descriptions),
         descriptions=descriptions,
+        lost=frozenset(lost),
         details=pl.concat(extras, how="diagonal") if extras else None,
     )
 
@@ -157,6 +160,16 @@ def _left_out(rows: pl.DataFrame, table: Table) -> list[str]:
         for ids, what, advice in causes
         if ids
     ]
+
+
+def _lost(rows: pl.DataFrame) -> pl.Series:
+    """The `desc` of ops that no replay has, although it has those captured beside them."""
+    unreplayed, captured = col("kind") == "unreplayed", col("kind") == "capture"
+    if not rows.select(unreplayed.any()).item():
+        return rows["desc"].clear()
+    return rows.filter(unreplayed & captured.any().over((unreplayed | captured).rle_id()))[
+        "desc"
+    ].unique()
 
 
 def _unmatched(device: pl.DataFrame) -> list[str]:

@@ -40,6 +40,7 @@ class Trace:
     rows: pl.DataFrame = field(repr=False)
     ops: pl.DataFrame = field(repr=False)
     descriptions: list[Description] = field(repr=False)
+    lost: frozenset[int] = field(repr=False)  # the `Description.signature`s that replays lack
     details: pl.DataFrame | None = field(repr=False)  # `id`, and the file's other columns as text
 
     @property

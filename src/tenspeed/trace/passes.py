@@ -12,7 +12,7 @@ from tenspeed.trace.repeats import Run, as_text, dominant_run
 
 # A block is a model, not one of its layers, when this much of it is repeats of this many ops.
 # The experts or chunks inside a layer repeat too, but are shorter.
-_LAYERED_SHARE, _LAYER_OPS = 2 / 3, 8
+_LAYERED_SHARE, LAYER_OPS = 2 / 3, 8
 _PAUSE_NS = 100_000  # the host read a result and began again
 _LAYER_TITLE = re.compile("layer|block|expert", re.IGNORECASE)
 
@@ -140,7 +140,7 @@ def _repeated(text: str, device: pl.DataFrame, ops: pl.DataFrame) -> list[_Span]
     block = text[start : start + run.period]
     inner = dominant_run(block)
     layered = bool(
-        inner and inner.period >= _LAYER_OPS and inner.length >= _LAYERED_SHARE * len(block)
+        inner and inner.period >= LAYER_OPS and inner.length >= _LAYERED_SHARE * len(block)
     )
     if no_head + no_tail + layered + bool(marked) < 2:
         return []

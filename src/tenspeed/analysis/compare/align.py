@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 _CELLS = 40_000_000  # of the table, at a byte each; longer runs keep to a band about its diagonal
 _LEAST_BAND = 256
-_CLOSE = 0.1  # times this far apart count half as much as equal ones
+_CLOSE = 0.06  # times within this share count as equal, so that noise decides nothing
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def _in_order(left: Side, right: Side) -> dict[int, int]:
         stop = start + band
         best[reached : stop + 1], reached = best[reached], stop
         same = theirs[:, start:stop] == ours[:, row, None]
-        near = 1 / (1 + np.abs(their_times[start:stop] - our_times[row]) / _CLOSE)
+        apart = np.abs(their_times[start:stop] - our_times[row])
+        near = 1 / np.maximum(1, apart / _CLOSE)
         # Whole numbers, so that equal pairings tie exactly.
         weight = (same[0] | same[1]) * (1000 * same.sum(0) + np.rint(200 * near))
         paired, skipped = best[start:stop] + weight, best[start + 1 : stop + 1]

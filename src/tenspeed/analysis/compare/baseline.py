@@ -13,7 +13,7 @@ from tenspeed.analysis.compare.check import is_layered, method_for
 from tenspeed.analysis.compare.keys import keyed, parts_of
 from tenspeed.analysis.compare.match import match
 from tenspeed.analysis.compare.noise import BLIND_MARGIN, margins
-from tenspeed.analysis.compare.sample import Sample, require_layers, samples_of
+from tenspeed.analysis.compare.sample import Sample, samples_of, with_layers
 from tenspeed.analysis.compare.update import Edit, updated
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
@@ -30,7 +30,7 @@ from tenspeed.formats.targets import (
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, listing
 
-_HOST_PACED_MARGIN = 10.0  # tt-metal needs a figure for a gap between traces, too
+_HOST_PACED_MARGIN = 10.0  # tt-metal needs a figure for a gap that the host sets, too
 _TOTAL_DEVIATIONS = 4  # of a group's total between runs, which holds the noise that ops share
 _TOO_NOISY = 0.3
 
@@ -62,9 +62,8 @@ def baseline(
     method = Method(like, start_signpost, end_signpost)
     method = method_for(old, method) if old else method
     layered = (num_layers or 0) > 1 or bool(old and is_layered(old))
-    samples = samples_of(runs, method, layered=layered)
-    for sample in samples:
-        require_layers(sample, num_layers)
+    samples = [with_layers(one, num_layers) for one in samples_of(runs, method, layered=layered)]
+    samples.sort(key=lambda sample: len(sample.lost))  # the first run says which ops there are
     targets, notes = _measured(samples, method)
     edits = None
     if old:
@@ -90,10 +89,11 @@ def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]
     groups: dict[str, dict[str, Entry]] = {group: {} for group in record.ops}
     entries = [groups[g].setdefault(key, {}) for g, key in units.select("group", "key").rows()]
     # What dispatch costs is steady only in a replay.
-    metrics = [m for m in MARGINS if (m == KERNEL or first.kind == "replay") and calls[m].count()]
+    steady = first.kind == "replay"
+    metrics = [m for m in MARGINS if (m == KERNEL or steady or method.like) and calls[m].count()]
     for metric in metrics:
-        values = calls.select("unit", "run", "paced", value=metric).drop_nulls()
-        by_host = col("paced") & (metric == GAP)
+        values = calls.select("unit", "run", "place", "paced", value=metric).drop_nulls()
+        by_host = col("paced") & (metric == GAP or (metric != KERNEL and not steady))
         table, noise = margins(metric, values.filter(~by_host), len(units) * len(metrics))
         loose = (
             values.filter(by_host)
@@ -155,7 +155,10 @@ def _calls(
                 f"{sample.source} and {first.source} differ in {count(len(odd), 'op')} "
                 f"({listing(odd, 3)}). The targets have the ops of the latter."
             )
-        known = matched.keys.filter(~col("new")).join(units.drop("at"), on=["group", "key"])
+        known = matched.keys.filter(~col("new")).join(
+            units.drop("at"), on=["group", "key"], maintain_order="left"
+        )
+        known = known.with_columns(place=pl.int_range(pl.len()).over("unit"))
         frames.append(sample.calls.join(known, on="at").with_columns(run=run))
     return pl.concat(frames), notes
 
@@ -188,9 +191,7 @@ def _sureness(
     more = "Give three runs or more, for margins that are surer and mostly tighter."
     if not learnt:
         blind = f"{BLIND_MARGIN[KERNEL]:.0%}"
-        return [
-            f"Too little repeats to measure the noise, so margins are a less sure {blind}. {more}"
-        ]
+        return [f"Too few ops repeat to learn from, so margins are {blind}, and less sure. {more}"]
     notes = []
     if len(samples) == 1:
         notes.append(

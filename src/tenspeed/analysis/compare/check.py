@@ -10,7 +10,7 @@ import msgspec
 
 from tenspeed.analysis.compare.keys import figures
 from tenspeed.analysis.compare.match import Match, match, other_workload
-from tenspeed.analysis.compare.sample import Sample, require_layers, sample_of
+from tenspeed.analysis.compare.sample import Sample, sample_of, with_layers
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
     GAP,
@@ -88,10 +88,10 @@ def check(
     targets = targets if isinstance(targets, Targets) else read_targets(targets)
     method = method_for(targets, Method(like, start_signpost, end_signpost))
     sample = sample_of(trace, method, layered=is_layered(targets))
-    require_layers(sample, num_layers)
+    sample = with_layers(sample, num_layers)
     matched = match(sample, targets)
     failing = (*_FAILING, "faster") if fail_faster else _FAILING
-    verdicts = judge(sample, targets, matched, failing)
+    verdicts = judge(sample, targets, matched)
     if not verdicts:
         raise TenspeedError(
             f"{targets.name}: it has only gaps, which are judged in replayed passes, and "
@@ -124,9 +124,7 @@ def is_layered(targets: Targets) -> bool:
     return targets.groups.keys().isdisjoint([MODEL, LAYER])
 
 
-def judge(
-    sample: Sample, targets: Targets, matched: Match, failing: tuple[str, ...] = _FAILING
-) -> list[Verdict]:
+def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
     """Group by group, in the order that the ops ran."""
     ids = sample.ops["id"]
     metrics = [KERNEL, *[GAP] * (sample.kind == "replay"), *[SKEW] * (not targets.is_galaxy)]
@@ -134,9 +132,11 @@ def judge(
     verdicts = []
     for group, entries in targets.groups.items():
         found, seen = [], set()
+        # An entry that was added by hand is not among the recorded ops.
+        listed = dict(targets.record.ops.get(group, [])) if targets.record else entries
         for row in (row for row in rows if row["group"] == group):
             key, first = row["key"], ids[row["at"]]
-            if row["new"] or key not in entries:
+            if key not in entries or (row["new"] and key in listed):
                 found.append(Verdict(group, key, KERNEL, "new", row[KERNEL], id=first))
             elif (group, key) not in matched.missing:
                 seen.add(key)
@@ -146,8 +146,8 @@ def judge(
             for key, entry in entries.items()
             if key not in seen
         ]
-        failed = {one.key for one in found if one.kind in failing and one.kind != "new"}
-        rest = [v for v in found if v.metric == KERNEL and v.kind != "new" and v.key not in failed]
+        # An op that is named already neither fails the total nor, being faster, hides it.
+        rest = [one for one in found if one.metric == KERNEL and one.kind == "ok"]
         shared = targets.record.total_margins.get(group, 0) if targets.record else 0
         verdicts += [*found, *_total(group, rest, shared)]
     return verdicts
@@ -156,7 +156,9 @@ def judge(
 def _of_op(row: dict[str, Any], entry: Entry, metrics: list[str], first: int) -> Iterator[Verdict]:
     for metric in metrics:
         # The gap before a pass belongs to what came before.
-        if metric in entry and (metric != GAP or row["at"] > 0):
+        # Galaxy's prefill targets have 1 for a gap that they do not judge.
+        moot = row["at"] == 0 or (row["group"] == LAYER and entry.get(GAP) == 1)
+        if metric in entry and not (metric == GAP and moot):
             value = None if row[f"{metric}_lacking"] else row[metric]
             target, margin = entry[metric], entry[MARGINS[metric]]
             kind = kind_of(value, target, margin)
@@ -191,7 +193,8 @@ def _named(entry: Entry) -> str | None:
 def _notes(sample: Sample, targets: Targets, matched: Match) -> list[str]:
     notes = other_workload(sample, targets.record) if targets.record else []
     entries = (entry for group in targets.groups.values() for entry in group.values())
-    if sample.kind != "replay" and any(GAP in entry for entry in entries):
+    replayed = not targets.record or targets.record.passes == "replay"
+    if sample.kind != "replay" and replayed and any(GAP in entry for entry in entries):
         notes.append("Gaps are not judged: in a pass that is no replay, the host sets them.")
     judged = matched.keys["group"].is_in(list(targets.groups)).sum()
     if left := len(sample.ops) - int(judged):

@@ -8,7 +8,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.analysis.compare.keys import Part, figures, keyed, parts_of
-from tenspeed.analysis.compare.sample import Sample, require_layers, sample_of
+from tenspeed.analysis.compare.sample import Sample, sample_of, with_layers
 from tenspeed.analysis.rates import Costs
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
@@ -73,9 +73,11 @@ def layers(
 ) -> Layers:
     """What `tenspeed layers` shows; the arguments are its flags."""
     counts = [model_layers] if isinstance(model_layers, int) else list(model_layers or [])
+    if end_to_end_ms is not None and not 0 < end_to_end_ms < 1e12:
+        raise TenspeedError(f"{end_to_end_ms} is no time. Give --end-to-end-ms in milliseconds.")
     method = Method(like, start_signpost, end_signpost)
     sample = sample_of(trace, method, layered=(num_layers or 0) > 1 or bool(counts))
-    require_layers(sample, num_layers)
+    sample = with_layers(sample, num_layers)
     stack = sample.stack
     parts = parts_of(stack, len(sample.ops))
     floors = Costs(trace, Hints(active_experts, context_length)).with_rates(sample.ops)["floor_ns"]

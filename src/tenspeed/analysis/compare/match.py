@@ -1,7 +1,7 @@
 """Giving each op of a run the group and key that it has in a targets file."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -29,6 +29,7 @@ from tenspeed.trace.layers import by_name, leeway
 from tenspeed.trace.names import lasting_name
 from tenspeed.units import count
 
+_FOUND = 5  # finding one of a layer's ops is worth passing so many others
 _MOST_CUTS = 64  # to try of one model
 _OWN_TARGETS = "Give each model and machine targets of its own, from `tenspeed baseline`."
 _Key = tuple[str, str]  # a group, and a key in it
@@ -64,7 +65,8 @@ def match(sample: Sample, targets: Targets, fix: str = _OWN_TARGETS) -> Match:
         tries = (_by_name(sample, targets, parts) for parts in _cuts(sample, targets) if parts)
     best = min(tries, key=lambda one: one.misfit, default=None)
     if best is None:
-        raise another("model", f"that has {'none of its groups' if sample.stack else 'no layers'}")
+        found = "none of its groups" if sample.stack else "no layers (it takes two to find them)"
+        raise another("model", f"that has {found}")
     if best.fit < 0.5:
         raise another("model", f"only {best.fit:.0%} of the ops are in both")
     if best.same_inputs < 0.5:
@@ -91,7 +93,7 @@ def _orders(sample: Sample, record: Record) -> Iterator[list[str]]:
     """The groups as they ran then; and with as many layers as there are now."""
     yield [HEAD, *record.layers, TAIL, MODEL]
     mids = {group: Counter(_traits(record, group)) for group in record.layers[1:]}
-    if mids and sample.stack and len(sample.stack) != len(record.layers):
+    if mids and sample.stack and not sample.lost and len(sample.stack) != len(record.layers):
         traits = _own_traits(sample)
         layers = (Counter(traits[a:b]) for a, b in sample.stack.spans[1:])
         nearest = [min(mids, key=lambda g: _distance(mids[g], layer)) for layer in layers]
@@ -164,16 +166,17 @@ def _likeliest(sample: Sample, targets: Targets) -> list[tuple[int, int]]:
     """The stretches of a model profiled with one layer that have most of that layer's ops."""
     names = [lasting_name(name) for name in sample.ops["name"].to_list()]
     wanted = Counter(lasting_name(op_of(key)[0]) for key in targets.groups[LAYER])
-    spans: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    best, spans = 0, list[tuple[int, int]]()
     for start in range(min(len(names), 10_000)):
         left, score = dict(wanted), 0
         for stop, name in enumerate(names[start : start + 2 * wanted.total()], start + 1):
             left[name] = left.get(name, 0) - 1
-            score += 2 if left[name] >= 0 else -1
-            if score >= max(spans, default=score):
-                spans[score].append((start, stop))
-                spans.pop(score - 2, None)
-    return spans[max(spans)][:_MOST_CUTS]
+            score += _FOUND if left[name] >= 0 else -1
+            if score > best:
+                best, spans = score, []
+            if score == best:
+                spans.append((start, stop))
+    return spans[:_MOST_CUTS] or [(0, len(names))]
 
 
 def _by_name(sample: Sample, targets: Targets, parts: list[Part]) -> Match:

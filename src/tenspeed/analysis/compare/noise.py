@@ -1,7 +1,7 @@
 """How far a figure strays by chance, learnt from calls that should agree. See docs/gate.md."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -25,6 +25,7 @@ _SEEN = 2.5  # an op's margin is at least so many of its own deviations between 
 _POWERS = (0, 0.25, 0.5, 0.75, 1)  # of the time, that the spread may grow with
 _PLAIN_FIRST = 0.1  # another power than 1 must narrow the usual spread by this share
 _TAIL = 0.1  # the share of strays, the largest, that the tail is fitted to
+_LIGHT_TAIL = 0.1  # of that chance, where the noise looks normal: rarity is cheap there
 _WILD = 10  # times the usual spread; one stray further out says no more about the others
 
 
@@ -35,8 +36,9 @@ class Noise:
     scale: float
     power: float
     repeats: int  # the degrees of freedom that it rests on
-    knee: float  # in spreads: strays beyond this are the tail,
-    decay: float  # and each further so many make them e times rarer
+    deviation: float = 1  # the standard one of all strays, in spreads
+    knee: float = 0  # strays beyond so many spreads are the tail,
+    decay: float = 0  # and each further so many make them e times rarer
 
     def spread_ns(self, time_ns: Floats, squares: Floats, repeats: Floats) -> Floats:
         """The pool's spread, drawn towards an op's own sum of `squares`."""
@@ -48,7 +50,7 @@ class Noise:
         """How many spreads out a stray among so many figures has only `CHANCE`, in one way."""
         chance = CHANCE / figures
         fitted = self.knee + self.decay * math.log(_TAIL / (2 * chance))
-        return max(fitted, t_quantile(chance, self.repeats))
+        return max(fitted, self.deviation * t_quantile(chance * _LIGHT_TAIL, self.repeats))
 
 
 def t_quantile(chance: float, freedom: int) -> float:
@@ -57,47 +59,65 @@ def t_quantile(chance: float, freedom: int) -> float:
     return math.sqrt(n * math.expm1(z * z * (n - 1.5) / (n - 1) ** 2))
 
 
-def summary(calls: pl.DataFrame) -> pl.DataFrame:
-    """`calls` has `unit`, `run` and `value`. For each unit: its `mean` over `runs`, the `squares`
-    of its calls about their mean with their `repeats`, and the variance `between` runs."""
-    per_run = calls.drop_nulls("value").group_by("unit", "run").agg(col("value").mean())
-    own = calls.group_by("unit").agg(
-        squares=((col("value") - col("value").mean()) ** 2).sum(), repeats=col("value").count() - 1
+def _strays(calls: pl.DataFrame) -> pl.DataFrame:
+    """Each call's `stray` from the mean of the `n` that should agree with it.
+
+    With several runs, those are the calls at its `place`, since layers may differ for good. With
+    one, the layers stand in for other runs.
+    """
+    place = pl.when(col("run").n_unique().over("unit") > 1).then("place")
+    calls = calls.drop_nulls("value").with_columns(place)
+    return calls.with_columns(
+        stray=col("value") - col("value").mean().over("unit", "place"),
+        n=pl.len().over("unit", "place").cast(pl.Float64),
     )
-    means = per_run.group_by("unit").agg(
-        mean=col("value").mean(), between=col("value").var(), runs=pl.len()
+
+
+def summary(calls: pl.DataFrame) -> pl.DataFrame:
+    """`calls` has `unit`, `run`, `place` and `value`. For each unit: its `mean` over `runs`, the
+    variance `between` those, the `squares` of its strays, their `repeats`, and its `calls`."""
+    strays = _strays(calls)
+    own = strays.group_by("unit").agg(
+        squares=(col("stray") ** 2).sum(),
+        repeats=(pl.len() - col("place").n_unique()).cast(pl.Float64),
+        calls=pl.len(),
+    )
+    means = (
+        strays.group_by("unit", "run")
+        .agg(col("value").mean())
+        .group_by("unit")
+        .agg(mean=col("value").mean(), between=col("value").var(), runs=pl.len())
     )
     return means.join(own, on="unit").sort("unit")
 
 
 def learn(calls: pl.DataFrame) -> Noise | None:
-    """From the `value` of calls that share a `unit`; None if too few do."""
-    units = calls.drop_nulls("value").with_columns(
-        mean=col("value").mean().over("unit"), n=pl.len().over("unit")
-    )
-    units = units.filter(col("n") > 1).with_columns(stray=col("value") - col("mean"))
-    units = units.with_columns(
-        squares=(col("stray") ** 2).sum().over("unit"), first=col("unit").is_first_distinct()
-    )
-    mean, n, stray, squares = (
-        units[name].cast(pl.Float64).to_numpy() for name in ("mean", "n", "stray", "squares")
-    )
-    first = units["first"].to_numpy()
-    repeats = int((n[first] - 1).sum())
-    if repeats < _LEAST_REPEATS:
+    """From `calls` as for a `summary`; None if too few of them repeat."""
+    units = summary(calls).filter(col("repeats") > 0)
+    mean, squares, repeats = (units[name].to_numpy() for name in ("mean", "squares", "repeats"))
+    freedom = int(repeats.sum())
+    if freedom < _LEAST_REPEATS:
         return None
-    own = np.sqrt(squares / (n - 1))[first]
-    scale, power = _trend(np.maximum(mean[first], 1), own, np.minimum(n[first] - 1, _POOL_WEIGHT))
-    if not scale:
-        return Noise(0, 0, repeats, 0, 0)
+    weights = np.minimum(repeats, _POOL_WEIGHT)
+    pool = Noise(*_trend(np.maximum(mean, 1), np.sqrt(squares / repeats), weights), freedom)
+    if not pool.scale:
+        return pool
 
     # Each call is judged as a new one would be: by the mean and spread of the others.
+    each = _strays(calls).filter(col("n") > 1).join(units, on="unit")
+    stray, n, mean, squares, repeats = (
+        each[name].to_numpy() for name in ("stray", "n", "mean", "squares", "repeats")
+    )
     stray = np.abs(stray) * np.sqrt(n / (n - 1))
-    others = np.maximum(squares - stray**2, 0)
-    spreads = Noise(scale, power, repeats, 0, 0).spread_ns(mean, others, n - 2)
+    spreads = pool.spread_ns(mean, np.maximum(squares - stray**2, 0), repeats - 1)
     strays = np.sort(np.minimum(stray / spreads, _WILD))
     tail = strays[-max(3, round(_TAIL * len(strays))) :]
-    return Noise(scale, power, repeats, float(tail[0]), float(np.mean(tail[1:] - tail[0])))
+    return replace(
+        pool,
+        deviation=float(np.sqrt(np.mean(strays**2))),
+        knee=float(tail[0]),
+        decay=float(np.mean(tail[1:] - tail[0])),
+    )
 
 
 def _trend(times: Floats, spreads: Floats, weights: Floats) -> tuple[float, float]:
@@ -119,8 +139,8 @@ def run_spreads(noise: Noise, units: pl.DataFrame) -> Floats:
     noise, such as where a buffer lies, lasts a whole run.
     """
     call = noise.spread_ns(*(units[c].to_numpy() for c in ("mean", "squares", "repeats")))
-    size = (col("repeats") + 1) / col("runs")
-    known = col("between").is_not_null() & (col("call") > 0)
+    size = col("calls") / col("runs")
+    known = col("between").is_not_null() & (col("call") > 0) & (col("repeats") > 0)
     between, within = (
         (variance / col("call") ** 2).filter(known).sum().over(size)
         for variance in (col("between"), col("squares") / col("repeats"))

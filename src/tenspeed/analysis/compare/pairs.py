@@ -1,5 +1,6 @@
 """Two sets of runs as one table, with a row for each op that either side has."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import polars as pl
@@ -24,6 +25,7 @@ class Work:
     """
 
     first: Sample
+    runs: int
     slots: pl.DataFrame  # `slot`, `unit`, `title`, `shape`, its mean `ns`, and `_FACTS`
     calls: pl.DataFrame  # `slot`, `unit`, `run` and `value`
     warnings: list[str]
@@ -31,6 +33,34 @@ class Work:
     def side(self) -> Side:
         known = {n: _traits(self.first.descriptions[n]) for n in self.slots["desc"].unique()}
         return Side([known[n] for n in self.slots["desc"].to_list()], self.slots["ns"].to_list())
+
+
+def repeat_unequally(samples: list[Sample]) -> bool:
+    """Whether the runs have different numbers of layers. A layer that changed so much that it is
+    taken for a head or a tail is still there."""
+    fewest, *_, most = sorted(samples, key=lambda sample: len(sample.stack))
+    if len(fewest.stack) in (0, len(most.stack)):
+        return False
+    layer = Counter(op.signature for op in most.describe()[slice(*most.stack.spans[-1])])
+
+    def outside(sample: Sample) -> int:
+        ops, edges = [op.signature for op in sample.describe()], sample.stack.edges
+        return sum(op in layer for op in ops[: edges[0]] + ops[edges[-1] :])
+
+    return outside(fewest) - outside(most) < max(2, layer.total() / 3)
+
+
+def untimed(before: Work, after: Work) -> pl.Expr:
+    """Whether a paired row's op ran on a side that has no time for it."""
+
+    def lacks(work: Work, own: str, other: Work, others: str) -> pl.Expr:
+        lost = [
+            n for n, op in enumerate(other.first.descriptions) if op.signature in work.first.lost
+        ]
+        gone = col(f"{others}desc").is_in(lost).fill_null(False)
+        return col(f"{own}ns").is_null() & (col(f"{own}slot").is_not_null() | gone)
+
+    return lacks(before, "old_", after, "") | lacks(after, "", before, "old_")
 
 
 def work_of(samples: list[Sample], *, one_repeat: bool) -> Work:
@@ -47,7 +77,9 @@ def work_of(samples: list[Sample], *, one_repeat: bool) -> Work:
         same = other.calls.with_columns(slot).drop_nulls("slot")
         calls.append(same.with_columns(first.slots["unit"].gather(same["slot"]), run=run))
     together = pl.concat(calls)
-    return Work(first.first, _with_means(first.slots.drop("ns"), together), together, warnings)
+    return Work(
+        first.first, len(samples), _with_means(first.slots.drop("ns"), together), together, warnings
+    )
 
 
 def paired(before: Work, after: Work) -> pl.DataFrame:
@@ -83,7 +115,7 @@ def _one_run(sample: Sample, one_repeat: bool) -> Work:
     sizes = {n: sample.descriptions[n].input_sizes for n in slots["desc"].unique()}
     slots = slots.with_columns(shape=col("desc").replace_strict(sizes, return_dtype=pl.String))
     calls = sample.calls.join(keys, on="at").select("slot", "unit", value=KERNEL)
-    return Work(sample, _with_means(slots, calls), calls, [])
+    return Work(sample, 1, _with_means(slots, calls), calls, [])
 
 
 def _with_means(slots: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,8 @@ from tenspeed.trace.chip import Chip
 from tenspeed.trace.description import Description
 from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
 from tenspeed.trace.model import Trace
-from tenspeed.trace.passes import Pass, find_passes
+from tenspeed.trace.names import family_of
+from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes
 from tenspeed.trace.scope import Scope, passes_in, region_of
 from tenspeed.units import count, numbered
 
@@ -35,6 +36,7 @@ class Sample:
     ops: pl.DataFrame = field(repr=False)  # the device ops of one pass, as in `Trace.ops`
     calls: pl.DataFrame = field(repr=False)  # `at`, an index into `ops`, and each metric
     descriptions: list[Description] = field(repr=False)
+    lost: frozenset[int] = field(repr=False)  # as in `Trace`
 
     def describe(self) -> list[Description]:
         return [self.descriptions[index] for index in self.ops["desc"].to_list()]
@@ -43,6 +45,11 @@ class Sample:
     def times_ns(self) -> list[float | None]:
         """Each op's mean kernel time."""
         return self.calls.group_by("at").agg(col(KERNEL).mean()).sort("at")[KERNEL].to_list()
+
+    @property
+    def gaps_ns(self) -> float:
+        """Of a pass."""
+        return float(self.calls[GAP].sum()) * len(self.ops) / len(self.calls)
 
     @property
     def hardware(self) -> str:
@@ -80,8 +87,9 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     if doubtful and not layered:
         warnings.append(
             f"{count(len(ops), 'op')} repeat with no head or tail, and are taken for passes. If "
-            "they are layers, give their number as --num-layers."
+            "they are layers, `layers` and `baseline` take their number as --num-layers."
         )
+    warnings += _about_ends(ops, stack)
     if method.like:
         first = min(_same_ops(trace, ops, dict(enumerate(trace.passes))), default=None)
         compiled = last if first is None else trace.passes[first]
@@ -105,6 +113,7 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
         ops=ops,
         calls=calls,
         descriptions=trace.descriptions,
+        lost=trace.lost,
     )
 
 
@@ -118,10 +127,14 @@ def samples_of(
     raise TenspeedError("No run was given. Name one or more ops_perf_results CSVs.")
 
 
-def require_layers(sample: Sample, expected: int | None) -> None:
-    """One layer repeats nothing, so it cannot be told from none."""
+def with_layers(sample: Sample, expected: int | None) -> Sample:
+    """Raises unless it has so many. One layer repeats nothing, but for loops such as experts."""
     if expected is None or expected == (len(sample.stack) or 1):
-        return
+        return sample
+    if expected == 1 and _attends(sample.ops) > _attends(
+        sample.ops[slice(*sample.stack.spans[-1])]
+    ):
+        return replace(sample, stack=Stack())
     found = "no layers repeat in it"
     if sample.stack:
         start, stop = sample.stack.spans[-1]
@@ -148,6 +161,29 @@ def chosen_rows(trace: Trace, positions: pl.Series, like: str) -> pl.DataFrame:
         .sort("position", "kernel_ns", "chip", descending=[False, True, False], nulls_last=True)
         .unique("position", keep="first", maintain_order=True)
     )
+
+
+def _about_ends(ops: pl.DataFrame, stack: Stack) -> list[str]:
+    """Signs that the layers found are not the ones meant."""
+    if not stack:
+        return []
+    ends = {"head": ops[: stack.edges[0]], "tail": ops[stack.edges[-1] :]}
+    notes = [
+        f"The {end} has {count(len(own), 'layer')} of its own. If it is another phase, such as "
+        "set-up or prefill, name the signposts around the one that you mean."
+        for end, part in ends.items()
+        if (own := find_layers(part)) and own.edges[1] - own.edges[0] >= LAYER_OPS
+    ]
+    if not notes and (_attends(ends["head"]) or _attends(ends["tail"])):
+        notes.append(
+            "The head or tail has attention, so it may hold a layer too unlike the others to be "
+            "found. Profile two layers or more of each kind."
+        )
+    return notes
+
+
+def _attends(ops: pl.DataFrame) -> bool:
+    return any(family_of(name).name == "attention" for name in ops["name"].unique())
 
 
 def _preference(one: Pass, number: int) -> tuple[bool, bool, int, int]:
@@ -184,9 +220,9 @@ def _same_ops(trace: Trace, ops: pl.DataFrame, passes: dict[int, Pass]) -> list[
 
 
 def _metrics() -> list[pl.Expr]:
-    """An op that overlaps the last one waited for nothing."""
+    """An op that overlaps the last one waited for nothing. No kernel takes no time."""
     gap = pl.coalesce("gap_ns", pl.when("overlaps").then(0))
-    columns = {KERNEL: col("kernel_ns"), GAP: gap, SKEW: col("skew_ns")}
+    columns = {KERNEL: col("kernel_ns").replace(0, None), GAP: gap, SKEW: col("skew_ns")}
     return [value.cast(pl.Float64).alias(metric) for metric, value in columns.items()]
 
 

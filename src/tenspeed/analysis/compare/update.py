@@ -47,15 +47,17 @@ def updated(old: Targets, fresh: Targets, sample: Sample) -> tuple[Targets, list
     edits, kept = [], set()
     for row in table.iter_rows(named=True):
         group, key, place = row["group"], row["key"], (row["old_group"], row["old_key"])
+        if old.record and group in old.record.ops and group not in old.groups:
+            continue  # taken out on purpose
         if place[1] not in old.groups.get(place[0], {}):
             entry = measured[row["at"]]
             edits.append(Edit(group, key, KERNEL, "added", None, entry[KERNEL]))
         else:
             kept.add(place)
             entry = dict(old.groups[place[0]][place[1]])
-            if key != place[1]:
-                time = entry.get(KERNEL)
-                edits.append(Edit(group, key, KERNEL, "renamed", time, time, place[1]))
+            if (group, key) != place:
+                time, was_key = entry.get(KERNEL), " ".join(place[group == place[0] :])
+                edits.append(Edit(group, key, KERNEL, "renamed", time, time, was_key))
             for metric in filter(entry.__contains__, MARGINS):
                 stale = (*place, metric) in moved or (place[0], TOTAL, metric) in moved
                 if stale and row[metric] not in (None, entry[metric]):
