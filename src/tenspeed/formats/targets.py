@@ -115,7 +115,10 @@ def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _parse(name: str, document: object) -> Targets:
     groups = _typed(document, dict[str, Any], "the top")
     record = groups.pop(_RECORD, None)
-    if isinstance(record, dict) and record.get("version", VERSION) != VERSION:
+    if (
+        isinstance(record, dict)
+        and _typed(record.get("version"), int, f"{_RECORD}.version") > VERSION
+    ):
         raise TenspeedError(
             f"{name}: {_RECORD}.version is {record['version']!r}, and this tenspeed reads "
             f"{VERSION}. Upgrade tenspeed."

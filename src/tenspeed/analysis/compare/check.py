@@ -130,7 +130,9 @@ def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
     metrics = [KERNEL, *[GAP] * (sample.kind == "replay"), *[SKEW] * (not targets.is_galaxy)]
     rows = figures(sample.calls, matched.keys, "new").to_dicts()
     verdicts = []
-    for group, entries in targets.groups.items():
+    for group in dict.fromkeys([*(row["group"] for row in rows), *sorted(targets.groups)]):
+        if (entries := targets.groups.get(group)) is None:
+            continue
         found, seen = [], set()
         # An entry that was added by hand is not among the recorded ops.
         listed = dict(targets.record.ops.get(group, [])) if targets.record else entries
@@ -143,7 +145,7 @@ def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
                 found += _of_op(row, entries[key], metrics, first)
         found += [
             Verdict(group, key, KERNEL, "missing", None, entry.get(KERNEL), op_name=_named(entry))
-            for key, entry in entries.items()
+            for key, entry in sorted(entries.items())
             if key not in seen
         ]
         # An op that is named already neither fails the total nor, being faster, hides it.
