@@ -3,13 +3,15 @@ TRACES ?= ../shared/data/traces
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint peers bench bench-gate bench-pages lock
+.PHONY: example test lint rig peers bench bench-gate bench-pages lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
 	$(BIN)/tenspeed report build/made_up_decode.csv --html build/made_up_decode.html
 
+# Where the rig cannot be installed, the tests that need it skip.
 test: .venv/dev
+	-@$(MAKE) --no-print-directory --silent rig
 	$(BIN)/pytest --numprocesses auto
 
 lint: .venv/dev
@@ -17,6 +19,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Tenstorrent's profiler, with stand-ins for the card: 600 MB, on Linux and Python 3.12 or 3.10.
+rig: .venv-rig/installed
 
 # The tools that tests and benchmarks compare with. They pin libraries of their own.
 peers: .venv-peer/installed .venv-visualizer/installed
@@ -31,9 +36,8 @@ bench-gate: .venv/installed
 bench-pages: .venv/dev
 	$(BIN)/python benchmarks/pages.py $(TRACES)
 
-# Needs uv.
-lock:
-	uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \
+lock: .venv/dev
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
 
 .venv/installed: pyproject.toml requirements.txt
@@ -43,6 +47,10 @@ lock:
 
 .venv/dev: .venv/installed
 	$(BIN)/python $(INSTALL) --requirement requirements.txt
+	@touch $@
+
+.venv-rig/installed: $(wildcard tests/rig/*.* tests/rig/setup tests/rig/bin/*) | .venv/dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" tests/rig/setup .venv-rig
 	@touch $@
 
 .venv-peer/installed:

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,15 @@ def peer():
 @pytest.fixture
 def visualizer_python():
     return need(ROOT / ".venv-visualizer/bin/python", "no ttnn-visualizer: run `make peers`")
+
+
+@pytest.fixture(scope="session")
+def rig_env():
+    """The environment in which `python` is the rig's."""
+    script = need(ROOT / ".venv-rig/installed", "no profiler: run `make rig`").with_name("env.sh")
+    shown = subprocess.check_output(["bash", "-c", 'source "$0" && env -0', script], text=True)
+    pairs = (pair.split("=", 1) for pair in shown.split("\0") if pair)
+    return {name: value for name, value in pairs if not name.startswith("PYTEST_")}
 
 
 @dataclass

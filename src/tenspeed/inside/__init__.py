@@ -1,0 +1,1 @@
+"""What runs in the profiled process. It is copied there, and imports nothing of ours."""

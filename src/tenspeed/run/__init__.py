@@ -1,0 +1,1 @@
+"""Processes, the profiler, and batches of tests under it."""
