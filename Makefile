@@ -3,7 +3,7 @@ TRACES ?= ../shared/data/traces
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig peers bench bench-gate bench-pages lock
+.PHONY: example test lint rig peers bench bench-gate bench-sweep bench-pages lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -31,6 +31,9 @@ bench: .venv/installed .venv-peer/installed
 
 bench-gate: .venv/installed
 	$(BIN)/python benchmarks/gate.py $(TRACES)
+
+bench-sweep: rig
+	. .venv-rig/env.sh && $(BIN)/python benchmarks/sweep.py
 
 # Needs Chromium.
 bench-pages: .venv/dev

@@ -1,9 +1,13 @@
+import contextlib
 import json
 import os
 import subprocess
+import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -12,6 +16,18 @@ import made
 from tenspeed.cli import main
 
 ROOT = Path(__file__).parent.parent
+PRELUDE = """\
+import json, os, pathlib, signal, subprocess, sys, time
+import pytest
+import recorded_card as card
+
+def run(*times):
+    card.run(*(card.op("UnaryDeviceOperation", ns) for ns in times))
+
+def note(name, text=""):
+    with open(name, "a") as file:
+        print(text, file=file)
+"""
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
 
@@ -44,6 +60,37 @@ def rig_env():
     shown = subprocess.check_output(["bash", "-c", 'source "$0" && env -0', script], text=True)
     pairs = (pair.split("=", 1) for pair in shown.split("\0") if pair)
     return {name: value for name, value in pairs if not name.startswith("PYTEST_")}
+
+
+@pytest.fixture
+def rig(rig_env, cli, monkeypatch):
+    """Puts the rig on PATH. Call it with a test file's name and text; `run(ns)` is an op there."""
+    for name, value in rig_env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("STARTED_BY", str(Path.cwd()))
+
+    def write(name, text):
+        Path(name).write_text(PRELUDE + textwrap.dedent(text), encoding="utf-8")
+        return name
+
+    return write
+
+
+def left_running():
+    """The processes that this test's commands started, and that are still there."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            ours = process.environ().get("STARTED_BY") == str(Path.cwd())
+            found += [process] * (ours and process.status() != psutil.STATUS_ZOMBIE)
+    return found
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
 
 
 @dataclass

@@ -162,3 +162,18 @@ def write(path, rows, **options):
 def read(path):
     with Path(path).open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def night(runs, failed=(), **metadata):
+    """A result as the nightly script writes it. `runs` is {test name: samples}."""
+    results = [
+        {"test_name": name, "operation_name": name[5:], "runs": ns, "successful_runs": len(ns)}
+        | {"average_duration_ns": sum(ns) / len(ns), "std_deviation_ns": 0}
+        | {"min_duration_ns": min(ns), "max_duration_ns": max(ns)}
+        | {"timestamp": f"2026-01-01T00:{n + 1:02}:00.000000"}
+        for n, (name, ns) in enumerate(runs.items())
+    ]
+    about = {"measurement_date": "2026-01-01T00:00:00.000000", "git_commit_id": "a" * 40}
+    about |= {"total_tests": len(runs) + len(failed), "successful_tests": len(runs)}
+    about |= {"failed_tests": len(failed), "failed_test_names": [*failed], "rerun_mode": False}
+    return {"metadata": about | metadata, "results": results}

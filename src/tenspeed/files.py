@@ -29,7 +29,22 @@ def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str]
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise TenspeedError(
-            f"{path}: cannot write it ({error.strerror}). Name a file in a folder that exists, "
-            "has room and is yours to write."
-        ) from error
+        raise cannot_write(path, error) from error
+
+
+def make_folder(path: Path) -> bool:
+    """With its parents. False if it was there."""
+    try:
+        path.mkdir(parents=True)
+    except OSError as error:
+        if path.is_dir():
+            return False
+        raise cannot_write(path, error) from error
+    return True
+
+
+def cannot_write(path: Path, error: OSError) -> TenspeedError:
+    return TenspeedError(
+        f"{path}: cannot write it ({error.strerror}). Name a place in a folder that exists, has "
+        "room and is yours to write."
+    )

@@ -49,7 +49,7 @@ def count(number: int, noun: str) -> str:
 
 
 def _plural(noun: str, number: int) -> str:
-    return noun if number == 1 else noun + ("es" if noun.endswith("s") else "s")
+    return noun if number == 1 else noun + ("es" if noun.endswith(("s", "ch")) else "s")
 
 
 def listing(items: Sequence[str], most: int) -> str:

@@ -9,9 +9,13 @@ from tenspeed.cli.baseline import baseline
 from tenspeed.cli.check import check
 from tenspeed.cli.classic import classic
 from tenspeed.cli.diff import diff
+from tenspeed.cli.doctor import doctor
 from tenspeed.cli.layers import layers
+from tenspeed.cli.merge import merge
 from tenspeed.cli.op import op
+from tenspeed.cli.profile import profile
 from tenspeed.cli.report import report
+from tenspeed.cli.sweep import sweep
 from tenspeed.errors import TenspeedError
 
 
@@ -32,7 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[report, op, layers, baseline, check, diff, classic],
+    commands=[report, op, layers, baseline, check, diff, profile, sweep, merge, doctor, classic],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="tenspeed")

@@ -60,8 +60,5 @@ def check(
         if path:
             files.write(path, view(result), inputs=[*trace.sources, targets])
     shown = views.check_json(result) if as_json else views.check_lines(result, top)
-    try:
+    with terminal.ending(failed=not result.passed):
         terminal.answer(shown, result.warnings)
-    finally:
-        if not result.passed:  # also when `| head` has closed the pipe
-            raise SystemExit(1)

@@ -7,6 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tenspeed.compat.device_perf import (
+        PROFILER_DEFAULT_OP_SUPPORT_COUNT,
+        get_latest_ops_log_filename,
+        run_device_perf,
+    )
     from tenspeed.compat.layer_gate import (
         merge_device_rows,
         print_dict,
@@ -16,15 +21,21 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "PROFILER_DEFAULT_OP_SUPPORT_COUNT",
+    "get_latest_ops_log_filename",
     "merge_device_rows",
     "print_dict",
     "process_measurements",
+    "run_device_perf",
     "split_compile_and_trace",
     "verify_value_within_margin",
 ]
 
+_HOMES = ("device_perf", "layer_gate")
+
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module 'tenspeed.compat' has no attribute {name!r}")
-    return getattr(import_module("tenspeed.compat.layer_gate"), name)
+    for home in _HOMES if name in __all__ else ():
+        if name in (names := vars(import_module(f"tenspeed.compat.{home}"))):
+            return names[name]
+    raise AttributeError(f"module 'tenspeed.compat' has no attribute {name!r}")

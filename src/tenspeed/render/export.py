@@ -106,19 +106,24 @@ def op_json(view: OpView) -> bytes:
 
 
 def json_bytes(document: dict[str, Any]) -> bytes:
-    # A file's name need not be text, and warnings quote it.
-    texts = {k: [*map(_text, document[k])] for k in ("sources", "warnings") if k in document}
-    return msgspec.json.encode(document | texts) + b"\n"
+    try:
+        return msgspec.json.encode(document) + b"\n"
+    except UnicodeEncodeError:  # a file's name need not be text, and messages quote it
+        return msgspec.json.encode(_as_text(document)) + b"\n"
 
 
-def _text(name: str) -> str:
-    return name.encode(errors="replace").decode()
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_as_text, value)]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def about_run(first: "Sample", *others: "Sample") -> dict[str, object]:
     return {
         "schema": SCHEMA,
-        "sources": [_text(sample.source) for sample in (first, *others)],
+        "sources": [sample.source for sample in (first, *others)],
         "arch": first.chip.arch,
         "devices": first.devices,
         "scope": {"text": first.taken, "kind": first.kind},

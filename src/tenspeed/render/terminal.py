@@ -2,10 +2,12 @@
 
 import codecs
 import io
+import os
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -119,6 +121,19 @@ def show(lines: Iterable[str], *, color: bool | None = None, err: bool = False) 
 
 def warn(warnings: Iterable[str]) -> None:
     show((line for text in warnings for line in paragraph(f"Warning: {text}")), err=True)
+
+
+@contextmanager
+def ending(*, failed: bool) -> Iterator[None]:
+    """Exit 1 after what is printed here, if something failed; also when `| head` cut that short."""
+    try:
+        yield
+    except BrokenPipeError:
+        if not failed:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains
+    if failed:
+        sys.exit(1)
 
 
 def answer(result: bytes | list[str], warnings: Sequence[str]) -> None:

@@ -1,0 +1,29 @@
+import click
+
+from tenspeed.cli import measuring, options
+
+
+@click.command()
+@measuring.python
+@options.as_json
+def doctor(python: str | None, as_json: bool) -> None:
+    """Say what this machine lacks for profiling, and how to get it.
+
+    It exits 1 if anything is lacking. Reading traces needs none of it.
+
+    \b
+    tenspeed doctor --python python_env/bin/python
+    """
+    from tenspeed.errors import TenspeedError
+    from tenspeed.render import terminal
+    from tenspeed.render.measuring import doctor_json, doctor_lines
+    from tenspeed.run.machine import Need, hardware, software
+
+    try:
+        found = software(python)
+        needs = [Need("Python", f"{found.versions['python']}, {found.python}", ""), *found.needs]
+    except TenspeedError as error:
+        needs = [Need("Python", None, str(error))]
+    needs += hardware()
+    with terminal.ending(failed=not all(need.found or need.optional for need in needs)):
+        terminal.answer(doctor_json(needs) if as_json else doctor_lines(needs), [])

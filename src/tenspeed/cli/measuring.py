@@ -1,0 +1,77 @@
+"""What the commands that run the profiler share."""
+
+import signal
+import sys
+from collections.abc import Callable
+from functools import reduce, wraps
+from typing import Any
+
+import click
+
+python = click.option(
+    "--python", metavar="PATH", help="The Python that has ttnn. By default, `python` on PATH."
+)
+timezone = click.option(
+    "--timezone", default="UTC", metavar="ZONE", help="Of stamps: UTC, Asia/Kolkata, +05:30."
+)
+_PROFILER_OPTIONS = [
+    python,
+    click.option(
+        "--op-support-count",
+        type=click.IntRange(1, 10**8),
+        metavar="N",
+        help="Ops that the card's buffer holds at first. It grows if markers are dropped.",
+    ),
+    click.option(
+        "-a",
+        "--device-analysis-types",
+        "analysis_types",
+        multiple=True,
+        metavar="TYPE",
+        help="Passed on to the profiler. Repeatable.",
+    ),
+    click.option(
+        "--counters",
+        multiple=True,
+        metavar="GROUP",
+        help="Hardware counters to capture: fpu, pack, unpack, l1_0, instrn, all.",
+    ),
+    click.option(
+        "--op-info-cache",
+        is_flag=True,
+        help="Describe an op only at its first call: a smaller capture, but stale shapes.",
+    ),
+]
+
+
+class Seconds(click.FloatRange):
+    def __init__(self) -> None:
+        super().__init__(0, 1e9, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        return seconds if seconds > 0 else self.fail("nan is no time.", param, ctx)
+
+
+def with_profiler(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the profiler's flags, and gives the command a `profiler` in their place."""
+
+    @wraps(command)
+    def run(python: str | None, **flags: Any) -> None:
+        from tenspeed.render.terminal import safe, show
+        from tenspeed.run.machine import software
+        from tenspeed.run.profiler import Profiler
+
+        names = ("op_support_count", "analysis_types", "counters", "op_info_cache")
+        own = {name: flags.pop(name) for name in names}
+        profiler = Profiler(software(python), **own, say=lambda text: show([safe(text)], err=True))
+        # As on Ctrl-C, unwind: that ends the launch before we go, and removes its folder.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            command(profiler=profiler, **flags)
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+    return reduce(lambda wrapped, option: option(wrapped), reversed(_PROFILER_OPTIONS), run)

@@ -1,0 +1,69 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tenspeed.cli import measuring, options
+
+if TYPE_CHECKING:
+    from tenspeed.run.profiler import Profiler
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
+@click.option(
+    "--repeat", type=click.IntRange(1, 10_000), default=1, metavar="N", help="Launches to make."
+)
+@click.option("--timeout", type=measuring.Seconds(), metavar="SECONDS", help="For each launch.")
+@click.option(
+    "-o",
+    "--output",
+    default="generated/tenspeed",
+    show_default=True,
+    metavar="DIR",
+    help="Each launch leaves a folder here.",
+)
+@options.arch
+@options.as_json
+@measuring.with_profiler
+def profile(
+    profiler: "Profiler",
+    words: tuple[str, ...],
+    repeat: int,
+    timeout: float | None,
+    output: str,
+    arch: str | None,
+    as_json: bool,
+) -> None:
+    """Run pytest or a script under the profiler, and show the report.
+
+    It exits 1 if the workload fails, times out or records nothing.
+
+    \b
+    tenspeed profile -- pytest test_model.py -k 'decode and batch32'
+    tenspeed profile --repeat 3 -o runs/main -- demo.py --layers 2
+    """
+    from tenspeed.analysis.report import report
+    from tenspeed.render import terminal
+    from tenspeed.render.measuring import profile_json, profile_lines
+    from tenspeed.run.profile import profile as measure
+    from tenspeed.run.profiler import command_of
+    from tenspeed.trace.load import load
+
+    result = measure(
+        profiler,
+        command_of(words),
+        Path(output),
+        repeat=repeat,
+        timeout_s=timeout,
+        echo=lambda news: click.echo(news, nl=False, err=True),
+    )
+    with terminal.ending(failed=bool(result.failure)):
+        if result.failure:
+            terminal.show([terminal.safe(f"Failed: {result.failure}")], err=True)
+        if as_json:
+            terminal.answer(profile_json(result), [])
+        elif not result.failure:
+            boards = click.get_current_context().obj
+            last = report(load(result.traces[-1], arch=arch, boards=boards))
+            terminal.answer(profile_lines(result, last), last.warnings)

@@ -1,0 +1,90 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tenspeed.cli import measuring, options
+
+if TYPE_CHECKING:
+    from tenspeed.run.profiler import Profiler
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("tests", nargs=-1)
+@click.option("--builtin", is_flag=True, help="Take the built-in suite; TESTS then name its ops.")
+@click.option("--list", "list_only", is_flag=True, help="Only list the tests that it would take.")
+@click.option("--exclude", multiple=True, metavar="NAME", help="Leave out a test; * is anything.")
+@click.option(
+    "--repeat", type=click.IntRange(1, 10_000), default=3, metavar="N", help="Samples of each (3)."
+)
+@click.option(
+    "--timeout",
+    type=measuring.Seconds(),
+    default=300,
+    metavar="SECONDS",
+    help="For one test (300).",
+)
+@click.option(
+    "--batch-size", type=click.IntRange(1), default=100, metavar="N", help="Tests a launch (100)."
+)
+@click.option("--isolate", is_flag=True, help="Give each test a launch of its own.")
+@click.option("--shard", metavar="I/N", help="Take this part of the tests, from 1.")
+@click.option(
+    "--balance", type=_PATH, metavar="FILE", help="Even out shards by this result's times."
+)
+@click.option("--rerun", is_flag=True, help="Measure only what the newest result in DIR lacks.")
+@click.option(
+    "--card",
+    "cards",
+    multiple=True,
+    metavar="ADDRESS",
+    help="By PCI address. Several work at once.",
+)
+@click.option("--reset-after-hang", "reset", is_flag=True, help="Reset that card, with tt-smi.")
+@click.option("--board", metavar="NAME", help="To record, such as p100a. By default it is assumed.")
+@click.option("--shape", metavar="N,N...", help="Of the tensors; it sets PERF_SHAPE.")
+@click.option("--dtype", type=click.Choice(["bfloat16", "float32", "int32"]))
+@click.option("--layout", type=click.Choice(["tile", "row_major"]))
+@click.option("--memory", type=click.Choice(["dram", "l1"]))
+@click.option("-o", "--output", type=_PATH, default=".", metavar="DIR", help="For the results.")
+@measuring.timezone
+@options.as_json
+@measuring.with_profiler
+def sweep(profiler: "Profiler", list_only: bool, as_json: bool, **flags: Any) -> None:
+    """Time many pytest tests in a few launches of the profiler.
+
+    TESTS are pytest's paths or node ids; its flags go after --. A test that fails, crashes or
+    hangs costs only itself, and the exit code is then 1.
+
+    \b
+    tenspeed sweep test_eltwise_operations.py -o results
+    tenspeed sweep --builtin exp 'log*' --shape 1,1,1024,1024
+    tenspeed sweep tests/ops --shard 2/5 --rerun -o results -- -k 'not slow'
+    """
+    from tenspeed.jobs.sweep import Request, selected
+    from tenspeed.jobs.sweep import sweep as measure
+    from tenspeed.render import terminal
+    from tenspeed.render.export import SCHEMA, json_bytes
+    from tenspeed.render.sweep import sweep_json, sweep_lines
+
+    tensors = {name: value for name in ("dtype", "layout", "memory") if (value := flags.pop(name))}
+    request = Request(**flags, options=tensors)
+    if list_only:
+        warnings: list[str] = []
+        with selected(profiler, request, warnings) as (_, tests, _):
+            names = [*tests.values()]
+        listed = json_bytes({"schema": SCHEMA, "tests": names, "warnings": warnings})
+        terminal.answer(listed if as_json else [*map(terminal.safe, names)], warnings)
+        return
+    done = measure(profiler, request)
+    about = done.sweep.metadata
+    all_skipped = about.skipped and not done.sweep.results
+    with terminal.ending(failed=bool(about.failures or about.unfinished or all_skipped)):
+        shown = (
+            sweep_json(done.sweep, done.path, done.warnings)
+            if as_json
+            else sweep_lines(done.sweep, done.path)
+        )
+        terminal.answer(shown, done.warnings)

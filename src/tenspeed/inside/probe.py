@@ -1,0 +1,22 @@
+"""Prints what this Python has for profiling. Importing tracy would make folders, so it does not."""
+
+import json
+import platform
+import sys
+from importlib import metadata, util
+
+
+def _version(module: str) -> str | None:
+    if util.find_spec(module) is None:
+        return None
+    try:
+        return metadata.version(module)
+    except metadata.PackageNotFoundError:
+        return "present"
+
+
+if __name__ == "__main__":
+    modules = {name: _version(name) for name in ("ttnn", "tracy", "websockets", "pytest", "torch")}
+    print(
+        json.dumps({"python": platform.python_version(), "executable": sys.executable, **modules})
+    )

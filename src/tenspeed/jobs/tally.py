@@ -1,0 +1,79 @@
+"""A sweep's results so far, saved after every launch."""
+
+from datetime import datetime, tzinfo
+
+from msgspec.structs import replace
+
+from tenspeed import files
+from tenspeed.formats.sweep import Metadata, Sweep, result_of, sweep_of
+from tenspeed.jobs.result_files import ResultFiles
+from tenspeed.run.batch import Outcome
+
+
+class Tally:
+    """Goes on from `start`. `tests` has the node ids and names to measure."""
+
+    def __init__(
+        self,
+        place: ResultFiles,
+        metadata: Metadata,
+        start: Sweep,
+        tests: dict[str, str],
+        zone: tzinfo,
+    ) -> None:
+        self.place, self.metadata, self.names, self.zone = place, metadata, tests, zone
+        self.results = {result.test_name: result for result in start.results}
+        self.wanted: dict[str, int] = {}  # how many runs each test has to go
+        repeat = metadata.repeat or 1
+        for test, name in tests.items():
+            old = self.results.get(name)
+            # One test's samples are all taken the same way.
+            if old and len(old.runs) < repeat and (old.method or "isolated") != metadata.method:
+                del self.results[name]
+            if (more := repeat - len(self.results[name].runs if name in self.results else [])) > 0:
+                self.wanted[test] = more
+        again = {tests[test] for test in self.wanted}
+        reasons = dict.fromkeys(start.metadata.failed_test_names, "no reason was kept")
+        reasons |= start.metadata.failures
+        self.failures = {name: why for name, why in reasons.items() if name not in again}
+        self.skipped = {n: why for n, why in start.metadata.skipped.items() if n not in again}
+        self.others = [name for name in start.metadata.unfinished if name not in tests.values()]
+
+    def record(self, outcome: Outcome, card: str | None) -> None:
+        now = datetime.now(self.zone)
+        for one in outcome.attempts:
+            name = self.names[one.test]
+            self.wanted[one.test] = 0 if one.kind == "fatal" else self.wanted[one.test] - 1
+            if one.kernel_ns is None:
+                (self.skipped if one.kind == "skipped" else self.failures)[name] = one.reason
+                continue
+            old = self.results.get(name)
+            runs = [*(old.runs if old else []), float(one.kernel_ns)]
+            cards = [*((old.cards or [None] * len(old.runs)) if old else []), card]
+            self.results[name] = replace(
+                result_of(name, runs, now.isoformat(timespec="microseconds")),
+                method=self.metadata.method,
+                wall_seconds=round(one.seconds, 3),
+                cards=cards if any(cards) else [],
+            )
+        self.metadata = replace(self.metadata, board=self.metadata.board or outcome.board)
+        self.save()
+        if outcome.log:
+            logs = self.place.folder / "logs"
+            files.make_folder(logs)
+            files.write(logs / f"{self.place.stamp}_{now:%H%M%S_%f}.log", outcome.log)
+
+    def as_sweep(self) -> Sweep:
+        order = {name: n for n, name in enumerate(self.names.values())}
+        unfinished = [self.names[test] for test, more in self.wanted.items() if more > 0]
+        metadata = replace(
+            self.metadata,
+            failures=self.failures,
+            skipped=self.skipped,
+            unfinished=[*self.others, *unfinished],
+        )
+        results = sorted(self.results.values(), key=lambda r: order.get(r.test_name, -1))
+        return sweep_of(metadata, results, [*self.failures])
+
+    def save(self) -> None:
+        files.write(self.place.partial, self.as_sweep().as_json())

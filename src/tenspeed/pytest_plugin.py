@@ -1,0 +1,111 @@
+"""The `device_perf` fixture. pytest loads this in every run, so it imports its work late."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from tenspeed.errors import TenspeedError
+
+if TYPE_CHECKING:
+    from tenspeed.analysis.compare.check import Check
+
+_BASELINE_RUNS = 3
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tenspeed")
+    group.addoption(
+        "--tenspeed-update",
+        action="store_true",
+        help="device_perf: profile three times and write the targets, instead of checking.",
+    )
+
+
+@dataclass(frozen=True)
+class DevicePerf:
+    request: pytest.FixtureRequest
+    folder: Path
+
+    def __call__(
+        self,
+        command: str | Sequence[str],
+        targets: str | os.PathLike[str] | None = None,
+        *,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        op_support_count: int | None = None,
+        num_layers: int | None = None,
+        like: str | None = None,
+        fail_faster: bool = False,
+    ) -> "Check | None":
+        """Profile the command, and fail unless it meets its targets. See docs/measuring.md."""
+        __tracebackhide__ = True
+        from tenspeed import files, settings
+        from tenspeed.analysis.compare.baseline import baseline
+        from tenspeed.analysis.compare.check import check
+        from tenspeed.render.baseline import baseline_lines
+        from tenspeed.render.check import check_lines, sentence
+        from tenspeed.render.terminal import safe, show, warn
+        from tenspeed.run.machine import software
+        from tenspeed.run.profile import profile
+        from tenspeed.run.profiler import Profiler, command_of
+        from tenspeed.trace.load import load
+
+        update = self.request.config.getoption("tenspeed_update")
+        words = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
+        try:
+            python = (settings.find(Path.cwd()) or (None, {}))[1].get("python")
+            profiler = Profiler(software(python), op_support_count, env=env or {}, say=print)
+            repeat = _BASELINE_RUNS if update else 1
+            run = profile(
+                profiler, command_of(words), self.folder, repeat=repeat, timeout_s=timeout
+            )
+            if run.failure:
+                raise TenspeedError(run.failure)
+            traces = [load(path) for path in run.traces]
+            chip = traces[0].chip
+            machine = f"{chip.arch}_{traces[0].devices}x{chip.cores}"
+            path = Path(os.fspath(targets or self._own_targets()).replace("{machine}", machine))
+            if update:
+                old = path if path.exists() else None
+                made = baseline(traces, update=old, num_layers=num_layers, like=like)
+                files.make_folder(path.parent)
+                made.write(path)
+                show(baseline_lines(made, str(path)))
+                warn(made.warnings)
+                return None
+            if not path.exists():
+                raise TenspeedError(f"{path}: no such targets. Run pytest with --tenspeed-update.")
+            result = check(
+                traces[0], path, num_layers=num_layers, like=like, fail_faster=fail_faster
+            )
+        except TenspeedError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        show(check_lines(result, None))
+        for warning in result.warnings:
+            self.request.node.warn(pytest.PytestWarning(warning))
+        if not result.passed:
+            named = [safe(sentence(failure)) for failure in result.failures]
+            advice = (
+                f"The trace is {run.traces[0]}. If the change is meant, give --tenspeed-update."
+            )
+            pytest.fail("\n".join([*named, advice]), pytrace=False)
+        return result
+
+    def _own_targets(self) -> Path:
+        """Named for the test with its class and all its parameters, and for the machine."""
+        node = self.request.node
+        name = re.sub(r"[^\w.=-]+", "_", node.nodeid.partition("::")[2]).strip("_")
+        return Path(node.path.parent, "perf_targets", node.path.stem, f"{name}-{{machine}}.json")
+
+
+@pytest.fixture
+def device_perf(request: pytest.FixtureRequest, tmp_path: Path) -> DevicePerf:
+    """Call it with a command to profile, and the test fails if an op misses its target."""
+    return DevicePerf(request, tmp_path)
