@@ -1,3 +1,5 @@
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,6 +24,7 @@ from tenspeed.cli import options
 @click.option("--junit", metavar="FILE", help="Write a test case for each figure.")
 @options.markdown
 @click.option("--export", metavar="FILE", help="Write the figures as tt-metal's measurements.")
+@click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
 def check(
     traces: tuple[str, ...],
     targets: str,
@@ -30,6 +33,7 @@ def check(
     junit: str | None,
     markdown: str | None,
     export: str | None,
+    benchmark: str | None,
     **choice: Any,
 ) -> None:
     """Judge a run by its targets.
@@ -59,6 +63,11 @@ def check(
     for path, view in outputs:
         if path:
             files.write(path, view(result), inputs=[*trace.sources, targets])
+    if benchmark:
+        from tenspeed.jobs.benchmark_records import save_records
+        from tenspeed.render.benchmark import check_record
+
+        save_records(Path(benchmark), [check_record(result, datetime.now())])
     shown = views.check_json(result) if as_json else views.check_lines(result, top)
     with terminal.ending(failed=not result.passed):
         terminal.answer(shown, result.warnings)

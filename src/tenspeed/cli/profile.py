@@ -1,3 +1,6 @@
+import shlex
+from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     metavar="DIR",
     help="Each launch leaves a folder here.",
 )
+@click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
 @options.arch
 @options.as_json
 @measuring.with_profiler
@@ -32,6 +36,7 @@ def profile(
     repeat: int,
     timeout: float | None,
     output: str,
+    benchmark: str | None,
     arch: str | None,
     as_json: bool,
 ) -> None:
@@ -44,12 +49,15 @@ def profile(
     tenspeed profile --repeat 3 -o runs/main -- demo.py --layers 2
     """
     from tenspeed.analysis.report import report
+    from tenspeed.jobs.benchmark_records import save_records
     from tenspeed.render import terminal
+    from tenspeed.render.benchmark import profile_record
     from tenspeed.render.measuring import profile_json, profile_lines
     from tenspeed.run.profile import profile as measure
     from tenspeed.run.profiler import command_of
     from tenspeed.trace.load import load
 
+    start = datetime.now()
     result = measure(
         profiler,
         command_of(words),
@@ -58,12 +66,17 @@ def profile(
         timeout_s=timeout,
         echo=lambda news: click.echo(news, nl=False, err=True),
     )
+    span = start, datetime.now()
+    boards = click.get_current_context().obj
+    last_trace = cache(lambda: load(result.traces[-1], arch=arch, boards=boards))
+    if benchmark and not result.failure:
+        record = profile_record(result, shlex.join(words), last_trace().arch, span)
+        save_records(Path(benchmark), [record])
     with terminal.ending(failed=bool(result.failure)):
         if result.failure:
             terminal.show([terminal.safe(f"Failed: {result.failure}")], err=True)
         if as_json:
             terminal.answer(profile_json(result), [])
         elif not result.failure:
-            boards = click.get_current_context().obj
-            last = report(load(result.traces[-1], arch=arch, boards=boards))
+            last = report(last_trace())
             terminal.answer(profile_lines(result, last), last.warnings)

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tenspeed.compat.benchmarking import BenchmarkData, BenchmarkProfiler
     from tenspeed.compat.device_perf import (
         PROFILER_DEFAULT_OP_SUPPORT_COUNT,
         get_latest_ops_log_filename,
@@ -19,11 +20,21 @@ if TYPE_CHECKING:
         split_compile_and_trace,
         verify_value_within_margin,
     )
+    from tenspeed.compat.model_perf import (
+        check_device_perf,
+        prep_device_perf_report,
+        prep_perf_report,
+    )
 
 __all__ = [
     "PROFILER_DEFAULT_OP_SUPPORT_COUNT",
+    "BenchmarkData",
+    "BenchmarkProfiler",
+    "check_device_perf",
     "get_latest_ops_log_filename",
     "merge_device_rows",
+    "prep_device_perf_report",
+    "prep_perf_report",
     "print_dict",
     "process_measurements",
     "run_device_perf",
@@ -31,7 +42,7 @@ __all__ = [
     "verify_value_within_margin",
 ]
 
-_HOMES = ("device_perf", "layer_gate")
+_HOMES = ("benchmarking", "model_perf", "device_perf", "layer_gate")
 
 
 def __getattr__(name: str) -> object:

@@ -1,0 +1,58 @@
+"""Judging a model's row by the thresholds that it carries."""
+
+import math
+from dataclasses import dataclass
+
+from tenspeed.formats.model_rows import COMPILE, END_TO_END, INFERENCE, LOWER, UPPER, Row
+
+STALE_SHARE = 0.8  # of the expected inference time; tt-metal fails a model that is faster
+_SLACK = 1e-12  # both ends pass, although 0.8 * 0.1 > 0.08
+
+
+@dataclass(frozen=True)
+class Verdict:
+    column: str
+    kind: str  # ok, slower, faster or unusable
+    value: float | None
+    lower: float | None = None
+    upper: float | None = None
+
+
+def verdicts_of(row: Row) -> list[Verdict]:
+    """One for each figure that has a threshold, and one for any other that is NaN."""
+    has = row.figures
+    bounds: dict[str, tuple[float | None, float | None]] = {}
+    if row.kind == END_TO_END:
+        if (expected := has.get(f"Expected {INFERENCE}")) is not None:
+            bounds[INFERENCE] = STALE_SHARE * expected, expected
+        if expected := has.get(f"Expected {COMPILE}"):  # no compilation could meet 0
+            bounds[COMPILE] = None, expected
+    for column in (c for c in has if c.startswith((LOWER, UPPER))):
+        gated = column.removeprefix(LOWER).removeprefix(UPPER)
+        pair = has.get(LOWER + gated), has.get(UPPER + gated)
+        if pair != (0, math.inf):  # which a merged report has for no thresholds
+            bounds[gated] = pair
+    return [judge(column, has.get(column), *pair) for column, pair in bounds.items()] + [
+        Verdict(column, "unusable", value)
+        for column, value in has.items()
+        if math.isnan(value)
+        and column not in bounds
+        and not column.startswith((LOWER, UPPER, "Expected "))
+    ]
+
+
+def judge(column: str, value: float | None, lower: float | None, upper: float | None) -> Verdict:
+    below, above = ("slower", "faster") if "SAMPLES/S" in column else ("faster", "slower")
+    if (
+        value is None
+        or not math.isfinite(value)
+        or any(b and math.isnan(b) for b in (lower, upper))
+    ):
+        kind = "unusable"
+    elif lower is not None and value + abs(value) * _SLACK < lower:
+        kind = below
+    elif upper is not None and value - abs(value) * _SLACK > upper:
+        kind = above
+    else:
+        kind = "ok"
+    return Verdict(column, kind, value, lower, upper)

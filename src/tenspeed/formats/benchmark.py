@@ -1,0 +1,183 @@
+"""tt-metal's benchmark records. docs/model-reports.md says what fills them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timezone
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from tenspeed import files
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.model_rows import END_TO_END, END_TO_END_COLUMNS, Row
+
+COMPLETE, PARTIAL = "complete_run_{}.json", "partial_run_{}.pkl"
+MAX_BYTES = 256 * 2**20  # a measurement takes 300 bytes
+
+
+class Measurement(msgspec.Struct, frozen=True, kw_only=True):
+    step_start_ts: datetime
+    step_end_ts: datetime
+    iteration: int
+    step_name: str
+    step_warm_up_num_iterations: int | None = None
+    name: str
+    value: float
+    target: float | None = None
+    device_power: float | None = None  # W
+    device_temperature: float | None = None
+
+
+class BenchmarkRun(msgspec.Struct, frozen=True, kw_only=True):
+    run_start_ts: datetime
+    run_end_ts: datetime
+    run_type: str
+    git_repo_name: str | None = None
+    git_commit_hash: str | None = None
+    git_commit_ts: datetime | None = None
+    git_branch_name: str | None = None
+    github_pipeline_id: int | None = None
+    github_pipeline_link: str | None = None
+    github_job_id: int | None = None
+    user_name: str | None = None
+    docker_image: str | None = None
+    device_hostname: str | None = None  # a complete record has one
+    device_ip: str | None = None
+    device_info: dict[str, Any] | None = None
+    ml_model_name: str
+    ml_model_type: str | None = None
+    num_layers: int | None = None
+    batch_size: int | None = None
+    config_params: dict[str, Any] | None = None
+    precision: str | None = None
+    dataset_name: str | None = None
+    profiler_name: str | None = None
+    input_sequence_length: int | None = None
+    output_sequence_length: int | None = None
+    image_dimension: str | None = None
+    perf_analysis: bool | None = None
+    training: bool | None = None
+    measurements: list[Measurement]
+
+
+def whole_second(time: datetime) -> datetime:
+    return time.astimezone(timezone.utc).replace(microsecond=0)
+
+
+def stamp(time: datetime) -> str:
+    return f"{whole_second(time):%Y-%m-%dT%H:%M:%S%z}"
+
+
+def one_step(
+    run_type: str,
+    step: str,
+    span: tuple[datetime, datetime],
+    figures: Iterable[tuple[str, float, float | None]],
+    **about: Any,
+) -> BenchmarkRun:
+    """A run that is a single step. Each figure is a name, a value and a target."""
+    start, end = map(whole_second, span)
+    same: dict[str, Any] = {"step_start_ts": start, "step_end_ts": end, "step_name": step}
+    measured = [
+        Measurement(**same, iteration=0, name=name, value=value, target=target)
+        for name, value, target in figures
+        if math.isfinite(value)  # JSON would have null, which the schema refuses
+    ]
+    return BenchmarkRun(
+        run_start_ts=start, run_end_ts=end, run_type=run_type, measurements=measured, **about
+    )
+
+
+def record_of(row: Row, time: datetime) -> BenchmarkRun:
+    names = {column: name for column, (_, name) in END_TO_END_COLUMNS.items()}
+    figures = [
+        (name, value, None)
+        for column, value in row.figures.items()
+        if (name := names.get(column) if row.kind == END_TO_END else column)
+    ]
+    return one_step(
+        row.kind,
+        row.kind,
+        (time, time),
+        figures,
+        ml_model_name=row.model.replace("/", "_") if row.kind == END_TO_END else row.model,
+        batch_size=row.batch_size,
+        config_params={"setting": row.setting} if row.setting else None,
+    )
+
+
+def write_records(
+    folder: Path, records: Iterable[tuple[datetime, bytes]], form: str = COMPLETE
+) -> list[Path]:
+    """Each is named for its start, with a number after that if the second is taken."""
+    files.make_folder(folder)
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+    paths = []
+    for start, content in records:
+        path = _reserve(folder, stamp(start), numbers[stamp(start)], form)
+        try:
+            files.write(path, content)
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        paths.append(path)
+    return paths
+
+
+def _reserve(folder: Path, second: str, numbers: Iterator[int], form: str) -> Path:
+    """Free in both forms, since tt-metal's CI step writes a partial record over its namesake."""
+    other = PARTIAL if form == COMPLETE else COMPLETE
+    for number in numbers:
+        name = second if number == 1 else f"{second}_{number}"
+        path = folder / form.format(name)
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise files.cannot_write(path, error) from error
+        if not (folder / other.format(name)).exists():
+            break
+        path.unlink()
+    return path
+
+
+def read_benchmark(path: Path) -> BenchmarkRun:
+    """Complete or partial JSON. A time without an offset is UTC."""
+    fix = "Give a complete_run_<time>.json."
+    if path.suffix == ".pkl":
+        raise TenspeedError(f"{path}: loading a pickle can run code, so it is not read. {fix}")
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"over {MAX_BYTES // 2**20} MiB, which is the limit")
+        found = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+        if isinstance(listed := found.get("measurements"), list):  # tt-metal has null for NaN
+            found["measurements"] = [
+                one
+                for one in listed
+                if not isinstance(one, dict) or one.get("value", 0) is not None
+            ]
+        run = msgspec.convert(found, BenchmarkRun, strict=False)
+    except OSError as error:
+        raise TenspeedError(
+            f"{path}: cannot read it ({error.strerror}). Check the path."
+        ) from error
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise TenspeedError(f"{path}: it is no benchmark record ({error}). {fix}") from error
+    measured = [
+        replace(one, step_start_ts=_aware(one.step_start_ts), step_end_ts=_aware(one.step_end_ts))
+        for one in run.measurements
+        if math.isfinite(one.value)
+    ]
+    start, end = _aware(run.run_start_ts), _aware(run.run_end_ts)
+    return replace(run, run_start_ts=start, run_end_ts=end, measurements=measured)
+
+
+def _aware(time: datetime) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)

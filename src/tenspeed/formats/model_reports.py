@@ -1,0 +1,231 @@
+"""Reading tt-metal's model reports, per-model or merged, each by its own header."""
+
+import csv
+import io
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import webencodings
+
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.model_rows import (
+    COMPILE,
+    DEVICE,
+    DEVICE_RESULTS,
+    DURATION,
+    END_TO_END,
+    END_TO_END_COLUMNS,
+    LABELS,
+    LOWER,
+    MERGED_COLUMNS,
+    RATE,
+    UNKNOWN,
+    UPPER,
+    Row,
+    device_columns,
+    rate,
+    unlabel,
+)
+
+MAX_BYTES = 4 * 2**20  # a row takes 300 bytes
+MAX_ROWS = 10_000
+MAX_COLUMNS = 1_000
+_HEAD_BYTES = 2**16  # the header ends within these,
+_HEAD_LINES = 20  # and within these
+_DATE = r"_(\d{4}_\d\d_\d\d)\.csv"
+_MODEL_NAME = re.compile(rf"(?:device_)?perf_.*{_DATE}", re.DOTALL)
+_MERGED_NAME = re.compile(r"Models_(?:Device_)?Perf_.*\.csv", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
+_KNOWN = [
+    *LABELS,
+    *END_TO_END_COLUMNS,
+    *(side + result for side in ("", LOWER, UPPER) for result in DEVICE_RESULTS),
+]
+_SPELLINGS = {column.lower(): column for column in _KNOWN} | {"compiler time (sec)": COMPILE}
+_MIN_RATE, _MAX_RATE = RATE.replace("AVG", "MIN"), RATE.replace("AVG", "MAX")
+
+
+@dataclass(frozen=True)
+class ModelReport:
+    path: Path
+    rows: list[Row]
+    time: datetime  # when it was written, as far as its name and the file system tell
+    branch: str | None  # only a merged report has these
+    commit: str | None
+    warnings: list[str]
+
+
+def is_model_report(path: Path) -> bool:
+    """Per-model or merged. A damaged one still counts by its name, so that it is not missed."""
+    return bool(_MODEL_NAME.fullmatch(path.name) or _MERGED_NAME.fullmatch(path.name)) or (
+        _separator(_head(path)) is not None
+    )
+
+
+def is_merged(path: Path) -> bool:
+    return _is_merged(path, _head(path))
+
+
+def read_model_report(path: Path) -> ModelReport:
+    try:
+        text, modified = _text(path, MAX_BYTES), path.stat().st_mtime
+    except OSError as error:
+        raise TenspeedError(
+            f"{path}: cannot read it ({error.strerror}). Check the path."
+        ) from error
+    if (separator := _separator(text)) is None:
+        raise TenspeedError(
+            f"{path}: it is no model report, since no header has Model, Setting and Batch. Give "
+            "a perf_*.csv or device_perf_*.csv, or run its test again."
+        )
+    merged = _is_merged(path, text)
+    lines = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+    header, about, rows, warnings = list[str](), dict[str, str](), list[Row](), list[str]()
+    try:
+        for line in lines:
+            if not any(cells := [cell.strip() for cell in line]):
+                continue
+            if _is_header(cells):  # again and again, in files that were joined
+                header = _columns(cells)
+            elif not header:
+                key, _, value = cells[0].partition(":")
+                about |= {key: value.strip()} if value.strip() != UNKNOWN else {}
+            elif len(rows) == MAX_ROWS:
+                raise ValueError(f"there are over {MAX_ROWS:,} rows, which is the limit")
+            else:
+                row = _row(header, _rejoined(header, line, path.name), merged=merged)
+                rows.append(_unshifted(row, path, warnings) if merged else row)
+    except (ValueError, csv.Error) as error:
+        raise TenspeedError(
+            f"{path}, line {lines.line_num}: {error}. Correct it, or run its test again."
+        ) from error
+    if not rows:
+        raise TenspeedError(f"{path}: it has a header and no model. Run the tests that fill it.")
+    time = _time(path, modified)
+    return ModelReport(path, rows, time, about.get("branch"), about.get("hash"), warnings)
+
+
+def _text(path: Path, most: int, *, whole: bool = True) -> str:
+    with path.open("rb") as file:
+        content = file.read(most + 1)
+    if whole and len(content) > most:
+        raise TenspeedError(
+            f"{path}: it is over {most // 2**20} MiB, the limit for a model report. Split it."
+        )
+    return str(webencodings.decode(content, "utf-8")[0])
+
+
+def _head(path: Path) -> str:
+    with suppress(OSError):
+        if path.is_file():  # a pipe can be read only once
+            return _text(path, _HEAD_BYTES, whole=False)
+    return ""
+
+
+def _is_merged(path: Path, text: str) -> bool:
+    """The oldest has no preamble, and is told by its name."""
+    named = _MERGED_NAME.fullmatch(path.name) or path.name == "perf.csv"
+    return bool(named or re.match(r'\s*"?(branch|hash):', text))
+
+
+def _separator(text: str) -> str | None:
+    for line in text[:_HEAD_BYTES].splitlines()[:_HEAD_LINES]:
+        for separator in ",;\t|":
+            if _is_header([cell.strip().strip('"').strip() for cell in line.split(separator)]):
+                return separator
+    return None
+
+
+def _is_header(cells: list[str]) -> bool:
+    return {"model", "setting", "batch"} <= {cell.lower() for cell in cells}
+
+
+def _columns(cells: list[str]) -> list[str]:
+    """Under today's names. The older ones say GS, for Grayskull."""
+    if len(cells) > MAX_COLUMNS:
+        raise ValueError(f"there are over {MAX_COLUMNS:,} columns, which is the limit")
+    titles = (" ".join(cell.split()) for cell in _trimmed(cells, 0))
+    columns = [_SPELLINGS.get(title.lower().replace(" gs (", " ("), title) for title in titles]
+    if twice := next((c for c in columns if c and columns.count(c) > 1), None):
+        raise ValueError(f"two columns are named {twice[:80]}")
+    return columns
+
+
+def _trimmed(cells: list[str], least: int) -> list[str]:
+    """A spreadsheet pads each line to the longest."""
+    return cells[: max([least, *(n for n, cell in enumerate(cells, 1) if cell.strip())])]
+
+
+def _rejoined(header: list[str], line: list[str], file_name: str) -> list[str]:
+    """The cells, with those put together again that tt-metal split at a comma in a name."""
+    cells = [cell.strip() for cell in _trimmed(line, len(header))]
+    batch = 2 + len(cells) - len(header)
+    if not 2 < batch < 100 or (*header[:3],) != LABELS or not cells[batch].isdecimal():
+        return cells
+    splits = [(", ".join(cells[:n]), ", ".join(cells[n:batch])) for n in range(1, batch)]
+    # Only the file's name tells where the model ends and the setting begins.
+    bare = file_name.replace(" ", "")
+    named = [two for two in splits if "_".join(two).replace(" ", "").replace("/", "_") in bare]
+    if not named and all(map(_NUMBER.fullmatch, cells[2:batch])):
+        return cells  # those may as well be figures too many
+    return [*(named or splits)[0], *cells[batch:]]
+
+
+def _row(header: list[str], cells: list[str], *, merged: bool) -> Row:
+    kind = DEVICE if END_TO_END_COLUMNS.keys().isdisjoint(header) else END_TO_END
+    found = dict(zip(header, cells, strict=False))
+    model, setting, batch = (unlabel(found.pop(column, "")) for column in LABELS)
+    count = len(_trimmed(cells, 0) if merged and kind == DEVICE else cells)
+    if count != len(header):
+        misfit = f"the row has {count} cells for {len(header)} columns"
+        if not merged:
+            raise ValueError(misfit)
+        return Row(kind, model, setting, batch, {}, misfit)
+    if not any("." in cell for column, cell in found.items() if column in _KNOWN):
+        found = {column: cell.replace(",", ".") for column, cell in found.items()}
+    numbers: dict[str, str] = {}
+    for column, cell in found.items():
+        if _NUMBER.fullmatch(cell):
+            numbers |= {column: cell} if column else {}
+        elif cell.lower() in ("", UNKNOWN):
+            # A threshold that was lost must not turn into no threshold.
+            numbers |= {column: "nan"} if column.startswith((LOWER, UPPER)) else {}
+        elif column in _KNOWN or column.startswith((LOWER, UPPER)):
+            raise ValueError(f"{column} is {cell[:40]!r}, and not a plain number such as 1234.5")
+    return Row(kind, model, setting, batch, numbers)
+
+
+def _unshifted(row: Row, path: Path, warnings: list[str]) -> Row:
+    """tt-metal's merge pastes a row under its fixed header, wherever the row's thresholds were."""
+    has = row.figures
+    if not {RATE, LOWER + RATE, _MIN_RATE, _MAX_RATE} <= has.keys():
+        return row
+    if has[_MIN_RATE] <= has[RATE] <= has[_MAX_RATE]:
+        return row
+    # In a row that is gated on duration, the duration lands under the least rate.
+    if [*has] == MERGED_COLUMNS[DEVICE] and math.isclose(
+        rate(row, has[_MIN_RATE]), has[RATE], rel_tol=1e-3, abs_tol=1e-4
+    ):
+        warnings.append(
+            f"{path}: the columns of {row.name} were shifted by its thresholds on duration. They "
+            "are put back, and it is judged by those thresholds."
+        )
+        columns = device_columns(DEVICE_RESULTS, DURATION)
+        return replace(row, cells=dict(zip(columns, row.cells.values(), strict=True)))
+    if has[LOWER + RATE] != has[RATE]:
+        return row
+    sound = {c: cell for c, cell in row.cells.items() if " FW " in c or c == RATE}
+    return replace(row, cells=sound, doubt="its columns are shifted, and hide its thresholds")
+
+
+def _time(path: Path, modified: float) -> datetime:
+    """A copy has a new time of change, so the date in the name wins."""
+    time = datetime.fromtimestamp(modified).astimezone()
+    if (dated := re.search(rf"{_DATE}$", path.name)) and dated[1] != f"{time:%Y_%m_%d}":
+        with suppress(ValueError, OverflowError):
+            return datetime.strptime(f"{dated[1]} 12", "%Y_%m_%d %H").astimezone()
+    return time
