@@ -4,10 +4,12 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from unicodedata import normalize
 
 import webencodings
 
@@ -40,13 +42,12 @@ _DATE = r"_(\d{4}_\d\d_\d\d)\.csv"
 _MODEL_NAME = re.compile(rf"(?:device_)?perf_.*{_DATE}", re.DOTALL)
 _MERGED_NAME = re.compile(r"Models_(?:Device_)?Perf_.*\.csv", re.DOTALL)
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
-_KNOWN = [
+_KNOWN = {
     *LABELS,
     *END_TO_END_COLUMNS,
     *(side + result for side in ("", LOWER, UPPER) for result in DEVICE_RESULTS),
-]
+}
 _SPELLINGS = {column.lower(): column for column in _KNOWN} | {"compiler time (sec)": COMPILE}
-_MIN_RATE, _MAX_RATE = RATE.replace("AVG", "MIN"), RATE.replace("AVG", "MAX")
 
 
 @dataclass(frozen=True)
@@ -148,9 +149,9 @@ def _columns(cells: list[str]) -> list[str]:
     """Under today's names. The older ones say GS, for Grayskull."""
     if len(cells) > MAX_COLUMNS:
         raise ValueError(f"there are over {MAX_COLUMNS:,} columns, which is the limit")
-    titles = (" ".join(cell.split()) for cell in _trimmed(cells, 0))
+    titles = (" ".join(normalize("NFKC", cell).split()) for cell in _trimmed(cells, 0))
     columns = [_SPELLINGS.get(title.lower().replace(" gs (", " ("), title) for title in titles]
-    if twice := next((c for c in columns if c and columns.count(c) > 1), None):
+    if twice := next((c for c, times in Counter(columns).items() if c and times > 1), None):
         raise ValueError(f"two columns are named {twice[:80]}")
     return columns
 
@@ -201,25 +202,28 @@ def _row(header: list[str], cells: list[str], *, merged: bool) -> Row:
 
 def _unshifted(row: Row, path: Path, warnings: list[str]) -> Row:
     """tt-metal's merge pastes a row under its fixed header, wherever the row's thresholds were."""
-    has = row.figures
-    if not {RATE, LOWER + RATE, _MIN_RATE, _MAX_RATE} <= has.keys():
+    if row.kind != DEVICE or not _out_of_order(row, RATE):
         return row
-    if has[_MIN_RATE] <= has[RATE] <= has[_MAX_RATE]:
-        return row
-    # In a row that is gated on duration, the duration lands under the least rate.
-    if [*has] == MERGED_COLUMNS[DEVICE] and math.isclose(
-        rate(row, has[_MIN_RATE]), has[RATE], rel_tol=1e-3, abs_tol=1e-4
-    ):
-        warnings.append(
-            f"{path}: the columns of {row.name} were shifted by its thresholds on duration. They "
-            "are put back, and it is judged by those thresholds."
-        )
+    if [*row.cells] == MERGED_COLUMNS[DEVICE]:
         columns = device_columns(DEVICE_RESULTS, DURATION)
-        return replace(row, cells=dict(zip(columns, row.cells.values(), strict=True)))
-    if has[LOWER + RATE] != has[RATE]:
-        return row
-    sound = {c: cell for c, cell in row.cells.items() if " FW " in c or c == RATE}
-    return replace(row, cells=sound, doubt="its columns are shifted, and hide its thresholds")
+        moved = replace(row, cells=dict(zip(columns, row.cells.values(), strict=True)))
+        from_duration = rate(row, moved.figures[DURATION])
+        agrees = math.isclose(from_duration, moved.figures[RATE], rel_tol=1e-3, abs_tol=1e-4)
+        if agrees and not _out_of_order(moved, DURATION):
+            warnings.append(
+                f"{path}: the columns of {row.name} were shifted by its thresholds on duration. "
+                "They are put back, and it is judged by those thresholds."
+            )
+            return moved
+    doubt = "its columns are shifted, since its mean rate is outside its least and greatest"
+    return replace(row, cells={}, doubt=doubt)
+
+
+def _out_of_order(row: Row, mean: str) -> bool:
+    least, value, greatest = (
+        row.figures.get(mean.replace("AVG", name), math.nan) for name in ("MIN", "AVG", "MAX")
+    )
+    return value < least or value > greatest
 
 
 def _time(path: Path, modified: float) -> datetime:
