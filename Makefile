@@ -3,7 +3,7 @@ TRACES ?= ../shared/data/traces
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig peers bench bench-gate bench-sweep bench-pages lock
+.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-pages lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -22,6 +22,9 @@ lint: .venv/dev
 
 # Tenstorrent's profiler, with stand-ins for the card: 600 MB, on Linux and Python 3.12 or 3.10.
 rig: .venv-rig/installed
+
+# Needs micromamba.
+actionlint: .venv-actionlint/bin
 
 # The tools that tests and benchmarks compare with. They pin libraries of their own.
 peers: .venv-peer/installed .venv-visualizer/installed
@@ -55,6 +58,9 @@ lock: .venv/dev
 .venv-rig/installed: $(wildcard tests/rig/*.* tests/rig/setup tests/rig/bin/*) | .venv/dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" tests/rig/setup .venv-rig
 	@touch $@
+
+.venv-actionlint/bin:
+	micromamba create -q -y -p "$(CURDIR)/.venv-actionlint" -c conda-forge actionlint=1.7.12 shellcheck=0.11.0
 
 .venv-peer/installed:
 	$(PYTHON) -m venv .venv-peer

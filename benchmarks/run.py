@@ -108,6 +108,19 @@ def against_report(traces: dict[str, Path], sources: Path, scratch: Path) -> Non
         row(name, report, *ratios)
 
 
+def suite_overhead(scratch: Path, jobs: int = 200) -> None:
+    suite = scratch / "suite.yaml"
+    job = "- {{name: job{}, cmd: 'true', skus: {{any: {{timeout: 1}}}}}}\n"
+    suite.write_text("".join(map(job.format, range(jobs))))
+    ours, bare = measure(
+        [TENSPEED, "suite", "run", suite, "--sku", "any", "-o", scratch / "suite"],
+        ["bash", "-c", f"for _ in $(seq {jobs}); do bash -eo pipefail -c true; done"],
+        runs=3,
+    )
+    titles("Trivial jobs", "`suite run`", "A loop in bash", "Added to a job")
+    row(jobs, ours, bare, f"{(ours.seconds - bare.seconds) / jobs * 1000:.0f} ms")
+
+
 def growth(source: Path, scratch: Path) -> None:
     titles("`report --all`", "20,000 rows", "200,000 rows", "Time", "Memory")
     for name, repeats in (("Passes repeat", True), ("Nothing repeats", False)):
@@ -138,6 +151,7 @@ def main() -> None:
         run_once([TENSPEED, "classic", args.traces / CLIP, "--csv", scratch / "out.csv"])
         ours, python = measure([TENSPEED, "--help"], [sys.executable, "-c", "pass"], runs=21)
         print(f"`--help`: {ours.seconds:.3f} s; Python alone: {python.seconds:.3f} s")
+        suite_overhead(scratch)
         against_report(large, args.traces, scratch)
         if args.peer:
             against_peer({"1,872 rows": args.traces / CLIP, **large}, args.peer, scratch)

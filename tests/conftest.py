@@ -32,10 +32,28 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 
+def lacks(why):
+    (pytest.fail if os.environ.get("TENSPEED_NO_SKIPS") else pytest.skip)(why)
+
+
 def need(path, why):
-    if not path.exists():
-        (pytest.fail if os.environ.get("TENSPEED_NO_SKIPS") else pytest.skip)(why)
-    return path
+    return path if path.exists() else lacks(why)
+
+
+def stand_in(monkeypatch, name, script):
+    """A program of that name, first on PATH."""
+    path = Path("bin", name).absolute()
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{path.parent}:{os.environ['PATH']}")
+
+
+@pytest.fixture(autouse=True)
+def _tell_nobody(monkeypatch):
+    """Wherever the tests run, they reach neither its Slack nor its job summary."""
+    for name in [n for n in os.environ if n.startswith(("GITHUB_", "SLACK_", "TENSPEED_FAILURES"))]:
+        monkeypatch.delenv(name)
 
 
 @pytest.fixture
@@ -59,7 +77,11 @@ def rig_env():
     script = need(ROOT / ".venv-rig/installed", "no profiler: run `make rig`").with_name("env.sh")
     shown = subprocess.check_output(["bash", "-c", 'source "$0" && env -0', script], text=True)
     pairs = (pair.split("=", 1) for pair in shown.split("\0") if pair)
-    return {name: value for name, value in pairs if not name.startswith("PYTEST_")}
+    return {
+        name: value
+        for name, value in pairs
+        if not name.startswith(("PYTEST_", "GITHUB_", "SLACK_"))
+    }
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import io
 from collections import defaultdict
 from pathlib import Path
 
+import yaml
+
 import tenspeed
 
 KERNEL = "DEVICE KERNEL DURATION [ns]"
@@ -177,3 +179,12 @@ def night(runs, failed=(), **metadata):
     about |= {"total_tests": len(runs) + len(failed), "successful_tests": len(runs)}
     about |= {"failed_tests": len(failed), "failed_test_names": [*failed], "rerun_mode": False}
     return {"metadata": about | metadata, "results": results}
+
+
+def job(name, cmd, *, sku="wh_n150", timeout=1, **more):
+    return {"name": name, "cmd": cmd, "skus": {sku: {"timeout": timeout}}, **more}
+
+
+def registry(*jobs):
+    Path("suite.yaml").write_text(yaml.safe_dump([*jobs]))
+    return "suite.yaml"

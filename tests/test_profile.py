@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -210,9 +211,16 @@ def test_the_example_per_layer_test(rig, monkeypatch):
     assert f"decoder-mid {key}: kernel_duration slower" in done.stdout
 
 
-def test_the_fixture_fails_without_targets(rig):
+def test_the_fixture_fails_without_targets_and_each_call_has_its_own(rig):
     rig("model.py", "run(5)")
-    Path("test_a.py").write_text("def test_it(device_perf): device_perf('model.py')")
+    Path("test_a.py").write_text("""
+import pytest
+@pytest.mark.parametrize("case", ["a<b"])
+def test_it(device_perf, case):
+    with pytest.raises(pytest.fail.Exception, match="no such targets. Run pytest with --tenspeed"):
+        device_perf("model.py")
+    device_perf("model.py")
+""")
     done = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True)
     assert done.returncode == 1
-    assert "no such targets. Run pytest with --tenspeed-update" in done.stdout
+    assert re.search(r"test_it_a_b-\w{8}-call2-wormhole_1x64.json: no such", done.stdout)

@@ -86,7 +86,8 @@ def test_mixing_is_refused_unless_allowed(cli, field, word):
     names = [write(f"{n}.json", part(n, 2, **{field: f"v{n}"})) for n in (1, 2)]
     assert f"differ in their {word} (v1 and v2" in cli("merge", *names, code=2).err
     assert not [*Path().glob("eltwise*")]
-    assert f"more than one {word}" in cli("merge", *names, "--allow-mixed").said
+    assert f"more than one {word}" in cli("merge", *names, "--allow-mixed", "-o", "out").said
+    assert f"differ in their {word}" in cli("merge", "out", code=2).err
 
 
 def test_a_missing_shard_is_named_and_can_follow(cli, as_json):

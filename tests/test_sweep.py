@@ -1,7 +1,7 @@
 """`tenspeed sweep` under the real launcher."""
 
 import json
-import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import made
-from conftest import left_running, wait_for
+from conftest import left_running, stand_in, wait_for
 from tenspeed.jobs import dispatch
 
 
@@ -164,10 +164,7 @@ def test_cards_work_at_once_and_only_the_hung_one_is_reset(rig, cli, monkeypatch
         def test_a(): meet("a"); run(1)
         def test_b(): meet("b"); time.sleep(600)
     """
-    Path("bin").mkdir()
-    Path("bin/tt-smi").write_text('#!/bin/sh\necho "$@" >> resets\n')  # a stand-in
-    Path("bin/tt-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    stand_in(monkeypatch, "tt-smi", 'echo "$@" >> resets')
     flags = "--card", "0000:0a:00.0", "--card", "0000:0B:00.0", "--reset-after-hang"
     cli("sweep", rig("test_a.py", tests), *flags, "--repeat", 1, "--timeout", 8, code=1)
     assert sorted(lines("a") + lines("b")) == ["0000:0a:00.0", "0000:0b:00.0"]
@@ -177,10 +174,44 @@ def test_cards_work_at_once_and_only_the_hung_one_is_reset(rig, cli, monkeypatch
 
 
 def test_a_card_on_which_nothing_works_is_given_up(rig, cli, monkeypatch):
-    monkeypatch.setattr(dispatch, "_BARREN_LAUNCHES", 1)
-    tests = "def test_a(): os.abort()\ndef test_b(): os.abort()"
-    assert "Gave up" in cli("sweep", rig("test_a.py", tests), code=1).said
+    monkeypatch.setattr(dispatch, "_SUSPECT_LAUNCHES", 1)
+    tests = "def test_a(): time.sleep(600)\ndef test_b(): run(1)"
+    args = "sweep", rig("test_a.py", tests), "--timeout", 1, "--repeat", 1
+    assert "Gave up" in cli(*args, code=1).said
     assert final()["metadata"]["unfinished"] == ["test_b"]
+    cli(*args, "--rerun", "--isolate", code=1)
+    assert runs(final()) == {"test_b": [1]}
+
+
+def test_trouble_outside_a_tests_call_costs_no_other_test(rig, cli):
+    profiled = 'if os.environ.get("TT_METAL_DEVICE_PROFILER"): {}\ndef test_{}(): run(1)'
+    rig("test_a.py", profiled.format("os.abort()", "aborts"))
+    rig("test_b.py", profiled.format("raise OSError('no tracy')", "raises"))
+    tests = """
+        import threading
+        @pytest.fixture
+        def untidy(): yield; raise OSError("cannot close")
+        def test_good(untidy): run(5); threading.Thread(target=time.sleep, args=[600]).start()
+    """
+    cli("sweep", ".", rig("test_c.py", tests), "--repeat", 1, "--timeout", 2, code=1)
+    failures = final()["metadata"]["failures"]
+    assert runs(final()) == {"test_good": [5]}
+    for name, why in (("aborts", "Aborted"), ("raises", "no tracy"), ("good", "cannot close")):
+        assert why in failures[f"test_{name}"]
+
+
+def test_a_rerun_knows_a_test_by_more_than_its_name(rig, cli):
+    for name, ns in (("a", 100), ("b", 900)):
+        cli("sweep", rig(f"test_{name}.py", f"def test_x(): run({ns})"), "--repeat", 1, "--rerun")
+        assert runs(final()) == {"test_x": [ns]}
+
+
+def test_ctrl_c_stops_a_sweep(rig):
+    rig("test_a.py", "def test_a(): note('begun'); time.sleep(600)")
+    running = subprocess.Popen([sys.executable, "-m", "tenspeed", "sweep", "test_a.py"])
+    wait_for(Path("begun").exists)
+    running.send_signal(signal.SIGINT)
+    assert (running.wait(60), left_running()) == (130, [])
 
 
 def test_shards_merge_into_the_whole(rig, cli):

@@ -3,8 +3,9 @@
 import os
 import re
 import shlex
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,10 +28,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@dataclass(frozen=True)
+@dataclass
 class DevicePerf:
     request: pytest.FixtureRequest
     folder: Path
+    calls: int = 0
 
     def __call__(
         self,
@@ -49,23 +51,24 @@ class DevicePerf:
         from tenspeed import files, settings
         from tenspeed.analysis.compare.baseline import baseline
         from tenspeed.analysis.compare.check import check
+        from tenspeed.notify.github import tell
         from tenspeed.render.baseline import baseline_lines
-        from tenspeed.render.check import check_lines, sentence
+        from tenspeed.render.check import check_lines, check_markdown, sentence
         from tenspeed.render.terminal import safe, show, warn
         from tenspeed.run.machine import software
         from tenspeed.run.profile import profile
         from tenspeed.run.profiler import Profiler, command_of
         from tenspeed.trace.load import load
 
+        self.calls += 1
         update = self.request.config.getoption("tenspeed_update")
         words = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
         try:
             python = (settings.find(Path.cwd()) or (None, {}))[1].get("python")
-            profiler = Profiler(software(python), op_support_count, env=env or {}, say=print)
+            profiler = Profiler(software(python), op_support_count, say=print)
+            workload = replace(command_of(words), env=env or {})
             repeat = _BASELINE_RUNS if update else 1
-            run = profile(
-                profiler, command_of(words), self.folder, repeat=repeat, timeout_s=timeout
-            )
+            run = profile(profiler, workload, self.folder, repeat=repeat, timeout_s=timeout)
             if run.failure:
                 raise TenspeedError(run.failure)
             traces = [load(path) for path in run.traces]
@@ -89,9 +92,14 @@ class DevicePerf:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         show(check_lines(result, None))
         for warning in result.warnings:
-            self.request.node.warn(pytest.PytestWarning(warning))
+            self.request.node.warn(
+                pytest.PytestWarning(
+                    warning.replace("tenspeed baseline --update", "pytest --tenspeed-update")
+                )
+            )
         if not result.passed:
             named = [safe(sentence(failure)) for failure in result.failures]
+            tell("tenspeed check", check_markdown(result), named)
             advice = (
                 f"The trace is {run.traces[0]}. If the change is meant, give --tenspeed-update."
             )
@@ -101,7 +109,13 @@ class DevicePerf:
     def _own_targets(self) -> Path:
         """Named for the test with its class and all its parameters, and for the machine."""
         node = self.request.node
-        name = re.sub(r"[^\w.=-]+", "_", node.nodeid.partition("::")[2]).strip("_")
+        test = node.nodeid.partition("::")[2]
+        name = re.sub(r"[^\w.=-]+", "_", test).strip("_")[:150]
+        if not re.fullmatch(
+            r"[\w:]{1,60}(?:\[[\w.=-]{1,88}])?", test
+        ):  # so another test may share it
+            name += f"-{zlib.crc32(test.encode()):08x}"
+        name += f"-call{self.calls}" * (self.calls > 1)
         return Path(node.path.parent, "perf_targets", node.path.stem, f"{name}-{{machine}}.json")
 
 

@@ -15,6 +15,7 @@ from tenspeed.cli.merge import merge
 from tenspeed.cli.op import op
 from tenspeed.cli.profile import profile
 from tenspeed.cli.report import report
+from tenspeed.cli.suite import suite
 from tenspeed.cli.sweep import sweep
 from tenspeed.errors import TenspeedError
 
@@ -36,7 +37,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[report, op, layers, baseline, check, diff, profile, sweep, merge, doctor, classic],
+    commands=[
+        report,
+        op,
+        layers,
+        baseline,
+        check,
+        diff,
+        profile,
+        sweep,
+        merge,
+        suite,
+        doctor,
+        classic,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="tenspeed")

@@ -27,6 +27,20 @@ def apply_settings(ctx: click.Context) -> None:
 def _defaults(group: click.Group, path: Path, table: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """A key is a flag's name. At the top it serves every command; in `[report]`, that one."""
     defaults: dict[str, dict[str, Any]] = {name: {} for name in group.commands}
+    # Each command's flags, those of its subcommands too, and where their defaults go.
+    flags = {
+        name: [
+            (
+                defaults[name] if sub is command else defaults[name].setdefault(str(sub.name), {}),
+                param,
+            )
+            for sub in (
+                command.commands.values() if isinstance(command, click.Group) else [command]
+            )
+            for param in sub.params
+        ]
+        for name, command in group.commands.items()
+    }
     entries = [(list(defaults), k, v) for k, v in table.items() if not isinstance(v, dict)]
     for name, section in table.items():
         if isinstance(section, dict):
@@ -36,12 +50,12 @@ def _defaults(group: click.Group, path: Path, table: dict[str, Any]) -> dict[str
 
     for names, key, value in entries:
         flag = f"--{key.replace('_', '-')}"
-        options = [(n, p) for n in names for p in group.commands[n].params if flag in p.opts]
+        options = [(into, p) for name in names for into, p in flags[name] if flag in p.opts]
         if not options:
             raise TenspeedError(
-                f"{path}: {key!r} is no setting. Use a flag's name from `tenspeed report --help`."
+                f"{path}: {key!r} is no setting. Use a flag's name from a command's --help."
             )
-        for name, option in options:
+        for into, option in options:
             values = [str(v) for v in (value if isinstance(value, list) else [value])]
             try:
                 typed = option.type_cast_value(
@@ -49,5 +63,5 @@ def _defaults(group: click.Group, path: Path, table: dict[str, Any]) -> dict[str
                 )
             except click.BadParameter as error:
                 raise TenspeedError(f"{path}: correct {key!r}: {error.message}") from error
-            defaults[name][str(option.name)] = typed
+            into[str(option.name)] = typed
     return defaults

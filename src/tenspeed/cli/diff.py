@@ -26,6 +26,7 @@ def diff(
     """
     from tenspeed import files
     from tenspeed.analysis.compare.diff import diff as compare
+    from tenspeed.notify import github
     from tenspeed.render import terminal
     from tenspeed.render.diff import diff_json, diff_lines, diff_markdown
     from tenspeed.trace.load import load_runs
@@ -34,4 +35,5 @@ def diff(
     if markdown:
         inputs = [sample.source for sample in (*result.before, *result.after)]
         files.write(markdown, diff_markdown(result), inputs=inputs)
+    github.tell("tenspeed diff", diff_markdown(result), outputs={"verdict": result.verdict})
     terminal.answer(diff_json(result) if as_json else diff_lines(result, top), result.warnings)

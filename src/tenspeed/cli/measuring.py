@@ -2,7 +2,8 @@
 
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce, wraps
 from typing import Any
 
@@ -53,25 +54,39 @@ class Seconds(click.FloatRange):
         return seconds if seconds > 0 else self.fail("nan is no time.", param, ctx)
 
 
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """A signal unwinds, as Ctrl-C does: that ends what we started, and puts things back."""
+
+    def leave(number: int, _: object) -> None:
+        for each in before:  # a second one must not cut that short
+            signal.signal(each, lambda *_: None)
+        sys.exit(128 + number)
+
+    # Under nohup, SIGHUP stays ignored.
+    endings = [signal.SIGINT, signal.SIGTERM]
+    endings += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    before = {number: signal.signal(number, leave) for number in endings}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 def with_profiler(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the profiler's flags, and gives the command a `profiler` in their place."""
 
     @wraps(command)
     def run(python: str | None, **flags: Any) -> None:
-        from tenspeed.render.terminal import safe, show
+        from tenspeed.render.terminal import note
         from tenspeed.run.machine import software
         from tenspeed.run.profiler import Profiler
 
         names = ("op_support_count", "analysis_types", "counters", "op_info_cache")
         own = {name: flags.pop(name) for name in names}
-        profiler = Profiler(software(python), **own, say=lambda text: show([safe(text)], err=True))
-        # As on Ctrl-C, unwind: that ends the launch before we go, and removes its folder.
-        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        try:
+        profiler = Profiler(software(python), **own, say=note)
+        with interruptible():
             command(profiler=profiler, **flags)
-        except KeyboardInterrupt:
-            sys.exit(128 + signal.SIGINT)
-        finally:
-            signal.signal(signal.SIGTERM, before)
 
     return reduce(lambda wrapped, option: option(wrapped), reversed(_PROFILER_OPTIONS), run)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenspeed.cli import measuring, options
+from tenspeed.cli import cluster, measuring, options
 
 if TYPE_CHECKING:
     from tenspeed.run.profiler import Profiler
@@ -49,10 +49,13 @@ _PATH = click.Path(path_type=Path)
 @click.option("--layout", type=click.Choice(["tile", "row_major"]))
 @click.option("--memory", type=click.Choice(["dram", "l1"]))
 @click.option("-o", "--output", type=_PATH, default=".", metavar="DIR", help="For the results.")
+@cluster.slurm
 @measuring.timezone
 @options.as_json
 @measuring.with_profiler
-def sweep(profiler: "Profiler", list_only: bool, as_json: bool, **flags: Any) -> None:
+def sweep(
+    profiler: "Profiler", list_only: bool, as_json: bool, slurm: int, sbatch: str, **flags: Any
+) -> None:
     """Time many pytest tests in a few launches of the profiler.
 
     TESTS are pytest's paths or node ids; its flags go after --. A test that fails, crashes or
@@ -65,6 +68,8 @@ def sweep(profiler: "Profiler", list_only: bool, as_json: bool, **flags: Any) ->
     """
     from tenspeed.jobs.sweep import Request, selected
     from tenspeed.jobs.sweep import sweep as measure
+    from tenspeed.jobs.sweep_on_slurm import sweep_on_slurm
+    from tenspeed.notify.results import announce_sweep
     from tenspeed.render import terminal
     from tenspeed.render.export import SCHEMA, json_bytes
     from tenspeed.render.sweep import sweep_json, sweep_lines
@@ -78,13 +83,16 @@ def sweep(profiler: "Profiler", list_only: bool, as_json: bool, **flags: Any) ->
         listed = json_bytes({"schema": SCHEMA, "tests": names, "warnings": warnings})
         terminal.answer(listed if as_json else [*map(terminal.safe, names)], warnings)
         return
-    done = measure(profiler, request)
+    done = sweep_on_slurm(request, cluster.array()) if slurm else measure(profiler, request)
     about = done.sweep.metadata
     all_skipped = about.skipped and not done.sweep.results
-    with terminal.ending(failed=bool(about.failures or about.unfinished or all_skipped)):
+    with terminal.ending(
+        failed=bool(about.failures or about.unfinished or about.missing_shards or all_skipped)
+    ):
         shown = (
             sweep_json(done.sweep, done.path, done.warnings)
             if as_json
             else sweep_lines(done.sweep, done.path)
         )
         terminal.answer(shown, done.warnings)
+        announce_sweep(done.sweep, done.path, done.warnings, quiet_stdout=as_json)

@@ -30,6 +30,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     max_duration_ns: _Figure
     timestamp: str
     # The nightly script writes none of these.
+    node_id: str | None = None
     method: str | None = None  # batched or isolated
     wall_seconds: _Figure | None = None  # of its last run, with set-up
     cards: list[str | None] = []  # for each run, if cards were named
@@ -66,6 +67,23 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True):
     unfinished: list[str] = []
     missing_shards: list[int] = []
     mixed: dict[str, list[str]] = {}  # what a merge was allowed to mix
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        return dict.fromkeys(self.failed_test_names, "no reason was kept") | self.failures
+
+    @property
+    def traits(self) -> dict[str, str]:
+        """What samples must agree on to be of one sweep, as far as it is known."""
+        traits = {
+            "commit": self.git_commit_id,
+            "board": self.board,
+            "shape": " ".join(filter(None, [self.shape, *sorted(self.options.values())])),
+            "ttnn": self.versions.get("ttnn"),
+            "number of shards": str(self.shard.count) if self.shard else None,
+            "division of the tests": self.shard.plan if self.shard else None,
+        }
+        return {what: value for what, value in traits.items() if value}
 
 
 class Sweep(msgspec.Struct, frozen=True):

@@ -4,6 +4,8 @@ It notes what happens in `events.jsonl` as it happens, so that a crash or a hang
 """
 
 import json
+import os
+import signal
 import sys
 import time
 from collections.abc import Generator
@@ -23,6 +25,8 @@ def _note(event: str, test: str, text: str = "") -> None:
 
 
 def _reason(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return f"expected to fail: {report.wasxfail}"
     if isinstance(report.longrepr, tuple):  # a skip
         return str(report.longrepr[2])
     crash = getattr(report.longrepr, "reprcrash", None)
@@ -35,8 +39,19 @@ def _reason(report: Any) -> str:
 def pytest_cmdline_main(config: pytest.Config) -> None:
     """Workers would not share one capture, and one failure must not cost the rest."""
     config.option.maxfail = 0
+    config.option.continue_on_collection_errors = _wanted is not None
     if hasattr(config.option, "numprocesses"):
         config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
+    """Another launch's file is not even imported, unless an argument names a test in it."""
+    if _wanted and isinstance(collector, pytest.Module):
+        files = {test.partition("::")[0] for test in _wanted}
+        if collector.nodeid not in files and not any("::" in arg for arg in collector.config.args):
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+    return None
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
@@ -52,8 +67,11 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
+    places: dict[str, Path] = {}
     for item in session.items:
         _note("collected", item.nodeid, item.name)
+        if places.setdefault(item.nodeid, item.path) != item.path:
+            _note("broken", str(item.path), f"two files give the id {item.nodeid}; set --rootdir")
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
@@ -62,7 +80,19 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     if not report.passed:
-        _note(report.outcome, report.nodeid, _reason(report))
+        event = "untidy" if report.when == "teardown" else report.outcome
+        _note(event, report.nodeid, _reason(report))
+
+
+def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+    _note("exited", "", " ".join(str(excinfo.value).split())[:400])
+
+
+def pytest_unconfigure() -> None:
+    """A thread that a test left would keep the process from ending, and the report from coming."""
+    if seconds := os.environ.get("TENSPEED_EXIT_SECONDS"):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(int(seconds))
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:

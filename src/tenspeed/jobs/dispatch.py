@@ -15,7 +15,7 @@ from tenspeed.run.machine import reset_card
 from tenspeed.run.profiler import Command, Profiler
 from tenspeed.units import count
 
-_BARREN_LAUNCHES = 10  # in a row: then the card or the set-up is at fault, and not the tests
+_SUSPECT_LAUNCHES = 10  # in a row: then the card or the set-up is at fault, and not the tests
 _PROGRESS_S = 15  # between lines, within a launch
 
 
@@ -40,8 +40,8 @@ class Dispatcher:
     record: Callable[[Outcome, str | None], None]  # never two at once
     warnings: list[str] = field(default_factory=list)
 
-    def run(self, todo: list[list[str]], cards: list[str]) -> set[str]:
-        """The tests that were left, if every card gave up."""
+    def run(self, todo: list[list[str]], cards: list[str]) -> None:
+        """Until all is settled, or every card is given up."""
         self._queue, self._turn = deque(todo), threading.Condition()
         self._running: dict[str | None, tuple[int, int]] = {}  # tests run, of how many
         self._fatal: set[str] = set()
@@ -51,18 +51,21 @@ class Dispatcher:
             try:
                 named: list[str | None] = [*cards] or [None]
                 lanes = [pool.submit(self._work, card, len(cards) > 1) for card in named]
-                for lane in wait(lanes, return_when=FIRST_EXCEPTION).done:
-                    lane.result()
+                # With polars loaded, Ctrl-C does not interrupt a wait that has no timeout.
+                while lanes:
+                    done, pending = wait(lanes, 0.1, FIRST_EXCEPTION)
+                    lanes = [*pending]
+                    for lane in done:
+                        lane.result()
             finally:
                 self._stopped = True  # also on Ctrl-C, and each lane then ends its launch
-        return {test for batch in self._queue for test in batch} - self._fatal
 
     def _work(self, card: str | None, shared: bool) -> None:
         env = {"TT_VISIBLE_DEVICES": card} if card else {}
         if card and shared:  # processes that compile at once need a cache each
             cache = os.environ.get("TT_METAL_CACHE") or Path.home() / ".cache/tt-metal-cache"
             env["TT_METAL_CACHE"] = str(Path(cache) / card.replace(":", "_"))
-        barren = 0
+        streak = 0
         while tests := self._next(card):
 
             def go_on(done: int, size: int = len(tests)) -> bool:
@@ -78,8 +81,8 @@ class Dispatcher:
             if self._stopped and outcome.hung:
                 return
             self._settle(outcome, card)
-            barren = barren + 1 if outcome.barren else 0
-            why = f"{barren} launches in a row went wrong" if barren >= _BARREN_LAUNCHES else None
+            streak = streak + 1 if outcome.card_suspect else 0
+            why = f"{streak} launches in a row went wrong" if streak >= _SUSPECT_LAUNCHES else None
             if outcome.hung and self.reset and card:
                 self.profiler.say(f"Resetting card {card} after the hang.")
                 why = reset_card(card) or why

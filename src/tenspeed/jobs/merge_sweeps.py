@@ -1,25 +1,16 @@
 """Uniting the shards of a sweep, by the nightly script's rules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from tenspeed.errors import TenspeedError
-from tenspeed.formats.sweep import Metadata, Sweep, read_sweep, sweep_of
+from tenspeed.formats.sweep import Sweep, read_sweep, sweep_of
 from tenspeed.jobs.result_files import newest_of_each, reserve, zone_of
 from tenspeed.jobs.sweep import Swept
 from tenspeed.units import count, listing
-
-# What all shards must agree on, where they say it.
-_TRAITS: dict[str, Callable[[Metadata], str | None]] = {
-    "commit": lambda one: one.git_commit_id,
-    "board": lambda one: one.board,
-    "shape": lambda one: " ".join(filter(None, [one.shape, *sorted(one.options.values())])),
-    "number of shards": lambda one: str(one.shard.count) if one.shard else None,
-    "division of the tests": lambda one: one.shard.plan if one.shard else None,
-}
 
 
 def merge_sweeps(
@@ -54,7 +45,13 @@ def _read(paths: Sequence[Path]) -> tuple[dict[Path, Sweep], list[str]]:
                 if "perf_results" in file.name:
                     raise
                 warnings.append(f"Passed over {file}, which is no sweep result.")
-        shards |= {file: one for file, one in found.items() if not one.metadata.sharded} or found
+        plain = {file: one for file, one in found.items() if not one.metadata.sharded} or found
+        warnings += [
+            f"Passed over the earlier merge {f}. To add to it, name it."
+            for f in found
+            if f not in plain
+        ]
+        shards |= plain
     if not shards:
         raise TenspeedError(
             f"{listing([*map(str, paths)], 3)}: there is no sweep result there. Name the shards' "
@@ -68,8 +65,12 @@ def merged_of(named: dict[Path, Sweep], allow_mixed: bool) -> Sweep:
     distinct = {(one.start, one.as_json()): (path, one) for path, one in named.items()}
     ordered = [distinct[key] for key in sorted(distinct)]
     mixed: dict[str, list[str]] = {}
-    for what, trait in _TRAITS.items():
-        values = {value: path for path, one in ordered if (value := trait(one.metadata))}
+    traits: dict[str, dict[str, Path]] = {}
+    for path, one in ordered:
+        for what, value in one.metadata.traits.items():
+            for each in one.metadata.mixed.get(what) or [value]:
+                traits.setdefault(what, {})[each] = path
+    for what, values in traits.items():
         if len(values) > 1 and not allow_mixed:
             (first, here), (other, there), *_ = values.items()
             raise TenspeedError(
@@ -92,7 +93,7 @@ def merged_of(named: dict[Path, Sweep], allow_mixed: bool) -> Sweep:
         unfinished |= {*one.metadata.unfinished}
     failed = sorted({name for part in parts for name in part.failed_test_names})
     expected = max(p.shard.count if p.shard else (p.shard_count or 0) for p in parts)
-    present = {part.shard.index for part in parts if part.shard}
+    present = {part.shard.index for part in parts if part.shard and not part.unfinished}
     for part in parts:
         present |= {*range(1, (part.shard_count or 0) + 1)} - {*part.missing_shards}
     metadata = replace(

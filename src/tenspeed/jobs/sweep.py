@@ -124,7 +124,6 @@ def selected(
     variables = {_VARIABLES[name]: value for name, value in request.options.items()}
     if shape := _shape(request):
         variables |= {"PERF_SHAPE": shape, "TTPERF_CUSTOM_SHAPE": shape}
-    profiler.env = {**profiler.env, **variables}
     profiler.software.require(pytest=True)
     with scratch() as folder:
         arguments = [*request.tests]
@@ -132,7 +131,7 @@ def selected(
             (folder / _BUILTIN).write_bytes(inside(_BUILTIN))
             (folder / "pytest.ini").write_text("[pytest]\n")
             arguments = [str(folder / _BUILTIN)]
-        command = Command(["pytest", *arguments], module=True)
+        command = Command(["pytest", *arguments], module=True, env=variables)
         tests = collect(profiler, command)
         tests = chosen(tests, request.tests) if request.builtin else tests
         left_out: set[str] = set()
@@ -191,6 +190,10 @@ def _to_resume(
     found.sort(key=lambda one: one[1].start, reverse=True)
     for place, old in found:
         if not _difference(old.metadata, now):
+            if now.git_commit_id == UNKNOWN_COMMIT:
+                warnings.append(
+                    "Outside git, nothing shows that the earlier samples are of this code."
+                )
             return place, old
     why = f"{folder} has no earlier result"
     if found:
@@ -202,12 +205,10 @@ def _to_resume(
 
 
 def _difference(then: Metadata, now: Metadata) -> str | None:
-    agree = {"commit": then.git_commit_id == now.git_commit_id and not then.mixed}
-    if then.format_version:  # the nightly script records nothing else
-        agree |= {
-            "shard": then.shard == now.shard,
-            "shape": (then.shape, then.options) == (now.shape, now.options),
-            "board": None in (then.board, now.board) or then.board == now.board,
-            "ttnn": then.versions.get("ttnn") == now.versions.get("ttnn"),
-        }
-    return next((what for what, same in agree.items() if not same), None)
+    """The nightly script records only the commit, and a board is known only once it is measured."""
+    unknown = {"board"} if then.format_version else {*now.traits}
+    for what in {**then.traits, **now.traits}:
+        values = {then.traits.get(what), now.traits.get(what)}
+        if what in then.mixed or (len(values) > 1 and not (None in values and what in unknown)):
+            return what
+    return "shard" if then.format_version and then.shard != now.shard else None

@@ -22,7 +22,14 @@ class Tally:
         zone: tzinfo,
     ) -> None:
         self.place, self.metadata, self.names, self.zone = place, metadata, tests, zone
-        self.results = {result.test_name: result for result in start.results}
+        # A name may have meant another test then, and a test may have had another name.
+        names = {*tests.values()}
+        self.results = {
+            name: replace(old, test_name=name, operation_name=name.removeprefix("test_"))
+            for old in start.results
+            if old.node_id is None or old.node_id in tests or old.test_name not in names
+            for name in [tests.get(old.node_id or "", old.test_name)]
+        }
         self.wanted: dict[str, int] = {}  # how many runs each test has to go
         repeat = metadata.repeat or 1
         for test, name in tests.items():
@@ -32,26 +39,31 @@ class Tally:
                 del self.results[name]
             if (more := repeat - len(self.results[name].runs if name in self.results else [])) > 0:
                 self.wanted[test] = more
+        # What failed then comes last, lest it stop the sweep before the others once more.
+        due = sorted(self.wanted.items(), key=lambda one: tests[one[0]] in start.metadata.failures)
+        self.wanted = dict(due)
         again = {tests[test] for test in self.wanted}
-        reasons = dict.fromkeys(start.metadata.failed_test_names, "no reason was kept")
-        reasons |= start.metadata.failures
-        self.failures = {name: why for name, why in reasons.items() if name not in again}
+        self.failures = {
+            name: why for name, why in start.metadata.reasons.items() if name not in again
+        }
         self.skipped = {n: why for n, why in start.metadata.skipped.items() if n not in again}
-        self.others = [name for name in start.metadata.unfinished if name not in tests.values()]
+        self.others = [name for name in start.metadata.unfinished if name not in names]
 
     def record(self, outcome: Outcome, card: str | None) -> None:
         now = datetime.now(self.zone)
         for one in outcome.attempts:
             name = self.names[one.test]
             self.wanted[one.test] = 0 if one.kind == "fatal" else self.wanted[one.test] - 1
-            if one.kernel_ns is None:
+            if one.reason:
                 (self.skipped if one.kind == "skipped" else self.failures)[name] = one.reason
+            if one.kernel_ns is None:
                 continue
             old = self.results.get(name)
             runs = [*(old.runs if old else []), float(one.kernel_ns)]
             cards = [*((old.cards or [None] * len(old.runs)) if old else []), card]
             self.results[name] = replace(
                 result_of(name, runs, now.isoformat(timespec="microseconds")),
+                node_id=one.test,
                 method=self.metadata.method,
                 wall_seconds=round(one.seconds, 3),
                 cards=cards if any(cards) else [],

@@ -105,11 +105,12 @@ def op_json(view: OpView) -> bytes:
     return json_bytes(document)
 
 
-def json_bytes(document: dict[str, Any]) -> bytes:
+def json_bytes(document: object) -> bytes:
     try:
-        return msgspec.json.encode(document) + b"\n"
+        text = msgspec.json.encode(document)
     except UnicodeEncodeError:  # a file's name need not be text, and messages quote it
-        return msgspec.json.encode(_as_text(document)) + b"\n"
+        text = msgspec.json.encode(_as_text(document))
+    return text.replace(b"##[", rb"#\u0023[") + b"\n"  # the same text, but no workflow command
 
 
 def _as_text(value: Any) -> Any:

@@ -12,6 +12,7 @@ class Case:
     name: str
     message: str
     failure: str | None = None  # its type
+    duration_ns: int | None = None
 
 
 def junit(suites: Mapping[str, Sequence[Case]]) -> bytes:
@@ -20,6 +21,8 @@ def junit(suites: Mapping[str, Sequence[Case]]) -> bytes:
         suite = SubElement(root, "testsuite", _counts(cases), name=safe(name))
         for case in cases:
             test = SubElement(suite, "testcase", classname=safe(name), name=safe(case.name))
+            if case.duration_ns is not None:
+                test.set("time", f"{case.duration_ns / 1e9:.3f}")
             message = safe(case.message)
             if case.failure:
                 SubElement(test, "failure", type=case.failure, message=message).text = message

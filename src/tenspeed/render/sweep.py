@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from tenspeed.formats.sweep import Sweep
+from tenspeed.render import markdown
 from tenspeed.render.export import SCHEMA, csv_bytes, json_bytes
 from tenspeed.render.terminal import Column, heading, numbers, paragraph, safe, sections, table
 from tenspeed.units import count, duration, listing, numbered, percent
@@ -25,40 +26,44 @@ def sweep_csv(sweep: Sweep) -> bytes:
     return csv_bytes(pl.DataFrame(rows, _CSV_COLUMNS, orient="row"))
 
 
-def sweep_lines(sweep: Sweep, path: Path) -> list[str]:
+def headline(sweep: Sweep) -> str:
     about = sweep.metadata
-    reasons = dict.fromkeys(about.failed_test_names, "no reason was kept") | about.failures
-    counts = {"failed": reasons, "skipped": about.skipped, "unfinished": about.unfinished}
-    title = ", ".join(
-        [f"{count(len(sweep.results), 'test')} measured"]
-        + [f"{len(names):,} {what}" for what, names in counts.items() if names]
-    )
-    gaps = []
+    counts = {"failed": about.reasons, "skipped": about.skipped, "unfinished": about.unfinished}
+    others = [f"{len(names):,} {what}" for what, names in counts.items() if names]
+    return ", ".join([f"{count(len(sweep.results), 'test')} measured", *others])
+
+
+def troubles(sweep: Sweep) -> list[str]:
+    about, found = sweep.metadata, []
     if about.missing_shards:
-        gaps += paragraph(
-            f"Missing: {numbered('shard', about.missing_shards)} of {about.shard_count}. Sweep "
-            f"with --shard {about.missing_shards[0]}/{about.shard_count}, and merge again."
+        found.append(
+            f"Missing: {numbered('shard', about.missing_shards)} of {about.shard_count}. Run "
+            "that again with --rerun."
         )
     if about.unfinished:
-        gaps += paragraph(f"Unfinished: {listing(about.unfinished, 5)}. --rerun measures them.")
-    failures = [
-        line
-        for name, why in [*reasons.items()][: 2 * _SCREEN_ROWS]
-        for line in paragraph(f"FAILED {name}: {why}")
-    ]
-    if len(reasons) > 2 * _SCREEN_ROWS:
-        failures.append(f"and {len(reasons) - 2 * _SCREEN_ROWS:,} more, in the file")
-    logs = path.parent / "logs"
-    failures += [safe(f"Their launches' logs are in {logs}")] * (bool(reasons) and logs.is_dir())
-    return sections(
-        [heading(title), safe(f"Wrote {path}, and its CSV")], gaps, _slowest(sweep), failures
-    )
+        found.append(f"Unfinished: {listing(about.unfinished, 5)}. --rerun measures them.")
+    return found + [f"FAILED {name}: {why}" for name, why in about.reasons.items()]
 
 
-def _slowest(sweep: Sweep) -> list[str]:
+def sweep_lines(sweep: Sweep, path: Path) -> list[str]:
+    found, logs = troubles(sweep), path.parent / "logs"
+    lines = [line for trouble in found[: 2 * _SCREEN_ROWS] for line in paragraph(trouble)]
+    if len(found) > 2 * _SCREEN_ROWS:
+        lines.append(f"and {len(found) - 2 * _SCREEN_ROWS:,} more, in the file")
+    if sweep.metadata.failures and logs.is_dir():
+        lines.append(safe(f"Their launches' logs are in {logs}"))
+    title = [heading(headline(sweep)), safe(f"Wrote {path}, and its CSV")]
+    return sections(title, table(*_slowest(sweep)) if sweep.results else [], lines)
+
+
+def sweep_markdown(sweep: Sweep, warnings: list[str]) -> bytes:
+    tables = [[Column("Trouble", troubles(sweep), left=True)], _slowest(sweep)]
+    blocks = [markdown.table(*columns) for columns in tables if columns[0].cells]
+    return markdown.page(headline(sweep), blocks, warnings)
+
+
+def _slowest(sweep: Sweep) -> list[Column]:
     shown = sorted(sweep.results, key=lambda result: -result.average_duration_ns)[:_SCREEN_ROWS]
-    if not shown:
-        return []
     spreads = (
         100 * r.std_deviation_ns / r.average_duration_ns
         if r.std_deviation_ns and r.average_duration_ns
@@ -66,12 +71,12 @@ def _slowest(sweep: Sweep) -> list[str]:
         for r in shown
     )
     title = "Test" if len(shown) == len(sweep.results) else f"The {len(shown)} slowest"
-    return table(
+    return [
         Column(title, [result.test_name for result in shown], left=True),
         numbers("Mean", (result.average_duration_ns for result in shown), duration),
         numbers("Deviation", spreads, percent),
         numbers("Runs", (len(result.runs) for result in shown)),
-    )
+    ]
 
 
 def sweep_json(sweep: Sweep, path: Path, warnings: list[str]) -> bytes:

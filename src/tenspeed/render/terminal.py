@@ -20,6 +20,7 @@ _GUTTER = "  "
 _BAR_WIDTH = 20
 # Control and direction-changing characters in a trace must not reach the terminal.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)", re.MULTILINE)
 _PLAIN = {"µ": "u", "μ": "u", "█": "#", "…": "~", "•": "*"}
 
 
@@ -113,10 +114,17 @@ def show(lines: Iterable[str], *, color: bool | None = None, err: bool = False) 
     text = "".join(f"{line}\n" for line in lines)
     if not (stream.isatty() if color is None else color):
         text = click.unstyle(text)
+    if os.environ.get("GITHUB_ACTIONS"):  # its runner would obey these
+        text = _WORKFLOW_COMMAND.sub(r"\g<0> ", text)
     if isinstance(stream, io.TextIOWrapper):
         text = text.encode(stream.encoding, "tenspeed.plain").decode(stream.encoding)
     stream.write(text)
     stream.flush()
+
+
+def note(*lines: str) -> None:
+    """Progress."""
+    show(map(safe, lines), err=True)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -1,16 +1,20 @@
 """Many tests in one launch: what each took, and who is to blame when the launch goes wrong."""
 
 import json
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from tenspeed.errors import TenspeedError
+from tenspeed.run.process import Tail
 from tenspeed.run.profiler import Command, Launch, Profiler
 from tenspeed.trace.model import Trace
 
 _OUTSIDE_TESTS_S = 900  # to import and collect, or to write the report
+_T = TypeVar("_T")
 _NO_OP = "it passed, but the profiler recorded no device op in it"
 
 
@@ -19,7 +23,7 @@ class Attempt:
     test: str  # its node id
     kind: str  # passed, failed or skipped; or fatal, if it took the launch down
     kernel_ns: int | None = None
-    reason: str = ""
+    reason: str = ""  # one that passed may have failed in its teardown
     seconds: float = 0
 
 
@@ -28,7 +32,7 @@ class Outcome:
     attempts: list[Attempt]
     again: list[list[str]]  # batches of the tests that are still to be measured
     hung: bool
-    barren: bool  # the launch itself went wrong, and gave no sample
+    card_suspect: bool  # no sample, and a hang or a fault that no test is to blame for
     board: str | None
     log: bytes  # its end, if anything went wrong
 
@@ -62,7 +66,8 @@ class _Events:
         return next((test for test in self["started"] if test not in self["finished"]), None)
 
     def seconds(self, test: str) -> float:
-        return self.times.get(("finished", test), time.time()) - self.times["started", test]
+        end = self.times.get(("finished", test), time.time())
+        return end - self.times.get(("started", test), end)
 
 
 def collect(profiler: Profiler, command: Command) -> dict[str, str]:
@@ -104,7 +109,8 @@ def measure(
         limit = timeout_s if events.running else max(timeout_s, _OUTSIDE_TESTS_S)
         return go_on(len(events["finished"])) and time.monotonic() - events.last < limit
 
-    with profiler.launch(command, watch, tests=tests, env=env) as launch:
+    env = {**command.env, **env, "TENSPEED_EXIT_SECONDS": str(math.ceil(timeout_s))}
+    with profiler.launch(replace(command, env=env), watch, tests=tests) as launch:
         culprit = seen[-1].running if launch.code is None else seen[-1].update().running
         return _outcome(launch, seen[-1].update(), tests, culprit, timeout_s)
 
@@ -112,73 +118,85 @@ def measure(
 def _outcome(
     launch: Launch, events: _Events, tests: list[str], culprit: str | None, timeout_s: float
 ) -> Outcome:
-    attempts = []
-
-    def settle(test: str, kind: str, reason: str = "", kernel_ns: int | None = None) -> None:
-        seconds = events.seconds(test) if test in events["started"] else 0
-        attempts.append(Attempt(test, kind, kernel_ns, reason, seconds))
-
-    passed, waiting = [], []
+    files: dict[str, list[str]] = {}
     for test in tests:
-        if test == culprit:
-            hung = launch.code is None
-            why = f"timed out after {timeout_s:g} s" if hung else f"crashed ({launch.cause})"
-            settle(test, "fatal", f"it {why}")
-        elif kind := next((kind for kind in ("failed", "skipped") if test in events[kind]), None):
-            settle(test, kind, events[kind][test])
-        elif test in events["finished"]:
-            passed.append(test)
-        elif events["started"] and test in events["collected"]:
-            waiting.append(test)
-        elif events["collected"] and test not in events["collected"]:
-            settle(test, "failed", "pytest did not collect it again; does its id vary?")
-        else:
-            settle(test, "failed", f"its launch ran no test ({launch.cause})")
+        files.setdefault(test.partition("::")[0], []).append(test)
+    if not (events["started"] or events["broken"]) and len(files) > 1:
+        # One file may have crashed on import.
+        halves = _halves([*files.values()])
+        again = [[test for file in half for test in file] for half in halves]
+        return Outcome([], again, launch.code is None, True, None, Tail(launch.log).read())
 
-    again = [waiting]
+    known = {test: _by_pytest(launch, events, test) for test in tests}
+    if culprit:
+        crash = launch.crash or events["exited"].get("")
+        why = "crashed" + f" ({crash})" * bool(crash)
+        why = f"timed out after {timeout_s:g} s" if launch.code is None else why
+        known[culprit] = Attempt(culprit, "fatal", reason=f"it {why}")
+    passed = [test for test in tests if not known[test] and test in events["finished"]]
+    waiting = [test for test in tests if not known[test] and test not in events["finished"]]
+
     trace = None if launch.dropped else launch.trace
-    totals = _totals(trace, tests) if trace else {}
+    known |= _samples(trace, tests, passed) if trace else {}
+    lost = [test for test in passed if not known[test]]
     whole = launch.code == 0 and not (culprit or launch.dropped)
-    lost = [test for test in passed if test not in totals and not whole]
-    for test in (test for test in passed if test not in lost):
-        total = totals.get(test, _NO_OP)
-        settle(test, *(("failed", total) if isinstance(total, str) else ("passed", "", total)))
-    if len(lost) < len(tests):
-        again.insert(0, lost)
-    elif len(lost) > 1:
-        again += [lost[: len(lost) // 2], lost[len(lost) // 2 :]]
-    else:
+    again = [lost, waiting] if len(lost) < len(tests) else _halves(lost)
+    if whole or len(tests) == len(lost) == 1:
         why = "the profiler dropped its markers" if launch.dropped else launch.cause
-        settle(lost[0], "fatal", f"it passed, but its launch gave no report ({why})")
+        why = _NO_OP if whole else f"it passed, but its launch gave no report ({why})"
+        known |= {test: Attempt(test, "failed" if whole else "fatal", reason=why) for test in lost}
+        again = [waiting]
 
-    went_wrong = not whole or any(one.kind == "failed" for one in attempts)
+    attempts = [
+        replace(
+            one, seconds=events.seconds(test), reason=one.reason or events["untidy"].get(test, "")
+        )
+        for test, one in known.items()
+        if one
+    ]
+    blameless = not culprit and not (whole and events["started"])
+    sampled = any(one.kernel_ns for one in attempts)
+    went_wrong = not whole or any(one.reason and one.kind != "skipped" for one in attempts)
     return Outcome(
         attempts=attempts,
         again=[batch for batch in again if batch],
         hung=launch.code is None,
-        barren=not (whole and events["started"]) and not any(a.kind == "passed" for a in attempts),
+        card_suspect=(blameless or launch.code is None) and not sampled,
         board=trace.chip.board.name if trace and trace.chip.board else None,
-        log=_end_of_log(launch) if went_wrong else b"",
+        log=Tail(launch.log).read() if went_wrong else b"",
     )
 
 
-def _totals(trace: Trace, tests: list[str]) -> dict[str, int | str]:
-    """The kernel time between each test's signposts, or why there is none."""
+def _halves(items: list[_T]) -> list[list[_T]]:
+    return [items[: len(items) // 2], items[len(items) // 2 :]]
+
+
+def _by_pytest(launch: Launch, events: _Events, test: str) -> Attempt | None:
+    """None if it passed, or its turn did not come."""
+    for kind in ("failed", "skipped"):
+        if test in events[kind]:
+            return Attempt(test, kind, reason=events[kind][test])
+    if test in events["collected"] and events["started"]:
+        return None
+    broken = (why for place, why in events["broken"].items() if test.startswith(place))
+    if why := next(broken, None):
+        why = f"under the profiler, pytest cannot collect it ({why})"
+    elif events["collected"] and test not in events["collected"]:
+        why = "pytest did not collect it again; does its id vary?"
+    return Attempt(test, "failed", reason=why or f"its launch ran no test ({launch.cause})")
+
+
+def _samples(trace: Trace, tests: list[str], passed: list[str]) -> dict[str, Attempt]:
+    """The kernel time between each test's signposts, where the trace has both."""
     places = {signpost.title: signpost.position for signpost in trace.signposts}
-    ops = trace.ops.select("kind", "kernel_ns")
-    totals: dict[str, int | str] = {}
+    ops, samples = trace.ops.select("kind", "kernel_ns"), {}
     for number, test in enumerate(tests):
         start, stop = (places.get(f"tenspeed_{number}_{edge}") for edge in ("begin", "end"))
-        if start is not None and stop is not None:
+        if test in passed and start is not None and stop is not None:
             times = ops[start:stop].filter(kind="device")["kernel_ns"]
-            if times.null_count():
-                totals[test] = f"{times.null_count()} of its {len(times)} ops have no valid time"
+            untimed = f"{times.null_count()} of its {len(times)} ops have no valid time"
+            if times.null_count() or not times.sum():
+                samples[test] = Attempt(test, "failed", reason=untimed if len(times) else _NO_OP)
             else:
-                totals[test] = int(times.sum()) or _NO_OP
-    return totals
-
-
-def _end_of_log(launch: Launch, most: int = 2**22) -> bytes:
-    with launch.log.open("rb") as log:
-        log.seek(max(0, launch.log.stat().st_size - most))
-        return log.read()
+                samples[test] = Attempt(test, "passed", int(times.sum()))
+    return samples

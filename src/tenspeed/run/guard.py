@@ -20,7 +20,8 @@ _STUCK_S = 30  # a process that waits on a driver may never end
 
 
 def main() -> int:
-    argv, env = marshal.load(sys.stdin.buffer)
+    argv, env, alive = marshal.load(sys.stdin.buffer)
+    os.set_inheritable(alive, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     woken, wake = os.pipe()

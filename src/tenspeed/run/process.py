@@ -1,6 +1,8 @@
 """Running a command so that nothing of it outlives the call, or this process."""
 
 import marshal
+import os
+import select
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -10,32 +12,53 @@ from pathlib import Path
 from tenspeed.run import guard
 
 _TICK_S = 0.1
+_MOST_BYTES = 2**22
 
 
 def run(
     argv: Sequence[str], env: Mapping[str, str], log: Path, go_on: Callable[[], bool]
 ) -> int | None:
     """The exit code, or None if `go_on` said to stop. `argv[0]` is a path; there is no shell."""
-    with log.open("ab") as output:
+    # Only the guard holds `alive`, so `ended` wakes us at once, where polling would lag.
+    ended, alive = os.pipe()
+    with log.open("ab") as output, os.fdopen(alive, "wb"):
         process = subprocess.Popen(
             [sys.executable, guard.__file__],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
+            pass_fds=[alive],
             start_new_session=True,  # out of the way of signals that are meant for us
         )
     assert process.stdin
     try:
-        process.stdin.write(marshal.dumps((list(argv), dict(env))))
+        process.stdin.write(marshal.dumps((list(argv), dict(env), alive)))
         process.stdin.flush()
         while go_on():
-            with suppress(subprocess.TimeoutExpired):
-                return process.wait(_TICK_S)
+            if select.select([ended], [], [], _TICK_S)[0]:
+                return process.wait()
         return None
     finally:
         with suppress(BrokenPipeError):
             process.stdin.close()
+        os.close(ended)
         process.wait()
+
+
+class Tail:
+    """What a file gains."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.done = path, 0
+
+    def read(self, *, whole_lines: bool = False) -> bytes:
+        """Of a flood, only the end."""
+        with self.path.open("rb") as file:
+            start = file.seek(max(self.done, self.path.stat().st_size - _MOST_BYTES))
+            news = file.read(_MOST_BYTES)
+        news = news[: news.rfind(b"\n") + 1] if whole_lines else news
+        self.done = start + len(news)
+        return news
 
 
 def head_commit() -> str | None:

@@ -1,5 +1,6 @@
 """Profiling one command, and keeping its traces."""
 
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -10,8 +11,10 @@ from pathlib import Path
 
 from tenspeed import files
 from tenspeed.errors import TenspeedError
+from tenspeed.run.process import Tail
 from tenspeed.run.profiler import Command, Launch, Profiler
 
+_UNCOLLECTED = re.compile("errors? during collection")
 _PYTEST_MISUSE = {
     2: "it could not collect the tests",
     4: "its arguments are wrong",
@@ -47,7 +50,10 @@ def profile(
             kept = _new_folder(folder)
             _move(launch.log, kept, copy=True)
             log = f"The log is {kept / launch.log.name}."
-            if command.is_pytest and (why := _PYTEST_MISUSE.get(launch.workload_code or 0)):
+            why = _PYTEST_MISUSE.get(launch.workload_code or 0) if command.is_pytest else None
+            if why and (
+                launch.workload_code != 2 or launch.said(_UNCOLLECTED)
+            ):  # 2 is any interruption
                 raise TenspeedError(f"pytest ran nothing: {why}. Correct the command. {log}")
             if failure := _failure(launch, timeout_s):
                 return Profile(traces, totals, f"{failure} {log}")
@@ -69,11 +75,8 @@ class _Watch:
 
     def __call__(self, launch: Launch) -> bool:
         if launch is not self.launch:
-            self.launch, self.start, self.read = launch, time.monotonic(), 0
-        with launch.log.open("rb") as log:
-            log.seek(self.read)
-            self.echo(news := log.read())
-        self.read += len(news)
+            self.launch, self.start, self.tail = launch, time.monotonic(), Tail(launch.log)
+        self.echo(self.tail.read())
         return self.timeout_s is None or time.monotonic() - self.start < self.timeout_s
 
 

@@ -32,6 +32,7 @@ _PYTHON = re.compile(r"python[\d.]*")
 class Command:
     argv: list[str]  # as the workload sees them
     module: bool
+    env: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_pytest(self) -> bool:
@@ -93,8 +94,12 @@ class Launch:
         )
 
     @property
+    def crash(self) -> str | None:
+        return self.said(_CRASH)
+
+    @property
     def cause(self) -> str:
-        return self.said(_CRASH) or self.said(_ERROR) or "the log names no cause"
+        return self.crash or self.said(_ERROR) or "the log names no cause"
 
     @cached_property
     def dropped(self) -> bool:
@@ -111,7 +116,6 @@ class Profiler:
     analysis_types: Sequence[str] = ()
     counters: Sequence[str] = ()
     op_info_cache: bool = False
-    env: Mapping[str, str] = field(default_factory=dict)
     say: Callable[[str], None] = lambda _: None
 
     def __post_init__(self) -> None:
@@ -133,7 +137,6 @@ class Profiler:
         go_on: Callable[[Launch], bool],
         *,
         tests: list[str] | None = None,
-        env: Mapping[str, str] | None = None,
     ) -> Iterator[Launch]:
         """With `tests`, only those run, each between signposts, and a failure costs no report."""
         while True:
@@ -143,7 +146,7 @@ class Profiler:
                     *self._arguments(launch.folder, count),
                     *["--check-exit-code"] * (not tests),
                 ]
-                self._run(launch, argv, env or {}, go_on)
+                self._run(launch, argv, command.env, go_on)
                 if not launch.dropped or count >= self._most:
                     yield launch
                     return
@@ -157,7 +160,7 @@ class Profiler:
     def collect(self, command: Command, go_on: Callable[[Launch], bool]) -> Iterator[Launch]:
         """pytest with our plugin, and no profiler."""
         with self._prepared(Command([*command.argv, "--collect-only"], True), None, True) as launch:
-            self._run(launch, [], {}, go_on)
+            self._run(launch, [], command.env, go_on)
             yield launch
 
     @contextmanager
@@ -204,7 +207,7 @@ class Profiler:
             # pytest would swallow the runtime's warning of dropped markers.
             "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} --capture=no",
         }
-        whole = {"TRACY_NO_SYS_TRACE": "1", **os.environ, **self.env, **env, **ours}
+        whole = {"TRACY_NO_SYS_TRACE": "1", **os.environ, **env, **ours}
         argv = [self.software.python, *argv, str(launch.folder / "tenspeed_start.py")]
         launch.code = process.run(argv, whole, launch.log, lambda: go_on(launch))
 

@@ -1,0 +1,133 @@
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tenspeed.cli import cluster, measuring, options
+
+_PATH = click.Path(path_type=Path)
+_SELECTION = [
+    click.argument("path", metavar="SUITE.yaml", type=_PATH),
+    click.option("--name", "names", multiple=True, help="Only this job; * is anything."),
+    click.option("--team", "teams", multiple=True, help="Only this team's jobs."),
+    click.option("--model", "models", multiple=True, help="Only this model's jobs."),
+]
+
+
+def _selection(command: Callable[..., Any]) -> Callable[..., Any]:
+    return reduce(lambda wrapped, option: option(wrapped), reversed(_SELECTION), command)
+
+
+@click.group()
+def suite() -> None:
+    """Run tt-metal's test registry, at a desk or in CI."""
+
+
+@suite.command()
+@_selection
+@click.option("--sku", required=True, help="The kind of machine that this is, such as wh_n150.")
+@click.option(
+    "-o",
+    "--output",
+    type=_PATH,
+    default="generated/suite",
+    metavar="DIR",
+    help="For logs and results.",
+)
+@click.option("--shard", metavar="I/N", help="Take every Nth job, from the Ith.")
+@click.option("--rerun", is_flag=True, help="Run only the jobs that have not passed in DIR.")
+@click.option("--governor", is_flag=True, help="Set the CPUs to performance, and then back.")
+@click.option(
+    "--require-mount", "mounts", multiple=True, metavar="PATH", help="It must hold files."
+)
+@click.option(
+    "--require-hugepages",
+    "huge_pages",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Of 1 GiB.",
+)
+@click.option("--repair", metavar="CMD", help="Try this once if a requirement is not met.")
+@click.option("--card", metavar="ADDRESS", help="The card that jobs see, by PCI address.")
+@click.option("--reset-after-hang", "reset", is_flag=True, help="Reset it after a timeout.")
+@cluster.slurm
+@options.as_json
+@measuring.interruptible()
+def run(
+    path: Path,
+    sku: str,
+    output: Path,
+    shard: str | None,
+    rerun: bool,
+    slurm: int,
+    sbatch: str,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Run one SKU's jobs, each under its timeout.
+
+    Every job runs although one fails, and the exit code is then 1. With SLACK_WEBHOOK_URL set,
+    a failure is told to the job's owner.
+
+    \b
+    tenspeed suite run models_device_perf_tests.yaml --sku wh_n150 --model resnet50
+    """
+    from tenspeed.errors import TenspeedError
+    from tenspeed.formats.registry import read_registry, select
+    from tenspeed.jobs.selection import parse_shard
+    from tenspeed.jobs.suite import Host, Suite
+    from tenspeed.notify.results import announce_suite
+    from tenspeed.render import terminal
+    from tenspeed.render.suite import suite_json, suite_lines
+    from tenspeed.run.machine import check_cards
+
+    entries, warnings = read_registry(path)
+    chosen = select(path, entries, [sku], **{n: flags.pop(n) for n in ("names", "teams", "models")})
+    if len({entry.job.sku for entry in chosen}) != 1:
+        raise TenspeedError(f"{path}: a machine is one SKU. Give --sku one that a job names.")
+    index, count = (1, 1) if shard is None else parse_shard(shard)
+    host = Host(**flags | {"card": flags["card"] and flags["card"].lower()})
+    array = cluster.array() if slurm else None
+    if not array:
+        check_cards([host.card] if host.card else [], reset=host.reset)
+    jobs = Suite(path, chosen[index - 1 :: count], output, rerun=rerun, warnings=warnings)
+    if array:
+        result = jobs.run_on(array, rerun=rerun)
+    else:
+        result = jobs.run(host, lambda lines: terminal.note(*lines))
+    with terminal.ending(failed=not result.passed):
+        try:
+            terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)
+        finally:
+            announce_suite(result, output, quiet_stdout=as_json)
+
+
+@suite.command()
+@_selection
+@click.option(
+    "--sku", "skus", multiple=True, help="Only these SKUs. By default, all that are named."
+)
+@click.option("--sku-config", type=_PATH, metavar="FILE", help="The SKU table, for runner labels.")
+def matrix(path: Path, skus: tuple[str, ...], sku_config: Path | None, **choice: Any) -> None:
+    """Print each job on each SKU, as JSON for GitHub's fromJSON.
+
+    \b
+    tenspeed suite matrix models_device_perf_tests.yaml --sku-config .github/sku_config.yaml
+    """
+    from tenspeed.formats.registry import expanded, read_registry, read_skus, select
+    from tenspeed.notify import github
+    from tenspeed.render import terminal
+    from tenspeed.render.export import json_bytes
+
+    entries, warnings = read_registry(path)
+    chosen = select(path, entries, skus, **choice)
+    added = read_skus(sku_config, chosen) if sku_config else {}
+    rows = [expanded(one, added.get(one.job.sku, {})) | {"job": one.job.name} for one in chosen]
+    if len(rows) > github.MATRIX_JOBS:
+        warnings.append(f"GitHub runs {github.MATRIX_JOBS} jobs of a matrix at most. Select fewer.")
+    text = json_bytes(rows)
+    github.tell("tenspeed suite", outputs={"matrix": text.decode().strip()})
+    terminal.answer(text, warnings)

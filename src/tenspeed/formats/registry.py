@@ -1,0 +1,161 @@
+"""tt-metal's test registry, and its table of SKUs. docs/suites.md describes both."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import yaml
+
+from tenspeed.errors import TenspeedError
+from tenspeed.units import listing
+
+MAX_BYTES = 4 * 2**20  # also with its aliases spelt out; tt-metal's largest has under 0.1 MiB
+EVERY_SKU = "ALL_SKUS_IN_TESTS"
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]+)\}")  # ${name} is the shell's
+_Words = Annotated[str, msgspec.Meta(pattern=r"\A(?=\s*\S)[^\x00]*\Z")]
+_Value = Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")] | int | float
+
+
+class Job(msgspec.Struct, frozen=True):
+    """One test on one SKU: the fields that running it needs."""
+
+    name: _Words
+    cmd: _Words
+    sku: str
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)]  # minutes
+    owner_id: str | None = None
+    team: str | None = None
+    model: str | None = None
+    arch: _Words | None = None
+    # tt-metal has neither of these.
+    env: dict[Annotated[str, msgspec.Meta(pattern=r"\A\w+\Z")], _Value] = {}
+    report: _Words | list[_Words] = []
+
+
+@dataclass(frozen=True)
+class Entry:
+    job: Job
+    fields: dict[str, Any]  # all of them, as in the matrix
+
+
+def read_registry(path: Path) -> tuple[list[Entry], list[str]]:
+    """Every test on each of its SKUs, and warnings."""
+    tests = _typed(_load(path) or [], list[Any], path, "the top, which is a list of jobs,")
+    entries, warnings, seen = [], [], set()
+    for number, raw in enumerate(tests, 1):
+        test = _typed(raw, dict[str, Any], path, f"job {number}")
+        place = f"job {test['name']!r}" if test.get("name") else f"job {number}"
+        skus = _typed(test.pop("skus", None) or {}, dict[str, Any], path, f"skus of {place}")
+        if not skus:
+            _typed(test | {"sku": "", "timeout": 1}, Job, path, place)
+            warnings.append(f"{path}: {place} has no skus, so it never runs.")
+        for sku, own in skus.items():
+            own = _typed(own or {}, dict[str, Any], path, f"skus.{sku} of {place}")
+            fields = test | {"sku": sku} | {k: v for k, v in own.items() if v is not None}
+            job = _typed(fields, Job, path, f"{place} on {sku}")
+            if (job.name, sku) in seen:
+                raise TenspeedError(f"{path}: {place} stands twice for {sku}. Change one name.")
+            seen.add((job.name, sku))
+            entries.append(Entry(job, fields))
+    return entries, warnings
+
+
+def select(
+    path: Path,
+    entries: list[Entry],
+    skus: Sequence[str],
+    *,
+    names: Sequence[str] = (),
+    teams: Sequence[str] = (),
+    models: Sequence[str] = (),
+) -> list[Entry]:
+    """Each word must match a job, so that a misspelt one drops nothing. `*` is anything."""
+    skus = [sku.strip() for text in skus for sku in text.split(",") if sku != EVERY_SKU]
+    for field, words in (("sku", skus), ("name", names), ("team", teams), ("model", models)):
+        known = sorted({value for entry in entries if (value := getattr(entry.job, field))})
+        kept = set()
+        for word in words:
+            pattern = re.compile(".*".join(map(re.escape, word.split("*"))), re.DOTALL)
+            if not (found := {*filter(pattern.fullmatch, known)}):
+                near = [*dict.fromkeys([*get_close_matches(word, known), *known])]
+                fix = f"Use {listing(near, 12)}." if near else "Check the file and the other flags."
+                raise TenspeedError(f"{path}: no job has the {field} {word!r}. {fix}")
+            kept |= found
+        entries = [entry for entry in entries if not words or getattr(entry.job, field) in kept]
+    return entries
+
+
+def read_skus(path: Path, entries: list[Entry]) -> dict[str, dict[str, Any]]:
+    """What the table adds to each SKU's jobs."""
+    table = _typed(
+        _typed(_load(path), dict[str, Any], path, "the top").get("skus"),
+        dict[str, Any],
+        path,
+        "skus",
+    )
+    added = {}
+    for sku in {entry.job.sku: None for entry in entries}:
+        if sku not in table:
+            near = listing(get_close_matches(sku, table) or sorted(table), 12)
+            raise TenspeedError(f"{path}: it has no SKU {sku!r}. Add it, or use {near}.")
+        row = _typed(table[sku], dict[str, Any], path, f"skus.{sku}")
+        labels = _typed(row.get("runs_on"), list[str] | str, path, f"skus.{sku}.runs_on")
+        added[sku] = {"runs_on": labels, "multihost": "allocation" in row}
+        added[sku] |= {key: row[key] for key in ["weights-cache-mode"] if key in row}
+    return added
+
+
+def expanded(entry: Entry, added: dict[str, Any]) -> dict[str, Any]:
+    """As tt-metal's matrix has it, with each `{key}` in its command filled in."""
+    fields = added | entry.fields | {"name": f"{entry.job.name} [{entry.job.sku}]"}
+    return fields | {"cmd": filled(entry.job.cmd, fields)}
+
+
+def filled(text: str, fields: dict[str, Any]) -> str:
+    return _PLACEHOLDER.sub(lambda found: str(fields.get(found[1], found[0])), text)
+
+
+def _load(path: Path) -> Any:
+    """As JSON would hold it, so that a date stays text."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        document = yaml.load(content, _Loader) if len(content) <= MAX_BYTES else None
+        text = bytearray()
+        for piece in json.JSONEncoder(default=str, allow_nan=False).iterencode(document):
+            text += piece.encode()
+            if max(len(text), len(content)) > MAX_BYTES:
+                raise ValueError(f"it is over {MAX_BYTES // 2**20} MiB, which is the limit")
+        return json.loads(text)
+    except OSError as error:
+        raise TenspeedError(
+            f"{path}: cannot read it ({error.strerror}). Check the path."
+        ) from error
+    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        why = " ".join(str(error).replace('in "<byte string>", ', "").split())[:300]
+        raise TenspeedError(f"{path}: it is not usable YAML ({why}). Correct it.") from error
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """A forgotten dash makes two jobs one, and YAML would keep only the second's keys."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<" and key.value in seen:
+                raise ValueError(f"{key.value!r} stands twice, on line {key.start_mark.line + 1}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _typed(value: object, kind: Any, path: Path, place: str) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        why = re.sub(r"`str` matching regex '.*'", "text that is not empty", str(error))
+        why = why.replace("$.", "")
+        raise TenspeedError(f"{path}: {place} is wrong ({why}). Correct that field.") from error
