@@ -34,7 +34,9 @@ jobs:
         if: ${{ !cancelled() }}
         uses: ./tenspeed
         with:
-          run: merge device_perf_*.csv --benchmark generated/benchmark_data
+          run: merge device_perf_*.csv
+      - if: ${{ !cancelled() }} # the records' names have colons, which an artifact's may not
+        run: tar -cf benchmark_data.tar --ignore-failed-read generated/benchmark_data
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
@@ -42,4 +44,4 @@ jobs:
           path: |
             ${{ steps.merge.outputs.report }}
             generated/suite
-            generated/benchmark_data
+            benchmark_data.tar

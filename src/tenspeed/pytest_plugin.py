@@ -99,7 +99,7 @@ class DevicePerf:
             )
         if not result.passed:
             named = [safe(sentence(failure)) for failure in result.failures]
-            tell("tenspeed check", check_markdown(result), named)
+            tell("tenspeed check", check_markdown(result), named, {"passed": False})
             advice = (
                 f"The trace is {run.traces[0]}. If the change is meant, give --tenspeed-update."
             )

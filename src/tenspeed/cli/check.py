@@ -48,6 +48,7 @@ def check(
     from tenspeed import files
     from tenspeed.analysis.compare.check import check as judge
     from tenspeed.formats.targets import read_targets
+    from tenspeed.notify import github
     from tenspeed.render import check as views
     from tenspeed.render import terminal
     from tenspeed.trace.load import load
@@ -71,3 +72,8 @@ def check(
     shown = views.check_json(result) if as_json else views.check_lines(result, top)
     with terminal.ending(failed=not result.passed):
         terminal.answer(shown, result.warnings)
+        failures = [*map(views.sentence, result.failures)]
+        summary = views.check_markdown(result)
+        github.tell(
+            "tenspeed check", summary, failures, {"passed": result.passed}, quiet_stdout=as_json
+        )

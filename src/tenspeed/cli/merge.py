@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from tenspeed.cli import measuring, options
+from tenspeed.cli.sweep import show_sweep
 
 _PATH = click.Path(path_type=Path)
 
@@ -41,34 +42,28 @@ def merge(
     tenspeed merge . --expect resnet50 --expect bert_large
     """
     from tenspeed.jobs.merge_reports import holds_shards, merge_reports
+    from tenspeed.jobs.merge_sweeps import merge_sweeps
+    from tenspeed.notify import github
     from tenspeed.render import terminal
-    from tenspeed.render.model_reports import merge_json, merge_lines
+    from tenspeed.render.model_reports import (
+        failure_sentences,
+        merge_json,
+        merge_lines,
+        merge_markdown,
+    )
 
     if holds_shards(paths):
         if expect:
             raise click.UsageError("--expect is for model reports, and there is none. Drop it.")
-        _merge_shards(paths, output, allow_mixed, timezone, as_json)
-        terminal.warn(["A sweep has no benchmark record, so none is written."] * bool(benchmark))
+        done = merge_sweeps(paths, output, allow_mixed=allow_mixed, timezone=timezone)
+        done.warnings.extend(["A sweep has no benchmark record to write."] * bool(benchmark))
+        about = done.sweep.metadata
+        show_sweep(done, failed=bool(about.missing_shards or about.unfinished), as_json=as_json)
         return
     records = Path(benchmark) if benchmark else None
     result = merge_reports(paths, output, expected=expect, benchmark=records)
     with terminal.ending(failed=not result.passed):
         terminal.answer(merge_json(result) if as_json else merge_lines(result), result.warnings)
-
-
-def _merge_shards(
-    paths: tuple[Path, ...], output: Path, allow_mixed: bool, timezone: str, as_json: bool
-) -> None:
-    from tenspeed.jobs.merge_sweeps import merge_sweeps
-    from tenspeed.render import terminal
-    from tenspeed.render.sweep import sweep_json, sweep_lines
-
-    done = merge_sweeps(paths, output, allow_mixed=allow_mixed, timezone=timezone)
-    about = done.sweep.metadata
-    with terminal.ending(failed=bool(about.missing_shards or about.unfinished)):
-        shown = (
-            sweep_json(done.sweep, done.path, done.warnings)
-            if as_json
-            else sweep_lines(done.sweep, done.path)
-        )
-        terminal.answer(shown, done.warnings)
+        outputs = {"passed": result.passed, "report": "".join(map(str, result.files[-1:]))}
+        summary, failures = merge_markdown(result), failure_sentences(result)
+        github.tell("tenspeed merge", summary, failures, outputs, quiet_stdout=as_json)

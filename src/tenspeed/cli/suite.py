@@ -79,7 +79,7 @@ def run(
     from tenspeed.formats.registry import read_registry, select
     from tenspeed.jobs.selection import parse_shard
     from tenspeed.jobs.suite import Host, Suite
-    from tenspeed.notify.results import announce_suite
+    from tenspeed.notify.suite import announce_suite
     from tenspeed.render import terminal
     from tenspeed.render.suite import suite_json, suite_lines
     from tenspeed.run.machine import check_cards

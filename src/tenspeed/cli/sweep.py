@@ -6,6 +6,7 @@ import click
 from tenspeed.cli import cluster, measuring, options
 
 if TYPE_CHECKING:
+    from tenspeed.jobs.sweep import Swept
     from tenspeed.run.profiler import Profiler
 
 _PATH = click.Path(path_type=Path)
@@ -69,10 +70,8 @@ def sweep(
     from tenspeed.jobs.sweep import Request, selected
     from tenspeed.jobs.sweep import sweep as measure
     from tenspeed.jobs.sweep_on_slurm import sweep_on_slurm
-    from tenspeed.notify.results import announce_sweep
     from tenspeed.render import terminal
     from tenspeed.render.export import SCHEMA, json_bytes
-    from tenspeed.render.sweep import sweep_json, sweep_lines
 
     tensors = {name: value for name in ("dtype", "layout", "memory") if (value := flags.pop(name))}
     request = Request(**flags, options=tensors)
@@ -86,13 +85,25 @@ def sweep(
     done = sweep_on_slurm(request, cluster.array()) if slurm else measure(profiler, request)
     about = done.sweep.metadata
     all_skipped = about.skipped and not done.sweep.results
-    with terminal.ending(
-        failed=bool(about.failures or about.unfinished or about.missing_shards or all_skipped)
-    ):
+    incomplete = about.unfinished or about.missing_shards
+    show_sweep(done, failed=bool(about.failures or incomplete or all_skipped), as_json=as_json)
+
+
+def show_sweep(done: "Swept", *, failed: bool, as_json: bool) -> None:
+    from tenspeed.notify import github
+    from tenspeed.render import sweep as views
+    from tenspeed.render import terminal
+
+    result, path, warnings = done.sweep, done.path, done.warnings
+    with terminal.ending(failed=failed):
         shown = (
-            sweep_json(done.sweep, done.path, done.warnings)
-            if as_json
-            else sweep_lines(done.sweep, done.path)
+            views.sweep_json(result, path, warnings) if as_json else views.sweep_lines(result, path)
         )
-        terminal.answer(shown, done.warnings)
-        announce_sweep(done.sweep, done.path, done.warnings, quiet_stdout=as_json)
+        terminal.answer(shown, warnings)
+        summary, outputs = (
+            views.sweep_markdown(result, warnings),
+            {"passed": not failed, "report": path},
+        )
+        github.tell(
+            "tenspeed sweep", summary, views.troubles(result), outputs, quiet_stdout=as_json
+        )

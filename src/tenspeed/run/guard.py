@@ -5,7 +5,6 @@ every orphan below it, so none escapes by starting a session of its own, as the 
 workload does. It is run as a script, and imports little so that it starts quickly.
 """
 
-import contextlib
 import ctypes
 import marshal
 import os
@@ -20,7 +19,7 @@ _STUCK_S = 30  # a process that waits on a driver may never end
 
 
 def main() -> int:
-    argv, env, alive = marshal.load(sys.stdin.buffer)
+    argv, env, alive, sys.path[:] = marshal.load(sys.stdin.buffer)
     os.set_inheritable(alive, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -56,10 +55,12 @@ def _reap(codes: dict[int, int]) -> bool:
 def _end_all(codes: dict[int, int]) -> None:
     start, asked = time.monotonic(), set()
     while _reap(codes) and (waited := time.monotonic() - start) < _STUCK_S:
+        from contextlib import suppress
+
         import psutil
 
         for process in psutil.Process().children(recursive=True):
-            with contextlib.suppress(psutil.Error):
+            with suppress(psutil.Error):
                 if waited > _GRACE_S:
                     process.kill()
                 elif process not in asked:

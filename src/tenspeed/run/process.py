@@ -23,7 +23,7 @@ def run(
     ended, alive = os.pipe()
     with log.open("ab") as output, os.fdopen(alive, "wb"):
         process = subprocess.Popen(
-            [sys.executable, guard.__file__],
+            [sys.executable, "-IS", guard.__file__],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -32,7 +32,7 @@ def run(
         )
     assert process.stdin
     try:
-        process.stdin.write(marshal.dumps((list(argv), dict(env), alive)))
+        process.stdin.write(marshal.dumps((list(argv), dict(env), alive, [*map(str, sys.path)])))
         process.stdin.flush()
         while go_on():
             if select.select([ended], [], [], _TICK_S)[0]:

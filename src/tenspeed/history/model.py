@@ -1,0 +1,78 @@
+"""What the history's commands work from."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenspeed.history.detect import Detection
+
+
+@dataclass(frozen=True)
+class Series:
+    test: str
+    metric: str
+    unit: str
+    higher_is_better: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Runs that can be compared, in the order of their times."""
+
+    testbed: str
+    workload: str  # a model; nothing for a sweep
+    method: str
+    label: str  # the testbed, and what tells this track from its others
+    times: list[datetime]  # UTC
+    commits: list[str]
+    series: list[Series]
+    samples: NDArray[np.float64] = field(repr=False)  # (series, run, sample), NaN where none
+    failures: dict[tuple[int, int], str] = field(repr=False)  # by series and run, with no sample
+
+
+@dataclass(frozen=True)
+class Change:
+    """Of one series."""
+
+    testbed: str
+    track: str  # its label
+    test: str
+    metric: str
+    unit: str
+    time: datetime  # of the first run at the new level
+    commit: str
+    previous_commit: str
+    before: float | None = None  # none of these for a test that fails or is gone
+    after: float | None = None
+    percent: float | None = None  # positive is worse
+    confidence: float | None = None
+    open: bool = True  # it is worse, and has not come back
+    reason: str | None = None  # of a failure
+
+
+@dataclass(frozen=True)
+class Event:
+    """What a reader looks at: all that happened to a testbed at one commit."""
+
+    id: str
+    kind: str  # step, jump (provisional), creep, failing, vanished, odd (one night), outage or gap
+    testbed: str
+    time: datetime
+    commit: str
+    previous_commit: str  # equal to `commit` if the code did not change
+    title: str  # "76 tests slower, by a median of 7.1%"
+    importance: float
+    open: bool
+    whole_testbed: bool
+    changes: list[Change]  # the largest first; none for an outage or a gap
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    branch: str
+    tracks: list[Track]
+    detections: list[Detection]  # one for each track
+    events: list[Event]  # the most important first
+    warnings: list[str]

@@ -1,0 +1,35 @@
+"""The one form that every kind of result takes for the history."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+KERNEL_TIME = "kernel_duration"
+MAIN = "main"
+UNKNOWN = "unknown"  # a commit or a testbed
+
+
+class Measurement(NamedTuple):
+    test: str
+    samples: Sequence[float]  # empty if it failed
+    metric: str = KERNEL_TIME
+    unit: str = "ns"
+    higher_is_better: bool = False
+    failure: str | None = None
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """Runs that agree in testbed, branch, workload and method are one track, ordered by time."""
+
+    testbed: str
+    branch: str = MAIN
+    workload: str = ""  # a model; nothing for a sweep
+    method: str  # how it was measured
+    time: datetime
+    commit: str
+    measurements: list[Measurement]
+    aside: str | None = None  # why it is kept out of its track
+    echo: str | None = None  # equal for runs that only repeat one another's results
+    original: bytes | None = None  # a sweep's file
