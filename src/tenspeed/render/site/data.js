@@ -1,0 +1,51 @@
+// The events, which are in the page, and the tracks, which are loaded when a view needs them.
+
+function unpack(text) {
+  const bytes =
+    Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+const data = await unpack($("#data").textContent).json();
+
+async function load({ label, file }) {
+  const script = make("script", { src: file });
+  await new Promise((done, fail) => {
+    script.onload = done;
+    script.onerror = () =>
+      fail(Error(`${file.split("?")[0]} did not load. Keep it beside this page, and reload.`));
+    document.head.append(script);
+  });
+  const [about, ...arrays] = script.packed.split(" ").map(unpack);
+  script.remove();
+  const track = { label, ...(await about.json()) };
+  const [samples, levels] = await Promise.all(
+    arrays.map(async (array) => new Float32Array(await array.arrayBuffer())),
+  );
+  const runs = track.times.length;
+  const reasons = new Map(track.failures.map(([n, run, reason]) => [n * runs + run, reason]));
+  track.lastRuns = new Map(track.times.map((time, run) => [dateOf(time), run]));
+  track.series = track.series.map((series, n) => ({
+    ...series,
+    track,
+    categories: track.categories[n],
+    noise: track.noise[n] ?? 0,
+    levels: levels.subarray(n * runs, (n + 1) * runs),
+    failure: (run) => reasons.get(n * runs + run),
+    samples(run) {
+      const [start, found] = [(n * runs + run) * track.depth, []];
+      for (let i = start; i < start + track.depth; i++) {
+        if (Number.isFinite(samples[i])) found.push(samples[i]);
+      }
+      return found;
+    },
+  }));
+  return track;
+}
+
+const loadTracks = (labels) =>
+  Promise.all(
+    data.tracks.filter((t) => labels.includes(t.label)).map((t) => (t.loaded ??= load(t))),
+  );
+const mean = (values) => values.reduce((a, b) => a + b, 0) / values.length;
+const nameOf = ({ test, metric }) => (data.many_metrics ? `${test} · ${metric}` : test);

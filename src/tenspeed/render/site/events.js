@@ -1,0 +1,109 @@
+// What changed and where: the list of events, and one event in full.
+
+const FIRST_CHANGES = 4; // of an event in the list
+const kindOf = (event) =>
+  all("[name=kind] option").find((option) => option.value == event.kind)?.text ?? event.kind;
+const isRecent = (event) => msOf(event.time) >= msOf(data.newest) - data.recent_days * DAY_MS;
+
+/** One line: what it is about, then from what to what and by how much, or why it has no figure. */
+function changeLine(change, ...subject) {
+  const { before, after, unit, percent, reason } = change;
+  const like = Math.min(before, after);
+  const outcome =
+    percent == null
+      ? make("span", { class: "reason muted" }, reason)
+      : [
+          make("span", {}, `${figure(before, unit, like)} → ${figure(after, unit, like)}`),
+          verdict(percent),
+        ];
+  return make("div", { class: "change" }, make("span", {}, subject), outcome);
+}
+
+function eventCard(event, alone = false) {
+  const mark = (text, plain) => make("mark", { class: plain ? "plain" : false }, text);
+  const sameCode = event.commit == event.previous_commit && isKnown(event.commit);
+  // A search for a test brings it to the top of an event of hundreds.
+  const sought = (change) => matches(nameOf(change));
+  const changes = event.changes.toSorted((a, b) => sought(b) - sought(a));
+  const shown = alone ? changes : changes.slice(0, FIRST_CHANGES);
+  const line = (change) => {
+    const facts = [
+      change.track != event.testbed && change.track,
+      alone && change.confidence != null && `confidence ${change.confidence.toFixed(2)}`,
+      alone && change.open && "open",
+    ];
+    return changeLine(
+      change,
+      make("a", { href: trendAddress(change, change.track) }, nameOf(change)),
+      make("small", {}, ` ${facts.filter(Boolean).join(" · ")}`),
+      alone && change.commit != event.commit && [" ", commitRange(change.previous_commit, change.commit)],
+    );
+  };
+  const href = eventAddress(event);
+  return make(
+    "article",
+    { class: `card event${alone ? " alone" : ""}` },
+    make(
+      "div",
+      {},
+      !alone && make("h3", {}, make("a", { href }, event.title)),
+      make(
+        "p",
+        {},
+        make("b", {}, event.testbed),
+        ` · ${dateOf(event.time)} · `,
+        commitRange(event.previous_commit, event.commit),
+      ),
+      mark(kindOf(event), true),
+      event.open && mark("open"),
+      event.whole_testbed && mark("whole testbed"),
+      sameCode && mark("same commit: not the code's doing"),
+    ),
+    make(
+      "div",
+      {},
+      shown.map(line),
+      shown.length < changes.length &&
+        make("div", {}, make("a", { href }, `All ${counted(changes.length, "test")}`)),
+    ),
+  );
+}
+
+function changesView(view) {
+  if (!data.newest) return;
+  const [scope, kind] = [state.get("show"), state.get("kind")];
+  const found = data.events.filter(
+    (e) =>
+      (!kind || e.kind == kind) &&
+      matches(e.title, e.testbed, e.commit, e.id, dateOf(e.time), e.changes.map(nameOf).join(" ")),
+  );
+  const days = `the last ${data.recent_days} days`;
+  const part = (recent, open) => found.filter((e) => isRecent(e) == recent && e.open == open);
+  const now = [`Still open, from ${days}`, part(true, true)];
+  const lately = [`Also in ${days}`, part(true, false)];
+  const old = ["Older, and still open", part(false, true)];
+  const sections = new Map([
+    ["open", [now, old]],
+    ["all", [now, lately, old, ["Older", part(false, false)]]],
+    ["dated", [["Newest first", found.toSorted((a, b) => msOf(b.time) - msOf(a.time))]]],
+  ]).get(scope) ?? [now, lately];
+
+  for (const [n, [title, events]] of sections.entries()) {
+    if (n && !events.length) continue;
+    const list = make("section", {}, !events.length && note("Nothing."));
+    view.append(make("h2", {}, title, make("small", {}, ` ${events.length}`)), list);
+    paged(list, events, (event) => eventCard(event), 20);
+  }
+  if (sections.flatMap(([, events]) => events).length < found.length) {
+    const text = `See all ${counted(found.length, "event")}`;
+    view.append(note(make("a", { href: address({ show: "all" }) }, text)));
+  }
+}
+
+function eventView(view) {
+  const event = data.events.find((event) => event.id == state.get("id"));
+  if (event) entitle(event.title);
+  view.append(
+    event ? eventCard(event, true) : note("No event has this id now. Look under Changes."),
+  );
+}

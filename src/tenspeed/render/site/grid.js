@@ -1,0 +1,72 @@
+// Tests by date, filtered and sorted: what the table, the charts and the export all show.
+
+const NEWEST_DATES = 20;
+// Today's dashboard's rule: this share of a track's tests moved by one of these percentages.
+const EVENTFUL = { share: 0.1, better: 5, worse: 10 };
+
+/** By date, the mean of its last run, and the change from the last date that had a value. */
+function cellsOf(series) {
+  if (series.cells) return series.cells;
+  series.cells = new Map();
+  let last = NaN;
+  for (const [date, run] of series.track.lastRuns) {
+    const value = mean(series.samples(run));
+    // Not value / last - 1, which would put exactly 5% a hair to one side of its band.
+    const change = ((series.higher_is_better ? -100 : 100) * (value - last)) / last;
+    series.cells.set(date, { run, value, change });
+    if (!isNaN(value)) last = value;
+  }
+  return series.cells;
+}
+
+function isEventful(track, date) {
+  const changes = track.series.map((s) => cellsOf(s).get(date)?.change).filter(Number.isFinite);
+  const moved = changes.filter((change) => change >= EVENTFUL.worse || -change >= EVENTFUL.better);
+  return moved.length > 0 && moved.length / changes.length >= EVENTFUL.share;
+}
+
+const datesOf = (tracks) => [...new Set(tracks.flatMap((t) => [...t.lastRuns.keys()]))].sort();
+
+// Each gives a series' rank from its newest cell in view: the highest goes first.
+const SORTS = new Map([
+  ["largest", (cell, series) => cell.value * (UNIT_NS.get(series.unit) ?? 1)],
+  ["smallest", (cell, series) => -cell.value * (UNIT_NS.get(series.unit) ?? 1)],
+  ["worse", (cell) => cell.change],
+  ["better", (cell) => -cell.change],
+]);
+
+/** `tests` holds, for each test, its series in the chosen tracks. */
+async function grid() {
+  const tracks = await loadTracks(chosenTracks());
+  let dates = datesOf(tracks).filter(inRange);
+  if (state.has("eventful")) dates = dates.filter((d) => tracks.some((t) => isEventful(t, d)));
+  const available = dates.length;
+  if (!state.has("dates") && !state.has("from")) dates = dates.slice(-NEWEST_DATES);
+
+  const wanted = state.getAll("category");
+  const series = tracks
+    .flatMap((track) => track.series)
+    .filter((s) => !wanted.length || s.categories.some((name) => wanted.includes(name)))
+    .filter((s) => matches(nameOf(s)));
+  const newest = new Map(tracks.map((t) => [t, dates.findLast((date) => t.lastRuns.has(date))]));
+  const latest = (s) => cellsOf(s).get(newest.get(s.track)) ?? {};
+  const rankOf = SORTS.get(state.get("sort")) ?? (() => 0);
+  const tests = groupsOf(series, (s) => JSON.stringify([s.test, s.metric])).map((rows) => ({
+    rows,
+    name: nameOf(rows[0]),
+    group: state.has("group") ? data.categories.indexOf(rows[0].categories[0]) : -1,
+    rank: Math.max(...rows.map((s) => rankOf(latest(s), s)).filter(Number.isFinite)),
+  }));
+  const byName = new Intl.Collator("en", { numeric: true }).compare;
+  tests.sort((a, b) => a.group - b.group || b.rank - a.rank || byName(a.name, b.name));
+  tests.forEach((test, n) => {
+    test.heading = test.group != tests[n - 1]?.group && data.categories[test.group];
+  });
+  return { tracks, dates, available, tests };
+}
+
+/** Tracks may have measured different commits on one date. */
+function commitsOn(tracks, date) {
+  const commits = tracks.map((track) => track.commits[track.lastRuns.get(date)]);
+  return [...new Set(commits)].filter((commit) => commit != undefined);
+}

@@ -1,0 +1,66 @@
+// Draws the view that the address names.
+
+const VIEWS = new Map([
+  ["changes", { title: "What changed", draw: changesView }],
+  ["event", { title: "Event", draw: eventView }],
+  ["table", { title: "Tests by date", draw: tableView, needs: grid }],
+  ["charts", { title: "Charts", draw: chartsView, needs: grid }],
+  ["trend", { title: "Trend", draw: trendView, needs: () => loadTracks(chosenTracks()) }],
+]);
+
+function entitle(title) {
+  $("h1").textContent = title;
+  document.title = `${title} · tenspeed`;
+}
+
+async function show() {
+  const mine = (state = new URLSearchParams(location.hash.slice(1)));
+  const name = VIEWS.has(state.get("view")) ? state.get("view") : "changes";
+  const { title, draw, needs } = VIEWS.get(name);
+  document.body.ariaBusy = "true";
+  fillForm(name);
+  for (const link of all("nav a")) {
+    const { view } = link.dataset;
+    // The table and the charts are two looks at one selection.
+    link.setAttribute("href", view && needs == grid ? address({ view }) : fresh({ view }));
+    link.ariaCurrent = (view || "changes") == name ? "page" : null;
+  }
+  const found = await needs?.().catch((error) => error);
+  if (state != mine) return; // the reader moved on while a track was loading
+  entitle(title);
+  $("#view").replaceChildren();
+  if (found instanceof Error) $("#view").append(make("p", { class: "warning" }, found.message));
+  else draw($("#view"), found);
+  document.body.ariaBusy = "false";
+}
+
+// A link opens its view at the top, and going back returns to where the link was.
+history.scrollRestoration = "manual";
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("a")) history.replaceState({ scrollY, rows: $("#grid")?.scrollTop }, "");
+});
+onhashchange = async () => {
+  await show();
+  $("h1").focus({ preventScroll: true });
+  scrollTo(0, history.state?.scrollY ?? 0);
+  $("#grid")?.scrollBy(0, history.state?.rows ?? 0);
+};
+
+// Phones also resize when their address bar slides away, which needs no new plot.
+let drawnWidth = innerWidth;
+onresize = () => {
+  if (innerWidth != drawnWidth && state.get("view") == "trend") show();
+  drawnWidth = innerWidth;
+};
+
+const { style } = document.documentElement;
+style.colorScheme = kept("theme") ?? "";
+$("#theme").onclick = () => {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  style.colorScheme = (style.colorScheme || system) == "dark" ? "light" : "dark";
+  kept("theme", style.colorScheme);
+};
+
+// A link shows the same to everyone, so the kept unit applies only to the bare address.
+if (!location.hash && kept("unit")) history.replaceState(null, "", address({ unit: kept("unit") }));
+show();

@@ -1,0 +1,136 @@
+// The grid as a table of shaded cells, and as small charts.
+
+const BANDS = [2, 5, 10, 15, 20, 25]; // percent, as on today's dashboard
+const LARGE = 5; // percent: the least that is named above the table
+const PAGE_CELLS = 3000; // drawn at a time
+const bandOf = (change) => BANDS.filter((edge) => Math.abs(change) >= edge).length;
+const valuesOf = (series, dates) => dates.map((date) => cellsOf(series).get(date)?.value ?? NaN);
+
+function sparkline(values) {
+  const known = values.filter(Number.isFinite);
+  const [low, high] = [Math.min(...known), Math.max(...known)];
+  // At least a tenth of the value from top to bottom, or noise would look like news.
+  const span = Math.max(high - low, high / 10) || 1;
+  const y = (value) => (50 - (100 * (value - (low + high) / 2)) / span).toFixed(1);
+  const points = values.flatMap((value, n) => (isNaN(value) ? [] : `${n} ${y(value)}`));
+  const viewBox = `0 0 ${Math.max(1, values.length - 1)} 100`;
+  return shape(
+    "svg",
+    { class: "spark", viewBox, preserveAspectRatio: "none", "aria-hidden": true },
+    known.length && shape("path", { d: `M${points.join("L")}h0` }),
+  );
+}
+
+function cellOf(series, date, like) {
+  const { run, value = NaN, change } = cellsOf(series).get(date) ?? {};
+  const reason = series.failure(run);
+  if (reason != undefined) {
+    // Focus, by a tap or by Tab, unfolds a long reason.
+    const attributes = { class: "failed", title: reason, tabindex: 0 };
+    return make("td", attributes, "failed", make("small", {}, reason));
+  }
+  if (isNaN(value)) return make("td", { class: "muted" }, "–");
+  const [band, text] = [bandOf(change), figure(value, series.unit, like)];
+  if (!band) return make("td", {}, text);
+  const attributes = { class: toneOf(change), style: `--band: ${band}` };
+  return make("td", attributes, text, make("small", {}, changeText(change)));
+}
+
+function rowsOf({ rows, name, heading }, { tracks, dates }) {
+  const wide = (kind, title) =>
+    make("tr", { class: kind }, make("th", {}, title), make("td", { colspan: dates.length }));
+  const several = tracks.length > 1;
+  const href = trendAddress(rows[0], rows.map((series) => series.track.label));
+  const row = (series) => {
+    const values = valuesOf(series, dates);
+    const title = make(
+      "a",
+      { href: trendAddress(series, series.track.label), class: several ? "muted" : "test" },
+      make("span", {}, several ? series.track.label : name),
+      sparkline(values),
+    );
+    const like = values.findLast(Number.isFinite);
+    const cells = dates.map((date) => cellOf(series, date, like));
+    return make("tr", { class: "series" }, make("th", { scope: "row" }, title), cells);
+  };
+  return [
+    heading && wide("category", make("b", {}, heading)),
+    several && wide("heading", make("a", { href, class: "test" }, name)),
+    rows.map(row),
+  ];
+}
+
+function largestMoves({ tests, tracks, dates }) {
+  const moves = tests
+    .flatMap((test) => test.rows)
+    .map((series) => [series, cellsOf(series).get(dates.at(-1))?.change])
+    .filter(([, change]) => Math.abs(change) >= LARGE)
+    .sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+  const three = (tone) => moves.filter(([, change]) => toneOf(change) == tone).slice(0, 3);
+  const named = [...three("worse"), ...three("better")].map(([series, change], n) => [
+    n ? ", " : "",
+    make("a", { href: trendAddress(series, series.track.label) }, nameOf(series)),
+    tracks.length > 1 ? ` (${series.track.label}) ` : " ",
+    verdict(change),
+  ]);
+  const lead = `Largest moves on ${dates.at(-1)}, which may be noise: `;
+  return named.length && make("p", { id: "moves", class: "legend" }, lead, named);
+}
+
+/** Says how much is in view, and is false if nothing is. */
+function summarise(view, found) {
+  const { tests, dates, available } = found;
+  if (!tests.length || !dates.length) {
+    view.append(note("Nothing to show. Choose other tracks or dates, or search for less."));
+    return false;
+  }
+  const every = make("a", { href: address({ dates: "all" }) }, `Show all ${available} dates`);
+  const text = `${counted(tests.length, "test")} on ${counted(dates.length, "date")}. `;
+  const count = make("span", { id: "count" }, text, dates.length < available && every);
+  return view.appendChild(make("div", { class: "tools" }, count, exportButtons(found)));
+}
+
+function tableView(view, found) {
+  if (!summarise(view, found)) return;
+  const { tracks, dates, tests } = found;
+  const column = (date) =>
+    make("th", { scope: "col" }, date, commitsOn(tracks, date).map((c) => commitRange(c, c)));
+  const head = make("thead", {}, make("tr", {}, make("th", {}, "Test"), dates.map(column)));
+  const body = make("tbody");
+  const box = make("div", { id: "grid", class: "card", tabindex: 0 }, make("table", {}, head, body));
+  const swatches = (tone) =>
+    BANDS.map((edge, n) =>
+      make("span", { class: `swatch ${tone}`, style: `--band: ${n + 1}` }, `${edge}`),
+    );
+  const legend = make(
+    "p",
+    { class: "legend" },
+    "The mean of each date's last run, against the date before. ",
+    ["worse", "better"].map((tone) => [make("span", {}, `% ${tone} `, swatches(tone)), " "]),
+  );
+  fill(view, {}, [largestMoves(found), box, legend]);
+  const size = Math.ceil(PAGE_CELLS / Math.max(dates.length, 10) / tracks.length);
+  paged(body, tests, (test) => rowsOf(test, found), size, box);
+  box.scrollLeft = box.scrollWidth; // to the newest date
+}
+
+function chartsView(view, found) {
+  if (!summarise(view, found)) return;
+  const chart = (series) => {
+    const values = valuesOf(series, found.dates);
+    const [first, last] = [values.find(Number.isFinite), values.findLast(Number.isFinite)];
+    const ends = [first, last].map((value) => figure(value, series.unit, last)).join(" → ");
+    const words = [series.track.label, last == undefined ? "no value" : ends];
+    return make(
+      "a",
+      { href: trendAddress(series, series.track.label) },
+      make("div", { class: "legend" }, words.map((text) => make("div", {}, text))),
+      sparkline(values),
+    );
+  };
+  const card = ({ rows, name, heading }) => [
+    heading && make("h2", {}, heading),
+    make("div", { class: "card" }, make("b", {}, name), rows.map(chart)),
+  ];
+  paged(view.appendChild(make("div", { id: "charts" })), found.tests, card, 60);
+}
