@@ -25,7 +25,7 @@ _SCRIPTS = ("common", "data", "state", "events", "grid", "table", "export", "tre
 
 def site_files(history: History, repo: str | None) -> dict[str, bytes]:
     """By name. The page is last, so that it is never written before the data that it names."""
-    site, tracks, used = {}, [], set()
+    site, tracks, used = {}, [], set[str]()
     for track, detection in zip(history.tracks, history.detections, strict=True):
         kinds = [categories(series.test, track.workload) for series in track.series]
         used.update(*kinds)

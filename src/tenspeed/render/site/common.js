@@ -67,6 +67,7 @@ const toneOf = (change) => (change > 0 ? "worse" : "better");
 const changeText = (change) =>
   `${Math.abs(change).toFixed(Math.abs(change) < 9.95 ? 1 : 0)}% ${toneOf(change)}`;
 const verdict = (change) => make("b", { class: toneOf(change) }, changeText(change));
+const failedText = (reason) => (reason ? `failed: ${reason}` : "failed");
 
 // Commits
 

@@ -30,13 +30,14 @@ function eventCard(event, alone = false) {
     const facts = [
       change.track != event.testbed && change.track,
       alone && change.confidence != null && `confidence ${change.confidence.toFixed(2)}`,
-      alone && change.open && "open",
+      event.open && !change.open && !(change.percent < 0) && "since undone",
     ];
     return changeLine(
       change,
       make("a", { href: trendAddress(change, change.track) }, nameOf(change)),
       make("small", {}, ` ${facts.filter(Boolean).join(" · ")}`),
-      alone && change.commit != event.commit && [" ", commitRange(change.previous_commit, change.commit)],
+      alone &&
+        change.commit != event.commit && [" ", commitRange(change.previous_commit, change.commit)],
     );
   };
   const href = eventAddress(event);
@@ -57,7 +58,7 @@ function eventCard(event, alone = false) {
       mark(kindOf(event), true),
       event.open && mark("open"),
       event.whole_testbed && mark("whole testbed"),
-      sameCode && mark("same commit: not the code's doing"),
+      sameCode && event.kind != "gap" && mark("same commit: not the code's doing"),
     ),
     make(
       "div",

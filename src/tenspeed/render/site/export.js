@@ -14,7 +14,7 @@ function csv({ tracks, tests }, dates) {
     const cells = dates.map((date) => {
       const { run, value } = cellsOf(series).get(date) ?? {};
       const reason = series.failure(run);
-      return reason == undefined ? value / size : `failed: ${reason}`;
+      return reason == undefined ? value / size : failedText(reason);
     });
     return [series.test, series.categories[0], series.track.label, series.metric, unit, ...cells];
   };
@@ -31,7 +31,9 @@ function exportButtons(found) {
   const buttons = Object.entries(choices).map(([text, dates]) => {
     const onclick = () => {
       // Without the byte order mark, Excel misreads µs.
-      const href = URL.createObjectURL(new Blob(["\ufeff", csv(found, dates)], { type: "text/csv" }));
+      const href = URL.createObjectURL(
+        new Blob(["\ufeff", csv(found, dates)], { type: "text/csv" }),
+      );
       make("a", { href, download: `tenspeed-${dates.at(-1)}.csv` }).click();
       URL.revokeObjectURL(href);
     };

@@ -11,8 +11,10 @@ function cellsOf(series) {
   let last = NaN;
   for (const [date, run] of series.track.lastRuns) {
     const value = mean(series.samples(run));
-    // Not value / last - 1, which would put exactly 5% a hair to one side of its band.
-    const change = ((series.higher_is_better ? -100 : 100) * (value - last)) / last;
+    // As in the events, it is how much longer the same work takes.
+    const ratio = series.higher_is_better ? last / value : value / last;
+    // Rounded, or 32-bit samples would put exactly 5% a hair to either side of its band.
+    const change = Math.round(1e5 * (ratio - 1)) / 1e3;
     series.cells.set(date, { run, value, change });
     if (!isNaN(value)) last = value;
   }

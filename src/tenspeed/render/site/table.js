@@ -40,7 +40,10 @@ function rowsOf({ rows, name, heading }, { tracks, dates }) {
   const wide = (kind, title) =>
     make("tr", { class: kind }, make("th", {}, title), make("td", { colspan: dates.length }));
   const several = tracks.length > 1;
-  const href = trendAddress(rows[0], rows.map((series) => series.track.label));
+  const href = trendAddress(
+    rows[0],
+    rows.map((series) => series.track.label),
+  );
   const row = (series) => {
     const values = valuesOf(series, dates);
     const title = make(
@@ -94,10 +97,19 @@ function tableView(view, found) {
   if (!summarise(view, found)) return;
   const { tracks, dates, tests } = found;
   const column = (date) =>
-    make("th", { scope: "col" }, date, commitsOn(tracks, date).map((c) => commitRange(c, c)));
+    make(
+      "th",
+      { scope: "col" },
+      date,
+      commitsOn(tracks, date).map((c) => commitRange(c, c)),
+    );
   const head = make("thead", {}, make("tr", {}, make("th", {}, "Test"), dates.map(column)));
   const body = make("tbody");
-  const box = make("div", { id: "grid", class: "card", tabindex: 0 }, make("table", {}, head, body));
+  const box = make(
+    "div",
+    { id: "grid", class: "card", tabindex: 0 },
+    make("table", {}, head, body),
+  );
   const swatches = (tone) =>
     BANDS.map((edge, n) =>
       make("span", { class: `swatch ${tone}`, style: `--band: ${n + 1}` }, `${edge}`),
@@ -124,7 +136,11 @@ function chartsView(view, found) {
     return make(
       "a",
       { href: trendAddress(series, series.track.label) },
-      make("div", { class: "legend" }, words.map((text) => make("div", {}, text))),
+      make(
+        "div",
+        { class: "legend" },
+        words.map((text) => make("div", {}, text)),
+      ),
       sparkline(values),
     );
   };

@@ -31,14 +31,18 @@ function scales(series, runs, width) {
   const [across, up] = [width - PLOT.left - PLOT.right, PLOT.height - PLOT.top - PLOT.bottom];
   const share = (value) => (warp(high) - warp(Math.max(value, low))) / (warp(high) - warp(low));
   return {
-    x: (ms) => +(PLOT.left + across * (last > first ? (ms - first) / (last - first) : 0.5)).toFixed(1),
+    x: (ms) =>
+      +(PLOT.left + across * (last > first ? (ms - first) / (last - first) : 0.5)).toFixed(1),
     y: (value) => +(PLOT.top + up * share(value)).toFixed(1),
     ...{ low, high, log, first, last, spread },
   };
 }
 
 function axes({ x, y, low, high, log, first, last }, unit, width) {
-  const count = Math.min(Math.floor((width - PLOT.left) / 130), Math.floor((last - first) / DAY_MS));
+  const count = Math.min(
+    Math.floor((width - PLOT.left) / 130),
+    Math.floor((last - first) / DAY_MS),
+  );
   const dates = Array.from({ length: count + 1 }, (_, n) => {
     const ms = first + (n * (last - first)) / (count || 1);
     const anchor = n ? (n == count ? "end" : "middle") : "start";
@@ -59,7 +63,7 @@ function describe(series, run) {
   return [
     `${times[run].slice(0, 16).replace("T", " ")} · `,
     commitRange(commits[run - 1], commits[run]),
-    ` · ${reason == undefined ? values || "not run" : `failed: ${reason}`}`,
+    ` · ${reason == undefined ? values || "not run" : failedText(reason)}`,
   ];
 }
 
@@ -152,7 +156,9 @@ function trendView(view, tracks) {
         event.whole_testbed && make("small", {}, " whole testbed"),
       );
     fill(card, {}, [
-      runs.length ? plot(series, runs, changes, title.clientWidth) : note("No runs on these dates."),
+      runs.length
+        ? plot(series, runs, changes, title.clientWidth)
+        : note("No runs on these dates."),
       changes.map(line),
     ]);
   }

@@ -1,0 +1,54 @@
+"""Measure how long each view of a `history site` folder takes to open in Chromium.
+
+It prints the table in docs/site.md.
+"""
+
+import argparse
+import shutil
+import statistics
+import time
+from pathlib import Path
+
+from playwright.sync_api import Browser, sync_playwright
+
+from pages import DRAWN
+from run import row, titles
+
+VIEWS = {
+    "Changes": "",
+    "Table": "#view=table",
+    "Table, all dates": "#view=table&dates=all",
+    "Charts": "#view=charts",
+}
+
+
+def seconds_to_open(browser: Browser, address: str, runs: int = 5) -> float:
+    """The median, from asking a new tab for the address to the first frame with the view drawn."""
+    samples = []
+    for _ in range(runs):
+        page = browser.new_page()
+        start = time.perf_counter()
+        page.goto(address)
+        page.evaluate(DRAWN)
+        samples.append(time.perf_counter() - start)
+        page.close()
+    return statistics.median(samples)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("site", type=Path, help="the folder that `tenspeed history site` wrote")
+    index = (parser.parse_args().site / "index.html").resolve().as_uri()
+    titles("View", "Opens in")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        page.goto(index + VIEWS["Table"])
+        trend = page.locator("#grid .test").first.get_attribute("href")
+        page.close()
+        for name, view in {**VIEWS, "Trend": trend}.items():
+            row(name, f"{seconds_to_open(browser, f'{index}{view}'):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
