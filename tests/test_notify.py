@@ -197,7 +197,7 @@ def test_the_other_commands_report_to_github(cli, actions, as_json):
     assert titles == ["Failed", "Failed", "Slower", "1"]
     outputs = dict(line.split("=", 1) for line in Path("output").read_text().splitlines())
     assert (outputs["passed"], outputs["verdict"], outputs["matrix"]) == (
-        "false",
+        "true",
         "slower",
         matrix.strip(),
     )

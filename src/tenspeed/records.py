@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 KERNEL_TIME = "kernel_duration"
+RERUN = " rerun"
 MAIN = "main"
 UNKNOWN = "unknown"  # a commit or a testbed
 
@@ -30,6 +31,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     time: datetime
     commit: str
     measurements: list[Measurement]
+    identity: str | None = None  # equal for two forms of one run on a testbed; else its time is
+    key: str | None = None  # the store's own, for a run that came out of one
     aside: str | None = None  # why it is kept out of its track
-    echo: str | None = None  # equal for runs that only repeat one another's results
+    echo: str | None = None  # a digest of its results, and then `RERUN` if it may have copied them
     original: bytes | None = None  # a sweep's file

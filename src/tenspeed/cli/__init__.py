@@ -10,6 +10,7 @@ from tenspeed.cli.check import check
 from tenspeed.cli.classic import classic
 from tenspeed.cli.diff import diff
 from tenspeed.cli.doctor import doctor
+from tenspeed.cli.history import history
 from tenspeed.cli.layers import layers
 from tenspeed.cli.merge import merge
 from tenspeed.cli.op import op
@@ -48,6 +49,7 @@ class _Commands(click.Group):
         sweep,
         merge,
         suite,
+        history,
         doctor,
         classic,
     ],

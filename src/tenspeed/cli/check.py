@@ -1,10 +1,13 @@
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenspeed.cli import options
+from tenspeed.cli import options, storing
+
+if TYPE_CHECKING:
+    from tenspeed.jobs.recording import Recorder
 
 
 @click.command()
@@ -25,7 +28,9 @@ from tenspeed.cli import options
 @options.markdown
 @click.option("--export", metavar="FILE", help="Write the figures as tt-metal's measurements.")
 @click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
+@storing.with_recorder
 def check(
+    recorder: "Recorder | None",
     traces: tuple[str, ...],
     targets: str,
     top: int | None,
@@ -69,9 +74,10 @@ def check(
         from tenspeed.render.benchmark import check_record
 
         save_records(Path(benchmark), [check_record(result, datetime.now())])
+    unrecorded = recorder.check(result) if recorder else []
     shown = views.check_json(result) if as_json else views.check_lines(result, top)
     with terminal.ending(failed=not result.passed):
-        terminal.answer(shown, result.warnings)
+        terminal.answer(shown, [*result.warnings, *unrecorded])
         failures = [*map(views.sentence, result.failures)]
         summary = views.check_markdown(result)
         github.tell(

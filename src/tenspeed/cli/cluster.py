@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from tenspeed.cli.storing import FOR_RECORDING
 from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
     from tenspeed.run.slurm import Array
 
-_NOT_FOR_TASKS = ("slurm", "sbatch", "output", "as_json")
+_NOT_FOR_TASKS = ("slurm", "sbatch", "output", "as_json", *FOR_RECORDING)
 
 
 def slurm(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,11 +1,14 @@
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenspeed.cli import cluster, measuring, options
+from tenspeed.cli import cluster, measuring, options, storing
+
+if TYPE_CHECKING:
+    from tenspeed.jobs.recording import Recorder
 
 _PATH = click.Path(path_type=Path)
 _SELECTION = [
@@ -55,8 +58,10 @@ def suite() -> None:
 @click.option("--reset-after-hang", "reset", is_flag=True, help="Reset it after a timeout.")
 @cluster.slurm
 @options.as_json
+@storing.with_recorder
 @measuring.interruptible()
 def run(
+    recorder: "Recorder | None",
     path: Path,
     sku: str,
     output: Path,
@@ -98,6 +103,7 @@ def run(
         result = jobs.run_on(array, rerun=rerun)
     else:
         result = jobs.run(host, lambda lines: terminal.note(*lines))
+    result.warnings.extend(recorder.suite(result) if recorder else [])
     with terminal.ending(failed=not result.passed):
         try:
             terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)

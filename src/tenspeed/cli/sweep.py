@@ -3,9 +3,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenspeed.cli import cluster, measuring, options
+from tenspeed.cli import cluster, measuring, options, storing
 
 if TYPE_CHECKING:
+    from tenspeed.jobs.recording import Recorder
     from tenspeed.jobs.sweep import Swept
     from tenspeed.run.profiler import Profiler
 
@@ -53,9 +54,16 @@ _PATH = click.Path(path_type=Path)
 @cluster.slurm
 @measuring.timezone
 @options.as_json
+@storing.with_recorder
 @measuring.with_profiler
 def sweep(
-    profiler: "Profiler", list_only: bool, as_json: bool, slurm: int, sbatch: str, **flags: Any
+    profiler: "Profiler",
+    recorder: "Recorder | None",
+    list_only: bool,
+    as_json: bool,
+    slurm: int,
+    sbatch: str,
+    **flags: Any,
 ) -> None:
     """Time many pytest tests in a few launches of the profiler.
 
@@ -83,6 +91,7 @@ def sweep(
         terminal.answer(listed if as_json else [*map(terminal.safe, names)], warnings)
         return
     done = sweep_on_slurm(request, cluster.array()) if slurm else measure(profiler, request)
+    done.warnings.extend(recorder.sweep(done.path) if recorder else [])
     about = done.sweep.metadata
     all_skipped = about.skipped and not done.sweep.results
     incomplete = about.unfinished or about.missing_shards

@@ -54,6 +54,7 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True):
     shard_count: int | None = None
     # The nightly script writes none of these.
     format_version: int | None = None
+    git_branch: str | None = None  # of a pull request
     board: str | None = None
     shape: str | None = None
     options: dict[str, str] = {}  # of the built-in suite
@@ -128,20 +129,28 @@ def moment(text: str) -> datetime:
 
 
 def read_sweep(path: Path) -> Sweep:
-    fix = f"Give an {PREFIX}<stamp>_final.json, or copy it again."
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"over {MAX_BYTES // 2**20} MiB, which is the limit")
-        sweep = msgspec.convert(json.loads(content), Sweep, strict=False)
-        moment(sweep.metadata.measurement_date)
+        return parse_sweep(path, json.loads(content))
     except OSError as error:
         raise TenspeedError(
             f"{path}: cannot read it ({error.strerror}). Check the path."
         ) from error
     except (ValueError, RecursionError) as error:
-        raise TenspeedError(f"{path}: it is no sweep result ({error}). {fix}") from error
+        raise TenspeedError(
+            f"{path}: it is no sweep result ({error}). Give an {PREFIX}<stamp>_final.json, or copy "
+            "it again."
+        ) from error
+
+
+def parse_sweep(path: Path, document: object) -> Sweep:
+    """Raises `ValueError`, with the field, for what is none."""
+    sweep = msgspec.convert(document, Sweep, strict=False)
+    if not 1970 < sweep.start.year < 9999:
+        raise ValueError("its measurement_date cannot be")
     if (sweep.metadata.format_version or 0) > VERSION:
         raise TenspeedError(f"{path}: a later tenspeed wrote it. Upgrade tenspeed.")
     return sweep

@@ -11,7 +11,7 @@ from msgspec import structs, to_builtins
 
 from tenspeed.formats.benchmark import BenchmarkRun, write_records
 from tenspeed.render.export import json_bytes
-from tenspeed.run.process import head_commit
+from tenspeed.run.git import head_commit
 
 _CARDS = ("wormhole_b0", "blackhole", "grayskull")
 

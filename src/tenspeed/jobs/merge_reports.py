@@ -23,7 +23,7 @@ from tenspeed.formats.model_rows import DEVICE, END_TO_END, merged_csv
 from tenspeed.formats.sweep import PREFIX
 from tenspeed.jobs.benchmark_records import head_branch, save_records
 from tenspeed.render.model_reports import failure_sentences
-from tenspeed.run.process import head_commit
+from tenspeed.run.git import head_commit
 from tenspeed.units import listing
 
 _TITLES = {END_TO_END: "Models_Perf", DEVICE: "Models_Device_Perf"}

@@ -18,9 +18,9 @@ from tenspeed.jobs.merge_reports import failures_in
 from tenspeed.render.export import SCHEMA
 from tenspeed.render.suite import suite_json, suite_junit
 from tenspeed.run import host
+from tenspeed.run.git import head_commit
 from tenspeed.run.job import Ending, run_job
 from tenspeed.run.machine import reset_card
-from tenspeed.run.process import head_commit
 from tenspeed.run.slurm import Array
 from tenspeed.units import duration
 

@@ -26,8 +26,8 @@ from tenspeed.jobs.result_files import ResultFiles, newest_of_each, place_of, re
 from tenspeed.jobs.selection import chosen, matching, parse_shard, shard_of
 from tenspeed.jobs.tally import Tally
 from tenspeed.run.batch import collect
+from tenspeed.run.git import head_commit, pull_request
 from tenspeed.run.machine import check_cards
-from tenspeed.run.process import head_commit
 from tenspeed.run.profiler import Command, Profiler, inside, scratch
 
 # Each tensor option, and the variable that the built-in suite, like ttperf's, reads it from.
@@ -166,6 +166,7 @@ def _metadata(profiler: Profiler, request: Request, shard: Shard | None, now: da
         failed_test_names=[],
         rerun_mode=False,
         git_commit_id=head_commit() or UNKNOWN_COMMIT,
+        git_branch=pull_request(),
         board=request.board,
         shape=_shape(request),
         options={name: value for name, value in options.items() if value},

@@ -8,7 +8,7 @@ from tenspeed.formats.sweep import PREFIX, UNKNOWN_COMMIT, Sweep, read_sweep
 from tenspeed.jobs.merge_sweeps import merged_of
 from tenspeed.jobs.result_files import ResultFiles, newest_of_each, reserve, zone_of
 from tenspeed.jobs.sweep import Request, Swept
-from tenspeed.run.process import head_commit
+from tenspeed.run.git import head_commit
 from tenspeed.run.slurm import Array
 
 

@@ -59,12 +59,3 @@ class Tail:
         news = news[: news.rfind(b"\n") + 1] if whole_lines else news
         self.done = start + len(news)
         return news
-
-
-def head_commit() -> str | None:
-    """Of the git checkout around the current folder."""
-    try:
-        command = ["git", "rev-parse", "--verify", "HEAD"]
-        return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None

@@ -1,0 +1,240 @@
+from datetime import datetime, timezone
+from pathlib import Path
+
+import click
+
+from tenspeed.cli import options, storing
+
+_PATH = click.Path(path_type=Path)
+_TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"])
+
+
+def _utc(_: click.Context, __: click.Parameter, time: datetime | None) -> datetime | None:
+    return time.replace(tzinfo=timezone.utc) if time and not time.tzinfo else time
+
+
+_since = click.option(
+    "--since", type=_TIME, callback=_utc, metavar="DATE", help="From this day on."
+)
+_branch = click.option("--branch", default="main", show_default=True, metavar="NAME")
+_testbeds = click.option(
+    "--testbed", "testbeds", multiple=True, metavar="NAME", help="Only this one. Repeatable."
+)
+
+
+@click.group()
+def history() -> None:
+    """Keep results, find lasting changes in them, and show those."""
+
+
+@history.command("import")
+@click.argument("paths", metavar="PATH...", type=_PATH, nargs=-1, required=True)
+@storing.db
+@click.option("--testbed", metavar="BOARD/SHAPE", help="By default, from the file or its path.")
+@click.option("--branch", metavar="NAME", help="By default, from the file, or main.")
+@click.option("--commit", metavar="ID", help="For files that name none.")
+@click.option("--time", type=_TIME, callback=_utc, metavar="TIME", help="For files that have none.")
+@options.as_json
+def import_(
+    paths: tuple[Path, ...],
+    db: str,
+    testbed: str | None,
+    branch: str | None,
+    commit: str | None,
+    time: datetime | None,
+    as_json: bool,
+) -> None:
+    """Add results to the store, in any order and as often as you like.
+
+    It takes sweep results, model reports, benchmark records, the gate's measurements, and a CSV of
+    names and values. A broken file is named and skipped, and the exit code is then 1.
+
+    \b
+    tenspeed history import ttnn-performance-dashboard/data
+    """
+    from tenspeed.formats.as_runs import Given
+    from tenspeed.jobs.history_import import import_paths
+    from tenspeed.render import terminal
+    from tenspeed.render.export import SCHEMA, json_bytes
+    from tenspeed.units import count
+
+    done = import_paths(paths, db, Given(testbed, branch, commit, time))
+    counts = {what: done.counts[what] for what in ("added", "replaced", "known")}
+    document = {
+        "schema": SCHEMA,
+        "runs": done.runs,
+        **counts,
+        "broken": done.broken,
+        "warnings": done.warnings,
+    }
+    told = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) or "none added"
+    with terminal.ending(failed=bool(done.broken)):
+        lines = [f"The history has {count(done.runs, 'run')}: {told}."]
+        terminal.answer(json_bytes(document) if as_json else lines, done.warnings)
+        terminal.note(*(f"Skipped {why}" for why in done.broken))
+
+
+@history.command()
+@storing.db
+@click.option("--all", "everything", is_flag=True, help="Also what is old, faster or over.")
+@_since
+@_testbeds
+@_branch
+@options.top
+@options.as_json
+def changes(
+    db: str,
+    everything: bool,
+    since: datetime | None,
+    testbeds: tuple[str, ...],
+    branch: str,
+    top: int | None,
+    as_json: bool,
+) -> None:
+    """Say what changed, at which commit, and what matters most.
+
+    The terminal shows what is recent and still open; --json has the whole history.
+
+    \b
+    tenspeed history changes
+    tenspeed history changes --all --testbed n150/small --top 30
+    """
+    from tenspeed.history.read import read_history
+    from tenspeed.render import terminal
+    from tenspeed.render.history import changes_json, changes_lines
+
+    found = read_history(db, branch, testbeds)
+    shown = changes_json(found, since) if as_json else changes_lines(found, since, everything, top)
+    terminal.answer(shown, found.warnings)
+
+
+@history.command()
+@click.argument("test")
+@storing.db
+@_since
+@_testbeds
+@_branch
+@options.as_json
+def show(
+    test: str,
+    db: str,
+    since: datetime | None,
+    testbeds: tuple[str, ...],
+    branch: str,
+    as_json: bool,
+) -> None:
+    """Draw one test's trend, with its steps.
+
+    \b
+    tenspeed history show tanh --testbed n150/small --since 2025-08-20
+    """
+    from tenspeed.history.read import read_history
+    from tenspeed.render import terminal
+    from tenspeed.render.trend import trend_json, trend_lines, trends
+
+    found = read_history(db, branch, testbeds)
+    chosen = trends(found, test, since)
+    terminal.answer(trend_json(chosen, found.warnings) if as_json else trend_lines(chosen), [])
+
+
+@history.command()
+@click.argument("first")
+@click.argument("second")
+@storing.db
+@_testbeds
+@_branch
+@options.top
+@options.as_json
+def compare(
+    first: str,
+    second: str,
+    db: str,
+    testbeds: tuple[str, ...],
+    branch: str,
+    top: int | None,
+    as_json: bool,
+) -> None:
+    """Set two commits, or two testbeds, side by side.
+
+    \b
+    tenspeed history compare c43ec902 45e20b45
+    tenspeed history compare n150/large p100a/large
+    """
+    from tenspeed.history.compare import compare as side_by_side
+    from tenspeed.history.read import read_history
+    from tenspeed.render import terminal
+    from tenspeed.render.export import SCHEMA, json_bytes
+    from tenspeed.render.history import compare_lines
+
+    pairs = side_by_side(read_history(db, branch, testbeds), first, second)
+    document = {"schema": SCHEMA, "pairs": pairs}
+    terminal.answer(
+        json_bytes(document) if as_json else compare_lines(pairs, (first, second), top), []
+    )
+
+
+@history.command()
+@storing.db
+@click.option("-o", "--output", type=_PATH, required=True, metavar="DIR")
+@click.option(
+    "--repo",
+    default="https://github.com/tenstorrent/tt-metal",
+    show_default=True,
+    metavar="URL",
+    help="Where commits are linked to; '' for no links.",
+)
+@_testbeds
+@_branch
+def site(db: str, output: Path, repo: str, testbeds: tuple[str, ...], branch: str) -> None:
+    """Write a dashboard that works from disk and on GitHub Pages.
+
+    \b
+    tenspeed history site -o site
+    """
+    import re
+
+    from tenspeed import files
+    from tenspeed.errors import TenspeedError
+    from tenspeed.history.read import read_history
+    from tenspeed.render import terminal
+    from tenspeed.render.site import site_files
+
+    if repo and not re.fullmatch(r"https?://[^\s@?#]+", repo):
+        raise TenspeedError(
+            "--repo: give a web address with no login, as https://github.com/OWNER/NAME."
+        )
+    found = read_history(db, branch, testbeds)
+    for name, content in site_files(found, repo.rstrip("/").removesuffix(".git") or None).items():
+        files.make_folder((output / name).parent)
+        files.write(output / name, content)
+    terminal.answer([terminal.safe(f"Wrote {output / 'index.html'}")], found.warnings)
+
+
+@history.command()
+@storing.db
+@click.option(
+    "-o",
+    "--output",
+    type=_PATH,
+    required=True,
+    metavar="PATH",
+    help="A .csv, a .parquet, or a folder.",
+)
+def export(db: str, output: Path) -> None:
+    """Write every sample as CSV or Parquet, or the sweeps as the nightly's JSON files.
+
+    \b
+    tenspeed history export -o history.parquet
+    tenspeed history export -o data
+    """
+    from tenspeed.jobs.history_export import export as write
+    from tenspeed.render import terminal
+    from tenspeed.units import count
+
+    written, total = write(db, output)
+    others = [
+        f"{count(total - written, 'run')} came from no sweep's file. Export to CSV for those."
+    ]
+    terminal.answer(
+        [terminal.safe(f"Wrote {count(written, 'run')} to {output}")], others * (written < total)
+    )

@@ -1,0 +1,110 @@
+"""A CSV of names and values, with as many of the history's own columns as it has."""
+
+import csv
+import io
+import math
+import re
+from datetime import datetime, timezone
+from pathlib import Path
+
+import webencodings
+
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.as_runs import Given, digest, higher_is_better
+from tenspeed.records import UNKNOWN, Measurement, Run
+
+RUN_COLUMNS = ("run", "testbed", "branch", "workload", "method", "time", "commit", "aside")
+SAMPLE_COLUMNS = ("test", "metric", "unit", "better", "value", "failure")
+_SPELLINGS = {"name": "test", "test_name": "test", "date": "time", "timestamp": "time"}
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.I | re.ASCII)
+_TITLE_LINES = 10
+
+
+def read_plain_csv(path: Path, content: bytes, modified: datetime, given: Given) -> list[Run]:
+    """Rows of one test in one run are its samples."""
+    text = str(webencodings.decode(content, "utf-8")[0])
+    lines = io.StringIO(text, None).readlines()
+    start, separator, header = _header(path, lines)
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    runs: dict[tuple[str, ...], dict[tuple[str, ...], Measurement]] = {}
+    try:
+        for cells in reader:
+            row = {
+                c: re.sub(r"^'(?=[=+\-@])", "", x.strip())
+                for c, x in zip(header, cells, strict=False)
+            }
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise ValueError("it has more cells than the header")
+            if any(row.values()):
+                run = runs.setdefault(tuple(row.get(column, "") for column in RUN_COLUMNS), {})
+                _time(row.get("time", ""))
+                _add(run, row, separator)
+    except (ValueError, csv.Error) as error:
+        raise TenspeedError(
+            f"{path}, line {start + reader.line_num}: {error}. Correct it."
+        ) from error
+    if not runs:
+        raise TenspeedError(f"{path}: it has a header and no values. Add some.")
+    return [
+        Run(
+            testbed=given.testbed_of(testbed),
+            branch=given.branch_of(branch),
+            workload=workload,
+            method=method or "csv",
+            time=(own := given.time or _time(time)) or modified,
+            commit=given.commit or commit or UNKNOWN,
+            measurements=[*found.values()],
+            identity=digest([method, given.commit or commit, own.timestamp() if own else found]),
+            key=None if given.testbed else key or None,
+            aside=aside or None,
+        )
+        for (key, testbed, branch, workload, method, time, commit, aside), found in runs.items()
+    ]
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The first line of values, the separator and the columns. Two columns need no header."""
+    for number, line in enumerate(lines[:_TITLE_LINES]):
+        for separator in ",;\t":
+            cells = [cell.strip().strip('"').lower() for cell in line.split(separator)]
+            columns = [_SPELLINGS.get(cell, cell) for cell in cells]
+            if {"test", "value"} <= {*columns}:
+                return number + 1, separator, columns
+            if not number and len(cells) == 2 and _NUMBER.fullmatch(cells[1]):
+                return 0, separator, ["test", "value"]
+    raise TenspeedError(
+        f"{path}: it is no result that the history knows. A CSV needs the columns name and value."
+    )
+
+
+def _time(text: str) -> datetime | None:
+    if not text:
+        return None
+    try:
+        time = datetime.fromisoformat(re.sub("Z$", "+00:00", text))
+    except ValueError:
+        raise ValueError(f"{text!r} is no time such as 2026-01-31T02:00:00+05:30") from None
+    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+
+
+def _add(run: dict[tuple[str, ...], Measurement], row: dict[str, str], separator: str) -> None:
+    test, metric, unit, better, value, failure = (row.get(column, "") for column in SAMPLE_COLUMNS)
+    if not test and not value and row.get("run"):  # an exported run with nothing in it
+        return
+    if not test:
+        raise ValueError("it has no name")
+    if better.lower() not in ("", "higher", "lower"):
+        raise ValueError(f"better is {better!r}, and not higher or lower")
+    # A decimal comma, unless it could as well part thousands.
+    if separator != "," and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", value):
+        value = value.replace(",", ".")
+    if value and not (_NUMBER.fullmatch(value) and math.isfinite(float(value))):
+        raise ValueError(f"the value {value!r} is no plain number")
+    higher = better.lower() == "higher" if better else higher_is_better(unit, metric, test)
+    first = Measurement(
+        test, [], metric or "value", unit, higher, failure or (None if value else "it has no value")
+    )
+    one = run.setdefault((test, metric, unit), first)
+    run[test, metric, unit] = one._replace(
+        samples=[*one.samples, float(value)] if value else one.samples
+    )

@@ -1,0 +1,94 @@
+"""Two commits, or two testbeds, side by side."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tenspeed.errors import TenspeedError
+from tenspeed.history.changes import worse_percent
+from tenspeed.history.model import History, Series
+from tenspeed.units import listing
+
+_DEVIATIONS = 4  # among a few hundred tests, three are passed by chance
+
+
+@dataclass(frozen=True)
+class Pair:
+    track: str  # for commits
+    test: str
+    metric: str
+    unit: str
+    before: float | None
+    after: float | None
+    percent: float | None  # positive is worse
+    beyond_noise: bool | None  # None where the noise is not known
+
+
+_Side = dict[tuple[str, Series], tuple[float, float]]  # a value, and its relative deviation
+
+
+def compare(history: History, first: str, second: str) -> list[Pair]:
+    """The largest slowdown first."""
+    names = {name for track in history.tracks for name in (track.testbed, track.label)}
+    if first in names and second in names:
+        old, new = (_latest(history, name) for name in (first, second))
+    else:
+        old, new = (_at(history, _commit(history, word, names)) for word in (first, second))
+        shared = {track for track, _ in old} & {track for track, _ in new}
+        old, new = ({k: v for k, v in side.items() if k[0] in shared} for side in (old, new))
+    if old.keys().isdisjoint(new):
+        raise TenspeedError(
+            f"{first} and {second} have no test in common on one testbed. Choose two that "
+            "`tenspeed history show` lists for a test."
+        )
+    pairs = []
+    for track, series in {**old, **new}:
+        (before, a), (after, b) = (side.get((track, series), (None, 0)) for side in (old, new))
+        percent = beyond = None
+        if before and after:
+            percent = worse_percent(before, after, series.higher_is_better)
+            limit = _DEVIATIONS * math.hypot(a, b)
+            beyond = None if math.isnan(limit) else abs(math.log(after / before)) > limit
+        pairs.append(
+            Pair(track, series.test, series.metric, series.unit, before, after, percent, beyond)
+        )
+    return sorted(pairs, key=lambda pair: (pair.percent is None, -(pair.percent or 0)))
+
+
+def _commit(history: History, word: str, testbeds: set[str]) -> str:
+    commits = {commit for track in history.tracks for commit in track.commits}
+    found = [word] if word in commits else sorted(c for c in commits if c.startswith(word))
+    if len(found) != 1:
+        why = "begins several commits" if found else "is no measured commit"
+        raise TenspeedError(
+            f"{word!r} {why}. Give two commits that were measured, or two of the testbeds "
+            f"{listing(sorted(testbeds), 8)}."
+        )
+    return found[0]
+
+
+def _at(history: History, commit: str) -> _Side:
+    side = {}
+    for track, found in zip(history.tracks, history.detections, strict=True):
+        runs = [run for run, own in enumerate(track.commits) if own == commit]
+        for n, series in enumerate(track.series if runs else []):
+            seen = ~np.isnan(samples := track.samples[n, runs])
+            if seen.any():
+                deviation = found.noise[n] / math.sqrt(seen.any(axis=1).sum())
+                side[track.label, series] = float(samples[seen].mean()), float(deviation)
+    return side
+
+
+def _latest(history: History, name: str) -> _Side:
+    """Each series' present level. Of several tracks, the one that ran last speaks."""
+    both = sorted(
+        zip(history.tracks, history.detections, strict=True), key=lambda x: x[0].times[-1]
+    )
+    side = {}
+    for track, found in both:
+        for n, series in enumerate(track.series if name in (track.testbed, track.label) else []):
+            levels = found.levels[n][~np.isnan(found.levels[n])]
+            if len(levels):
+                side[track.workload, series] = float(levels[-1]), float(found.noise[n])
+    return side

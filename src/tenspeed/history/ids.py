@@ -1,0 +1,66 @@
+"""Keeping an event's id when more data moves its step by a run or two."""
+
+import json
+from bisect import bisect_left
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
+
+from tenspeed.history.database import Database
+from tenspeed.history.events import NEAR, run_times
+from tenspeed.history.model import Event, Track
+from tenspeed.history.schema import events as stored
+from tenspeed.history.store import aware, naive
+
+_MOVABLE = ("step", "jump")
+
+
+def with_lasting_ids(
+    database: Database, branch: str, tracks: list[Track], events: list[Event]
+) -> list[Event]:
+    """An event takes the id of the nearest one seen before that had any of its tests."""
+    times = run_times(tracks)
+    with database.reading() as connection:
+        rows = connection.execute(sa.select(stored).order_by(stored.c.id)).all()
+    known = {row.id: (row.seen_at, row.tests) for row in rows}
+    nearby = defaultdict(list)
+    for row in rows:
+        if row.branch == branch and row.testbed in times:
+            run = bisect_left(times[row.testbed], aware(row.seen_at))
+            nearby[row.testbed, run].append((row.id, {*json.loads(row.tests)}))
+
+    matches = []
+    tests = {n: {c.test for c in e.changes} for n, e in enumerate(events) if e.kind in _MOVABLE}
+    for n, own in tests.items():
+        testbed = events[n].testbed
+        run = bisect_left(times[testbed], events[n].time)
+        for moved in range(-NEAR, NEAR + 1):
+            for name, then in nearby.get((testbed, run + moved), []):
+                matches += [(-len(own & then), abs(moved), n, name)] * bool(own & then)
+    names: dict[int, str] = {}
+    taken = set()
+    for *_, n, name in sorted(matches):
+        if n not in names and name not in taken:
+            names[n] = name
+            taken.add(name)
+    for n in (n for n in tests if n not in names):
+        name = events[n].id
+        while name in known or name in taken:  # its own has gone to an event that moved away
+            name = f"{(int(name, 16) + 1) % 16**8:08x}"
+        names[n] = name
+        taken.add(name)
+
+    now = {n: (naive(events[n].time), json.dumps(sorted(tests[n]))) for n in names}
+    if news := [n for n, name in names.items() if known.get(name) != now[n]]:
+        # Whoever may only read the store gets the same events, and saves no ids.
+        with suppress(DBAPIError), database.writing() as connection:
+            gone = sa.delete(stored).where(stored.c.id == sa.bindparam("name"))
+            connection.execute(gone, [{"name": names[n]} for n in news])
+            values = [(names[n], branch, events[n].testbed, *now[n]) for n in news]
+            connection.execute(
+                sa.insert(stored), [dict(zip(stored.c.keys(), row, strict=True)) for row in values]
+            )
+    return [replace(event, id=names.get(n, event.id)) for n, event in enumerate(events)]

@@ -1,0 +1,128 @@
+"""From the store to a `History`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+import msgspec
+import numpy as np
+import sqlalchemy as sa
+
+from tenspeed.errors import TenspeedError
+from tenspeed.history.database import Database, open_database
+from tenspeed.history.detect import detect
+from tenspeed.history.events import events_of
+from tenspeed.history.ids import with_lasting_ids
+from tenspeed.history.model import History, Series, Track
+from tenspeed.history.schema import measurements, runs
+from tenspeed.history.store import aware
+from tenspeed.records import MAIN, RERUN
+from tenspeed.units import count, listing
+
+_MOST_SAMPLES = 9  # of one run; more are thinned evenly, in order of size
+_MOST_CELLS = 100_000_000  # of one track, at 8 bytes each
+_AT_ONCE = 200  # runs
+_SAMPLES = msgspec.json.Decoder(list[list[float]])
+
+
+def read_history(place: str, branch: str = MAIN, testbeds: Sequence[str] = ()) -> History:
+    with open_database(place) as database:
+        tracks, warnings = _tracks(database, branch, testbeds)
+        detections = [detect(track.samples) for track in tracks]
+        events = events_of(tracks, detections, datetime.now(timezone.utc))
+        return History(
+            branch, tracks, detections, with_lasting_ids(database, branch, tracks, events), warnings
+        )
+
+
+def _tracks(
+    database: Database, branch: str, testbeds: Sequence[str]
+) -> tuple[list[Track], list[str]]:
+    with database.reading() as connection:
+        columns = [column for column in runs.c if column is not runs.c.original]
+        every = connection.execute(
+            sa.select(*columns).order_by(runs.c.measured_at, runs.c.key)
+        ).all()
+        for what, wanted in (("branch", [branch]), ("testbed", testbeds)):
+            known = sorted({getattr(run, what) for run in every})
+            if every and (odd := [word for word in wanted if word not in known]):
+                raise TenspeedError(
+                    f"{database.name}: no run has the {what} {odd[0]!r}. Give --{what} one of "
+                    f"{listing(known, 12)}."
+                )
+            every = [run for run in every if not wanted or getattr(run, what) in wanted]
+        grouped, echoes, aside = defaultdict(list), set(), Counter[str]()
+        for run in every:
+            echo = run.testbed, (run.echo or "").removesuffix(RERUN)
+            repeats = (run.echo or "").endswith(RERUN) and echo in echoes
+            if why := run.aside or (repeats and "it is a rerun that only repeats earlier results"):
+                aside[why] += 1
+            else:
+                grouped[run.testbed, run.workload, run.method].append(run)
+                echoes.add(echo)
+        tracks = [
+            _track(connection, place, _label(place, [*grouped]), grouped[place])
+            for place in sorted(grouped)
+        ]
+    return tracks, [f"Left out {count(n, 'run')}: {why}." for why, n in aside.items()]
+
+
+def _label(place: tuple[str, str, str], places: list[tuple[str, str, str]]) -> str:
+    testbed, workload, method = place
+    twins = sum(other[:2] == place[:2] for other in places) > 1
+    return " ".join(filter(None, [testbed, workload, f"({method})" * twins]))
+
+
+def _track(
+    connection: sa.Connection, place: tuple[str, str, str], label: str, own: list[sa.Row[Any]]
+) -> Track:
+    index = {run.id: n for n, run in enumerate(own)}
+    numbers: dict[tuple[str, str, str, bool], int] = {}
+    failures: dict[tuple[int, int], str | None] = {}
+    pieces = []
+    wanted = [
+        measurements.c[name]
+        for name in ("run_id", "test", "metric", "unit", "higher_is_better", "samples", "failure")
+    ]
+    for start in range(0, len(own), _AT_ONCE):
+        ids = [run.id for run in own[start : start + _AT_ONCE]]
+        rows = connection.execute(sa.select(*wanted).where(measurements.c.run_id.in_(ids))).all()
+        places = [(numbers.setdefault(row[1:5], len(numbers)), index[row[0]]) for row in rows]
+        lists = _SAMPLES.decode(f"[{','.join([row[5] for row in rows])}]")
+        failures |= {
+            at: row[6] for at, row, some in zip(places, rows, lists, strict=True) if not some
+        }
+        lists = [some if len(some) <= _MOST_SAMPLES else _thinned(some) for some in lists]
+        sizes = np.array([len(some) for some in lists], int)
+        cells = np.repeat(np.array(places, np.int32).reshape(-1, 2), sizes, axis=0)
+        nth = np.arange(len(cells)) - np.repeat(sizes.cumsum() - sizes, sizes)
+        pieces.append((cells, nth.astype(np.int8), np.array([x for some in lists for x in some])))
+
+    depth = 1 + max((int(nth.max(initial=0)) for _, nth, _ in pieces), default=0)
+    if len(numbers) * len(own) * depth > _MOST_CELLS:
+        raise TenspeedError(
+            f"{label}: {len(numbers):,} series over {len(own):,} runs are over the limit of "
+            f"{_MOST_CELLS:,} samples. Keep fewer runs in one store."
+        )
+    keys = sorted(numbers)
+    rank = np.argsort([numbers[key] for key in keys]).astype(int)
+    samples = np.full((len(keys), len(own), depth), np.nan)
+    for cells, nth, values in pieces:
+        samples[rank[cells[:, 0]], cells[:, 1], nth] = np.where(values > 0, values, np.nan)
+    return Track(
+        *place,
+        label=label,
+        times=[aware(run.measured_at) for run in own],
+        commits=[run.commit_id for run in own],
+        series=[Series(*key) for key in keys],
+        samples=samples,
+        failures={(int(rank[n]), run): why or "" for (n, run), why in failures.items()},
+    )
+
+
+def _thinned(samples: list[float]) -> list[float]:
+    ordered = sorted(samples)
+    return [
+        ordered[(2 * n + 1) * len(ordered) // (2 * _MOST_SAMPLES)] for n in range(_MOST_SAMPLES)
+    ]

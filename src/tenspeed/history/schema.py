@@ -1,0 +1,45 @@
+"""The store's tables as they are today. A change here needs a migration, and a new `VERSION`."""
+
+import sqlalchemy as sa
+
+VERSION = "1"
+VERSION_TABLE = "tenspeed_version"
+
+metadata = sa.MetaData()
+runs = sa.Table(
+    "tenspeed_runs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("key", sa.Text, nullable=False, unique=True),  # equal for two imports of one run
+    sa.Column("fullness", sa.Text, nullable=False),  # of two such, the greater is kept
+    sa.Column("testbed", sa.Text, nullable=False),
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("workload", sa.Text, nullable=False),
+    sa.Column("method", sa.Text, nullable=False),
+    sa.Column("measured_at", sa.DateTime, nullable=False),  # UTC
+    sa.Column("commit_id", sa.Text, nullable=False),
+    sa.Column("aside", sa.Text),
+    sa.Column("echo", sa.Text),
+    sa.Column("original", sa.LargeBinary),  # zlib
+)
+measurements = sa.Table(
+    "tenspeed_measurements",
+    metadata,
+    sa.Column("run_id", sa.Integer, sa.ForeignKey(runs.c.id), nullable=False, index=True),
+    sa.Column("test", sa.Text, nullable=False),
+    sa.Column("metric", sa.Text, nullable=False),
+    sa.Column("unit", sa.Text, nullable=False),
+    sa.Column("higher_is_better", sa.Boolean, nullable=False),
+    sa.Column("value", sa.Double),  # the samples' mean
+    sa.Column("samples", sa.Text, nullable=False),  # a JSON array
+    sa.Column("failure", sa.Text),
+)
+events = sa.Table(
+    "tenspeed_events",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("testbed", sa.Text, nullable=False),
+    sa.Column("seen_at", sa.DateTime, nullable=False),  # the run that it was last seen at
+    sa.Column("tests", sa.Text, nullable=False),  # a JSON array
+)

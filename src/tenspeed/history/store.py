@@ -1,0 +1,132 @@
+"""Runs into the store, and out of it again."""
+
+import hashlib
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timezone
+from itertools import islice
+from math import fsum
+
+import msgspec
+import sqlalchemy as sa
+
+from tenspeed.history.database import Database
+from tenspeed.history.schema import measurements, runs
+from tenspeed.records import Measurement, Run
+
+_AT_ONCE = 20  # runs in a transaction: few enough that other writers get their turn
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SAMPLES = msgspec.json.Decoder(list[float])
+
+
+def add(database: Database, incoming: Iterable[Run]) -> Counter[str]:
+    """How many were `added`, `replaced` by a fuller form, or `known`. Order changes nothing."""
+    counts: Counter[str] = Counter()
+    waiting = iter(incoming)
+    while batch := [*islice(waiting, _AT_ONCE)]:
+        with database.writing() as connection:
+            counts.update(_add(connection, run) for run in batch)
+    return counts
+
+
+def count_runs(database: Database) -> int:
+    with database.reading() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(runs)) or 0
+
+
+def every_run(database: Database) -> Iterator[Run]:
+    with database.reading() as connection:
+        order = sa.select(runs.c.id).order_by(runs.c.testbed, runs.c.measured_at, runs.c.key)
+        for number in connection.scalars(order).all():
+            run = connection.execute(sa.select(runs).where(runs.c.id == number)).one()
+            rows = connection.execute(
+                sa.select(measurements).where(measurements.c.run_id == number)
+            )
+            yield Run(
+                testbed=run.testbed,
+                branch=run.branch,
+                workload=run.workload,
+                method=run.method,
+                time=aware(run.measured_at),
+                commit=run.commit_id,
+                measurements=[
+                    Measurement(test, _SAMPLES.decode(samples), metric, unit, higher, failure)
+                    for _, test, metric, unit, higher, _, samples, failure in rows
+                ],
+                aside=run.aside,
+                echo=run.echo,
+                original=run.original and zlib.decompress(run.original),
+                key=run.key,
+            )
+
+
+def naive(time: datetime) -> datetime:
+    return time.astimezone(timezone.utc).replace(tzinfo=None)
+
+
+def aware(time: datetime) -> datetime:
+    return time.replace(tzinfo=timezone.utc)
+
+
+def _add(connection: sa.Connection, run: Run) -> str:
+    labels = [*map(_text, (run.testbed, run.branch, run.workload, run.method, run.commit))]
+    testbed, branch, workload, method, commit = labels
+    rows = [
+        (
+            _text(one.test),
+            _text(one.metric),
+            _text(one.unit),
+            one.higher_is_better,
+            fsum(one.samples) / len(one.samples) if one.samples else None,
+            msgspec.json.encode(one.samples).decode(),
+            one.failure and _text(one.failure),
+        )
+        for one in run.measurements
+    ]
+    samples = sum(len(one.samples) for one in run.measurements)
+    content = _digest(sorted((row[0], row[1], row[5]) for row in rows))
+    fullness = f"{run.aside is None:d} {samples:012} {run.original is not None:d} {content}"
+    key = run.key or _digest([testbed, workload, run.identity or naive(run.time)])
+    known = connection.execute(
+        sa.select(runs.c.id, runs.c.fullness).where(runs.c.key == key)
+    ).first()
+    if known and known.fullness >= fullness:
+        return "known"
+    if known:
+        connection.execute(sa.delete(measurements).where(measurements.c.run_id == known.id))
+        connection.execute(sa.delete(runs).where(runs.c.id == known.id))
+    values = {"key": key, "fullness": fullness, "testbed": testbed, "branch": branch}
+    number = connection.execute(
+        sa.insert(runs),
+        {
+            **values,
+            "workload": workload,
+            "method": method,
+            "measured_at": naive(run.time),
+            "commit_id": commit,
+            "aside": run.aside and _text(run.aside),
+            "echo": run.echo,
+            "original": run.original and zlib.compress(run.original, 1),
+        },
+    ).inserted_primary_key
+    assert number
+    if rows:
+        # Straight to the driver: this is nearly all of an import, and SQLAlchemy would triple it.
+        marks = ", ".join(
+            ["?" if connection.dialect.name == "sqlite" else "%s"] * len(measurements.c)
+        )
+        insert = (
+            f"INSERT INTO {measurements.name} ({', '.join(measurements.c.keys())}) VALUES ({marks})"
+        )
+        connection.exec_driver_sql(insert, [(number[0], *row) for row in rows])
+    return "replaced" if known else "added"
+
+
+def _text(text: str) -> str:
+    return text if text.isprintable() else _UNSTORABLE.sub("?", text)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:24]

@@ -1,0 +1,125 @@
+"""One test's trend, drawn in the terminal."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from difflib import get_close_matches
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenspeed.errors import TenspeedError
+from tenspeed.history.model import Change, History, Series, Track
+from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.history import amount, commit_range, name_of
+from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
+from tenspeed.units import count, listing, percent, signed_percent
+
+_COLUMNS, _ROWS, _STEPS = 84, 8, 8
+
+
+@dataclass(frozen=True)
+class Trend:
+    track: Track
+    series: Series
+    runs: list[int]
+    values: NDArray[np.float64]  # the mean of each of those runs, or NaN
+    noise: float
+    steps: list[Change]
+
+
+def trends(history: History, test: str, since: datetime | None) -> list[Trend]:
+    """`test` may lack `test_`."""
+    known = {series.test for track in history.tracks for series in track.series}
+    name = next((name for name in (test, f"test_{test}") if name in known), None)
+    if name is None:
+        near = get_close_matches(test, known) + get_close_matches(f"test_{test}", known)
+        hint = listing([*dict.fromkeys(near or sorted(known))], 4)
+        raise TenspeedError(f"The history has no test {test!r}. Try {hint or 'importing some'}.")
+    steps = [c for e in history.events if e.kind == "step" for c in e.changes if c.test == name]
+    found = []
+    for track, detection in zip(history.tracks, history.detections, strict=True):
+        runs = [run for run, time in enumerate(track.times) if not since or time >= since]
+        for n, series in enumerate(track.series):
+            counts = (
+                (~np.isnan(track.samples[n, runs])).sum(axis=1) if series.test == name else None
+            )
+            if counts is not None and counts.any():
+                values = np.nansum(track.samples[n, runs], axis=1) / np.where(
+                    counts, counts, np.nan
+                )
+                own = [c for c in steps if (c.track, c.metric) == (track.label, series.metric)]
+                own = sorted(
+                    (c for c in own if c.time >= track.times[runs[0]]), key=lambda c: c.time
+                )
+                found.append(Trend(track, series, runs, values, float(detection.noise[n]), own))
+    if not found:
+        raise TenspeedError(f"{name} has no sample in the runs chosen. Drop --since or --testbed.")
+    return found
+
+
+def trend_lines(found: list[Trend]) -> list[str]:
+    return sections(*(part for one in found for part in (_picture(one), _steps(one))))
+
+
+def _picture(trend: Trend) -> list[str]:
+    """On a log scale, so that equal ratios look alike."""
+    series, times = trend.series, trend.track.times
+    seen = trend.values[~np.isnan(trend.values)]
+    noise = "" if math.isnan(trend.noise) else f", noise {percent(100 * trend.noise)}"
+    title = (
+        f"{name_of(series.test, series.metric)} on {trend.track.label}: "
+        f"{amount(seen[-1], series.unit)} now, {count(len(seen), 'run')}{noise}"
+    )
+    buckets = [
+        part[~np.isnan(part)]
+        for part in np.array_split(trend.values, min(_COLUMNS, len(trend.values)))
+    ]
+    points = [float(np.median(part)) if len(part) else None for part in buckets]
+    low, high = min(filter(None, points)), max(filter(None, points))
+    span = math.log(high / low) or 1
+    rows = [None if p is None else round((_ROWS - 1) * math.log(p / low) / span) for p in points]
+    wide = max(1, min(3, _COLUMNS // len(rows)))
+    lines = []
+    for row in reversed(range(_ROWS if high > low else 1)):
+        label = amount(high if row else low, series.unit) if row in (0, _ROWS - 1) else ""
+        marks = ("•" if own == row else "x" if own is None and not row else " " for own in rows)
+        lines.append(f"{label:>12} |{''.join(mark.ljust(wide) for mark in marks)}".rstrip())
+    first, last = (f"{times[trend.runs[end]]:%Y-%m-%d}" for end in (0, -1))
+    lines.append(
+        f"{'':14}{first} {last:>{max(0, wide * len(rows) - 11)}}"
+        + "  (x: no sample)" * (None in rows and len(rows) * wide < 68)
+    )
+    return [*map(heading, paragraph(title)), *lines]
+
+
+def _steps(trend: Trend) -> list[str]:
+    largest = sorted(trend.steps, key=lambda step: -abs(step.percent or 0))[:_STEPS]
+    steps, unit = [step for step in trend.steps if step in largest], trend.series.unit
+    lines = table(
+        Column("Step on", [f"{step.time:%Y-%m-%d}" for step in steps], left=True),
+        Column("Before", [amount(step.before, unit) for step in steps]),
+        Column("After", [amount(step.after, unit) for step in steps]),
+        numbers("Change", (step.percent for step in steps), signed_percent),
+        Column("Commits", [*map(commit_range, steps)], left=True),
+    )
+    rest = len(trend.steps) - len(steps)
+    return [*lines, *[f"and {rest:,} smaller"] * bool(rest)] if steps else []
+
+
+def trend_json(found: list[Trend], warnings: list[str]) -> bytes:
+    documents = [
+        vars(one.series)
+        | {
+            "testbed": one.track.testbed,
+            "track": one.track.label,
+            "noise_percent": 100 * one.noise,
+            "runs": [
+                {"time": one.track.times[run], "commit": one.track.commits[run], "value": value}
+                for run, value in zip(one.runs, one.values.tolist(), strict=True)
+            ],
+            "changes": one.steps,
+        }
+        for one in found
+    ]
+    return json_bytes({"schema": SCHEMA, "series": documents, "warnings": warnings})
