@@ -189,6 +189,13 @@ def test_events_are_found_by_kind_or_by_any_of_their_tests(visit):
     assert texts(page, ".change a") == [*"abcde", "tanh_bw"]
 
 
+def test_missing_nights_and_unknown_commits_do_not_clear_the_code(visit):
+    gap = event("gap", 59, [], kind="gap", previous_commit=commit(59))
+    unknown = event("unknown", 59, commit="unknown", previous_commit="unknown")
+    page = visit(replace(MONTHS, events=[gap, unknown]))
+    assert texts(page, "mark") == ["gap", "open", "step", "open"]
+
+
 def test_without_a_repository_commits_are_not_links(visit):
     page = visit(repo=None)
     assert texts(page, ".event p code")[0] == "00000049…00000050"
@@ -289,7 +296,9 @@ def test_a_trend_has_samples_a_level_in_its_band_and_marked_steps(visit):
     page = visit()
     page.click(".change a")
     assert texts(page, "h1, .trend h2") == ["exp", "n150"]
-    assert page.get_attribute(".samples", "d").count("M") == 120
+    assert page.get_attribute(".samples", "d").count("M") == 2 * (30 + 10)  # around the step
+    page.click(".links >> text=All dates")
+    assert drawn(page).get_attribute(".samples", "d").count("M") == 2 * 60
     box = {
         name: page.locator(f".trend .{name}").evaluate("e => e.getBoundingClientRect().toJSON()")
         for name in ("level", "band", "mark line")
@@ -382,6 +391,9 @@ def test_on_a_phone_the_table_opens_on_the_newest_date_beside_the_names(visit):
     page = visit(at="#view=table", width=360)
     for cell in ("thead th:last-child", "tbody th >> nth=0"):
         expect(page.locator(cell)).to_be_in_viewport(ratio=0.95)
+    names, *columns = (th.bounding_box() for th in page.locator("thead th").all())
+    edge = names["x"] + names["width"]
+    assert min(abs(column["x"] - edge) for column in columns) < 1  # no figure is cut in two
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -402,7 +414,7 @@ def test_a_missing_data_file_is_named(visit, tmp_path):
     lost = next(tmp_path.glob("dashboard/track-*.js"))
     lost.unlink()
     page.click("nav >> text=Table")
-    expect(page.locator(".warning")).to_contain_text(f"{lost.name} did not load")
+    expect(page.locator("#view .warning")).to_contain_text(f"{lost.name} did not load")
     page.trouble.clear()  # Chromium says so too
 
 

@@ -46,6 +46,7 @@ const digits = new Intl.NumberFormat("en", {
 const counted = (n, noun) => `${digits(n)} ${noun}${n == 1 ? "" : "s"}`;
 const dateOf = (time) => time.slice(0, 10);
 const msOf = (time) => Date.parse(`${time.slice(0, 19)}Z`);
+const daysAfter = (time, days) => dateOf(new Date(msOf(time) + days * DAY_MS).toISOString());
 
 /** The unit to show a value in, and what to divide it by. Only times are converted. */
 function unitFor(value, unit) {

@@ -1,6 +1,8 @@
 // What changed and where: the list of events, and one event in full.
 
 const FIRST_CHANGES = 4; // of an event in the list
+// On the scale of a whole year, a step of a few percent is lost among the larger ones.
+const around = (time) => ({ from: daysAfter(time, -30), to: daysAfter(time, 30) });
 const kindOf = (event) =>
   all("[name=kind] option").find((option) => option.value == event.kind)?.text ?? event.kind;
 const isRecent = (event) => msOf(event.time) >= msOf(data.newest) - data.recent_days * DAY_MS;
@@ -34,7 +36,11 @@ function eventCard(event, alone = false) {
     ];
     return changeLine(
       change,
-      make("a", { href: trendAddress(change, change.track) }, nameOf(change)),
+      make(
+        "a",
+        { href: trendAddress(change, change.track, event.kind != "creep" && around(change.time)) },
+        nameOf(change),
+      ),
       make("small", {}, ` ${facts.filter(Boolean).join(" · ")}`),
       alone &&
         change.commit != event.commit && [" ", commitRange(change.previous_commit, change.commit)],
@@ -78,7 +84,7 @@ function changesView(view) {
       (!kind || e.kind == kind) &&
       matches(e.title, e.testbed, e.commit, e.id, dateOf(e.time), e.changes.map(nameOf).join(" ")),
   );
-  const days = `the last ${data.recent_days} days`;
+  const days = `the ${data.recent_days} days to ${dateOf(data.newest)}`;
   const part = (recent, open) => found.filter((e) => isRecent(e) == recent && e.open == open);
   const now = [`Still open, from ${days}`, part(true, true)];
   const lately = [`Also in ${days}`, part(true, false)];

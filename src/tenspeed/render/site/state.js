@@ -14,7 +14,8 @@ function address(changes, from = state) {
   return `#${next}`;
 }
 const fresh = (changes) => address({ ...changes, unit: state.get("unit") }, "");
-const trendAddress = ({ test, metric }, track) => fresh({ view: "trend", test, metric, track });
+const trendAddress = ({ test, metric }, track, dates) =>
+  fresh({ view: "trend", test, metric, track, ...dates });
 const eventAddress = (event) => fresh({ view: "event", id: event.id });
 
 const chosenTracks = () =>

@@ -93,6 +93,16 @@ function summarise(view, found) {
   return view.appendChild(make("div", { class: "tools" }, count, exportButtons(found)));
 }
 
+/** Scroll to the end, and widen the names over a column that they cut, or 26 would read as 6. */
+function showNewest(box) {
+  box.scrollLeft = box.scrollWidth;
+  if (!box.scrollLeft) return;
+  const [names, ...columns] = all("thead th").map((th) => th.getBoundingClientRect());
+  const whole = columns.find((column) => column.left >= names.right) ?? { left: names.right };
+  box.style.setProperty("--spare", `${whole.left - names.right}px`);
+  box.scrollLeft = box.scrollWidth;
+}
+
 function tableView(view, found) {
   if (!summarise(view, found)) return;
   const { tracks, dates, tests } = found;
@@ -123,7 +133,7 @@ function tableView(view, found) {
   fill(view, {}, [largestMoves(found), box, legend]);
   const size = Math.ceil(PAGE_CELLS / Math.max(dates.length, 10) / tracks.length);
   paged(body, tests, (test) => rowsOf(test, found), size, box);
-  box.scrollLeft = box.scrollWidth; // to the newest date
+  showNewest(box);
 }
 
 function chartsView(view, found) {

@@ -138,6 +138,13 @@ function trendView(view, tracks) {
   entitle(nameOf(wanted));
   const found = tracks.flatMap((track) => track.series).filter(same);
   if (!found.length) return view.append(note("The chosen tracks lack this test. Choose others."));
+  const newest = found
+    .map((series) => series.track.times.at(-1))
+    .sort()
+    .at(-1);
+  const zoom = (text, from) => make("a", { href: address({ from, to: "" }) }, text);
+  const zooms = [30, 90].map((days) => zoom(`Last ${days} days`, daysAfter(newest, -days)));
+  view.append(make("div", { class: "links" }, zooms, zoom("All dates", "")));
   for (const series of found) {
     const { label, times } = series.track;
     const runs = [...times.keys()].filter((run) => inRange(dateOf(times[run])));
