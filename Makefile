@@ -1,9 +1,10 @@
 PYTHON ?= python3
 TRACES ?= ../shared/data/traces
+HISTORY ?= ../shared/data/history
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-pages lock
+.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-pages lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -37,6 +38,9 @@ bench-gate: .venv/installed
 
 bench-sweep: rig
 	. .venv-rig/env.sh && $(BIN)/python benchmarks/sweep.py
+
+bench-history: .venv/installed
+	$(BIN)/python benchmarks/history.py $(HISTORY)
 
 # Needs Chromium.
 bench-pages: .venv/dev

@@ -1,13 +1,17 @@
 import contextlib
 import json
 import os
+import shutil
+import socket
 import subprocess
+import tempfile
 import textwrap
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import psycopg
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -16,6 +20,7 @@ import made
 from tenspeed.cli import main
 
 ROOT = Path(__file__).parent.parent
+PASSWORD = "made-up-s3cret"
 PRELUDE = """\
 import json, os, pathlib, signal, subprocess, sys, time
 import pytest
@@ -52,7 +57,11 @@ def stand_in(monkeypatch, name, script):
 @pytest.fixture(autouse=True)
 def _tell_nobody(monkeypatch):
     """Wherever the tests run, they reach neither its Slack nor its job summary."""
-    for name in [n for n in os.environ if n.startswith(("GITHUB_", "SLACK_", "TENSPEED_FAILURES"))]:
+    for name in [
+        n
+        for n in os.environ
+        if n.startswith(("GITHUB_", "SLACK_", "TENSPEED_FAILURES", "TENSPEED_DB"))
+    ]:
         monkeypatch.delenv(name)
 
 
@@ -113,6 +122,51 @@ def wait_for(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A server of our own on loopback, as a URL that lacks only a database's name."""
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not programs:
+        lacks("no PostgreSQL: install Debian's postgresql")
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        if user:
+            shutil.chown(folder, user)
+        Path(folder, "password").write_text(PASSWORD)
+        data, run = f"{folder}/data", {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
+        flags = (
+            "-U",
+            "bench",
+            "-A",
+            "scram-sha-256",
+            "--pwfile",
+            "password",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        )
+        subprocess.run([programs[-1], *flags, data], check=True, **run)
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        where = f"-h 127.0.0.1 -p {port} -k {folder} -F"
+        control = [programs[-1].with_name("pg_ctl"), "-D", data, "-w"]
+        subprocess.run([*control, "-l", "log", "-o", where, "start"], check=True, **run)
+        yield f"postgresql://bench:{PASSWORD}@127.0.0.1:{port}/"
+        subprocess.run([*control, "-m", "immediate", "stop"], check=True, **run)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, cli):
+    """An empty store of each kind."""
+    if request.param == "sqlite":
+        return "my history?.db"
+    server, name = request.getfixturevalue("postgres"), f"t{os.urandom(6).hex()}"
+    with psycopg.connect(f"{server}postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return server + name
 
 
 @dataclass

@@ -1,8 +1,12 @@
 """Made-up traces in the profiler's layout, on a 64-core Wormhole at 1 GHz."""
 
 import csv
+import hashlib
 import io
+import json
+import random
 from collections import defaultdict
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import yaml
@@ -188,3 +192,24 @@ def job(name, cmd, *, sku="wh_n150", timeout=1, **more):
 def registry(*jobs):
     Path("suite.yaml").write_text(yaml.safe_dump([*jobs]))
     return "suite.yaml"
+
+
+def commit(day):
+    return hashlib.sha1(str(day).encode()).hexdigest()
+
+
+def nights(folder, levels, days, *, first=0, noise=0.003, **metadata):
+    """A result for each day. `levels(day)` is {test: ns}, where None fails; or None for no run."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for day in range(first, days):
+        rng, time = random.Random(day), datetime(2026, 1, 1, tzinfo=timezone.utc) + timedelta(day)
+        if (times := levels(day)) is not None:
+            runs = {
+                t: [round(ns * rng.gauss(1, noise)) for _ in "abc"] for t, ns in times.items() if ns
+            }
+            about = {"measurement_date": time.isoformat(), "git_commit_id": commit(day)} | metadata
+            result = night(runs, [test for test in times if test not in runs], **about)
+            for one in result["results"]:
+                one["timestamp"] = time.isoformat()
+            Path(folder, f"{day}.json").write_text(json.dumps(result))
+    return folder

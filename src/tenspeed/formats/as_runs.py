@@ -62,8 +62,8 @@ def of_sweep(sweep: Sweep, original: bytes, given: Given, note: Note) -> Run:
     methods = Counter(result.method or "isolated" for result in sweep.results)
     method = max(sorted(methods), key=methods.__getitem__, default=about.method or "isolated")
     found: dict[str, Measurement] = {}
-    for name in about.failed_test_names:
-        found[name] = Measurement(name, [], failure=about.reasons[name])
+    for name, why in about.reasons.items():
+        found[name] = Measurement(name, [], failure=why)
     for result in sweep.results:
         name, samples = result.test_name, [sample for sample in result.runs if sample > 0]
         if len(samples) < len(result.runs):
@@ -107,8 +107,7 @@ def of_sweep(sweep: Sweep, original: bytes, given: Given, note: Note) -> Run:
     aside = aside or ("it mixes commits, boards or shapes" if about.mixed else None)
     if aside:
         note(f"{aside}, so it is stored but is in no series")
-    stamps = sorted((result.test_name, result.timestamp) for result in sweep.results)
-    figures = sorted((name, one.samples) for name, one in found.items() if one.samples)
+    results = sorted((one.test_name, one.timestamp, one.runs) for one in sweep.results)
     return Run(
         testbed=given.testbed_of(_testbed(sweep, given)),
         branch=given.branch_of(about.git_branch),
@@ -118,7 +117,7 @@ def of_sweep(sweep: Sweep, original: bytes, given: Given, note: Note) -> Run:
         measurements=[*found.values()],
         identity=f"{start.timestamp()} {about.git_commit_id} {shard}",
         aside=aside,
-        echo=f"{digest([stamps, figures])}{RERUN * about.rerun_mode}" if stamps else None,
+        echo=digest(results) + RERUN * about.rerun_mode if results else None,
         original=original,
     )
 

@@ -5,6 +5,7 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from statistics import median
@@ -20,6 +21,7 @@ from tenspeed.units import count, listing
 NEAR = 2  # runs: noise can move a small step so far
 _WIDE = 10  # series: an event of so many takes in the small steps near it
 _SMALL_PERCENT = 5
+_OPEN_PERCENT = 2  # a few series that are slower by less need nobody's attention
 _WHOLE_SHARE = 0.5  # of a testbed's series, moving the same way
 _LEAST_DATES = 5  # to know how often a track runs
 _LAPSE = 0.2  # a test that fails or is gone matters like a slowdown of this much
@@ -38,11 +40,18 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
     sizes = Counter[str]()
     for track in tracks:
         sizes[track.testbed] += len(track.series)
-    events = [
-        _event(kind, changes, sizes[testbed], occasion)
-        for (kind, testbed, occasion), changes in groups.items()
-    ]
-    events += [event for track in tracks for event in (*_outages(track), *_gaps(track, now))]
+    # One commit is one event, on however many testbeds it shows.
+    across: dict[tuple[str, object], list[Change]] = defaultdict(list)
+    for (kind, testbed, occasion), changes in groups.items():
+        across[kind, occasion if isinstance(occasion, str) else (testbed, occasion)] += changes
+    events = [_event(kind, changes, sizes, when) for (kind, when), changes in across.items()]
+    lapses: dict[object, Event] = {}
+    for event in (e for track in tracks for e in (*_outages(track), *_gaps(track, now))):
+        alike = event.title, event.time.date(), event.open
+        if other := lapses.get(alike):
+            event = replace(other, testbed=f"{other.testbed}, {event.testbed}")
+        lapses[alike] = event
+    events += lapses.values()
     return sorted(events, key=lambda event: (-event.importance, event.time, event.id))
 
 
@@ -81,7 +90,7 @@ def _gather(
             wide += [(testbed, run, changes)] * (len(changes) >= _WIDE)
 
 
-def _event(kind: str, changes: list[Change], series: int, occasion: object) -> Event:
+def _event(kind: str, changes: list[Change], sizes: Counter[str], occasion: object) -> Event:
     commits = Counter((change.commit, change.previous_commit) for change in changes)
     commit, previous = commits.most_common(1)[0][0]
     time = min(change.time for change in changes if change.commit == commit)
@@ -90,19 +99,22 @@ def _event(kind: str, changes: list[Change], series: int, occasion: object) -> E
         time, commit, previous = last.time, last.commit, last.previous_commit
     changes = sorted(changes, key=lambda change: (-_weight(change), change.test, change.metric))
     worse, better = ([c for c in changes if (c.percent or 0) * sign > 0] for sign in (1, -1))
-    moved = max(len({(c.track, c.test, c.metric) for c in side}) for side in (worse, better))
+    moved = Counter((c.testbed, (c.percent or 0) > 0) for c in (*worse, *better))
+    standing = [change for change in changes if change.open]
     return Event(
-        id=_id(kind.replace("jump", "step"), changes[0].testbed, occasion),
+        id=_id(kind.replace("jump", "step"), occasion),
         kind=kind,
-        testbed=changes[0].testbed,
+        testbed=", ".join(sorted({change.testbed for change in changes})),
         time=time,
         commit=commit,
         previous_commit=previous,
         title=_title(kind, changes, worse, better),
         # As squares, so that one large change outranks a crowd of slight ones.
         importance=100 * _WEIGHTS.get(kind, 1) * math.hypot(*map(_weight, changes)),
-        open=any(change.open for change in changes),
-        whole_testbed=moved >= max(_WIDE, _WHOLE_SHARE * series),
+        open=len(standing) >= _WIDE or any((c.percent or 100) >= _OPEN_PERCENT for c in standing),
+        whole_testbed=any(
+            n >= max(_WIDE, _WHOLE_SHARE * sizes[bed]) for (bed, _), n in moved.items()
+        ),
         changes=changes,
     )
 

@@ -35,11 +35,11 @@ def with_lasting_ids(
     matches = []
     tests = {n: {c.test for c in e.changes} for n, e in enumerate(events) if e.kind in _MOVABLE}
     for n, own in tests.items():
-        testbed = events[n].testbed
-        run = bisect_left(times[testbed], events[n].time)
-        for moved in range(-NEAR, NEAR + 1):
-            for name, then in nearby.get((testbed, run + moved), []):
-                matches += [(-len(own & then), abs(moved), n, name)] * bool(own & then)
+        for testbed, time in {(change.testbed, change.time) for change in events[n].changes}:
+            run = bisect_left(times[testbed], time)
+            for moved in range(-NEAR, NEAR + 1):
+                for name, then in nearby.get((testbed, run + moved), []):
+                    matches += [(-len(own & then), abs(moved), n, name)] * bool(own & then)
     names: dict[int, str] = {}
     taken = set()
     for *_, n, name in sorted(matches):
@@ -53,13 +53,13 @@ def with_lasting_ids(
         names[n] = name
         taken.add(name)
 
-    now = {n: (naive(events[n].time), json.dumps(sorted(tests[n]))) for n in names}
+    now = {n: (naive(events[n].changes[0].time), json.dumps(sorted(tests[n]))) for n in names}
     if news := [n for n, name in names.items() if known.get(name) != now[n]]:
         # Whoever may only read the store gets the same events, and saves no ids.
         with suppress(DBAPIError), database.writing() as connection:
             gone = sa.delete(stored).where(stored.c.id == sa.bindparam("name"))
             connection.execute(gone, [{"name": names[n]} for n in news])
-            values = [(names[n], branch, events[n].testbed, *now[n]) for n in news]
+            values = [(names[n], branch, events[n].changes[0].testbed, *now[n]) for n in news]
             connection.execute(
                 sa.insert(stored), [dict(zip(stored.c.keys(), row, strict=True)) for row in values]
             )

@@ -54,11 +54,11 @@ class Change:
 
 @dataclass(frozen=True)
 class Event:
-    """What a reader looks at: all that happened to a testbed at one commit."""
+    """What a reader looks at: all that happened at one commit."""
 
     id: str
     kind: str  # step, jump (provisional), creep, failing, vanished, odd (one night), outage or gap
-    testbed: str
+    testbed: str  # or several, with commas between
     time: datetime
     commit: str
     previous_commit: str  # equal to `commit` if the code did not change

@@ -83,7 +83,10 @@ def _event(event: Event) -> list[str]:
             what = f"{signed_percent(change.percent)}, {levels}"
             what += f", {change.confidence:.0%} sure" if (change.confidence or 1) < 0.995 else ""
         if what:
-            lines += paragraph(f"{name_of(change.test, change.metric)}: {what}", indent + "  ")
+            where = f" on {change.track}" * (change.track != event.testbed)
+            lines += paragraph(
+                f"{name_of(change.test, change.metric)}{where}: {what}", indent + "  "
+            )
     return lines
 
 
