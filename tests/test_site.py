@@ -164,7 +164,7 @@ def test_it_opens_on_recent_events_with_the_open_ones_first(visit):
     page = visit()
     assert texts(page, ".event h3") == ["exp slower", "same code", "over"]
     assert texts(page, ".event")[0] == (
-        "exp slower n150 · 2026-02-20 · 00000049…00000050 stepopen exp 2 µs → 3 µs 50% worse"
+        "exp slower n150 2026-02-20 · 00000049…00000050 stepopen exp 2 µs → 3 µs 50% worse"
     )
     assert texts(page, ".event mark")[4:] == [
         "same commit: not the code's doing",
@@ -185,7 +185,7 @@ def test_events_are_found_by_kind_or_by_any_of_their_tests(visit):
     page.select_option("[name=kind]", "")
     page.fill("[name=q]", "TANH")
     assert texts(page, ".change a") == ["tanh_bw", "a", "b", "c"]
-    page.click("text=All 6 tests")
+    page.click("text=All 6 changes")
     assert texts(page, ".change a") == [*"abcde", "tanh_bw"]
 
 
@@ -272,10 +272,10 @@ def test_dates_are_limited_to_a_range_or_to_the_eventful(visit):
 
 
 def test_a_long_table_comes_in_pages_and_is_exported_whole(visit):
-    page = visit(history(track("n150", {f"op{n}": [1] * 20 for n in range(160)})), "#view=table")
-    assert len(exported(page)) == 161
+    page = visit(history(track("n150", {f"op{n}": [1] * 20 for n in range(90)})), "#view=table")
+    assert len(exported(page)) == 91
     page.click("text=Show more (10 left)")
-    assert page.locator(".series").count() == 160
+    assert page.locator(".series").count() == 90
 
 
 def test_the_export_has_the_view_the_newest_date_or_all(visit):

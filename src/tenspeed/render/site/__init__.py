@@ -1,7 +1,7 @@
 """The history as a static dashboard: a page with the events, and a script of data for each track.
 
 Scripts, because a page on disk may load those and may not fetch. The page asks for one only when
-a view needs its samples, so it opens as quickly after years of runs.
+a view needs its samples, so years of runs add little to its opening.
 """
 
 import base64

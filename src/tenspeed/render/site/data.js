@@ -24,7 +24,9 @@ async function load({ label, file }) {
   );
   const runs = track.times.length;
   const reasons = new Map(track.failures.map(([n, run, reason]) => [n * runs + run, reason]));
-  track.lastRuns = new Map(track.times.map((time, run) => [dateOf(time), run]));
+  const byDate = new Map(track.times.map((time, run) => [dateOf(time), run]));
+  track.lastRuns = [...byDate.values()]; // of each date
+  track.places = new Map([...byDate.keys()].map((date, n) => [date, n])); // in `lastRuns`
   track.series = track.series.map((series, n) => ({
     ...series,
     track,

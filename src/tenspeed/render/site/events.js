@@ -27,11 +27,16 @@ function eventCard(event, alone = false) {
   // A search for a test brings it to the top of an event of hundreds.
   const sought = (change) => matches(nameOf(change));
   const changes = event.changes.toSorted((a, b) => sought(b) - sought(a));
-  const shown = alone ? changes : changes.slice(0, FIRST_CHANGES);
+  // Different tests say more than one test on several testbeds does.
+  const tests = groupsOf(changes, nameOf).slice(0, FIRST_CHANGES);
+  const most = Math.floor(FIRST_CHANGES / tests.length);
+  const shown = alone ? changes : tests.flatMap((own) => own.slice(0, most));
   const line = (change) => {
     const facts = [
       change.track != event.testbed && change.track,
-      alone && change.confidence != null && `confidence ${change.confidence.toFixed(2)}`,
+      alone &&
+        change.confidence != null &&
+        `confidence ${change.confidence > 0.99 ? "> 0.99" : change.confidence.toFixed(2)}`,
       event.open && !change.open && !(change.percent < 0) && "since undone",
     ];
     return changeLine(
@@ -57,8 +62,8 @@ function eventCard(event, alone = false) {
       make(
         "p",
         {},
-        make("b", {}, event.testbed),
-        ` · ${dateOf(event.time)} · `,
+        make("b", { class: "testbed" }, event.testbed),
+        `${dateOf(event.time)} · `,
         commitRange(event.previous_commit, event.commit),
       ),
       mark(kindOf(event), true),
@@ -71,7 +76,7 @@ function eventCard(event, alone = false) {
       {},
       shown.map(line),
       shown.length < changes.length &&
-        make("div", {}, make("a", { href }, `All ${counted(changes.length, "test")}`)),
+        make("div", {}, make("a", { href }, `All ${counted(changes.length, "change")}`)),
     ),
   );
 }
@@ -98,7 +103,7 @@ function changesView(view) {
   for (const [n, [title, events]] of sections.entries()) {
     if (n && !events.length) continue;
     const list = make("section", {}, !events.length && note("Nothing."));
-    view.append(make("h2", {}, title, make("small", {}, ` ${events.length}`)), list);
+    view.append(make("h2", {}, title, make("small", {}, ` (${events.length})`)), list);
     paged(list, events, (event) => eventCard(event), 20);
   }
   if (sections.flatMap(([, events]) => events).length < found.length) {

@@ -12,7 +12,7 @@ function csv({ tracks, tests }, dates) {
   const line = (series) => {
     const [unit, size] = unitFor(0, series.unit); // ns, unless a unit is chosen
     const cells = dates.map((date) => {
-      const { run, value } = cellsOf(series).get(date) ?? {};
+      const { run, value } = cellOn(series, date);
       const reason = series.failure(run);
       return reason == undefined ? value / size : failedText(reason);
     });

@@ -4,30 +4,27 @@ const NEWEST_DATES = 20;
 // Today's dashboard's rule: this share of a track's tests moved by one of these percentages.
 const EVENTFUL = { share: 0.1, better: 5, worse: 10 };
 
-/** By date, the mean of its last run, and the change from the last date that had a value. */
-function cellsOf(series) {
-  if (series.cells) return series.cells;
-  series.cells = new Map();
+/** The mean of a date's last run, and the change from the last date that had a value. */
+function cellOn(series, date) {
+  const { places, lastRuns } = series.track;
+  const place = places.get(date);
+  if (place == undefined) return { value: NaN, change: NaN };
+  const [run, value] = [lastRuns[place], mean(series.samples(lastRuns[place]))];
   let last = NaN;
-  for (const [date, run] of series.track.lastRuns) {
-    const value = mean(series.samples(run));
-    // As in the events, it is how much longer the same work takes.
-    const ratio = series.higher_is_better ? last / value : value / last;
-    // Rounded, or 32-bit samples would put exactly 5% a hair to either side of its band.
-    const change = Math.round(1e5 * (ratio - 1)) / 1e3;
-    series.cells.set(date, { run, value, change });
-    if (!isNaN(value)) last = value;
-  }
-  return series.cells;
+  for (let n = place - 1; n >= 0 && value && !last; n--) last = mean(series.samples(lastRuns[n]));
+  // As in the events, it is how much longer the same work takes.
+  const ratio = series.higher_is_better ? last / value : value / last;
+  // Rounded, or 32-bit samples would put exactly 5% a hair to either side of its band.
+  return { run, value, change: Math.round(1e5 * (ratio - 1)) / 1e3 };
 }
 
 function isEventful(track, date) {
-  const changes = track.series.map((s) => cellsOf(s).get(date)?.change).filter(Number.isFinite);
+  const changes = track.series.map((s) => cellOn(s, date).change).filter(Number.isFinite);
   const moved = changes.filter((change) => change >= EVENTFUL.worse || -change >= EVENTFUL.better);
   return moved.length > 0 && moved.length / changes.length >= EVENTFUL.share;
 }
 
-const datesOf = (tracks) => [...new Set(tracks.flatMap((t) => [...t.lastRuns.keys()]))].sort();
+const datesOf = (tracks) => [...new Set(tracks.flatMap((t) => [...t.places.keys()]))].sort();
 
 // Each gives a series' rank from its newest cell in view: the highest goes first.
 const SORTS = new Map([
@@ -50,8 +47,8 @@ async function grid() {
     .flatMap((track) => track.series)
     .filter((s) => !wanted.length || s.categories.some((name) => wanted.includes(name)))
     .filter((s) => matches(nameOf(s)));
-  const newest = new Map(tracks.map((t) => [t, dates.findLast((date) => t.lastRuns.has(date))]));
-  const latest = (s) => cellsOf(s).get(newest.get(s.track)) ?? {};
+  const newest = new Map(tracks.map((t) => [t, dates.findLast((date) => t.places.has(date))]));
+  const latest = (s) => cellOn(s, newest.get(s.track));
   const rankOf = SORTS.get(state.get("sort")) ?? (() => 0);
   const tests = groupsOf(series, (s) => JSON.stringify([s.test, s.metric])).map((rows) => ({
     rows,
@@ -69,6 +66,6 @@ async function grid() {
 
 /** Tracks may have measured different commits on one date. */
 function commitsOn(tracks, date) {
-  const commits = tracks.map((track) => track.commits[track.lastRuns.get(date)]);
+  const commits = tracks.map((track) => track.commits[track.lastRuns[track.places.get(date)]]);
   return [...new Set(commits)].filter((commit) => commit != undefined);
 }

@@ -22,7 +22,7 @@ const chosenTracks = () =>
   state.has("track")
     ? state.getAll("track")
     : data.tracks.slice(0, FIRST_TRACKS).map((track) => track.label);
-const inRange = (date) => date >= (state.get("from") ?? "") && date <= (state.get("to") ?? "9");
+const inRange = (date) => date >= (state.get("from") ?? "") && date <= (state.get("to") || "9");
 
 /** Whether every word of the search is in these texts. */
 function matches(...texts) {

@@ -2,9 +2,9 @@
 
 const BANDS = [2, 5, 10, 15, 20, 25]; // percent, as on today's dashboard
 const LARGE = 5; // percent: the least that is named above the table
-const PAGE_CELLS = 3000; // drawn at a time
+const PAGE_CELLS = 1600; // drawn at a time
 const bandOf = (change) => BANDS.filter((edge) => Math.abs(change) >= edge).length;
-const valuesOf = (series, dates) => dates.map((date) => cellsOf(series).get(date)?.value ?? NaN);
+const valuesOf = (series, dates) => dates.map((date) => cellOn(series, date).value);
 
 function sparkline(values) {
   const known = values.filter(Number.isFinite);
@@ -21,8 +21,8 @@ function sparkline(values) {
   );
 }
 
-function cellOf(series, date, like) {
-  const { run, value = NaN, change } = cellsOf(series).get(date) ?? {};
+function tableCell(series, date, like) {
+  const { run, value, change } = cellOn(series, date);
   const reason = series.failure(run);
   if (reason != undefined) {
     // Focus, by a tap or by Tab, unfolds a long reason.
@@ -53,7 +53,7 @@ function rowsOf({ rows, name, heading }, { tracks, dates }) {
       sparkline(values),
     );
     const like = values.findLast(Number.isFinite);
-    const cells = dates.map((date) => cellOf(series, date, like));
+    const cells = dates.map((date) => tableCell(series, date, like));
     return make("tr", { class: "series" }, make("th", { scope: "row" }, title), cells);
   };
   return [
@@ -66,7 +66,7 @@ function rowsOf({ rows, name, heading }, { tracks, dates }) {
 function largestMoves({ tests, tracks, dates }) {
   const moves = tests
     .flatMap((test) => test.rows)
-    .map((series) => [series, cellsOf(series).get(dates.at(-1))?.change])
+    .map((series) => [series, cellOn(series, dates.at(-1)).change])
     .filter(([, change]) => Math.abs(change) >= LARGE)
     .sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   const three = (tone) => moves.filter(([, change]) => toneOf(change) == tone).slice(0, 3);

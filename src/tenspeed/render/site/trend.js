@@ -60,10 +60,12 @@ function describe(series, run) {
   const { times, commits } = series.track;
   const [samples, reason] = [series.samples(run), series.failure(run)];
   const values = samples.map((value) => figure(value, series.unit, samples[0])).join(", ");
+  const outcome = reason == undefined ? values || "not run" : failedText(reason);
   return [
     `${times[run].slice(0, 16).replace("T", " ")} · `,
     commitRange(commits[run - 1], commits[run]),
-    ` · ${reason == undefined ? values || "not run" : failedText(reason)}`,
+    " · ",
+    make("span", {}, outcome),
   ];
 }
 
