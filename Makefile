@@ -4,7 +4,7 @@ HISTORY ?= ../shared/data/history
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-pages lock
+.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-pages lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -42,6 +42,9 @@ bench-sweep: rig
 bench-history: .venv/installed
 	$(BIN)/python benchmarks/history.py $(HISTORY)
 
+bench-detection: .venv/installed .venv-detectors/installed
+	$(BIN)/python benchmarks/detection.py $(HISTORY) .venv-detectors/bin/python
+
 # Needs Chromium.
 bench-pages: .venv/dev
 	$(BIN)/python benchmarks/pages.py $(TRACES)
@@ -65,6 +68,11 @@ lock: .venv/dev
 
 .venv-actionlint/bin:
 	micromamba create -q -y -p "$(CURDIR)/.venv-actionlint" -c conda-forge actionlint=1.7.12 shellcheck=0.11.0
+
+.venv-detectors/installed:
+	$(PYTHON) -m venv .venv-detectors
+	.venv-detectors/bin/python $(INSTALL) apache-otava==0.8.0 asv==0.6.6 ruptures==1.1.10
+	@touch $@
 
 .venv-peer/installed:
 	$(PYTHON) -m venv .venv-peer

@@ -108,6 +108,7 @@ def test_what_a_command_leaves_behind_is_ended(cli):
         (["--python", sys.executable, "pytest"], "cannot run without ttnn"),
         (["--python", sys.executable, "absent.py"], "neither pytest nor a Python script"),
         (["--python", sys.executable, "-a", "x;y", "pytest"], "cannot pass this on"),
+        (["--arch", "n15O", "pytest"], "n150"),
         (["--timeout", "nan", "pytest"], "no time"),
     ],
 )

@@ -1,3 +1,4 @@
+import os
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -25,6 +26,9 @@ _testbeds = click.option(
 @click.group()
 def history() -> None:
     """Keep results, find lasting changes in them, and show those."""
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # the matrices are small, and threads slow them
 
 
 @history.command("import")

@@ -49,6 +49,7 @@ def profile(
     tenspeed profile --repeat 3 -o runs/main -- demo.py --layers 2
     """
     from tenspeed.analysis.report import report
+    from tenspeed.hardware import board_named, boards_with
     from tenspeed.jobs.benchmark_records import save_records
     from tenspeed.render import terminal
     from tenspeed.render.benchmark import profile_record
@@ -57,6 +58,9 @@ def profile(
     from tenspeed.run.profiler import command_of
     from tenspeed.trace.load import load
 
+    boards = click.get_current_context().obj
+    if arch:  # a wrong one is an error now, and not after the launch
+        board_named(arch, boards_with(boards))
     start = datetime.now()
     result = measure(
         profiler,
@@ -67,7 +71,6 @@ def profile(
         echo=lambda news: click.echo(news, nl=False, err=True),
     )
     span = start, datetime.now()
-    boards = click.get_current_context().obj
     last_trace = cache(lambda: load(result.traces[-1], arch=arch, boards=boards))
     if benchmark and not result.failure:
         record = profile_record(result, shlex.join(words), last_trace().arch, span)

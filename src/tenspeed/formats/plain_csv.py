@@ -26,6 +26,7 @@ def read_plain_csv(path: Path, content: bytes, modified: datetime, given: Given)
     lines = io.StringIO(text, None).readlines()
     start, separator, header = _header(path, lines)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    decimal_comma = separator != "," and bool(re.search(r"\d,\d", text))
     runs: dict[tuple[str, ...], dict[tuple[str, ...], Measurement]] = {}
     try:
         for cells in reader:
@@ -36,9 +37,11 @@ def read_plain_csv(path: Path, content: bytes, modified: datetime, given: Given)
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise ValueError("it has more cells than the header")
             if any(row.values()):
+                if "value" not in row:
+                    raise ValueError("it ends before its value")
                 run = runs.setdefault(tuple(row.get(column, "") for column in RUN_COLUMNS), {})
                 _time(row.get("time", ""))
-                _add(run, row, separator)
+                _add(run, row, decimal_comma)
     except (ValueError, csv.Error) as error:
         raise TenspeedError(
             f"{path}, line {start + reader.line_num}: {error}. Correct it."
@@ -87,7 +90,7 @@ def _time(text: str) -> datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
 
 
-def _add(run: dict[tuple[str, ...], Measurement], row: dict[str, str], separator: str) -> None:
+def _add(run: dict[tuple[str, ...], Measurement], row: dict[str, str], decimal_comma: bool) -> None:
     test, metric, unit, better, value, failure = (row.get(column, "") for column in SAMPLE_COLUMNS)
     if not test and not value and row.get("run"):  # an exported run with nothing in it
         return
@@ -95,9 +98,9 @@ def _add(run: dict[tuple[str, ...], Measurement], row: dict[str, str], separator
         raise ValueError("it has no name")
     if better.lower() not in ("", "higher", "lower"):
         raise ValueError(f"better is {better!r}, and not higher or lower")
-    # A decimal comma, unless it could as well part thousands.
-    if separator != "," and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", value):
-        value = value.replace(",", ".")
+    if decimal_comma and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", value):
+        raise ValueError(f"in {value!r}, the mark could part decimals or thousands")
+    value = "" if value.lower() == "nan" else value.replace(",", ".") if decimal_comma else value
     if value and not (_NUMBER.fullmatch(value) and math.isfinite(float(value))):
         raise ValueError(f"the value {value!r} is no plain number")
     higher = better.lower() == "higher" if better else higher_is_better(unit, metric, test)

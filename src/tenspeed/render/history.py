@@ -81,7 +81,9 @@ def _event(event: Event) -> list[str]:
         if change.percent is not None:
             levels = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)}"
             what = f"{signed_percent(change.percent)}, {levels}"
-            what += f", {change.confidence:.0%} sure" if (change.confidence or 1) < 0.995 else ""
+            what += (
+                f", confidence {change.confidence:.2f}" if (change.confidence or 1) < 0.995 else ""
+            )
         if what:
             where = f" on {change.track}" * (change.track != event.testbed)
             lines += paragraph(
