@@ -149,7 +149,7 @@ def test_merged_files_have_tt_metals_bytes_and_are_not_merged_again(cli):
         (0.08, 15, ["ok", "ok"]),
         (0.1001, 15, ["slower", "ok"]),
         (0.0799, 15, ["faster", "ok"]),
-        (0, 15, ["faster", "ok"]),
+        (0, 15, ["unusable", "ok"]),
         (0.09, 12, ["ok", "slower"]),
         (0.09, 0, ["ok"]),
     ],
@@ -218,8 +218,58 @@ def test_fault_2_a_model_that_crashed_is_named(as_json):
 def test_fault_3_a_run_that_crosses_midnight_keeps_its_earlier_files(cli):
     write("perf_early_bf16_2024_01_01.csv", HEADER, f"early, bf16, {FIGURES}")
     write("perf_late_bf16_2024_01_02.csv", HEADER, f"late, bf16, {FIGURES}")
-    assert "from 2024-01-01 to 2024-01-02" in cli("merge", ".").said
+    assert "perf_early_bf16_2024_01_01.csv of 2024-01-01" in cli("merge", ".").said
     assert [row["Model"] for row in merged()] == ["early", "late"]
+
+
+def test_a_report_that_is_not_from_today_is_warned_of(as_json):
+    end_to_end()
+    assert as_json("merge", ".", "--expect", "toy")["warnings"] == []
+    only("perf_*").rename("perf_toy_bf16_2024_01_01.csv")
+    [warning] = as_json("merge", ".", "--expect", "toy")["warnings"]
+    assert "not from today: perf_toy_bf16_2024_01_01.csv" in warning
+
+
+def test_another_batch_size_overwrites_no_report(as_json):
+    compat.prep_perf_report("toy", 1, 12.5, 9.0, 15, 0.022, "bf16")
+    end_to_end()
+    end_to_end()
+    models = as_json("merge", ".", code=1)["models"]
+    assert sorted((one["batch"], one["passed"]) for one in models) == [(1, False), (8, True)]
+
+
+def test_thresholds_that_the_merged_file_lacks_are_warned_of(as_json):
+    device({RATE: 800, DURATION: 10e6}, "kept")
+    device({"AVG DEVICE FW SAMPLES/S": 800}, "lost")
+    [warning] = as_json("merge", ".", code=1)["warnings"]
+    assert "may pass where lost (bf16) fails" in warning
+
+
+def test_a_threshold_that_matches_no_result_fails(cli, caplog):
+    typo = "AVG DEVICE KERNEL SAMPLE/S"
+    compat.prep_device_perf_report("toy", 8, results(), {f"Lower Threshold {typo}": 1, RATE: 1}, "")
+    assert [record.levelname for record in caplog.records] == ["ERROR", "WARNING"]
+    assert f"{typo} cannot be judged: missing" in cli("merge", ".", code=1).said
+
+
+@pytest.mark.parametrize(
+    ("measured", "code"),
+    [
+        ({RATE: math.inf}, 1),
+        ({DURATION: 0}, 1),
+        ({DURATION: -5}, 1),
+        (
+            {
+                "AVG DEVICE BRISC KERNEL SAMPLES/S": math.inf,
+                "AVG DEVICE BRISC KERNEL DURATION [ns]": 0,
+            },
+            0,
+        ),
+    ],
+)
+def test_no_model_runs_in_no_time_although_one_risc_may(cli, measured, code):
+    device({}, measured=results() | measured)
+    assert ("cannot be judged" in cli("merge", ".", code=code).out) == bool(code)
 
 
 def test_a_later_day_replaces_a_report_only_in_its_own_folder(cli):
@@ -384,12 +434,15 @@ def test_a_row_survives_writing_and_saving_again(
     ],
     ids=range(10),
 )
-def test_a_damaged_report_is_an_error_that_names_it(cli, lines, words):
-    end_to_end("sound")
+def test_a_damaged_report_is_named_and_costs_no_other_its_row(cli, as_json, lines, words):
     path = write("perf_toy_bf16_2024_01_02.csv", *lines)
     said = cli("merge", ".", code=2).err
     assert words in said
     assert path.name in said
+    end_to_end("sound")
+    assert as_json("merge", ".", code=1)["failures"] == [said.removeprefix("Error: ").strip()]
+    assert [row["Model"] for row in merged()] == ["sound"]
+    cli("merge", ".", "perf_mistyped_x_2024_01_02.csv", code=2)
 
 
 def test_reports_are_told_from_other_files(cli):

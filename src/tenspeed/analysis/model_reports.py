@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -39,10 +40,11 @@ class Merge:
     missing: list[str]  # expected, and in no report
     warnings: list[str]
     files: Sequence[Path] = ()  # that were written
+    damaged: Sequence[str] = ()  # a sentence for each report that could not be read
 
     @property
     def passed(self) -> bool:
-        return not self.missing and all(one.passed for one in self.rows)
+        return not (self.missing or self.damaged) and all(one.passed for one in self.rows)
 
 
 def merge_of(reports: Sequence[ModelReport], expected: Sequence[str] = ()) -> Merge:
@@ -56,10 +58,9 @@ def merge_of(reports: Sequence[ModelReport], expected: Sequence[str] = ()) -> Me
             f"Left out the models that their folder has a later report of, in "
             f"{listing([*dict.fromkeys(old)], 3)}."
         )
-    if len(days := sorted({*map(_day, rows)})) > 1:
-        warnings.append(
-            f"The reports date from {days[0]} to {days[-1]}. Remove any that an earlier run left."
-        )
+    if stale := [one for one in rows if _day(one) < date.today().isoformat()]:
+        dated = listing([*dict.fromkeys(f"{o.report.path.name} of {_day(o)}" for o in stale)], 3)
+        warnings.append(f"Counted, but not from today: {dated}. Remove what an earlier run left.")
     unjudged = [
         one.row.name
         for one in rows

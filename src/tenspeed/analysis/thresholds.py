@@ -3,7 +3,16 @@
 import math
 from dataclasses import dataclass
 
-from tenspeed.formats.model_rows import COMPILE, END_TO_END, INFERENCE, LOWER, UPPER, Row
+from tenspeed.formats.model_rows import (
+    COMPILE,
+    DURATION,
+    END_TO_END,
+    INFERENCE,
+    LOWER,
+    RATE,
+    UPPER,
+    Row,
+)
 
 STALE_SHARE = 0.8  # of the expected inference time; tt-metal fails a model that is faster
 _SLACK = 1e-12  # both ends pass, although 0.8 * 0.1 > 0.08
@@ -19,7 +28,7 @@ class Verdict:
 
 
 def verdicts_of(row: Row) -> list[Verdict]:
-    """One for each figure that has a threshold, and one for any other that is NaN."""
+    """One for each figure that has a threshold, and one for any other that is no measurement."""
     has = row.figures
     bounds: dict[str, tuple[float | None, float | None]] = {}
     if row.kind == END_TO_END:
@@ -35,7 +44,7 @@ def verdicts_of(row: Row) -> list[Verdict]:
     return [judge(column, has.get(column), *pair) for column, pair in bounds.items()] + [
         Verdict(column, "unusable", value)
         for column, value in has.items()
-        if math.isnan(value)
+        if _unmeasured(column, value)
         and column not in bounds
         and not column.startswith((LOWER, UPPER, "Expected "))
     ]
@@ -45,7 +54,8 @@ def judge(column: str, value: float | None, lower: float | None, upper: float | 
     below, above = ("slower", "faster") if "SAMPLES/S" in column else ("faster", "slower")
     if (
         value is None
-        or not math.isfinite(value)
+        or math.isinf(value)
+        or _unmeasured(column, value)
         or any(b and math.isnan(b) for b in (lower, upper))
     ):
         kind = "unusable"
@@ -56,3 +66,10 @@ def judge(column: str, value: float | None, lower: float | None, upper: float | 
     else:
         kind = "ok"
     return Verdict(column, kind, value, lower, upper)
+
+
+def _unmeasured(column: str, value: float) -> bool:
+    """One RISC may be idle, but no model runs in no time."""
+    if column in (INFERENCE, DURATION, RATE):
+        return not 0 < value < math.inf
+    return math.isnan(value)

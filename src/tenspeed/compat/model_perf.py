@@ -85,6 +85,12 @@ def prep_device_perf_report(
         for threshold in (LOWER + column, UPPER + column):
             if (bound := expected_results.get(threshold)) is not None:
                 figures[threshold] = float(bound)
+    for key, bound in expected_results.items():
+        if bound is not None and key.startswith((LOWER, UPPER)) and key not in figures:
+            _log.error("No result has the name in %r, so the report fails. Correct it.", key)
+            figures[key] = float(bound)
+        elif not key.startswith((LOWER, UPPER)):
+            _log.warning("%r is no threshold. Give what check_device_perf returns.", key)
     _write(Row(DEVICE, model_name, comments, str(batch_size), {}), figures)
 
 
@@ -101,7 +107,7 @@ def _write(blank: Row, figures: dict[str, float]) -> None:
 
 
 def _path(row: Row, now: datetime) -> Path:
-    """`a_b` with `c`, and `a` with `b_c`, would share a name. The later gets a number."""
+    """`a_b` with `c`, and `a` with `b_c`, would share a name, as would two batch sizes."""
     words = f"{_PREFIXES[row.kind]}_{row.model}_{row.setting}"
     stem = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in words)
     stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
@@ -115,4 +121,5 @@ def _is_anothers(path: Path, row: Row) -> bool:
         there = read_model_report(path).rows[0]
     except TenspeedError:  # absent, or of no use
         return False
-    return (label(there.model), label(there.setting)) != (label(row.model), label(row.setting))
+    theirs, ours = ([*map(label, (one.model, one.setting, one.batch))] for one in (there, row))
+    return theirs != ours

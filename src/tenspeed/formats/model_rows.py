@@ -114,6 +114,12 @@ def merged_csv(kind: str, rows: Iterable[Row], branch: str | None, commit: str |
     return "".join(f"{line}\n" for line in lines).encode()
 
 
+def loses_thresholds(row: Row) -> bool:
+    """Whether it has any that a merged report has no room for."""
+    kept = {side + column for side in (LOWER, UPPER) for column in (RATE, DURATION)}
+    return any(c.startswith((LOWER, UPPER)) and c not in kept for c in row.cells)
+
+
 def _header(columns: list[str]) -> str:
     return ", ".join(map(label, [*LABELS, *columns]))
 

@@ -19,7 +19,7 @@ from tenspeed.formats.model_reports import (
     is_model_report,
     read_model_report,
 )
-from tenspeed.formats.model_rows import DEVICE, END_TO_END, merged_csv
+from tenspeed.formats.model_rows import DEVICE, END_TO_END, RATE, loses_thresholds, merged_csv
 from tenspeed.formats.sweep import PREFIX
 from tenspeed.jobs.benchmark_records import head_branch, save_records
 from tenspeed.render.model_reports import failure_sentences
@@ -31,7 +31,8 @@ _TITLES = {END_TO_END: "Models_Perf", DEVICE: "Models_Device_Perf"}
 
 def failures_in(paths: Sequence[Path]) -> list[str]:
     """A sentence for each value that is outside its thresholds, or unusable."""
-    return failure_sentences(merge_of(_read(paths)))
+    reports, damaged = _read(paths)
+    return failure_sentences(replace(merge_of(reports), damaged=damaged))
 
 
 def merge_reports(
@@ -41,8 +42,13 @@ def merge_reports(
     expected: Sequence[str] = (),
     benchmark: Path | None = None,
 ) -> Merge:
-    reports = _read(paths)
+    reports, damaged = _read(paths)
     merge = merge_of(reports, expected)
+    if lossy := [one.row.name for one in merge.rows if loses_thresholds(one.row)]:
+        merge.warnings.append(
+            f"The merged file has thresholds on {RATE} alone, so it may pass where "
+            f"{listing(lossy, 5)} fails. Gate on this command, or on the kernel's rate or duration."
+        )
     now = datetime.now()
     rows = {kind: [one.row for one in merge.rows if one.row.kind == kind] for kind in _TITLES}
     written = {k: output / f"{title}_{now:%Y_%m_%d}.csv" for k, title in _TITLES.items() if rows[k]}
@@ -64,7 +70,7 @@ def merge_reports(
             if not one.doubt
         )
         save_records(benchmark, records)
-    return replace(merge, files=[*written.values()])
+    return replace(merge, files=[*written.values()], damaged=damaged)
 
 
 def holds_shards(paths: Sequence[Path]) -> bool:
@@ -92,7 +98,8 @@ def _below(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: (path.name, path))
 
 
-def _read(paths: Sequence[Path]) -> list[ModelReport]:
+def _read(paths: Sequence[Path]) -> tuple[list[ModelReport], list[str]]:
+    """The reports, and what is wrong with the rest: one test's crash costs no other its row."""
     found: dict[Path, Path] = {}
     for path in paths:
         below = _below(path) if path.is_dir() else [path]
@@ -102,15 +109,23 @@ def _read(paths: Sequence[Path]) -> list[ModelReport]:
             f"{listing([*map(str, paths)], 3)}: there is no per-model report and no sweep result "
             "there. Name the folder that the tests wrote to, or a merged report itself."
         )
-    reports, rows = [], 0
+    reports, damaged, rows = [], [], 0
     for file in found.values():
-        reports.append(read_model_report(file))
+        try:
+            reports.append(read_model_report(file))
+        except TenspeedError as error:
+            if not is_model_report(file) or not file.exists():  # a slip in the command
+                raise
+            damaged.append(str(error))
+            continue
         if (rows := rows + len(reports[-1].rows)) > MAX_ROWS:
             raise TenspeedError(
                 f"{file}: with it there are over {MAX_ROWS:,} rows, which is the limit. Merge "
                 "the reports of one run."
             )
-    return reports
+    if not reports:
+        raise TenspeedError(damaged[0])
+    return reports, damaged
 
 
 def _origin(reports: list[ModelReport]) -> tuple[str | None, str | None]:

@@ -24,6 +24,7 @@ _ADVICE = {
 
 def failure_sentences(merge: Merge) -> list[str]:
     said = [f"{name}: it is expected, and has no report. See its log." for name in merge.missing]
+    said += merge.damaged
     for one in merge.rows:
         if one.doubt:
             said.append(
@@ -92,7 +93,7 @@ def _headline(merge: Merge) -> str:
         judged = count(sum(len(one.verdicts) for one in merge.rows), "figure")
         return f"Passed: {models}, with {judged} within thresholds"
     kinds = Counter(v.kind for one in merge.rows for v in _shown(one) if v.kind in _ADVICE)
-    kinds.update(missing=len(merge.missing))
+    kinds.update(missing=len(merge.missing), damaged=len(merge.damaged))
     return f"Failed: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items() if n)}; {models} read"
 
 
