@@ -9,7 +9,7 @@ outputs:
     description: Of check, merge and suite run; true or false.
     value: ${{ steps.tenspeed.outputs.passed }}
   report:
-    description: The file that sweep or merge wrote, or the last report that a suite's job left.
+    description: The files that sweep or merge wrote, or that a suite's jobs left; one a line.
     value: ${{ steps.tenspeed.outputs.report }}
   folder:
     description: Of suite run; where the logs and results are.

@@ -83,6 +83,91 @@ def test_a_rerun_runs_only_what_has_not_passed(run):
     assert [Path(name).read_text() for name in "ab"] == ["\n", "\n\n"]
 
 
+@pytest.mark.parametrize("change", [{"env": {"X": 2}}, {"report": "absent"}, {"arch": "other"}])
+def test_a_rerun_keeps_no_pass_of_a_job_that_changed(run, change):
+    first = job("a", "test $X$ARCH_NAME = 1wh", env={"X": 1}, arch="wh")
+    run([first], code=0)
+    assert statuses(run([first | change], "--rerun")) == {"a": "failed"}
+
+
+def test_a_rerun_of_one_job_keeps_the_others_results(run):
+    jobs = [job("a", "true"), job("b", "test -e mended"), job("c", "echo >> c; false")]
+    run(jobs)
+    Path("mended").touch()
+    result = run([*jobs, job("new", "true")], "--rerun", "--name", "b")
+    assert statuses(result) == {"a": "passed", "b": "passed", "c": "failed"}
+    assert len([*ElementTree.parse("generated/suite/junit.xml").iter("testcase")]) == 3
+    assert Path("c").read_text() == "\n"
+    jobs[2] = job("c", "true")
+    assert statuses(run(jobs, "--rerun", "--name", "b"))["c"] == "skipped"
+
+
+def start(*jobs, **more):
+    words = ["suite", "run", registry(*jobs), "--sku", "wh_n150", "--json"]
+    return subprocess.Popen(
+        [sys.executable, "-m", "tenspeed", *words], stdout=subprocess.PIPE, **more
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "code", "reason"),
+    [
+        (signal.SIGTERM, 143, "the run was stopped by SIGTERM"),
+        (signal.SIGKILL, -9, "it did not end"),
+    ],
+)
+def test_a_run_that_is_ended_keeps_what_it_had(run, monkeypatch, ending, code, reason):
+    monkeypatch.setenv("TMPDIR", str(Path.cwd()))
+    running = start(
+        job("a", "true"), job("b", "echo so far; touch begun; sleep 600"), job("c", "true")
+    )
+    wait_for(Path("begun").exists)
+    running.send_signal(ending)
+    printed, saved = running.communicate()[0], Path("generated/suite/suite.json").read_bytes()
+    assert (running.returncode, printed) == (code, saved if code > 0 else b"")
+    result = json.loads(saved)
+    assert ([*statuses(result).values()], result["finished"]) == (
+        ["passed", "failed", "skipped"],
+        False,
+    )
+    assert result["jobs"][1]["reason"] == reason
+    assert Path(result["jobs"][1]["log"]).read_text().startswith("so far\n")
+    wait_for(lambda: not left_running())
+
+
+def test_a_closed_pipe_drops_no_job_and_hides_no_failure(run):
+    running = start(job("a", "echo words"), job("b", "touch ran; false"), stderr=subprocess.STDOUT)
+    running.stdout.close()
+    assert (running.wait(), Path("ran").exists()) == (1, True)
+
+
+def test_a_job_may_remove_the_output_folder(run):
+    cleaning = "echo before; rm -r generated; sleep 0.3; echo after"
+    result = run([job("a", "true"), job("b", cleaning), job("c", "true")], code=0)
+    assert Path(result["jobs"][1]["log"]).read_text() == "before\nafter\n"
+    assert "Logs were removed" in result["warnings"][0]
+    assert json.loads(Path("generated/suite/suite.json").read_text()) == result
+
+
+def test_a_shard_without_jobs_says_so_and_leaves_the_host_alone(cli):
+    words = "suite", "run", registry(job("a", "false")), "--sku", "wh_n150", "--shard", "2/2"
+    shown = cli(*words, "--require-mount", "absent", "--repair", "touch repaired")
+    assert shown.out == "Nothing ran: there are more shards than jobs\n"
+    assert not Path("repaired").exists()
+
+
+def test_the_sku_table_fills_a_command(run):
+    jobs = [job("a", "test {weights-cache-mode} = ro")]
+    assert "--sku-config" in run(jobs)["warnings"][0]
+    Path("skus.yaml").write_text("skus: {wh_n150: {runs_on: [N150], weights-cache-mode: ro}}")
+    assert run(jobs, "--sku-config", "skus.yaml", code=0)["warnings"] == []
+
+
+def test_a_jobs_own_name_is_no_pattern(run):
+    jobs = [job("2*2", "true"), job("2x2", "false")]
+    assert statuses(run(jobs, "--name", "2*2", code=0)) == {"2*2": "passed"}
+
+
 JOBS = [
     job("llama decode", "true", team="llm", model="llama"),
     job("llama prefill", "true", team="llm", model="llama"),
@@ -213,7 +298,10 @@ WITH_MADE_UP_CPUS = (
 )
 
 
-@pytest.mark.parametrize("ending", ["true", "false", signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    "ending",
+    ["true", "false", signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1],
+)
 def test_the_governor_is_put_back(run, ending):
     for name, governor in GOVERNORS.items():
         Path(name).parent.mkdir(parents=True)
@@ -242,7 +330,8 @@ def test_requirements_are_checked_first_and_repaired_once(run, monkeypatch):
     monkeypatch.setattr(host, "HUGE_PAGES", Path("pages"))
     Path("mnt").mkdir()
     flags = "--require-mount", "mnt", "--require-hugepages", 2, "--repair"
-    result = run(JOBS, *flags, "echo >> tries; false")
+    result = run(JOBS, *flags, "echo >> tries; echo no such unit >&2; false")
+    assert Path("generated/suite/logs/repair.log").read_text() == "no such unit\n"
     assert {*statuses(result).values()} == {"skipped"}
     assert all(
         word in result["jobs"][0]["reason"] for word in ("mnt is", "0 huge", "repair failed")
@@ -263,3 +352,5 @@ def test_the_chosen_card_is_reset_after_a_timeout(run, monkeypatch, code, after)
     result = run(jobs, "--card", "0000:0a:00.0", "--reset-after-hang")
     assert [*statuses(result).values()] == ["failed", "timeout", after]
     assert Path("resets").read_text() == "-r 0000:0a:00.0\n"
+    [last] = run(jobs[1:2], "--card", "0000:0a:00.0", "--reset-after-hang")["jobs"]
+    assert ("reset of card 0000:0a:00.0 failed" in last["reason"]) == bool(code)

@@ -63,9 +63,10 @@ def interruptible() -> Iterator[None]:
             signal.signal(each, lambda *_: None)
         sys.exit(128 + number)
 
-    # Under nohup, SIGHUP stays ignored.
+    # Under nohup, SIGHUP stays ignored. Schedulers send the last three as a limit nears.
+    others = signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU
     endings = [signal.SIGINT, signal.SIGTERM]
-    endings += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    endings += [number for number in others if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, leave) for number in endings}
     try:
         yield

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from tenspeed.cli import measuring, options
+from tenspeed.cli import actions, measuring, options
 from tenspeed.cli.sweep import show_sweep
 
 _PATH = click.Path(path_type=Path)
@@ -23,6 +23,7 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--benchmark", metavar="DIR", help="Write each model's benchmark record here.")
 @options.as_json
+@actions.telling_errors("tenspeed merge")
 def merge(
     paths: tuple[Path, ...],
     output: Path,
@@ -64,6 +65,6 @@ def merge(
     result = merge_reports(paths, output, expected=expect, benchmark=records)
     with terminal.ending(failed=not result.passed):
         terminal.answer(merge_json(result) if as_json else merge_lines(result), result.warnings)
-        outputs = {"passed": result.passed, "report": "".join(map(str, result.files[-1:]))}
+        outputs = {"passed": result.passed, "report": [*result.files]}
         summary, failures = merge_markdown(result), failure_sentences(result)
         github.tell("tenspeed merge", summary, failures, outputs, quiet_stdout=as_json)

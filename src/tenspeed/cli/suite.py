@@ -1,3 +1,5 @@
+import os
+import sys
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -5,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenspeed.cli import cluster, measuring, options, storing
+from tenspeed.cli import actions, cluster, measuring, options, storing
 
 if TYPE_CHECKING:
     from tenspeed.jobs.recording import Recorder
@@ -16,6 +18,7 @@ _SELECTION = [
     click.option("--name", "names", multiple=True, help="Only this job; * is anything."),
     click.option("--team", "teams", multiple=True, help="Only this team's jobs."),
     click.option("--model", "models", multiple=True, help="Only this model's jobs."),
+    click.option("--sku-config", type=_PATH, metavar="FILE", help="tt-metal's table of SKUs."),
 ]
 
 
@@ -58,12 +61,13 @@ def suite() -> None:
 @click.option("--reset-after-hang", "reset", is_flag=True, help="Reset it after a timeout.")
 @cluster.slurm
 @options.as_json
+@actions.telling_errors("tenspeed suite")
 @storing.with_recorder
-@measuring.interruptible()
 def run(
     recorder: "Recorder | None",
     path: Path,
     sku: str,
+    sku_config: Path | None,
     output: Path,
     shard: str | None,
     rerun: bool,
@@ -81,7 +85,7 @@ def run(
     tenspeed suite run models_device_perf_tests.yaml --sku wh_n150 --model resnet50
     """
     from tenspeed.errors import TenspeedError
-    from tenspeed.formats.registry import read_registry, select
+    from tenspeed.formats.registry import read_registry, read_skus, select
     from tenspeed.jobs.selection import parse_shard
     from tenspeed.jobs.suite import Host, Suite
     from tenspeed.notify.suite import announce_suite
@@ -98,17 +102,29 @@ def run(
     array = cluster.array() if slurm else None
     if not array:
         check_cards([host.card] if host.card else [], reset=host.reset)
-    jobs = Suite(path, chosen[index - 1 :: count], output, rerun=rerun, warnings=warnings)
-    if array:
-        result = jobs.run_on(array, rerun=rerun)
-    else:
-        result = jobs.run(host, lambda lines: terminal.note(*lines))
-    result.warnings.extend(recorder.suite(result) if recorder else [])
+    sku = chosen[0].job.sku
+    added = read_skus(sku_config, chosen)[sku] if sku_config else {}
+    jobs = Suite(path, [one for one in entries if one.job.sku == sku], added, output, warnings)
+    jobs.choose(chosen[index - 1 :: count], rerun=rerun)
+    with measuring.interruptible():
+        result = jobs.run_on(array, rerun=rerun) if array else jobs.run(host, _progress)
+    result.warnings.extend(recorder.suite(result) if recorder and result.finished else [])
     with terminal.ending(failed=not result.passed):
         try:
             terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)
         finally:
             announce_suite(result, output, quiet_stdout=as_json)
+            if jobs.stopped_by:
+                sys.exit(128 + jobs.stopped_by)
+
+
+def _progress(lines: list[str]) -> None:
+    from tenspeed.render.terminal import note
+
+    try:
+        note(*lines)
+    except OSError:  # nobody reads it any more, which is no reason to drop the jobs
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 @suite.command()
@@ -116,7 +132,7 @@ def run(
 @click.option(
     "--sku", "skus", multiple=True, help="Only these SKUs. By default, all that are named."
 )
-@click.option("--sku-config", type=_PATH, metavar="FILE", help="The SKU table, for runner labels.")
+@actions.telling_errors("tenspeed suite")
 def matrix(path: Path, skus: tuple[str, ...], sku_config: Path | None, **choice: Any) -> None:
     """Print each job on each SKU, as JSON for GitHub's fromJSON.
 

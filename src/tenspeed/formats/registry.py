@@ -81,7 +81,8 @@ def select(
         kept = set()
         for word in words:
             pattern = re.compile(".*".join(map(re.escape, word.split("*"))), re.DOTALL)
-            if not (found := {*filter(pattern.fullmatch, known)}):
+            # A matrix gives each name back as it is, and one may have a `*` in it.
+            if not (found := {word} if word in known else {*filter(pattern.fullmatch, known)}):
                 near = [*dict.fromkeys([*get_close_matches(word, known), *known])]
                 fix = f"Use {listing(near, 12)}." if near else "Check the file and the other flags."
                 raise TenspeedError(f"{path}: no job has the {field} {word!r}. {fix}")

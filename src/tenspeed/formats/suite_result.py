@@ -20,6 +20,7 @@ class JobResult(msgspec.Struct, frozen=True):
     log: str | None = None
     reports: list[str] = []
     cmd: str = ""
+    definition: str = ""  # a digest of the whole job, whose `env` may hold a secret
 
 
 class SuiteResult(msgspec.Struct, frozen=True):
@@ -29,6 +30,7 @@ class SuiteResult(msgspec.Struct, frozen=True):
     passed: bool
     jobs: list[JobResult]
     warnings: list[str]
+    finished: bool = True  # not while it runs, nor if it was stopped or killed
 
     @property
     def failures(self) -> list[JobResult]:

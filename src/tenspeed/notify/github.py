@@ -31,9 +31,13 @@ def tell(
             summary = summary[: max(0, room - len(_CUT) - 1)].rpartition(b"\n")[0] + _CUT
         _append("GITHUB_STEP_SUMMARY", b"\n" + summary if len(summary) < room else b"")
     for name, value in outputs.items():
-        text = safe(str(value).lower() if isinstance(value, bool) else str(value))
+        lines = value if isinstance(value, list) else [value]
+        text = "\n".join(safe(str(x).lower() if isinstance(x, bool) else str(x)) for x in lines)
         if len(text) > OUTPUT_BYTES and os.environ.get("GITHUB_OUTPUT"):
             warn([f"The output {name} is over GitHub's limit, and was left out. Select less."])
+        elif len(lines) > 1:
+            end = os.urandom(16).hex()
+            _append("GITHUB_OUTPUT", f"{name}<<{end}\n{text}\n{end}\n".encode())
         else:
             _append("GITHUB_OUTPUT", f"{name}={text}\n".encode())
     # Within a suite's job, the suite annotates.

@@ -16,6 +16,8 @@ _FIGURES = 8  # of one job
 
 def headline(result: SuiteResult) -> str:
     counts = Counter(job.status for job in result.jobs)
+    if not result.jobs:
+        return "Nothing ran: there are more shards than jobs"
     if result.passed:
         return f"Passed: {count(len(result.jobs), 'job')}"
     return "Failed: " + ", ".join(f"{n:,} {status}" for status, n in counts.items())
@@ -42,7 +44,8 @@ def suite_lines(result: SuiteResult) -> list[str]:
         ]
         for job, sentence in troubles(result)
     ]
-    return sections([heading(headline(result))], table(*_jobs(result)), *details)
+    jobs = table(*_jobs(result)) if result.jobs else []
+    return sections([heading(headline(result))], jobs, *details)
 
 
 def suite_markdown(result: SuiteResult) -> bytes:

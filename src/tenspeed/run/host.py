@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from tenspeed.units import listing
 
@@ -49,17 +50,19 @@ def _set_governors(wanted: dict[Path, str]) -> str:
     return listing([path.parents[1].name for path in others()], 4)
 
 
-def lacking(mounts: Sequence[str], huge_pages: int, repair: str | None) -> list[str]:
+def lacking(mounts: Sequence[str], huge_pages: int, repair: str | None, log: Path) -> list[str]:
     """What the host still lacks, after `repair` has had one try."""
     if not (faults := _mounts(mounts) + _pages(huge_pages)) or repair is None:
         return faults
     # Not under the guard: what a repair starts, such as a mount's daemon, is meant to stay.
-    repaired = _succeeds(["bash", "-eo", "pipefail", "-c", repair], _REPAIR_S)
+    with log.open("wb") as output:
+        repaired = _succeeds(["bash", "-eo", "pipefail", "-c", repair], _REPAIR_S, output)
     deadline = time.monotonic() + _PAGES_S
     while repaired and _pages(huge_pages) and time.monotonic() < deadline:
         time.sleep(0.5)
     faults = _mounts(mounts) + _pages(huge_pages)
-    return faults + [f"The repair {'did not help' if repaired else 'failed'}."] * bool(faults)
+    outcome = "did not help" if repaired else "failed"
+    return faults + [f"The repair {outcome}; see {log}."] * bool(faults)
 
 
 def _mounts(paths: Sequence[str]) -> list[str]:
@@ -77,11 +80,18 @@ def _pages(wanted: int) -> list[str]:
     return [f"The host has {has} huge pages of 1 GiB, and needs {wanted}. {fix}"] * (has < wanted)
 
 
-def _succeeds(argv: list[str], seconds: float) -> bool:
-    none = subprocess.DEVNULL
+def _succeeds(
+    argv: list[str], seconds: float, output: IO[bytes] | int = subprocess.DEVNULL
+) -> bool:
+    env = {name: value for name, value in os.environ.items() if name != "SLACK_WEBHOOK_URL"}
     try:
         process = subprocess.Popen(
-            argv, stdin=none, stdout=none, stderr=none, start_new_session=True
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=env,
+            start_new_session=True,
         )
     except OSError:
         return False

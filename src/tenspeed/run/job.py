@@ -6,15 +6,19 @@ import re
 import shutil
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
 
 from tenspeed import files
 from tenspeed.formats.registry import Job
 from tenspeed.run import process
 
 FIGURES = "TENSPEED_FAILURES"  # names a file, where a tenspeed inside the job notes what failed
+_MODEL_REPORTS = "perf_*_????_??_??.csv", "device_perf_*_????_??_??.csv"
 _LAST_LINES = 5
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
@@ -24,17 +28,16 @@ class Ending:
     code: int | None  # None after a timeout
     figures: list[str]
     last_lines: list[str]
-    reports: dict[str, list[Path]]  # for each pattern, the files that this job wrote
+    reports: list[Path]  # that this job wrote
+    absent: list[str]  # the patterns that it owes a file for
 
 
 def run_job(job: Job, log: Path, echo: Callable[[list[str]], None]) -> Ending:
-    patterns = [job.report] if isinstance(job.report, str) else job.report
-    before = {pattern: _stamps(pattern) for pattern in patterns}
-    noted = log.with_suffix(".failures").absolute()
-    noted.unlink(missing_ok=True)
-    files.write(log, b"")
-    tail, last = process.Tail(log), deque[str](maxlen=_LAST_LINES)
-    deadline = time.monotonic() + 60 * job.timeout
+    owed = [job.report] if isinstance(job.report, str) else job.report
+    # Slurm's tasks share the folder, so there a new report may be another job's.
+    unasked = () if "SLURM_ARRAY_TASK_ID" in os.environ else _MODEL_REPORTS
+    before = {pattern: _stamps(pattern) for pattern in (*owed, *unasked)}
+    last, deadline = deque[str](maxlen=_LAST_LINES), time.monotonic() + 60 * job.timeout
 
     def go_on(*, ended: bool = False) -> bool:
         text = _COLOUR.sub("", tail.read(whole_lines=not ended).decode(errors="replace"))
@@ -44,15 +47,43 @@ def run_job(job: Job, log: Path, echo: Callable[[list[str]], None]) -> Ending:
         return time.monotonic() < deadline
 
     argv = [shutil.which("bash") or "/bin/bash", "-eo", "pipefail", "-c", job.cmd]
-    code = process.run(argv, _environment(job) | {FIGURES: str(noted)}, log, go_on)
-    go_on(ended=True)
-    figures = noted.read_text(errors="replace").splitlines() if noted.exists() else []
-    noted.unlink(missing_ok=True)
+    with _kept(log) as tail, _noting() as (name, noted):
+        code = process.run(argv, _environment(job) | {FIGURES: name}, log, go_on)
+        go_on(ended=True)
+        figures = noted.read().decode(errors="replace").splitlines()
     fresh = {
         pattern: [path for path, stamp in _stamps(pattern).items() if stamp != old.get(path)]
         for pattern, old in before.items()
     }
-    return Ending(code, figures, [*last], fresh)
+    absent = [pattern for pattern in owed if not any(p.stat().st_size for p in fresh[pattern])]
+    reports = dict.fromkeys(path for paths in fresh.values() for path in paths)
+    return Ending(code, figures, [*last], [*reports], absent)
+
+
+@contextmanager
+def _kept(log: Path) -> Iterator[process.Tail]:
+    """A new log, which outlasts a job that removes it, as `git clean` would."""
+    files.make_folder(log.parent)
+    files.write(log, b"")
+    with log.open("rb") as held:
+        try:
+            yield process.Tail(Path(f"/dev/fd/{held.fileno()}"))
+        finally:
+            if not log.exists():
+                files.make_folder(log.parent)
+                held.seek(0)
+                with log.open("wb") as again:
+                    shutil.copyfileobj(held, again)
+
+
+@contextmanager
+def _noting() -> Iterator[tuple[str, IO[bytes]]]:
+    """A file outside the checkout. A job may clear that folder too."""
+    with NamedTemporaryFile(prefix="tenspeed-", delete=False) as noted:
+        try:
+            yield noted.name, noted
+        finally:
+            Path(noted.name).unlink(missing_ok=True)
 
 
 def _environment(job: Job) -> dict[str, str]:
@@ -70,4 +101,4 @@ def _stamps(pattern: str) -> dict[Path, tuple[int, int, int]]:
     """To tell this job's files from an earlier one's."""
     paths = [Path(name) for name in sorted(glob.glob(pattern, recursive=True))]  # noqa: PTH207
     stats = {path: path.stat() for path in paths if path.is_file()}
-    return {path: (s.st_ino, s.st_ctime_ns, s.st_size) for path, s in stats.items() if s.st_size}
+    return {path: (s.st_ino, s.st_ctime_ns, s.st_size) for path, s in stats.items()}
