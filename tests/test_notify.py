@@ -18,8 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import made
-from conftest import ROOT, need
+from conftest import ROOT, need, wait_for
 from made import job, registry, spell
+from tenspeed import compat
 from tenspeed.cli import main
 from tenspeed.notify import slack
 
@@ -103,6 +104,44 @@ def test_one_message_has_the_owners_figures_and_links(cli, server, actions):
         assert words in text
     written = "".join(path.read_text() for path in Path().rglob("*") if path.is_file())
     assert SECRET not in shown.said + written + text
+
+
+def test_a_miss_in_a_report_that_the_job_does_not_name_is_told(cli, server, monkeypatch):
+    rate = "AVG DEVICE KERNEL SAMPLES/S"
+    table = f"Model, Setting, Batch, {rate}, Lower Threshold {rate}\\nnet, x, 1, 90, 100"
+    jobs = [
+        job("slow", f"printf '{table}' > device_perf_net_x_2026_01_01.csv", owner_id="U01AA"),
+        job("empty", "touch perf_net_x_2026_01_01.csv", owner_id="U02BB"),
+        job("next", "true", owner_id="U03CC"),
+    ]
+    suite(cli, *jobs)
+    [text] = server.texts
+    assert "\n<@U01AA> <@U02BB>\n" in text
+    assert "too slow: 90, allowed from 100" in text
+    monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "1")  # where it may be a neighbour's
+    suite(cli, *jobs, code=0)
+
+
+def test_a_stopped_run_is_told_to_the_owner_of_the_job_that_ran(cli, server, actions):
+    jobs = job("a", "touch begun; sleep 600", owner_id="U01AA"), job("b", "true", owner_id="U02BB")
+    running = subprocess.Popen(
+        [*shlex.split(TENSPEED), "suite", "run", registry(*jobs), "--sku=wh_n150"]
+    )
+    wait_for(Path("begun").exists)
+    running.terminate()
+    assert running.wait() == 143
+    [text] = server.texts
+    assert "\n<@U01AA>\n" in text
+    assert "a: the run was stopped by SIGTERM" in text
+    assert Path("output").read_text().startswith("passed=false\n")
+
+
+def test_a_repair_does_not_get_the_webhook(cli, server):
+    flags = "--sku", "wh_n150", "--require-mount", "absent", "--repair", "env"
+    cli("suite", "run", registry(job("a", "true", owner_id="U01AA")), *flags, code=1)
+    logged = Path("generated/suite/logs/repair.log").read_text()
+    assert ("PATH=" in logged, SECRET in logged) == (True, False)
+    assert "<@U01AA>" in server.texts[0]
 
 
 def test_a_pass_is_not_told(cli, server):
@@ -204,6 +243,21 @@ def test_the_other_commands_report_to_github(cli, actions, as_json):
     assert Path(outputs["report"]).is_file()
 
 
+@pytest.mark.parametrize("words", ["merge", "suite run --sku x", "suite matrix"])
+def test_unusable_input_is_annotated_and_is_no_pass(cli, actions, words):
+    shown = cli(*words.split(), "device_perf_*.csv", code=2)
+    assert re.match(r"::error title=tenspeed \w+::device_perf_\*.csv: cannot read", shown.err)
+    assert Path("output").read_text() == "passed=false\n"
+
+
+def test_the_output_names_both_merged_reports(cli, actions):
+    compat.prep_perf_report("toy", 8, 12.5, 0.0213, 15, 0.022, "bf16")
+    compat.prep_device_perf_report("toy", 8, {"AVG DEVICE KERNEL SAMPLES/S": 800}, {}, "bf16")
+    cli("merge", ".")
+    names = re.search(r"^report<<(\w+)\n(.*)\n\1\n", Path("output").read_text(), re.M | re.S)[2]
+    assert {*names.split("\n")} == {*map(str, Path().glob("Models_*"))}
+
+
 WORKFLOWS = sorted((ROOT / "examples/workflows").iterdir())
 BUILD = """
 on: {workflow_call: {inputs: {tracy: {type: boolean}}}}
@@ -237,6 +291,14 @@ def test_the_workflows_commands_parse(path):
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         command.make_context("tenspeed", words)
+
+
+@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.stem)
+def test_the_workflows_fetch_the_action_that_they_use(path):
+    jobs = [
+        one["steps"] for one in yaml.safe_load(path.read_text())["jobs"].values() if "steps" in one
+    ]
+    assert all(steps[0].get("with", {}).get("submodules") for steps in jobs)
 
 
 def test_the_actions_script_installs_and_runs(cli, actions):

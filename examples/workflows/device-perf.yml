@@ -19,6 +19,8 @@ jobs:
           - {sku: wh_n300_perf, arch: wormhole_b0, runs_on: [perf-wormhole_b0, self-reset]}
     steps:
       - uses: actions/checkout@v4
+        with:
+          submodules: true
       - uses: actions/download-artifact@v4
         with:
           name: TTMetal_build_${{ matrix.arch }}_profiler

@@ -20,6 +20,8 @@ jobs:
         shard: [1, 2, 3, 4, 5]
     steps:
       - uses: actions/checkout@v4
+        with:
+          submodules: true
       - uses: actions/download-artifact@v4
         with:
           pattern: TTMetal_build_*_profiler
@@ -44,6 +46,8 @@ jobs:
         shape: [1x1x32x32, 1x1x1024x1024]
     steps:
       - uses: actions/checkout@v4
+        with:
+          submodules: true
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-${{ matrix.board }}-${{ matrix.shape }}-*

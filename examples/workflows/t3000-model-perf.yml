@@ -8,6 +8,8 @@ jobs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          submodules: true
       - id: plan
         uses: ./tenspeed
         with:
@@ -23,6 +25,8 @@ jobs:
         test: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          submodules: true
       - uses: actions/download-artifact@v4
         with:
           name: TTMetal_build_wormhole_b0
@@ -34,6 +38,7 @@ jobs:
         with:
           run: >-
             suite run tests/model_perf.yaml --sku wh_llmbox_perf --name "$JOB" --governor
+            --sku-config .github/sku_config.yaml
             --require-mount /mnt/MLPerf/bit_error_tests --require-hugepages 4
             --repair 'sudo systemctl restart mnt-MLPerf.mount tenstorrent-hugepages.service'
       - id: merge
