@@ -4,7 +4,7 @@ HISTORY ?= ../shared/data/history
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-pages lock
+.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-pages bench-site lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -48,6 +48,9 @@ bench-detection: .venv/installed .venv-detectors/installed
 # Needs Chromium.
 bench-pages: .venv/dev
 	$(BIN)/python benchmarks/pages.py $(TRACES)
+
+bench-site: .venv/dev
+	$(BIN)/python benchmarks/site.py $(HISTORY)
 
 lock: .venv/dev
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import random
+import subprocess
 from collections import defaultdict
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -213,3 +214,9 @@ def nights(folder, levels, days, *, first=0, noise=0.003, **metadata):
                 one["timestamp"] = time.isoformat()
             Path(folder, f"{day}.json").write_text(json.dumps(result))
     return folder
+
+
+def git(*words, cwd="."):
+    who = "-c", "user.name=Made Up", "-c", "user.email=made-up@example.com"
+    command = ["git", *who, "-c", "protocol.file.allow=always", *map(str, words)]
+    return subprocess.check_output(command, cwd=cwd, text=True, stderr=subprocess.PIPE).strip()

@@ -111,6 +111,7 @@ def test_creep_and_an_odd_night(history):
 
     kinds = {e["kind"]: e for e in history(levels, 100)["events"]}
     assert kinds["creep"]["title"].startswith("Creep: test_creeps slower")
+    assert not kinds["step"]["open"]
     assert (kinds["odd"]["commit"], len(kinds["odd"]["changes"])) == (commit(50), 20)
 
 
@@ -152,16 +153,86 @@ def test_show_compare_and_site(history, cli, as_json, db):
     cli("history", "site", "--db", db, "-o", "x", "--repo", "javascript:alert(1)", code=2)
 
 
-LARGE_REGRESSIONS = {
-    "b6b3f2bc": "logaddexp2 exp2", "c5494d43": "exp", "45e20b45": "tanh tanhshrink",
+def titles(found):
+    return {(e["title"].split(" by")[0], e["commit"], e["open"]) for e in found["events"]}
 
-        "bb132727": "tanh",
-        "fae7a916": "expm1",
-        "1853a100": "sigmoid_accurate",
-        "ca780b3f": "log1p"
-    ,
-    "f3751258": "asin acos", "eddf9335": "var std", "c512805a": "digamma lgamma_bw",
-    "f8f3d410": "i1 i0_bw", "ec138ba9": "asinh",
+
+def test_clear_steps_on_neighbouring_nights_stay_apart(history):
+    def levels(day):
+        first = {f"test_{n}": stepped(day, 10, 1.3) for n in range(12)}
+        then = {f"test_later_{n}": stepped(day, 12, 2) for n in range(10)}
+        return first | then | {"test_slight": stepped(day, 11, 1.045)}
+
+    assert titles(history(levels)) == {
+        ("12 tests slower", commit(10), True),
+        ("test_slight slower", commit(11), True),
+        ("10 tests slower", commit(12), True),
+    }
+
+
+def test_a_title_leads_with_what_stands_out_and_a_partial_fix_leaves_it_open(history):
+    def levels(day):
+        slight = {f"test_{n}": stepped(day, 10, 1.04) for n in range(5)}
+        return slight | {"test_big": 1000 if day < 10 else 3000 if day < 20 else 1600}
+
+    event = history(levels)["events"][0]
+    assert event["title"].startswith("test_big slower by 20")
+    assert event["changes"][0]["open"]
+
+
+def test_rows_with_no_time_keep_their_order(cli, as_json):
+    rows = [f"x,{stepped(n, 10, 1.5)},c{n:02}" for n in range(20)]
+    Path("a.csv").write_text("\n".join(["name,value,commit", *rows]))
+    cli("history", "import", "a.csv")
+    assert [c["commit"] for c in as_json("history", "changes")["changes"]] == ["c10"]
+
+
+def test_parts_of_a_night_weekly_tests_and_weekends_are_no_events(cli, as_json):
+    days = [day for day in range(1, 32) if day % 7 not in (3, 4)]
+    rows = [
+        f"op{n},100,2026-01-{day:02}T02:0{n}:00,c{day}"
+        for day in days
+        for n in range(6 if day % 7 == 1 else 4)
+    ]
+    Path("a.csv").write_text("\n".join(["name,value,time,commit", *rows]))
+    cli("history", "import", "a.csv")
+    assert [(e["kind"], e["open"]) for e in as_json("history", "changes")["events"]] == [
+        ("gap", True)
+    ]
+    assert f"{len(days)} runs" in cli("history", "changes").said
+
+
+def test_a_new_test_that_fails_and_a_throughput_of_nothing(cli, as_json):
+    rows = [f"2026-01-0{day},serve,{100 * (day < 6)},tokens/s" for day in range(1, 8)]
+    rows += [f"2026-01-0{day},steady,1,s" for day in range(1, 8)] + ["2026-01-07,new,,s"]
+    Path("a.csv").write_text("\n".join(["date,name,value,unit", *rows]))
+    cli("history", "import", "a.csv")
+    assert {e["title"] for e in as_json("history", "changes")["events"] if e["changes"]} == {
+        *("serve began to fail", "new began to fail")
+    }
+    assert "when last measured on 2026-01-05" in cli("history", "show", "serve").said
+
+
+def test_choosing_a_testbed_changes_no_id(history, as_json):
+    history(lambda day: {"test_a": stepped(day)}, folder="workflow/p100a/small")
+    [event] = history(lambda day: {"test_b": stepped(day)})["events"]
+    own = as_json("history", "changes", "--testbed", "p100a/small")["changes"]
+    assert [(c["test"], c["event"]) for c in own] == [("test_a", event["id"])]
+
+
+LARGE_REGRESSIONS = {
+    "b6b3f2bc": "logaddexp2 exp2",
+    "c5494d43": "exp",
+    "45e20b45": "tanh tanhshrink",
+    "bb132727": "tanh",
+    "fae7a916": "expm1",
+    "1853a100": "sigmoid_accurate",
+    "ca780b3f": "log1p",
+    "f3751258": "asin acos",
+    "eddf9335": "var std",
+    "c512805a": "digamma lgamma_bw",
+    "f8f3d410": "i1 i0_bw",
+    "ec138ba9": "asinh",
 }
 # The nights when many ops moved, and the kind of event that each is.
 MANY = {"fae7a916": "step", "91e687d0": "step", "8bceb3a5": "odd", "f3751258": "step"}

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -18,10 +19,11 @@ import made
 from conftest import PASSWORD, wait_for
 from made import job, night, nights, registry
 from tenspeed import TenspeedError, compat
-from tenspeed.formats.as_runs import Given
+from tenspeed.formats.as_runs import Given, higher_is_better
 from tenspeed.formats.plain_csv import read_plain_csv
 from tenspeed.history import schema
 from tenspeed.history.database import open_database
+from tenspeed.run.git import current_branch
 
 HOSTILE = "=cmd|'; DROP TABLE tenspeed_runs; -- %s :x é"
 
@@ -140,7 +142,7 @@ def test_every_kind_of_result(as_json, cli, db, monkeypatch):
     )
     write("plain.csv", "\ufeffName;Value;Unit\r\nload;1,5;s\r\nload;2,5;s\r\nserve;9;tokens/s\r\n")
     for _ in range(2):
-        assert as_json("history", "import", ".", "--db", db, "--testbed", "t")["runs"] == 4
+        assert as_json("history", "import", ".", "--db", db, "--testbed", "t")["runs"] == 3
     rows = ask(db, "SELECT test, metric, unit, higher_is_better, value FROM tenspeed_results")
     for row in (
         ("bert (bf16)", "throughput_iter_per_s", "/s", True, 16),
@@ -164,7 +166,7 @@ def test_every_kind_of_result(as_json, cli, db, monkeypatch):
 def test_any_csv_is_read_or_refused(rows):
     text = "\n".join(["name;value;time;better", *map(";".join, rows)])
     try:
-        runs = read_plain_csv(Path("x.csv"), text.encode(), None, Given())
+        runs = read_plain_csv(Path("x.csv"), text.encode(), datetime(2026, 1, 1), Given(), print)
     except TenspeedError as error:
         assert "x.csv" in str(error)
     else:
@@ -262,12 +264,13 @@ def test_check_and_suites_record_straight_into_it(cli, db, monkeypatch):
     monkeypatch.setenv("GITHUB_HEAD_REF", "main")
     path = registry(job("a", "echo speed,5 > out.csv", report="out.csv"), job("b", "false"))
     cli("suite", "run", path, "--sku", "wh_n150", "--db", db, code=1)
+    cli("suite", "run", path, "--sku", "wh_n150", "--db", db, "--rerun", code=1)
     rows = ask(
         db, "SELECT test, testbed, branch, workload, failure FROM tenspeed_results ORDER BY 1"
     )
     assert rows == [
         ("a", "wh_n150", "pull/main", "suite", None),
-        ("b", "wh_n150", "pull/main", "suite", "it exited with 1"),
+        *[("b", "wh_n150", "pull/main", "suite", "it exited with 1")] * 2,
         ("model Mm_0", "n150", "main", "toy", None),
         ("speed", "wh_n150", "pull/main", "", None),
     ]
@@ -280,3 +283,66 @@ def test_a_sweep_records_straight_into_it(rig, cli, as_json):
         ("n150/small", "batched", 5)
     ]
     assert as_json("history", "import", "out", "--db", "h.db")["known"] == 1
+
+
+def values(db="tenspeed.db", columns="test, value"):
+    return sorted(ask(db, f"SELECT {columns} FROM tenspeed_results"))
+
+
+def test_runs_that_only_look_alike_are_all_kept(cli, db):
+    flags = "--db", db, "--commit", "abc", "--time", "2026-01-01", "--testbed", "t"
+    cli("history", "import", write("a.csv", "mm,1"), write("b.csv", "conv,2"), *flags)
+    cli("history", "import", write("a.csv", "mm,9"), *flags, "--branch", "pull/1")
+    for month in (2, 3):
+        rows = f"run,name,value,time\n1,x,{month},2026-0{month}-01"
+        cli("history", "import", write("c.csv", rows), *flags)
+    assert values(db, "branch, test, value") == [
+        *(("main", "conv", 2), ("main", "mm", 1), ("main", "x", 2), ("main", "x", 3)),
+        ("pull/1", "mm", 9),
+    ]
+
+
+def test_a_corrected_file_wins_with_a_warning(as_json):
+    for value in (5, 6, 7, 8):
+        write("daily/a.csv", f"name,value,date\nx,{value},2026-01-01")
+        done = as_json("history", "import", "daily")
+        assert (values(), "other figures" in str(done["warnings"])) == ([("x", value)], value > 5)
+
+
+def test_a_testbed_or_commit_given_later_completes_a_run(as_json):
+    write("a.json", night({"test_a": [1]}, git_commit_id="unknown"))
+    for flags in ([], ["--testbed", "t"], ["--testbed", "t", "--commit", "abc"], []):
+        assert as_json("history", "import", "a.json", *flags)["runs"] == 1
+    assert values(columns="testbed, commit_id") == [("t", "abc")]
+
+
+def test_a_bare_commit_is_mains_only_if_main_has_it(cli):
+    made.git("init", "-b", "main")
+    made.git("commit", "--allow-empty", "-m", "first")
+    made.git("checkout", "--detach")
+    assert current_branch() is None
+    made.git("commit", "--allow-empty", "-m", "second")
+    assert current_branch() == "detached"
+
+
+def test_any_testbed_and_branch_come_back_from_a_folder(cli):
+    write("a.json", night({"test_a": [1]}))
+    cli("history", "import", "a.json", "--testbed", "galaxy")
+    cli("history", "import", "a.json", "--testbed", "../x/y", "--branch", "pull/3")
+    cli("history", "export", "-o", "tree")
+    cli("history", "import", "tree", "--db", "copy.db")
+    assert values("copy.db", "testbed, branch") == [("../x/y", "pull/3"), ("galaxy", "main")]
+
+
+@pytest.mark.parametrize("row", ["x,1e308,\nx,1e308,", "x,1,0001-01-01T00:00:00+05:00"])
+def test_what_is_out_of_range_is_a_broken_file(as_json, row):
+    write("bad.csv", f"name,value,time\n{row}")
+    assert as_json("history", "import", "bad.csv", write("a.csv", "x,1"), code=1)["runs"] == 1
+
+
+def test_which_way_is_better():
+    higher = "samples/sec GBps qps hit_rate speedup realtime_fps runtime_throughput t/s/u top1"
+    lower = "ms_per_step us_per_sample prefill_128_tokens time_to_first_token error_rate mm/small"
+    names = [*higher.split(), *lower.split()]
+    assert [name for name in names if higher_is_better(name)] == higher.split()
+    assert not higher_is_better("cycles", "bandwidth_test")

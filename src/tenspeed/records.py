@@ -1,5 +1,7 @@
 """The one form that every kind of result takes for the history."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -31,8 +33,12 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     time: datetime
     commit: str
     measurements: list[Measurement]
-    identity: str | None = None  # equal for two forms of one run on a testbed; else its time is
-    key: str | None = None  # the store's own, for a run that came out of one
+    origin: str  # a `digest`, equal for two forms of one run. See docs/store.md
     aside: str | None = None  # why it is kept out of its track
     echo: str | None = None  # a digest of its results, and then `RERUN` if it may have copied them
     original: bytes | None = None  # a sweep's file
+
+
+def digest(*plain: object) -> str:
+    """Stores hold these, so what goes into one must stay as it is in every release."""
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()[:24]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenspeed.cli import options, storing
+from tenspeed.cli import actions, options, storing
 
 if TYPE_CHECKING:
     from tenspeed.jobs.recording import Recorder
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @options.markdown
 @click.option("--export", metavar="FILE", help="Write the figures as tt-metal's measurements.")
 @click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
+@actions.telling_errors("tenspeed check")
 @storing.with_recorder
 def check(
     recorder: "Recorder | None",

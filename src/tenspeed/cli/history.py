@@ -63,7 +63,7 @@ def import_(
     from tenspeed.units import count
 
     done = import_paths(paths, db, Given(testbed, branch, commit, time))
-    counts = {what: done.counts[what] for what in ("added", "replaced", "known")}
+    counts = {what: done.counts[what] for what in ("added", "replaced", "changed", "known")}
     document = {
         "schema": SCHEMA,
         "runs": done.runs,
@@ -97,7 +97,7 @@ def changes(
 ) -> None:
     """Say what changed, at which commit, and what matters most.
 
-    The terminal shows what is recent and still open; --json has the whole history.
+    The terminal shows what is recent and still open; --json has all events, or those of --since.
 
     \b
     tenspeed history changes
@@ -109,7 +109,7 @@ def changes(
 
     found = read_history(db, branch, testbeds)
     shown = changes_json(found, since) if as_json else changes_lines(found, since, everything, top)
-    terminal.answer(shown, found.warnings)
+    terminal.answer(shown, [])
 
 
 @history.command()
@@ -132,11 +132,11 @@ def show(
     \b
     tenspeed history show tanh --testbed n150/small --since 2025-08-20
     """
-    from tenspeed.history.read import read_history
+    from tenspeed.history.read import read_trends
     from tenspeed.render import terminal
     from tenspeed.render.trend import trend_json, trend_lines, trends
 
-    found = read_history(db, branch, testbeds)
+    found = read_trends(db, branch, testbeds)
     chosen = trends(found, test, since)
     terminal.answer(trend_json(chosen, found.warnings) if as_json else trend_lines(chosen), [])
 
@@ -165,15 +165,17 @@ def compare(
     tenspeed history compare n150/large p100a/large
     """
     from tenspeed.history.compare import compare as side_by_side
-    from tenspeed.history.read import read_history
+    from tenspeed.history.compare import doubts
+    from tenspeed.history.read import read_trends
     from tenspeed.render import terminal
     from tenspeed.render.export import SCHEMA, json_bytes
     from tenspeed.render.history import compare_lines
 
-    pairs = side_by_side(read_history(db, branch, testbeds), first, second)
-    document = {"schema": SCHEMA, "pairs": pairs}
+    found = read_trends(db, branch, testbeds)
+    pairs, warnings = side_by_side(found, first, second), doubts(found, first, second)
+    document = {"schema": SCHEMA, "pairs": pairs, "warnings": warnings}
     terminal.answer(
-        json_bytes(document) if as_json else compare_lines(pairs, (first, second), top), []
+        json_bytes(document) if as_json else compare_lines(pairs, (first, second), top), warnings
     )
 
 
@@ -197,21 +199,17 @@ def site(db: str, output: Path, repo: str, testbeds: tuple[str, ...], branch: st
     """
     import re
 
-    from tenspeed import files
     from tenspeed.errors import TenspeedError
     from tenspeed.history.read import read_history
     from tenspeed.render import terminal
-    from tenspeed.render.site import site_files
+    from tenspeed.render.site import write_site
 
     if repo and not re.fullmatch(r"https?://[^\s@?#]+", repo):
         raise TenspeedError(
             "--repo: give a web address with no login, as https://github.com/OWNER/NAME."
         )
-    found = read_history(db, branch, testbeds)
-    for name, content in site_files(found, repo.rstrip("/").removesuffix(".git") or None).items():
-        files.make_folder((output / name).parent)
-        files.write(output / name, content)
-    terminal.answer([terminal.safe(f"Wrote {output / 'index.html'}")], found.warnings)
+    write_site(output, read_history(db, branch, testbeds), repo or None)
+    terminal.answer([terminal.safe(f"Wrote {output / 'index.html'}")], [])
 
 
 @history.command()

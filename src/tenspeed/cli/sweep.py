@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tenspeed.cli import cluster, measuring, options, storing
+from tenspeed.cli import actions, cluster, measuring, options, storing
 
 if TYPE_CHECKING:
     from tenspeed.jobs.recording import Recorder
@@ -54,6 +54,7 @@ _PATH = click.Path(path_type=Path)
 @cluster.slurm
 @measuring.timezone
 @options.as_json
+@actions.telling_errors("tenspeed sweep")
 @storing.with_recorder
 @measuring.with_profiler
 def sweep(

@@ -1,27 +1,29 @@
-"""Each kind of result as the history's `Run`. docs/history.md says what goes where."""
+"""Each kind of result as the history's `Run`. docs/store.md says what goes where."""
 
-import hashlib
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 from tenspeed.formats.benchmark import BenchmarkRun, record_of
 from tenspeed.formats.model_reports import ModelReport
+from tenspeed.formats.model_rows import DEVICE, END_TO_END
 from tenspeed.formats.sweep import Result, Sweep, moment
 from tenspeed.formats.targets import MARGINS
-from tenspeed.records import KERNEL_TIME, MAIN, RERUN, UNKNOWN, Measurement, Run
+from tenspeed.records import KERNEL_TIME, MAIN, RERUN, UNKNOWN, Measurement, Run, digest
 
 Note = Callable[[str], None]  # takes an oddity of the file
 
 _DASHBOARD_SHAPES = {"32,32": "small", "1024,1024": "large"}
-_HIGHER = re.compile(
-    r"/s\b|per_s|throughput|tokens|fps|accuracy|pcc|top_?[15]|bandwidth|flops|^tsu", re.I
+_RATE = re.compile(r"(?:/|\bper )(?:s|secs?|seconds?)\b")
+_SENSE = re.compile(
+    r"\b(?:(?:error|miss|failure) rate|\w*time|latency|duration|ttft|[nµum]?s|secs?|seconds|cycles"
+    r"|(?P<higher>throughput|bandwidth|rate|speedup|accuracy|pcc|top ?[15]|tsu|[kmg]?hz|[fqir]ps"
+    r"|[kmgt]?(?:bps|flops)))\b"
 )
-_TIME = re.compile(r"time|latency|duration|ttft|^[nµum]?s$", re.I)
 _UNITS = {r"\[ns\]|-(?:avg|min|max)$|_ns$": "ns", r"/s\b|per_s": "/s", r"_s$": "s", r"_ms$": "ms"}
 _NO_MEASUREMENT = re.compile("(?:Lower|Upper) Threshold |expected_")
 _COPIED = timedelta(minutes=10)  # a result so much older than its sweep was not measured in it
@@ -29,7 +31,7 @@ _COPIED = timedelta(minutes=10)  # a result so much older than its sweep was not
 
 @dataclass(frozen=True)
 class Given:
-    """What the user said, which wins; and what to assume where a file says nothing."""
+    """The testbed and the branch win over a file's. The rest is for a file that has none."""
 
     testbed: str | None = None
     branch: str | None = None
@@ -44,17 +46,19 @@ class Given:
         branch = self.branch or own or MAIN
         return MAIN if branch == "master" else branch
 
+    def commit_of(self, own: str | None) -> str:
+        return own if own and own != UNKNOWN else self.commit or UNKNOWN
+
 
 def higher_is_better(*names: str) -> bool:
-    """By the first of the names that tells."""
+    """By the first name that tells, and in that by the last word: `runtime_throughput` is one."""
     for name in names:
-        if _TIME.search(name) or _HIGHER.search(name):
-            return not _TIME.search(name)
+        words = re.sub("[_-]", " ", name.lower())
+        if _RATE.search(words):
+            return True
+        if telling := [*_SENSE.finditer(words)]:
+            return bool(telling[-1]["higher"])
     return False
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:24]
 
 
 def of_sweep(sweep: Sweep, original: bytes, given: Given, note: Note) -> Run:
@@ -76,10 +80,8 @@ def of_sweep(sweep: Sweep, original: bytes, given: Given, note: Note) -> Run:
             )
         if name in found and found[name].samples:
             note("a test is listed twice; the later one counts")
-        # A test that a rerun took in the other way is a series of its own.
-        metric = KERNEL_TIME + f" ({result.method or 'isolated'})" * (
-            (result.method or "isolated") != method
-        )
+        own = result.method or "isolated"  # a test that a rerun took in the other way stays apart
+        metric = KERNEL_TIME if own == method else f"{KERNEL_TIME} ({own})"
         failure = about.failures.get(name) or (None if samples else "it has no valid sample")
         found[name] = Measurement(name, samples, metric, failure=failure)
 
@@ -113,9 +115,9 @@ def of_sweep(sweep: Sweep, original: bytes, given: Given, note: Note) -> Run:
         branch=given.branch_of(about.git_branch),
         method=method,
         time=start,
-        commit=given.commit or about.git_commit_id,
+        commit=given.commit_of(about.git_commit_id),
         measurements=[*found.values()],
-        identity=f"{start.timestamp()} {about.git_commit_id} {shard}",
+        origin=digest(start.timestamp(), about.git_commit_id, shard),
         aside=aside,
         echo=digest(results) + RERUN * about.rerun_mode if results else None,
         original=original,
@@ -138,7 +140,7 @@ def _testbed(sweep: Sweep, given: Given) -> str | None:
     return "/".join(filter(None, [about.board, "-".join(filter(None, words))]))
 
 
-def of_benchmark(record: BenchmarkRun, given: Given, identity: str | None = None) -> Run:
+def of_benchmark(record: BenchmarkRun, given: Given) -> Run:
     """The iterations of a step, less its warm-up, are the samples."""
     setting = (record.config_params or {}).get("setting")
     model = record.ml_model_name + f" ({setting})" * bool(setting)
@@ -156,6 +158,9 @@ def of_benchmark(record: BenchmarkRun, given: Given, identity: str | None = None
         "layers": record.num_layers,
         "length": record.input_sequence_length,
     }
+    start = record.run_start_ts.astimezone(timezone.utc)
+    # A model report has only a date, and its record is the same result.
+    when = str(start.date()) if record.run_type in (END_TO_END, DEVICE) else start.timestamp()
     device = record.device_info or {}
     card = next((str(device[key]) for key in ("sku", "card_type") if device.get(key)), None)
     return Run(
@@ -163,13 +168,13 @@ def of_benchmark(record: BenchmarkRun, given: Given, identity: str | None = None
         branch=given.branch_of(record.git_branch_name),
         workload=", ".join([model, *(f"{what} {size}" for what, size in sizes.items() if size)]),
         method=record.run_type,
-        time=given.time or record.run_start_ts,
-        commit=given.commit or record.git_commit_hash or UNKNOWN,
+        time=start,
+        commit=given.commit_of(record.git_commit_hash),
         measurements=[
             Measurement(model, values, name, unit := _unit(name), higher_is_better(unit, name))
             for name, values in samples.items()
         ],
-        identity=identity or digest([record.run_start_ts.timestamp(), record.run_type, samples]),
+        origin=digest(when, record.run_type, sorted(samples.items())),
     )
 
 
@@ -178,15 +183,10 @@ def _unit(name: str) -> str:
 
 
 def of_model_report(report: ModelReport, given: Given) -> list[Run]:
-    """A run for each model. Its file has only a date, so the figures tell two of one day apart."""
-    own = replace(given, branch=given.branch or report.branch, commit=given.commit or report.commit)
-    day = re.findall(r"\d{4}_\d\d_\d\d", report.path.name)[-1:]
-    return [
-        of_benchmark(
-            record_of(row, report.time), own, digest([day, row.kind, sorted(row.figures.items())])
-        )
-        for row in report.rows
-    ]
+    own = replace(
+        given, branch=given.branch_of(report.branch), commit=given.commit_of(report.commit)
+    )
+    return [of_benchmark(record_of(row, given.time or report.time), own) for row in report.rows]
 
 
 def of_gate(
@@ -209,12 +209,12 @@ def of_gate(
         workload=workload,
         method="gate",
         time=given.time or time,
-        commit=given.commit or UNKNOWN,
+        commit=given.commit_of(None),
         measurements=[
             Measurement(test, [value], metric)
             if math.isfinite(value)
             else Measurement(test, [], metric, failure="unmeasured")
             for test, metric, value in figures
         ],
-        identity=digest([given.commit, given.time, sorted(figures)]),
+        origin=digest(given.commit, given.time and given.time.timestamp(), sorted(figures)),
     )

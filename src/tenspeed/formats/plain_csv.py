@@ -4,23 +4,26 @@ import csv
 import io
 import math
 import re
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import webencodings
 
 from tenspeed.errors import TenspeedError
-from tenspeed.formats.as_runs import Given, digest, higher_is_better
-from tenspeed.records import UNKNOWN, Measurement, Run
+from tenspeed.formats.as_runs import Given, Note, higher_is_better
+from tenspeed.records import Measurement, Run, digest
 
 RUN_COLUMNS = ("run", "testbed", "branch", "workload", "method", "time", "commit", "aside")
 SAMPLE_COLUMNS = ("test", "metric", "unit", "better", "value", "failure")
 _SPELLINGS = {"name": "test", "test_name": "test", "date": "time", "timestamp": "time"}
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.I | re.ASCII)
+_EXPORTED = re.compile("[0-9a-f]{24}")
 _TITLE_LINES = 10
 
 
-def read_plain_csv(path: Path, content: bytes, modified: datetime, given: Given) -> list[Run]:
+def read_plain_csv(
+    path: Path, content: bytes, modified: datetime, given: Given, note: Note
+) -> list[Run]:
     """Rows of one test in one run are its samples."""
     text = str(webencodings.decode(content, "utf-8")[0])
     lines = io.StringIO(text, None).readlines()
@@ -41,28 +44,34 @@ def read_plain_csv(path: Path, content: bytes, modified: datetime, given: Given)
                     raise ValueError("it ends before its value")
                 run = runs.setdefault(tuple(row.get(column, "") for column in RUN_COLUMNS), {})
                 _time(row.get("time", ""))
-                _add(run, row, decimal_comma)
+                _add(run, row, decimal_comma, note)
     except (ValueError, csv.Error) as error:
         raise TenspeedError(
             f"{path}, line {start + reader.line_num}: {error}. Correct it."
         ) from error
     if not runs:
         raise TenspeedError(f"{path}: it has a header and no values. Add some.")
-    return [
-        Run(
-            testbed=given.testbed_of(testbed),
-            branch=given.branch_of(branch),
-            workload=workload,
-            method=method or "csv",
-            time=(own := given.time or _time(time)) or modified,
-            commit=given.commit or commit or UNKNOWN,
-            measurements=[*found.values()],
-            identity=digest([method, given.commit or commit, own.timestamp() if own else found]),
-            key=None if given.testbed else key or None,
-            aside=aside or None,
+    made = []
+    for nth, (labels, tests) in enumerate(runs.items()):
+        name, testbed, branch, workload, method, written, commit, aside = labels
+        time, commit = _time(written) or given.time, given.commit_of(commit)
+        # Two files of one time and commit are told apart by their tests; with no time, by figures.
+        held = sorted((key, [] if time else sorted(one.samples)) for key, one in tests.items())
+        origin = digest(name, method, commit, time and time.timestamp(), held)
+        made.append(
+            Run(
+                testbed=given.testbed_of(testbed),
+                branch=given.branch_of(branch),
+                workload=workload,
+                method=method or "csv",
+                time=time or modified + timedelta(microseconds=nth),  # the rows' order
+                commit=commit,
+                measurements=[*tests.values()],
+                origin=name if _EXPORTED.fullmatch(name) else origin,
+                aside=aside or None,
+            )
         )
-        for (key, testbed, branch, workload, method, time, commit, aside), found in runs.items()
-    ]
+    return made
 
 
 def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -90,7 +99,9 @@ def _time(text: str) -> datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
 
 
-def _add(run: dict[tuple[str, ...], Measurement], row: dict[str, str], decimal_comma: bool) -> None:
+def _add(
+    run: dict[tuple[str, ...], Measurement], row: dict[str, str], decimal_comma: bool, note: Note
+) -> None:
     test, metric, unit, better, value, failure = (row.get(column, "") for column in SAMPLE_COLUMNS)
     if not test and not value and row.get("run"):  # an exported run with nothing in it
         return
@@ -104,6 +115,8 @@ def _add(run: dict[tuple[str, ...], Measurement], row: dict[str, str], decimal_c
     if value and not (_NUMBER.fullmatch(value) and math.isfinite(float(value))):
         raise ValueError(f"the value {value!r} is no plain number")
     higher = better.lower() == "higher" if better else higher_is_better(unit, metric, test)
+    if higher and not better and not higher_is_better(unit):
+        note(f"by its name, more {metric or test!r} is taken for better; a `better` column decides")
     first = Measurement(
         test, [], metric or "value", unit, higher, failure or (None if value else "it has no value")
     )

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, pairwise
+from statistics import median
 
 import numpy as np
 
@@ -10,27 +12,37 @@ from tenspeed.history.detect import Detection
 from tenspeed.history.model import Change, Track
 
 LASTING = 3  # runs
+_LEFT = 0.25  # a step is undone when so much of it is left, on a log scale
 _ODD_PERCENT, _ODD_SHARE, _ODD_SERIES = 5, 0.2, 10  # so far off their levels, so many, at least
 
 
 def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, Change]]:
     """Each with its kind, as an `Event` has it."""
     measured = np.asarray(~np.isnan(track.samples).all(axis=2))
-    for kind, steps in (("step", found.steps), ("jump", found.jumps)):
-        for one in steps:
-            span, levels = (one.previous, one.run), (one.before, one.after)
-            stands = kind == "jump" or _stands(found, one.series, one.run, levels)
-            yield kind, _moved(track, one.series, span, levels, stands, one.confidence)
+    yield from (("step", change) for change in steps_in(track, found))
+    for one in found.jumps:
+        span, levels = (one.previous, one.run), (one.before, one.after)
+        yield "jump", _moved(track, found, one.series, span, levels, one.confidence, lasts=False)
     for creep in found.creeps:
         span, levels = (creep.start, creep.stop), (creep.before, creep.after)
-        stands = _stands(found, creep.series, creep.stop, levels)
-        yield "creep", _moved(track, creep.series, span, levels, stands, None)
+        yield "creep", _moved(track, found, creep.series, span, levels)
 
     # A run in which nothing was measured is an outage, and says nothing of any one test.
     working = np.flatnonzero(measured.any(axis=0))
     for series in np.flatnonzero(~measured[:, working].all(axis=1)).tolist():
         yield from _lapses(track, series, working.tolist(), measured[series].tolist())
     yield from (("odd", change) for change in _odd_runs(track, found, working.tolist()))
+
+
+def steps_in(track: Track, found: Detection) -> Iterator[Change]:
+    for one in found.steps:
+        span, levels = (one.previous, one.run), (one.before, one.after)
+        change = _moved(track, found, one.series, span, levels, one.confidence)
+        # Where a series creeps, its small steps are that creep, and no commit's doing.
+        creeps = (
+            c for c in found.creeps if c.series == one.series and c.start <= one.run <= c.stop
+        )
+        yield replace(change, open=False) if any(creeps) else change
 
 
 def _change(track: Track, series: int, span: tuple[int, int], **more: object) -> Change:
@@ -41,14 +53,20 @@ def _change(track: Track, series: int, span: tuple[int, int], **more: object) ->
 
 def _moved(
     track: Track,
+    found: Detection,
     series: int,
     span: tuple[int, int],
     levels: tuple[float, float],
-    stands: bool,
-    confidence: float | None,
+    confidence: float | None = None,
+    *,
+    lasts: bool = True,
 ) -> Change:
     before, after = levels
     percent = worse_percent(before, after, track.series[series].higher_is_better)
+    mark = before * (after / before) ** _LEFT
+    back = np.flatnonzero((found.levels[series, span[1] :] - mark) * (after - before) < 0)
+    undone = track.times[span[1] + back[0]] if lasts and len(back) else None
+    noise = 100 * float(found.noise[series])
     return _change(
         track,
         series,
@@ -57,7 +75,9 @@ def _moved(
         after=after,
         percent=percent,
         confidence=confidence,
-        open=stands and percent > 0,
+        noise_percent=None if math.isnan(noise) else noise,
+        open=percent > 0 and not undone,
+        undone=undone,
     )
 
 
@@ -66,31 +86,34 @@ def worse_percent(before: float, after: float, higher_is_better: bool) -> float:
     return 100 * ((before / after if higher_is_better else after / before) - 1)
 
 
-def _stands(found: Detection, series: int, run: int, levels: tuple[float, float]) -> bool:
-    """Whether the level has not come half of the way back since."""
-    before, after = levels
-    later = found.levels[series, run:]
-    back = (later - math.sqrt(before * after)) * (after - before) < 0
-    return not back.any()
-
-
 def _lapses(
     track: Track, series: int, runs: list[int], measured: list[bool]
 ) -> Iterator[tuple[str, Change]]:
-    """A sweep of a few tests lacks the others, so a test is gone only after several."""
-    previous = None
-    for has_sample, group in groupby(runs, measured.__getitem__):
+    """Some tests run once a week, so one is gone only after twice its usual wait."""
+    due = [nth for nth, run in enumerate(runs) if measured[run] or (series, run) in track.failures]
+    wait = median([later - nth for nth, later in pairwise(due)] or [1])
+    seen = False
+    for has_sample, group in groupby(range(len(runs)), lambda nth: measured[runs[nth]]):
         stretch = [*group]
+        failed = [nth for nth in stretch if (series, runs[nth]) in track.failures]
+        current = stretch[-1] == len(runs) - 1
+        lasting = len(stretch) >= max(LASTING, 2 * wait)
         if has_sample:
-            previous = stretch[-1]
-        elif previous is not None:
-            current = stretch[-1] == runs[-1]
-            failed = [run for run in stretch if (series, run) in track.failures]
-            if len(stretch) >= LASTING or (current and failed):
-                run = (failed or stretch)[0]
-                reason = track.failures.get((series, run))
-                kind = "failing" if failed else "vanished"
-                yield kind, _change(track, series, (previous, run), open=current, reason=reason)
+            seen = True
+        elif (lasting and seen) or (failed and failed[0] and (lasting or current)):
+            first = (failed or stretch)[0]
+            span = runs[(stretch[0] if seen else first) - 1], runs[first]
+            yield (
+                "failing" if failed else "vanished",
+                _change(
+                    track,
+                    series,
+                    span,
+                    open=current,
+                    undone=None if current else track.times[runs[stretch[-1] + 1]],
+                    reason=track.failures.get((series, runs[first])),
+                ),
+            )
 
 
 def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[Change]:
@@ -105,4 +128,7 @@ def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[Chang
             if many[run] and not (jumped and run >= min(jumped)):
                 for series in np.flatnonzero(strays[:, run]).tolist():
                     levels = float(found.levels[series, run]), float(means[series, run])
-                    yield _moved(track, series, (runs[max(0, nth - 1)], run), levels, False, None)
+                    span = runs[max(0, nth - 1)], run
+                    yield replace(
+                        _moved(track, found, series, span, levels, lasts=False), open=False
+                    )

@@ -32,7 +32,7 @@ def compare(history: History, first: str, second: str) -> list[Pair]:
     """The largest slowdown first."""
     names = {name for track in history.tracks for name in (track.testbed, track.label)}
     if first in names and second in names:
-        old, new = (_latest(history, name) for name in (first, second))
+        old, new = (_latest(history, *sides) for sides in ((first, second), (second, first)))
     else:
         old, new = (_at(history, _commit(history, word, names)) for word in (first, second))
         shared = {track for track, _ in old} & {track for track, _ in new}
@@ -80,14 +80,27 @@ def _at(history: History, commit: str) -> _Side:
     return side
 
 
-def _latest(history: History, name: str) -> _Side:
-    """Each series' present level. Of several tracks, the one that ran last speaks."""
+def doubts(history: History, first: str, second: str) -> list[str]:
+    one, other = (sorted(_methods(history, name)) for name in (first, second))
+    if not one or not other or {*one} & {*other}:
+        return []
+    return [f"{first} was measured {one[0]} and {second} {other[0]}, which may be the difference."]
+
+
+def _methods(history: History, name: str) -> set[str]:
+    return {track.method for track in history.tracks if name in (track.testbed, track.label)}
+
+
+def _latest(history: History, name: str, other: str) -> _Side:
+    """Each series' present level, measured in the other side's way if it ever was."""
+    methods = _methods(history, name) & _methods(history, other) or _methods(history, name)
     both = sorted(
         zip(history.tracks, history.detections, strict=True), key=lambda x: x[0].times[-1]
     )
     side = {}
-    for track, found in both:
-        for n, series in enumerate(track.series if name in (track.testbed, track.label) else []):
+    for track, found in both:  # of several tracks, the one that ran last speaks
+        chosen = name in (track.testbed, track.label) and track.method in methods
+        for n, series in enumerate(track.series if chosen else []):
             levels = found.levels[n][~np.isnan(found.levels[n])]
             if len(levels):
                 side[track.workload, series] = float(levels[-1]), float(found.noise[n])

@@ -1,30 +1,27 @@
 """Gathering changes into the events that a person looks at. See docs/history.md."""
 
-import hashlib
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
-from itertools import groupby, pairwise
+from datetime import datetime
 from statistics import median
-
-import numpy as np
 
 from tenspeed.history.changes import changes_in
 from tenspeed.history.detect import Detection
-from tenspeed.history.model import Change, Event, Track
+from tenspeed.history.model import LAPSE, Change, Event, History, Track, event_id
+from tenspeed.history.silences import silences
 from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
 
 NEAR = 2  # runs: noise can move a small step so far
-_WIDE = 10  # series: an event of so many takes in the small steps near it
-_SMALL_PERCENT = 5
+_WIDE = 10  # series: an event of so many takes in the vague steps near it
+_VAGUE = 4  # deviations: the run of a smaller step is in doubt
+_ALIKE = 1.25  # two wide shifts within this ratio of size are one that came in mid-sweep
+_STANDS_OUT = 3  # times the median change, to be named in a title
 _OPEN_PERCENT = 2  # a few series that are slower by less need nobody's attention
 _WHOLE_SHARE = 0.5  # of a testbed's series, moving the same way
-_LEAST_DATES = 5  # to know how often a track runs
-_LAPSE = 0.2  # a test that fails or is gone matters like a slowdown of this much
 # What counts for less than a lasting slowdown of the same size.
 _WEIGHTS = {"jump": 0.7, "odd": 0.05, "better": 0.2}
 
@@ -37,22 +34,43 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
             groups[kind, track.testbed, _occasion(kind, change)].append(change)
     times = run_times(tracks)
     _gather(groups, times)
-    sizes = Counter[str]()
-    for track in tracks:
-        sizes[track.testbed] += len(track.series)
+    sizes = _sizes(tracks)
     # One commit is one event, on however many testbeds it shows.
     across: dict[tuple[str, object], list[Change]] = defaultdict(list)
     for (kind, testbed, occasion), changes in groups.items():
         across[kind, occasion if isinstance(occasion, str) else (testbed, occasion)] += changes
-    events = [_event(kind, changes, sizes, when) for (kind, when), changes in across.items()]
+    events = [
+        _event(event_id(kind.replace("jump", "step"), when), kind, changes, sizes)
+        for (kind, when), changes in across.items()
+    ]
     lapses: dict[object, Event] = {}
-    for event in (e for track in tracks for e in (*_outages(track), *_gaps(track, now))):
+    for event in silences(tracks, now):
         alike = event.title, event.time.date(), event.open
         if other := lapses.get(alike):
             event = replace(other, testbed=f"{other.testbed}, {event.testbed}")
         lapses[alike] = event
-    events += lapses.values()
+    return _ranked([*events, *lapses.values()])
+
+
+def narrowed(history: History, testbeds: Sequence[str]) -> History:
+    """The same events, as they show on these testbeds."""
+    kept = [n for n, track in enumerate(history.tracks) if track.testbed in testbeds]
+    tracks, events = [history.tracks[n] for n in kept], []
+    for event in history.events:
+        if changes := [change for change in event.changes if change.testbed in testbeds]:
+            events.append(_event(event.id, event.kind, changes, _sizes(tracks)))
+        elif not {*event.testbed.split(", ")}.isdisjoint(testbeds):
+            events.append(event)
+    detections = [history.detections[n] for n in kept]
+    return replace(history, tracks=tracks, detections=detections, events=_ranked(events))
+
+
+def _ranked(events: list[Event]) -> list[Event]:
     return sorted(events, key=lambda event: (-event.importance, event.time, event.id))
+
+
+def _sizes(tracks: list[Track]) -> Counter[str]:
+    return Counter(track.testbed for track in tracks for _ in track.series)
 
 
 def run_times(tracks: list[Track]) -> dict[str, list[datetime]]:
@@ -80,17 +98,21 @@ def _gather(
     for key in sorted(steps, key=lambda key: -len(groups[key])):
         changes, testbed = groups[key], key[1]
         run = bisect_left(times[testbed], changes[0].time)
-        sizes = [change.percent or 0 for change in changes]
+        vague = median(abs(c.percent or 0) - _VAGUE * (c.noise_percent or 0) for c in changes) < 0
         for _, _, host in (w for w in wide if w[0] == testbed and abs(w[1] - run) <= NEAR):
-            alike = median(sizes) * median(change.percent or 0 for change in host) > 0
-            if alike and (len(changes) >= _WIDE or max(map(abs, sizes)) < _SMALL_PERCENT):
+            ratio = _size(changes) / (_size(host) or math.inf)
+            if ratio > 0 and (vague or (len(changes) >= _WIDE and 1 / _ALIKE < ratio < _ALIKE)):
                 host += groups.pop(key)
                 break
         else:
             wide += [(testbed, run, changes)] * (len(changes) >= _WIDE)
 
 
-def _event(kind: str, changes: list[Change], sizes: Counter[str], occasion: object) -> Event:
+def _size(changes: list[Change]) -> float:
+    return median(math.log1p((change.percent or 0) / 100) for change in changes)
+
+
+def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> Event:
     commits = Counter((change.commit, change.previous_commit) for change in changes)
     commit, previous = commits.most_common(1)[0][0]
     time = min(change.time for change in changes if change.commit == commit)
@@ -102,7 +124,7 @@ def _event(kind: str, changes: list[Change], sizes: Counter[str], occasion: obje
     moved = Counter((c.testbed, (c.percent or 0) > 0) for c in (*worse, *better))
     standing = [change for change in changes if change.open]
     return Event(
-        id=_id(kind.replace("jump", "step"), occasion),
+        id=name,
         kind=kind,
         testbed=", ".join(sorted({change.testbed for change in changes})),
         time=time,
@@ -121,7 +143,7 @@ def _event(kind: str, changes: list[Change], sizes: Counter[str], occasion: obje
 
 def _weight(change: Change) -> float:
     if change.percent is None:
-        return _LAPSE
+        return LAPSE
     size = math.log1p(change.percent / 100) * (change.confidence or 1)
     return size if size > 0 else -size * _WEIGHTS["better"]
 
@@ -136,47 +158,14 @@ def _title(kind: str, changes: list[Change], worse: list[Change], better: list[C
     parts = []
     for some, word in ((worse, "slower"), (better, "faster")):
         if some:
-            size = median(abs(change.percent or 0) for change in some)
-            parts.append(f"{names(some)} {word} by {'a median of ' * (len(some) > 1)}{size:,.1f}%")
+            sizes = [abs(change.percent or 0) for change in some]
+            size, top = median(sizes), some[sizes.index(max(sizes))]
+            rest = [change for change in some if change.test != top.test]
+            if rest and max(sizes) >= _STANDS_OUT * size:
+                size = median(abs(change.percent or 0) for change in rest)
+                what = f"{top.test} {word} by {max(sizes):,.1f}%, and {names(rest)}"
+            else:
+                what = f"{names(some)} {word}"
+            parts.append(f"{what} by {'a median of ' * (len(some) > 1)}{size:,.1f}%")
     lead = {"jump": "Provisional: ", "creep": "Creep: ", "odd": "For one run: "}.get(kind, "")
     return lead + "; ".join(parts if changes[0] in worse[:1] else reversed(parts))
-
-
-def _id(*parts: object) -> str:
-    return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()[:8]
-
-
-def _notice(
-    kind: str, track: Track, runs: tuple[int, int], title: str, size: float, current: bool
-) -> Event:
-    previous, run = runs
-    where = track.times[run], track.commits[run], track.commits[previous]
-    title += f" ({track.label})" * (track.label != track.testbed)
-    importance = 100 * _LAPSE * (1 if current else min(1, size / 10) / 2)
-    name = _id(kind, track.label, track.times[run if kind == "outage" else previous])
-    return Event(name, kind, track.testbed, *where, title, importance, current, True, [])
-
-
-def _outages(track: Track) -> Iterator[Event]:
-    empty = np.asarray(np.isnan(track.samples).all(axis=(0, 2))).tolist()
-    for is_empty, group in groupby(range(len(empty)), empty.__getitem__):
-        runs = [*group]
-        if is_empty:
-            title = f"Nothing was measured in {count(len(runs), 'run')}"
-            current = runs[-1] == len(empty) - 1
-            yield _notice(
-                "outage", track, (max(0, runs[0] - 1), runs[0]), title, len(runs), current
-            )
-
-
-def _gaps(track: Track, now: datetime) -> Iterator[Event]:
-    """Against the usual time from one date's runs to the next's, with half of it to spare."""
-    dates = sorted({time.date() for time in track.times})
-    if len(dates) < _LEAST_DATES:
-        return
-    usual = timedelta(days=median((b - a).days for a, b in pairwise(dates)))
-    for run, (before, after) in enumerate(pairwise([*track.times, now])):
-        if (missed := round((after - before) / usual) - 1) > 0:
-            current, nights = after is now, count(missed, "night" if usual.days == 1 else "run")
-            title = f"{nights} missing {'since' if current else 'after'} {before:%Y-%m-%d}"
-            yield _notice("gap", track, (run, run + (not current)), title, missed, current)

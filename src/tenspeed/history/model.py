@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenspeed.history.detect import Detection
+from tenspeed.records import digest
+
+LAPSE = 0.2  # a test that fails or is gone matters like a slowdown of this much
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ class Change:
     after: float | None = None
     percent: float | None = None  # positive is worse
     confidence: float | None = None
+    noise_percent: float | None = None  # of one run
     open: bool = True  # it is worse, and has not come back
+    undone: datetime | None = None  # the first run after it came back
     reason: str | None = None  # of a failure
 
 
@@ -76,3 +81,7 @@ class History:
     detections: list[Detection]  # one for each track
     events: list[Event]  # the most important first
     warnings: list[str]
+
+
+def event_id(*parts: object) -> str:
+    return digest(*map(str, parts))[:8]

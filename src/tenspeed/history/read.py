@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import msgspec
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
 from tenspeed.history.database import Database, open_database
 from tenspeed.history.detect import detect
-from tenspeed.history.events import events_of
+from tenspeed.history.events import events_of, narrowed
 from tenspeed.history.ids import with_lasting_ids
 from tenspeed.history.model import History, Series, Track
 from tenspeed.history.schema import measurements, runs
@@ -22,27 +23,36 @@ from tenspeed.units import count, listing
 
 _MOST_SAMPLES = 9  # of one run; more are thinned evenly, in order of size
 _MOST_CELLS = 100_000_000  # of one track, at 8 bytes each
+_ONE_NIGHT = timedelta(hours=12)
 _AT_ONCE = 200  # runs
 _SAMPLES = msgspec.json.Decoder(list[list[float]])
 
 
 def read_history(place: str, branch: str = MAIN, testbeds: Sequence[str] = ()) -> History:
+    """Events are found on all testbeds, so that the choice of some changes no id."""
     with open_database(place) as database:
-        tracks, warnings = _tracks(database, branch, testbeds)
+        tracks, warnings = _tracks(database, branch, testbeds, only=False)
         detections = [detect(track.samples) for track in tracks]
         events = events_of(tracks, detections, datetime.now(timezone.utc))
-        return History(
-            branch, tracks, detections, with_lasting_ids(database, branch, tracks, events), warnings
-        )
+        events = with_lasting_ids(database, branch, tracks, events)
+    whole = History(branch, tracks, detections, events, warnings)
+    return narrowed(whole, testbeds) if testbeds else whole
+
+
+def read_trends(place: str, branch: str = MAIN, testbeds: Sequence[str] = ()) -> History:
+    """With no events, so it writes nothing."""
+    with open_database(place) as database:
+        tracks, warnings = _tracks(database, branch, testbeds, only=True)
+    return History(branch, tracks, [detect(track.samples) for track in tracks], [], warnings)
 
 
 def _tracks(
-    database: Database, branch: str, testbeds: Sequence[str]
+    database: Database, branch: str, testbeds: Sequence[str], *, only: bool
 ) -> tuple[list[Track], list[str]]:
     with database.reading() as connection:
         columns = [column for column in runs.c if column is not runs.c.original]
         every = connection.execute(
-            sa.select(*columns).order_by(runs.c.measured_at, runs.c.key)
+            sa.select(*columns).order_by(runs.c.measured_at, runs.c.origin)
         ).all()
         for what, wanted in (("branch", [branch]), ("testbed", testbeds)):
             known = sorted({getattr(run, what) for run in every})
@@ -51,12 +61,13 @@ def _tracks(
                     f"{database.name}: no run has the {what} {odd[0]!r}. Give --{what} one of "
                     f"{listing(known, 12)}."
                 )
-            every = [run for run in every if not wanted or getattr(run, what) in wanted]
+            if wanted and (only or what == "branch"):
+                every = [run for run in every if getattr(run, what) in wanted]
         grouped, echoes, aside = defaultdict(list), set(), Counter[str]()
         for run in every:
             echo = run.testbed, (run.echo or "").removesuffix(RERUN)
             repeats = (run.echo or "").endswith(RERUN) and echo in echoes
-            if why := run.aside or (repeats and "it is a rerun that only repeats earlier results"):
+            if why := run.aside or (repeats and "a rerun that only repeats earlier results"):
                 aside[why] += 1
             else:
                 grouped[run.testbed, run.workload, run.method].append(run)
@@ -65,7 +76,7 @@ def _tracks(
             _track(connection, place, _label(place, [*grouped]), grouped[place])
             for place in sorted(grouped)
         ]
-    return tracks, [f"Left out {count(n, 'run')}: {why}." for why, n in aside.items()]
+    return tracks, [f"Left out {count(n, 'run')} ({why})." for why, n in aside.items()]
 
 
 def _label(place: tuple[str, str, str], places: list[tuple[str, str, str]]) -> str:
@@ -79,7 +90,7 @@ def _track(
 ) -> Track:
     index = {run.id: n for n, run in enumerate(own)}
     numbers: dict[tuple[str, str, str, bool], int] = {}
-    failures: dict[tuple[int, int], str | None] = {}
+    failures: dict[tuple[int, int], str] = {}
     pieces = []
     wanted = [
         measurements.c[name]
@@ -90,9 +101,9 @@ def _track(
         rows = connection.execute(sa.select(*wanted).where(measurements.c.run_id.in_(ids))).all()
         places = [(numbers.setdefault(row[1:5], len(numbers)), index[row[0]]) for row in rows]
         lists = _SAMPLES.decode(f"[{','.join([row[5] for row in rows])}]")
-        failures |= {
-            at: row[6] for at, row, some in zip(places, rows, lists, strict=True) if not some
-        }
+        for at, row, some in zip(places, rows, lists, strict=True):
+            if not some or (row[4] and max(some) <= 0):  # a throughput of 0 is a failure
+                failures[at] = row[6] or ("it is 0" if some else "")
         lists = [some if len(some) <= _MOST_SAMPLES else _thinned(some) for some in lists]
         sizes = np.array([len(some) for some in lists], int)
         cells = np.repeat(np.array(places, np.int32).reshape(-1, 2), sizes, axis=0)
@@ -105,11 +116,17 @@ def _track(
             f"{label}: {len(numbers):,} series over {len(own):,} runs are over the limit of "
             f"{_MOST_CELLS:,} samples. Keep fewer runs in one store."
         )
+    held = np.zeros((len(own), len(numbers)), bool)
+    for cells in (*(cells for cells, _, _ in pieces), np.array([*failures], int).reshape(-1, 2)):
+        held[cells[:, 1], cells[:, 0]] = True
+    firsts = _first_parts(own, held)
+    column = np.searchsorted(firsts, range(len(own)), side="right") - 1
+    own = [own[n] for n in firsts]
     keys = sorted(numbers)
     rank = np.argsort([numbers[key] for key in keys]).astype(int)
     samples = np.full((len(keys), len(own), depth), np.nan)
     for cells, nth, values in pieces:
-        samples[rank[cells[:, 0]], cells[:, 1], nth] = np.where(values > 0, values, np.nan)
+        samples[rank[cells[:, 0]], column[cells[:, 1]], nth] = np.where(values > 0, values, np.nan)
     return Track(
         *place,
         label=label,
@@ -117,8 +134,22 @@ def _track(
         commits=[run.commit_id for run in own],
         series=[Series(*key) for key in keys],
         samples=samples,
-        failures={(int(rank[n]), run): why or "" for (n, run), why in failures.items()},
+        failures={(int(rank[n]), int(column[run])): why for (n, run), why in failures.items()},
     )
+
+
+def _first_parts(own: list[sa.Row[Any]], held: NDArray[np.bool_]) -> list[int]:
+    """Results of one commit that follow each other and share no test are parts of one run."""
+    firsts, so_far = [0], held[0]
+    for n in range(1, len(own)):
+        first = own[firsts[-1]]
+        near = own[n].measured_at - first.measured_at < _ONE_NIGHT
+        if near and own[n].commit_id == first.commit_id and not (so_far & held[n]).any():
+            so_far = so_far | held[n]
+        else:
+            firsts.append(n)
+            so_far = held[n]
+    return firsts
 
 
 def _thinned(samples: list[float]) -> list[float]:

@@ -10,8 +10,9 @@ runs = sa.Table(
     "tenspeed_runs",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("key", sa.Text, nullable=False, unique=True),  # equal for two imports of one run
-    sa.Column("fullness", sa.Text, nullable=False),  # of two such, the greater is kept
+    sa.Column("origin", sa.Text, nullable=False, index=True),  # equal for two forms of one run
+    sa.Column("content", sa.Text, nullable=False),  # a digest of its figures
+    sa.Column("samples", sa.Integer, nullable=False),  # how many
     sa.Column("testbed", sa.Text, nullable=False),
     sa.Column("branch", sa.Text, nullable=False),
     sa.Column("workload", sa.Text, nullable=False),

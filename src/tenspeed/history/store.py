@@ -1,6 +1,5 @@
 """Runs into the store, and out of it again."""
 
-import hashlib
 import re
 import zlib
 from collections import Counter
@@ -14,7 +13,7 @@ import sqlalchemy as sa
 
 from tenspeed.history.database import Database
 from tenspeed.history.schema import measurements, runs
-from tenspeed.records import Measurement, Run
+from tenspeed.records import UNKNOWN, Measurement, Run, digest
 
 _AT_ONCE = 20  # runs in a transaction: few enough that other writers get their turn
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -22,7 +21,7 @@ _SAMPLES = msgspec.json.Decoder(list[float])
 
 
 def add(database: Database, incoming: Iterable[Run]) -> Counter[str]:
-    """How many were `added`, `replaced` by a fuller form, or `known`. Order changes nothing."""
+    """How many were `added`, `replaced` by a fuller form, `changed` in figures, or `known`."""
     counts: Counter[str] = Counter()
     waiting = iter(incoming)
     while batch := [*islice(waiting, _AT_ONCE)]:
@@ -38,7 +37,7 @@ def count_runs(database: Database) -> int:
 
 def every_run(database: Database) -> Iterator[Run]:
     with database.reading() as connection:
-        order = sa.select(runs.c.id).order_by(runs.c.testbed, runs.c.measured_at, runs.c.key)
+        order = sa.select(runs.c.id).order_by(runs.c.testbed, runs.c.measured_at, runs.c.origin)
         for number in connection.scalars(order).all():
             run = connection.execute(sa.select(runs).where(runs.c.id == number)).one()
             rows = connection.execute(
@@ -58,7 +57,7 @@ def every_run(database: Database) -> Iterator[Run]:
                 aside=run.aside,
                 echo=run.echo,
                 original=run.original and zlib.decompress(run.original),
-                key=run.key,
+                origin=run.origin,
             )
 
 
@@ -86,22 +85,34 @@ def _add(connection: sa.Connection, run: Run) -> str:
         for one in run.measurements
     ]
     samples = sum(len(one.samples) for one in run.measurements)
-    content = _digest(sorted((row[0], row[1], row[5]) for row in rows))
-    fullness = f"{run.aside is None:d} {samples:012} {run.original is not None:d} {content}"
-    key = run.key or _digest([testbed, workload, run.identity or naive(run.time)])
-    known = connection.execute(
-        sa.select(runs.c.id, runs.c.fullness).where(runs.c.key == key)
-    ).first()
-    if known and known.fullness >= fullness:
-        return "known"
+    content = digest(sorted((row[0], row[1], row[5]) for row in rows))
+    alike = sa.select(runs).filter_by(origin=run.origin, branch=branch, workload=workload)
+    known = next(
+        (
+            other
+            for other in connection.execute(alike.order_by(runs.c.testbed != testbed)).all()
+            if other.testbed == testbed
+            or (UNKNOWN in (testbed, other.testbed) and other.content == content)
+        ),
+        None,
+    )
+    outcome = "added"
     if known:
+        new = _fullness(run.aside, samples, testbed, commit, run.original)
+        old = _fullness(known.aside, known.samples, known.testbed, known.commit_id, known.original)
+        if new < old or (new == old and known.content == content):
+            return "known"
+        outcome = "replaced" if new > old else "changed"
         connection.execute(sa.delete(measurements).where(measurements.c.run_id == known.id))
         connection.execute(sa.delete(runs).where(runs.c.id == known.id))
-    values = {"key": key, "fullness": fullness, "testbed": testbed, "branch": branch}
     number = connection.execute(
         sa.insert(runs),
         {
-            **values,
+            "origin": run.origin,
+            "content": content,
+            "samples": samples,
+            "testbed": testbed,
+            "branch": branch,
             "workload": workload,
             "method": method,
             "measured_at": naive(run.time),
@@ -121,12 +132,15 @@ def _add(connection: sa.Connection, run: Run) -> str:
             f"INSERT INTO {measurements.name} ({', '.join(measurements.c.keys())}) VALUES ({marks})"
         )
         connection.exec_driver_sql(insert, [(number[0], *row) for row in rows])
-    return "replaced" if known else "added"
+    return outcome
+
+
+def _fullness(
+    aside: str | None, samples: int, testbed: str, commit: str, file: bytes | None
+) -> tuple[int, ...]:
+    """Of two forms of one run, the greater is kept."""
+    return aside is None, samples, testbed != UNKNOWN, commit != UNKNOWN, file is not None
 
 
 def _text(text: str) -> str:
     return text if text.isprintable() else _UNSTORABLE.sub("?", text)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:24]

@@ -1,6 +1,5 @@
 """The whole store as CSV or Parquet, or its sweeps as the nightly's files."""
 
-import re
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import islice
@@ -9,11 +8,13 @@ from pathlib import Path
 import polars as pl
 
 from tenspeed import files
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.dashboard import folder_of
 from tenspeed.formats.plain_csv import RUN_COLUMNS, SAMPLE_COLUMNS
 from tenspeed.formats.sweep import PREFIX
 from tenspeed.history.database import open_database
 from tenspeed.history.store import every_run
-from tenspeed.records import MAIN, Run
+from tenspeed.records import Run
 from tenspeed.render.export import csv_bytes
 
 _SCHEMA = pl.Schema(
@@ -23,6 +24,8 @@ _SCHEMA = pl.Schema(
 
 def export(place: str, output: Path) -> tuple[int, int]:
     """By the name's ending; a folder gets the nightly's files. How many runs, of how many."""
+    if output.suffix.lower() in (".json", ".xlsx") and not output.is_dir():
+        raise TenspeedError(f"{output}: name a .csv, a .parquet, or a folder for the JSON files.")
     with open_database(place) as database:
         runs = every_run(database)
         if output.suffix.lower() not in (".csv", ".parquet"):
@@ -43,7 +46,16 @@ def export(place: str, output: Path) -> tuple[int, int]:
 def _rows(run: Run) -> Iterator[tuple[object, ...]]:
     """One for each sample, or for a failure."""
     time = run.time.isoformat(timespec="microseconds")
-    labels = run.key, run.testbed, run.branch, run.workload, run.method, time, run.commit, run.aside
+    labels = (
+        run.origin,
+        run.testbed,
+        run.branch,
+        run.workload,
+        run.method,
+        time,
+        run.commit,
+        run.aside,
+    )
     for one in run.measurements:
         better = "higher" if one.higher_is_better else "lower"
         samples: list[float | None] = [*one.samples]
@@ -59,12 +71,10 @@ def _nightly(runs: Iterator[Run], folder: Path) -> tuple[int, int]:
     total = 0
     for total, run in enumerate(runs, 1):  # noqa: B007
         if run.original:
-            parts = [re.sub(r"[^\w-]", "_", part) or "_" for part in run.testbed.split("/", 1)]
-            branch = [] if run.branch == MAIN else ["branches", re.sub(r"[^\w-]", "_", run.branch)]
             name = f"{run.time:%Y-%m-%d}_{PREFIX}{run.time:%Y%m%d_%H%M%S}"
-            path = Path(folder, *branch, "workflow", *parts, f"{name}_final.json")
+            path = folder / folder_of(run.testbed, run.branch) / f"{name}_final.json"
             if path in written:
-                path = path.with_name(f"{name}_{run.key}_final.json")
+                path = path.with_name(f"{name}_{run.origin}_final.json")
             files.make_folder(path.parent)
             files.write(path, run.original)
             written.add(path)

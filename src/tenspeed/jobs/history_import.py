@@ -17,6 +17,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.formats import as_runs
 from tenspeed.formats.as_runs import Given, Note
 from tenspeed.formats.benchmark import read_benchmark
+from tenspeed.formats.dashboard import place_of
 from tenspeed.formats.model_reports import is_model_report, read_model_report
 from tenspeed.formats.plain_csv import read_plain_csv
 from tenspeed.formats.sweep import MAX_BYTES, PREFIX, parse_sweep
@@ -29,12 +30,13 @@ from tenspeed.units import count, listing
 _NOT_RESULTS = re.compile(
     rf"(?:index|suite)\.json|latest_.*\.json|(?:.*{PREFIX}|ops_perf_results|profile_log).*\.csv|\..*"
 )
+_LARGEST = 1e30  # far above any measurement, and safe to square
 _GATE = dict[str, dict[str, dict[str, float]]]
 
 
 @dataclass
 class Imported:
-    counts: Counter[str] = field(default_factory=Counter)  # added, replaced and known
+    counts: Counter[str] = field(default_factory=Counter)  # as `store.add` gives them
     runs: int = 0  # now in the store
     broken: list[str] = field(default_factory=list)
     oddities: dict[str, dict[Path, None]] = field(default_factory=lambda: defaultdict(dict))
@@ -44,10 +46,15 @@ class Imported:
 
     @property
     def warnings(self) -> list[str]:
-        return [
+        said = [
             f"{count(len(paths), 'file')} ({listing([path.name for path in paths], 1)}): {oddity}."
             for oddity, paths in self.oddities.items()
         ]
+        if changed := self.counts["changed"]:
+            said.append(
+                f"{count(changed, 'run')} came again with other figures. The later import counts."
+            )
+        return said
 
 
 def import_paths(paths: Sequence[Path], place: str, given: Given) -> Imported:
@@ -87,7 +94,10 @@ def _files(path: Path) -> list[Path]:
 
 def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
     """Its kind is told by its content."""
-    given = replace(given, assumed_testbed=_testbed_in(path) or given.assumed_testbed)
+    testbed, branch = place_of(path)
+    given = replace(
+        given, assumed_testbed=testbed or given.assumed_testbed, branch=given.branch or branch
+    )
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -104,7 +114,13 @@ def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
         if report.warnings:
             note("its thresholds are shifted, and some columns may be left out")
     else:
-        runs = read_plain_csv(path, content, modified, given)
+        runs = read_plain_csv(path, content, modified, given, note)
+    for run in runs:
+        largest = max(
+            (max(map(abs, one.samples)) for one in run.measurements if one.samples), default=0
+        )
+        if not 1970 <= run.time.year < 3000 or largest > _LARGEST:
+            raise TenspeedError(f"{path}: a time or a value in it is out of range. Correct it.")
     if any(run.testbed == UNKNOWN for run in runs):
         note("nothing names its testbed, so it is `unknown`; give --testbed")
     return runs
@@ -136,11 +152,3 @@ def _of_json(path: Path, content: bytes, modified: datetime, given: Given, note:
             "Copy it again, or move it away."
         ) from error
     return run
-
-
-def _testbed_in(path: Path) -> str | None:
-    """The dashboard's layout."""
-    *folders, _ = path.absolute().parts
-    if folders[-3:-2] == ["workflow"]:
-        return "/".join(folders[-2:])
-    return "n150/small" if folders[-1:] == ["daily"] else None

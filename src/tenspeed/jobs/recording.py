@@ -8,12 +8,11 @@ from pathlib import Path
 from tenspeed.analysis.compare.check import Check
 from tenspeed.errors import TenspeedError
 from tenspeed.formats import as_runs
-from tenspeed.formats.model_reports import is_model_report
 from tenspeed.formats.suite_result import SuiteResult
 from tenspeed.history import store
 from tenspeed.history.database import open_database
 from tenspeed.jobs.history_import import runs_in
-from tenspeed.records import UNKNOWN, Measurement, Run
+from tenspeed.records import UNKNOWN, Measurement, Run, digest
 from tenspeed.run.git import current_branch, head_commit
 
 
@@ -53,33 +52,34 @@ class Recorder:
         jobs = [job for job in result.jobs if job.status != "skipped"]
         if not jobs:
             return []
-        given = self._given(jobs[0].sku, result.commit)
-        took = [
-            Measurement(
-                job.name,
-                [] if job.reason else [job.duration_ns or 0],
-                "wall_time",
-                failure=job.reason,
-            )
-            for job in jobs
-        ]
+        given, now = self._given(jobs[0].sku, result.commit), datetime.now(timezone.utc)
         runs = [
             Run(
                 testbed=given.testbed_of(None),
                 branch=given.branch_of(None),
                 workload=Path(result.suite).stem,
                 method="suite",
-                time=datetime.now(timezone.utc),
-                commit=given.commit or UNKNOWN,
-                measurements=took,
+                time=now,
+                commit=given.commit_of(None),
+                origin=digest(job.name, job.duration_ns, result.commit),  # a rerun keeps some
+                measurements=[
+                    Measurement(
+                        job.name,
+                        [] if job.reason else [job.duration_ns or 0],
+                        "wall_time",
+                        failure=job.reason,
+                    )
+                ],
             )
+            for job in jobs
         ]
         warnings = []
-        for path in (Path(name) for job in jobs for name in job.reports):
+        reports = (Path(name) for job in jobs for name in job.reports)
+        for path in (path for path in reports if path.suffix.lower() in (".csv", ".json")):
             try:
                 runs += runs_in(path, given, lambda _: None)
-            except TenspeedError as error:  # a job's report need not be a result
-                warnings += [f"Not recorded: {error}"] * is_model_report(path)
+            except TenspeedError as error:
+                warnings.append(f"Not recorded: {error}")
         return warnings + self._add(runs)
 
     def _given(self, testbed: str, commit: str | None) -> as_runs.Given:

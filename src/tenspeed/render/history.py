@@ -50,15 +50,13 @@ def changes_lines(
     testbeds = [*dict.fromkeys(track.testbed for track in history.tracks)]
     about = f"{count(runs, 'run')} of {history.branch} up to {newest:%Y-%m-%d}, on "
     about += f"{listing(testbeds, 6)}."
-    notes = [f"and {len(chosen) - len(shown):,} that matter less; --top N shows them."] * (
-        len(chosen) > len(shown)
-    )
-    if others := len(history.events) - len(chosen):
-        notes.append(
-            f"{count(others, 'event')} older, faster or over; --all has them."
-            if not everything
-            else f"{others:,} are older."
-        )
+    notes = [*history.warnings]
+    if hidden := len(chosen) - len(shown):
+        notes.insert(0, f"{hidden:,} more matter less; --top N shows them.")
+    if older := sum(event.open for event in history.events) - sum(e.open for e in recent):
+        notes.append(f"{count(older, 'older event')} still open; --since DATE goes further back.")
+    if others := sum(not event.open for event in history.events) * (not everything):
+        notes.append(f"--all adds the {others:,} that are faster, slight or over.")
     return sections(
         [heading(title), *paragraph(about)], *map(_event, shown), paragraph(" ".join(notes))
     )
@@ -68,7 +66,7 @@ def _event(event: Event) -> list[str]:
     facts = [f"{event.time:%Y-%m-%d}", event.testbed]
     facts += [commit_range(event)] * (event.kind != "gap")
     facts += ["a shift of the whole testbed"] * (event.whole_testbed and bool(event.changes))
-    facts += ["over"] * (not event.open and any((c.percent or 1) > 0 for c in event.changes[:1]))
+    facts += ["over"] * (not event.open and any(c.undone for c in event.changes[:1]))
     indent = " " * 10
     first, *rest = paragraph(event.title, indent, hang="")
     lines = [
@@ -80,7 +78,8 @@ def _event(event: Event) -> list[str]:
         what = change.reason or ""
         if change.percent is not None:
             levels = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)}"
-            what = f"{signed_percent(change.percent)}, {levels}"
+            way = "slower" if change.percent > 0 else "faster"
+            what = f"{abs(change.percent):,.1f}% {way}, {levels}"
             what += (
                 f", confidence {change.confidence:.2f}" if (change.confidence or 1) < 0.995 else ""
             )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
+from tenspeed.history.changes import steps_in
 from tenspeed.history.model import Change, History, Series, Track
 from tenspeed.render.export import SCHEMA, json_bytes
 from tenspeed.render.history import amount, commit_range, name_of
@@ -36,9 +37,9 @@ def trends(history: History, test: str, since: datetime | None) -> list[Trend]:
         near = get_close_matches(test, known) + get_close_matches(f"test_{test}", known)
         hint = listing([*dict.fromkeys(near or sorted(known))], 4)
         raise TenspeedError(f"The history has no test {test!r}. Try {hint or 'importing some'}.")
-    steps = [c for e in history.events if e.kind == "step" for c in e.changes if c.test == name]
     found = []
     for track, detection in zip(history.tracks, history.detections, strict=True):
+        steps = [c for c in steps_in(track, detection) if c.test == name]
         runs = [run for run, time in enumerate(track.times) if not since or time >= since]
         for n, series in enumerate(track.series):
             counts = (
@@ -48,7 +49,7 @@ def trends(history: History, test: str, since: datetime | None) -> list[Trend]:
                 values = np.nansum(track.samples[n, runs], axis=1) / np.where(
                     counts, counts, np.nan
                 )
-                own = [c for c in steps if (c.track, c.metric) == (track.label, series.metric)]
+                own = [c for c in steps if c.metric == series.metric]
                 own = sorted(
                     (c for c in own if c.time >= track.times[runs[0]]), key=lambda c: c.time
                 )
@@ -67,9 +68,11 @@ def _picture(trend: Trend) -> list[str]:
     series, times = trend.series, trend.track.times
     seen = trend.values[~np.isnan(trend.values)]
     noise = "" if math.isnan(trend.noise) else f", noise {percent(100 * trend.noise)}"
+    last = trend.runs[np.flatnonzero(~np.isnan(trend.values))[-1]]
+    when = "now" if last == len(times) - 1 else f"when last measured on {times[last]:%Y-%m-%d}"
     title = (
         f"{name_of(series.test, series.metric)} on {trend.track.label}: "
-        f"{amount(seen[-1], series.unit)} now, {count(len(seen), 'run')}{noise}"
+        f"{amount(seen[-1], series.unit)} {when}, {count(len(seen), 'run')}{noise}"
     )
     buckets = [
         part[~np.isnan(part)]

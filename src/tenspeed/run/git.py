@@ -9,9 +9,13 @@ def head_commit() -> str | None:
 
 
 def current_branch() -> str | None:
-    """A checkout with no branch is taken for main, as a nightly's often is."""
+    """A checkout with no branch is taken for main, unless it has commits that main lacks."""
     ref = os.environ.get("GITHUB_REF_NAME") if os.environ.get("GITHUB_REF_TYPE") != "tag" else None
-    return pull_request() or ref or _said("symbolic-ref", "--short", "HEAD")
+    if branch := pull_request() or ref or _said("symbolic-ref", "--short", "HEAD"):
+        return branch
+    mains = "refs/heads/main", "refs/heads/master", "refs/remotes/*/main", "refs/remotes/*/master"
+    apart = _said("for-each-ref", *mains) and not _said("for-each-ref", "--contains=HEAD", *mains)
+    return "detached" if apart else None
 
 
 def pull_request() -> str | None:

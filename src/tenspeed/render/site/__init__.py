@@ -7,13 +7,14 @@ a view needs its samples, so years of runs add little to its opening.
 import base64
 import gzip
 import hashlib
-from importlib.resources import files
+from importlib import resources
+from pathlib import Path
 
 import jinja2
 import msgspec
 import numpy as np
 
-from tenspeed import units
+from tenspeed import files, units
 from tenspeed.history.detect import Detection
 from tenspeed.history.model import History, Track
 from tenspeed.render.site.categories import NAMES, categories
@@ -23,13 +24,22 @@ RECENT_DAYS = 30  # before the newest run
 _SCRIPTS = ("common", "data", "state", "events", "grid", "table", "export", "trend", "site")
 
 
+def write_site(folder: Path, history: History, repo: str | None) -> None:
+    site = site_files(history, repo)
+    files.make_folder(folder)
+    for name, content in site.items():
+        files.write(folder / name, content)
+    for path in folder.glob(f"track-{'[0-9a-f]' * 12}.js"):
+        if path.name not in site:
+            path.unlink()
+
+
 def site_files(history: History, repo: str | None) -> dict[str, bytes]:
     """By name. The page is last, so that it is never written before the data that it names."""
     site, tracks, used = {}, [], set[str]()
     for track, detection in zip(history.tracks, history.detections, strict=True):
         kinds = [categories(series.test, track.workload) for series in track.series]
         used.update(*kinds)
-        # Named for its label, so that the next site replaces it and leaves nothing behind.
         name = f"track-{_digest(track.label.encode())}.js"
         site[name] = (
             f'document.currentScript.packed = "{_track(track, detection, kinds)}";\n'.encode()
@@ -92,4 +102,4 @@ def _digest(content: bytes) -> str:
 
 
 def _asset(name: str, package: str = __name__) -> str:
-    return files(package).joinpath(name).read_text("utf-8")
+    return resources.files(package).joinpath(name).read_text("utf-8")

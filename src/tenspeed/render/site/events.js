@@ -37,7 +37,7 @@ function eventCard(event, alone = false) {
       alone &&
         change.confidence != null &&
         `confidence ${change.confidence > 0.99 ? "> 0.99" : change.confidence.toFixed(2)}`,
-      event.open && !change.open && !(change.percent < 0) && "since undone",
+      event.open && change.undone && "since undone",
     ];
     return changeLine(
       change,

@@ -14,8 +14,9 @@ def upgrade() -> None:
     op.create_table(
         "tenspeed_runs",
         sa.Column("id", sa.Integer, primary_key=True),
-        sa.Column("key", sa.Text, nullable=False, unique=True),
-        *_texts("fullness", "testbed", "branch", "workload", "method", "commit_id"),
+        sa.Column("origin", sa.Text, nullable=False, index=True),
+        sa.Column("samples", sa.Integer, nullable=False),
+        *_texts("content", "testbed", "branch", "workload", "method", "commit_id"),
         sa.Column("measured_at", sa.DateTime, nullable=False),
         *_texts("aside", "echo", nullable=True),
         sa.Column("original", sa.LargeBinary),
