@@ -50,7 +50,9 @@ bench-pages: .venv/dev
 	$(BIN)/python benchmarks/pages.py $(TRACES)
 
 bench-site: .venv/dev
-	$(BIN)/python benchmarks/site.py $(HISTORY)
+	$(BIN)/tenspeed history import $(HISTORY) --db build/history.db
+	$(BIN)/tenspeed history site --db build/history.db -o build/site
+	$(BIN)/python benchmarks/site.py build/site
 
 lock: .venv/dev
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \

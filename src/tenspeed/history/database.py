@@ -8,6 +8,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.history.schema import VERSION, VERSION_TABLE
 
@@ -76,6 +77,8 @@ def _url(place: str, create: bool) -> tuple[sa.URL, str, list[str]]:
     if "://" not in place and "password=" not in place:
         if not create and not Path(place).is_file():
             raise _no_store(place)
+        if create:
+            files.make_folder(Path(place).absolute().parent)
         return sa.URL.create("sqlite", database=str(Path(place).absolute())), place, []
     try:
         url = sa.make_url(place)
