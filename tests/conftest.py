@@ -17,6 +17,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 import made
+import servers
 from tenspeed.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -60,9 +61,24 @@ def _tell_nobody(monkeypatch):
     for name in [
         n
         for n in os.environ
-        if n.startswith(("GITHUB_", "SLACK_", "TENSPEED_FAILURES", "TENSPEED_DB"))
+        if n.startswith(("GITHUB_", "SLACK_", "TENSPEED_FAILURES", "TENSPEED_DB", "TENSPEED_SMTP"))
     ]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with servers.slack_server() as server:
+        monkeypatch.setenv("SLACK_WEBHOOK_URL", server.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield server
+
+
+@pytest.fixture
+def mailbox(monkeypatch):
+    with servers.mail_server() as box:
+        monkeypatch.setenv("TENSPEED_SMTP_URL", f"smtp://127.0.0.1:{box.port}")
+        yield box
 
 
 @pytest.fixture

@@ -195,15 +195,18 @@ def registry(*jobs):
     return "suite.yaml"
 
 
+NEW_YEAR = datetime(2026, 1, 1, tzinfo=timezone.utc)
+
+
 def commit(day):
     return hashlib.sha1(str(day).encode()).hexdigest()
 
 
-def nights(folder, levels, days, *, first=0, noise=0.003, **metadata):
+def nights(folder, levels, days, *, first=0, noise=0.003, start=NEW_YEAR, **metadata):
     """A result for each day. `levels(day)` is {test: ns}, where None fails; or None for no run."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     for day in range(first, days):
-        rng, time = random.Random(day), datetime(2026, 1, 1, tzinfo=timezone.utc) + timedelta(day)
+        rng, time = random.Random(day), start + timedelta(day)
         if (times := levels(day)) is not None:
             runs = {
                 t: [round(ns * rng.gauss(1, noise)) for _ in "abc"] for t, ns in times.items() if ns

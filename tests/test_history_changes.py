@@ -150,7 +150,7 @@ def test_show_compare_and_site(history, cli, as_json, db):
 
     cli("history", "site", "--db", db, "-o", "my site")
     assert Path("my site/index.html").is_file()
-    cli("history", "site", "--db", db, "-o", "x", "--repo", "javascript:alert(1)", code=2)
+    cli("history", "site", "--db", db, "-o", "x", "--commits", "javascript:alert(1)", code=2)
 
 
 def titles(found):

@@ -7,9 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -20,50 +17,12 @@ from hypothesis import strategies as st
 import made
 from conftest import ROOT, need, wait_for
 from made import job, registry, spell
+from servers import SECRET, breaks_the_rules
 from tenspeed import compat
 from tenspeed.cli import main
 from tenspeed.notify import slack
 
-SECRET = "T000/B000/s3cr3t"
 TENSPEED = shlex.join([sys.executable, "-m", "tenspeed"])
-MARKUP = re.compile(r"<@[UW]\w+>|<!subteam\^\w+>|<https?://[^<>|\s]+\|[^<>]+>|&(?:amp|lt|gt);")
-
-
-def breaks_the_rules(text):
-    return not text or len(text) > 4000 or re.search("[<>&]", MARKUP.sub("", text))
-
-
-class Slack(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server = self.server
-        text = json.loads(self.rfile.read(int(self.headers["Content-Length"]))).get("text")
-        server.tries += 1
-        status, body = server.answers.pop(0) if server.answers else (200, "ok")
-        if time.monotonic() < server.not_before:
-            status, body = 403, "too_soon"
-        elif breaks_the_rules(text) or "json" not in self.headers["Content-Type"]:
-            status, body = 400, "invalid_payload"
-        server.texts += [text] * (status == 200)
-        self.send_response(status)
-        if status == 429:
-            server.not_before = time.monotonic() + 2
-            self.send_header("Retry-After", "2")
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Slack) as server:
-        server.texts, server.answers, server.tries, server.not_before = [], [], 0, 0
-        monkeypatch.setenv("SLACK_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/{SECRET}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from conftest import need
 from tenspeed.history.detect import Detection
-from tenspeed.history.model import Change, Event, History, Series, Track
+from tenspeed.history.model import Change, Event, History, Mark, Series, Track
 from tenspeed.render.site import site_files
 from tenspeed.render.site.categories import categories
 
@@ -425,3 +425,12 @@ def test_it_works_from_a_web_server_under_a_sub_path(visit, tmp_path):
         page = visit(at="#view=table", root=f"http://127.0.0.1:{server.server_port}")
         server.shutdown()
     assert len(dates(page)) == 20
+
+
+def test_a_mark_shows_as_text(visit):
+    mark = Mark("expected", "<b>more accurate</b>", "https://example.com/pull/1", day(51))
+    events = [event("exp slower", 50, open=False, fixed=True, mark=mark)]
+    page = visit(history(*MONTHS.tracks, events=events))
+    assert page.locator(".event mark").all_inner_texts() == ["step", "fixed", "expected"]
+    assert "Marked expected on 2026-02-21. <b>more accurate</b>" in page.inner_text(".triage")
+    assert page.get_attribute(".triage a", "href") == mark.link

@@ -17,6 +17,7 @@ def apply_settings(ctx: click.Context) -> None:
         assert isinstance(ctx.command, click.Group)
         path, table = found
         ctx.obj = table.pop("boards", {})
+        ctx.meta["alerts"] = path, table.pop("alerts", {})
         try:
             boards_with(ctx.obj)
         except TenspeedError as error:

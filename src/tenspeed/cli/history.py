@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from tenspeed.cli import options, storing
+from tenspeed.cli.alert import alert, triage
+from tenspeed.cli.publish import publish
 
 _PATH = click.Path(path_type=Path)
 _TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"])
@@ -17,13 +19,9 @@ def _utc(_: click.Context, __: click.Parameter, time: datetime | None) -> dateti
 _since = click.option(
     "--since", type=_TIME, callback=_utc, metavar="DATE", help="From this day on."
 )
-_branch = click.option("--branch", default="main", show_default=True, metavar="NAME")
-_testbeds = click.option(
-    "--testbed", "testbeds", multiple=True, metavar="NAME", help="Only this one. Repeatable."
-)
 
 
-@click.group()
+@click.group(commands=[alert, triage, publish])
 def history() -> None:
     """Keep results, find lasting changes in them, and show those."""
     os.environ.setdefault(
@@ -82,8 +80,8 @@ def import_(
 @storing.db
 @click.option("--all", "everything", is_flag=True, help="Also what is old, faster or over.")
 @_since
-@_testbeds
-@_branch
+@storing.testbeds
+@storing.branch
 @options.top
 @options.as_json
 def changes(
@@ -116,8 +114,8 @@ def changes(
 @click.argument("test")
 @storing.db
 @_since
-@_testbeds
-@_branch
+@storing.testbeds
+@storing.branch
 @options.as_json
 def show(
     test: str,
@@ -145,8 +143,8 @@ def show(
 @click.argument("first")
 @click.argument("second")
 @storing.db
-@_testbeds
-@_branch
+@storing.testbeds
+@storing.branch
 @options.top
 @options.as_json
 def compare(
@@ -182,33 +180,22 @@ def compare(
 @history.command()
 @storing.db
 @click.option("-o", "--output", type=_PATH, required=True, metavar="DIR")
-@click.option(
-    "--repo",
-    default="https://github.com/tenstorrent/tt-metal",
-    show_default=True,
-    metavar="URL",
-    help="Where commits are linked to; '' for no links.",
-)
-@_testbeds
-@_branch
-def site(db: str, output: Path, repo: str, testbeds: tuple[str, ...], branch: str) -> None:
+@storing.commits
+@storing.testbeds
+@storing.branch
+def site(
+    db: str, output: Path, commits: str | None, testbeds: tuple[str, ...], branch: str
+) -> None:
     """Write a dashboard that works from disk and on GitHub Pages.
 
     \b
     tenspeed history site -o site
     """
-    import re
-
-    from tenspeed.errors import TenspeedError
     from tenspeed.history.read import read_history
     from tenspeed.render import terminal
     from tenspeed.render.site import write_site
 
-    if repo and not re.fullmatch(r"https?://[^\s@?#]+", repo):
-        raise TenspeedError(
-            "--repo: give a web address with no login, as https://github.com/OWNER/NAME."
-        )
-    write_site(output, read_history(db, branch, testbeds), repo or None)
+    write_site(output, read_history(db, branch, testbeds), commits)
     terminal.answer([terminal.safe(f"Wrote {output / 'index.html'}")], [])
 
 

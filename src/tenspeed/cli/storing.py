@@ -1,6 +1,7 @@
 """The flags that name the history's store."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -14,6 +15,34 @@ db = click.option(
     show_default=True,
     metavar="DB",
     help="A file, or a postgresql:// URL. Also TENSPEED_DB.",
+)
+branch = click.option(
+    "--branch", default="main", show_default=True, metavar="NAME", help="Read this branch's runs."
+)
+testbeds = click.option(
+    "--testbed", "testbeds", multiple=True, metavar="NAME", help="Only this one. Repeatable."
+)
+
+
+def web_address(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
+    if url and not re.fullmatch(r"https?://[^\s@/]+(?:/\S*)?", url):
+        raise click.BadParameter(
+            "give a web address with no login, as https://github.com/OWNER/NAME."
+        )
+    return url
+
+
+def _repository(ctx: click.Context, param: click.Parameter, url: str) -> str | None:
+    return (web_address(ctx, param, url) or "").rstrip("/").removesuffix(".git") or None
+
+
+commits = click.option(
+    "--commits",
+    default="https://github.com/tenstorrent/tt-metal",
+    callback=_repository,
+    show_default=True,
+    metavar="URL",
+    help="The repository that commits are linked to; '' for no links.",
 )
 FOR_RECORDING = ("db", "testbed", "branch")
 

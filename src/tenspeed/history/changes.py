@@ -12,7 +12,7 @@ from tenspeed.history.detect import Detection
 from tenspeed.history.model import Change, Track
 
 LASTING = 3  # runs
-_LEFT = 0.25  # a step is undone when so much of it is left, on a log scale
+LEFT = 0.25  # a step is undone when so much of it is left, on a log scale
 _ODD_PERCENT, _ODD_SHARE, _ODD_SERIES = 5, 0.2, 10  # so far off their levels, so many, at least
 
 
@@ -63,9 +63,10 @@ def _moved(
 ) -> Change:
     before, after = levels
     percent = worse_percent(before, after, track.series[series].higher_is_better)
-    mark = before * (after / before) ** _LEFT
+    mark = before * (after / before) ** LEFT
     back = np.flatnonzero((found.levels[series, span[1] :] - mark) * (after - before) < 0)
     undone = track.times[span[1] + back[0]] if lasts and len(back) else None
+    held = span[1] + np.flatnonzero(~np.isnan(track.samples[series, span[1] :]).all(axis=1))
     noise = 100 * float(found.noise[series])
     return _change(
         track,
@@ -77,6 +78,7 @@ def _moved(
         confidence=confidence,
         noise_percent=None if math.isnan(noise) else noise,
         open=percent > 0 and not undone,
+        confirmed=track.times[held[:LASTING][-1]] if lasts else None,
         undone=undone,
     )
 
@@ -101,7 +103,7 @@ def _lapses(
         if has_sample:
             seen = True
         elif (lasting and seen) or (failed and failed[0] and (lasting or current)):
-            first = (failed or stretch)[0]
+            first, third = (failed or stretch)[0], (failed or stretch)[LASTING - 1 :]
             span = runs[(stretch[0] if seen else first) - 1], runs[first]
             yield (
                 "failing" if failed else "vanished",
@@ -110,6 +112,7 @@ def _lapses(
                     series,
                     span,
                     open=current,
+                    confirmed=track.times[runs[third[0]]] if third else None,
                     undone=None if current else track.times[runs[stretch[-1] + 1]],
                     reason=track.failures.get((series, runs[first])),
                 ),

@@ -8,14 +8,15 @@ from dataclasses import replace
 from datetime import datetime
 from statistics import median
 
-from tenspeed.history.changes import changes_in
+from tenspeed.history.changes import LEFT, changes_in
 from tenspeed.history.detect import Detection
-from tenspeed.history.model import LAPSE, Change, Event, History, Track, event_id
+from tenspeed.history.model import LAPSE, Change, Event, History, Mark, Track, event_id
 from tenspeed.history.silences import silences
 from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
 
 NEAR = 2  # runs: noise can move a small step so far
+LARGE_PERCENT = 10  # worth a message on its own
 _WIDE = 10  # series: an event of so many takes in the vague steps near it
 _VAGUE = 4  # deviations: the run of a smaller step is in doubt
 _ALIKE = 1.25  # two wide shifts within this ratio of size are one that came in mid-sweep
@@ -47,7 +48,8 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
     for event in silences(tracks, now):
         alike = event.title, event.time.date(), event.open
         if other := lapses.get(alike):
-            event = replace(other, testbed=f"{other.testbed}, {event.testbed}")
+            testbeds, labels = f"{other.testbed}, {event.testbed}", [*other.tracks, *event.tracks]
+            event = replace(other, testbed=testbeds, tracks=labels)
         lapses[alike] = event
     return _ranked([*events, *lapses.values()])
 
@@ -58,11 +60,22 @@ def narrowed(history: History, testbeds: Sequence[str]) -> History:
     tracks, events = [history.tracks[n] for n in kept], []
     for event in history.events:
         if changes := [change for change in event.changes if change.testbed in testbeds]:
-            events.append(_event(event.id, event.kind, changes, _sizes(tracks)))
-        elif not {*event.testbed.split(", ")}.isdisjoint(testbeds):
+            events.append(part_of(event, changes))
+        elif any(track.label in event.tracks for track in tracks):
             events.append(event)
     detections = [history.detections[n] for n in kept]
     return replace(history, tracks=tracks, detections=detections, events=_ranked(events))
+
+
+def part_of(event: Event, changes: list[Change]) -> Event:
+    """The event as someone sees it who cares for these changes only."""
+    part = _event(event.id, event.kind, changes, Counter())
+    return marked(replace(part, whole_testbed=event.whole_testbed), event.mark)
+
+
+def marked(event: Event, mark: Mark | None) -> Event:
+    settled = mark is not None and mark.word != "acknowledged"
+    return replace(event, mark=mark, open=event.open and not settled)
 
 
 def _ranked(events: list[Event]) -> list[Event]:
@@ -123,6 +136,8 @@ def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> 
     worse, better = ([c for c in changes if (c.percent or 0) * sign > 0] for sign in (1, -1))
     moved = Counter((c.testbed, (c.percent or 0) > 0) for c in (*worse, *better))
     standing = [change for change in changes if change.open]
+    grave = any((change.percent or 100) >= _OPEN_PERCENT for change in standing)
+    fixed = _is_fixed([change for change in changes if (change.percent or 1) > 0])
     return Event(
         id=name,
         kind=kind,
@@ -133,12 +148,23 @@ def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> 
         title=_title(kind, changes, worse, better),
         # As squares, so that one large change outranks a crowd of slight ones.
         importance=100 * _WEIGHTS.get(kind, 1) * math.hypot(*map(_weight, changes)),
-        open=len(standing) >= _WIDE or any((c.percent or 100) >= _OPEN_PERCENT for c in standing),
+        open=not fixed and (grave or len(standing) >= _WIDE),
         whole_testbed=any(
             n >= max(_WIDE, _WHOLE_SHARE * sizes[bed]) for (bed, _), n in moved.items()
         ),
         changes=changes,
+        tracks=sorted({change.track for change in changes}),
+        confirmed=max((change.confirmed for change in changes if change.confirmed), default=None),
+        fixed=fixed,
     )
+
+
+def _is_fixed(worse: list[Change]) -> bool:
+    """What counted has come back, though slight changes of the same night may stay."""
+    left = [change for change in worse if not change.undone]
+    if not worse or any((change.percent or 100) >= LARGE_PERCENT for change in left):
+        return False
+    return math.hypot(*map(_weight, left)) <= LEFT * math.hypot(*map(_weight, worse))
 
 
 def _weight(change: Change) -> float:

@@ -1,5 +1,6 @@
 """What the history's commands work from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -53,8 +54,19 @@ class Change:
     confidence: float | None = None
     noise_percent: float | None = None  # of one run
     open: bool = True  # it is worse, and has not come back
+    confirmed: datetime | None = None  # its third run
     undone: datetime | None = None  # the first run after it came back
     reason: str | None = None  # of a failure
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What a person made of an event."""
+
+    word: str  # acknowledged, expected or noise
+    note: str | None
+    link: str | None
+    time: datetime
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,10 @@ class Event:
     open: bool
     whole_testbed: bool
     changes: list[Change]  # the largest first; none for an outage or a gap
+    tracks: Sequence[str] = ()  # their labels
+    confirmed: datetime | None = None  # when the last of it was known to hold
+    fixed: bool = False  # the level has returned, or the tests pass again
+    mark: Mark | None = None
 
 
 @dataclass(frozen=True, eq=False)

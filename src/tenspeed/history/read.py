@@ -18,6 +18,7 @@ from tenspeed.history.ids import with_lasting_ids
 from tenspeed.history.model import History, Series, Track
 from tenspeed.history.schema import measurements, runs
 from tenspeed.history.store import aware
+from tenspeed.history.triage import with_marks
 from tenspeed.records import MAIN, RERUN
 from tenspeed.units import count, listing
 
@@ -28,13 +29,15 @@ _AT_ONCE = 200  # runs
 _SAMPLES = msgspec.json.Decoder(list[list[float]])
 
 
-def read_history(place: str, branch: str = MAIN, testbeds: Sequence[str] = ()) -> History:
+def read_history(
+    place: str, branch: str = MAIN, testbeds: Sequence[str] = (), now: datetime | None = None
+) -> History:
     """Events are found on all testbeds, so that the choice of some changes no id."""
     with open_database(place) as database:
         tracks, warnings = _tracks(database, branch, testbeds, only=False)
         detections = [detect(track.samples) for track in tracks]
-        events = events_of(tracks, detections, datetime.now(timezone.utc))
-        events = with_lasting_ids(database, branch, tracks, events)
+        events = events_of(tracks, detections, now or datetime.now(timezone.utc))
+        events = with_marks(database, branch, with_lasting_ids(database, branch, tracks, events))
     whole = History(branch, tracks, detections, events, warnings)
     return narrowed(whole, testbeds) if testbeds else whole
 

@@ -44,3 +44,24 @@ events = sa.Table(
     sa.Column("seen_at", sa.DateTime, nullable=False),  # the run that it was last seen at
     sa.Column("tests", sa.Text, nullable=False),  # a JSON array
 )
+marks = sa.Table(
+    "tenspeed_marks",
+    metadata,
+    sa.Column("event", sa.Text, primary_key=True),
+    sa.Column("branch", sa.Text, primary_key=True),
+    sa.Column("word", sa.Text, nullable=False),
+    sa.Column("note", sa.Text),
+    sa.Column("link", sa.Text),
+    sa.Column("marked_at", sa.DateTime, nullable=False),
+    sa.Column("tests", sa.Text, nullable=False),  # a JSON array: the event's, at that time
+)
+deliveries = sa.Table(
+    "tenspeed_deliveries",
+    metadata,
+    sa.Column("recipient", sa.Text, nullable=False, index=True),  # never a secret
+    sa.Column("branch", sa.Text, nullable=False),
+    sa.Column("event", sa.Text, nullable=False),
+    sa.Column("recovery", sa.Boolean, nullable=False),
+    sa.Column("sent_at", sa.DateTime, nullable=False),
+    sa.Column("subjects", sa.Text, nullable=False),  # a JSON array of `alerts.Subject`
+)

@@ -1,6 +1,7 @@
 """Runs in which nothing was measured, and runs that never came."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from statistics import median
@@ -25,14 +26,21 @@ def silences(tracks: list[Track], now: datetime) -> Iterator[Event]:
 
 
 def _notice(
-    kind: str, track: Track, runs: tuple[int, int], title: str, size: float, current: bool
+    kind: str,
+    track: Track,
+    runs: tuple[int, int],
+    title: str,
+    size: float,
+    current: bool,
+    wait: timedelta = timedelta(),
 ) -> Event:
     previous, run = runs
     where = track.times[run], track.commits[run], track.commits[previous]
     title += f" ({track.label})" * (track.label != track.testbed)
     importance = 100 * LAPSE * (1 if current else min(1, size / 10) / 2)
     name = event_id(kind, track.label, track.times[run if kind == "outage" else previous])
-    return Event(name, kind, track.testbed, *where, title, importance, current, True, [])
+    event = Event(name, kind, track.testbed, *where, title, importance, current, True, [])
+    return replace(event, tracks=[track.label], confirmed=event.time + wait)
 
 
 def _outages(track: Track) -> Iterator[Event]:
@@ -61,4 +69,12 @@ def _gaps(track: Track, now: datetime | None) -> Iterator[Event]:
         if missed > 0:
             current, nights = after is now, count(missed, "night" if usual.days == 1 else "run")
             title = f"{nights} missing {'since' if current else 'after'} {before:%Y-%m-%d}"
-            yield _notice("gap", track, (run, run + (not current)), title, missed, current)
+            yield _notice(
+                "gap",
+                track,
+                (run, run + (not current)),
+                title,
+                missed,
+                current,
+                usual * 1.5 * current,
+            )

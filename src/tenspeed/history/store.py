@@ -15,6 +15,7 @@ from tenspeed.history.database import Database
 from tenspeed.history.schema import measurements, runs
 from tenspeed.records import UNKNOWN, Measurement, Run, digest
 
+BY_HAND = "set aside by hand"  # how such a run's `aside` begins
 _AT_ONCE = 20  # runs in a transaction: few enough that other writers get their turn
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SAMPLES = msgspec.json.Decoder(list[float])
@@ -70,17 +71,17 @@ def aware(time: datetime) -> datetime:
 
 
 def _add(connection: sa.Connection, run: Run) -> str:
-    labels = [*map(_text, (run.testbed, run.branch, run.workload, run.method, run.commit))]
+    labels = [*map(storable, (run.testbed, run.branch, run.workload, run.method, run.commit))]
     testbed, branch, workload, method, commit = labels
     rows = [
         (
-            _text(one.test),
-            _text(one.metric),
-            _text(one.unit),
+            storable(one.test),
+            storable(one.metric),
+            storable(one.unit),
             one.higher_is_better,
             fsum(one.samples) / len(one.samples) if one.samples else None,
             msgspec.json.encode(one.samples).decode(),
-            one.failure and _text(one.failure),
+            one.failure and storable(one.failure),
         )
         for one in run.measurements
     ]
@@ -96,13 +97,14 @@ def _add(connection: sa.Connection, run: Run) -> str:
         ),
         None,
     )
-    outcome = "added"
+    outcome, aside = "added", run.aside and storable(run.aside)
     if known:
         new = _fullness(run.aside, samples, testbed, commit, run.original)
         old = _fullness(known.aside, known.samples, known.testbed, known.commit_id, known.original)
         if new < old or (new == old and known.content == content):
             return "known"
         outcome = "replaced" if new > old else "changed"
+        aside = known.aside if (known.aside or "").startswith(BY_HAND) else aside
         connection.execute(sa.delete(measurements).where(measurements.c.run_id == known.id))
         connection.execute(sa.delete(runs).where(runs.c.id == known.id))
     number = connection.execute(
@@ -117,7 +119,7 @@ def _add(connection: sa.Connection, run: Run) -> str:
             "method": method,
             "measured_at": naive(run.time),
             "commit_id": commit,
-            "aside": run.aside and _text(run.aside),
+            "aside": aside,
             "echo": run.echo,
             "original": run.original and zlib.compress(run.original, 1),
         },
@@ -139,8 +141,9 @@ def _fullness(
     aside: str | None, samples: int, testbed: str, commit: str, file: bytes | None
 ) -> tuple[int, ...]:
     """Of two forms of one run, the greater is kept."""
-    return aside is None, samples, testbed != UNKNOWN, commit != UNKNOWN, file is not None
+    whole = aside is None or aside.startswith(BY_HAND)
+    return whole, samples, testbed != UNKNOWN, commit != UNKNOWN, file is not None
 
 
-def _text(text: str) -> str:
+def storable(text: str) -> str:
     return text if text.isprintable() else _UNSTORABLE.sub("?", text)

@@ -13,7 +13,7 @@ from tenspeed.render.terminal import safe
 
 WEBHOOK = "SLACK_WEBHOOK_URL"
 MOST_CHARACTERS = 4000
-_LINE = 300
+_LINE = 600
 _TRIES, _TIMEOUT_S, _LONGEST_WAIT_S = 3, 10, 60
 
 
@@ -58,12 +58,12 @@ def is_set_up() -> bool:
     return bool(os.environ.get(WEBHOOK, "").strip())
 
 
-def post(text: str) -> str | None:
+def post(text: str, variable: str = WEBHOOK) -> str | None:
     """Why it was not delivered, if it was not."""
     from slack_sdk.webhook import WebhookClient
 
     silent = logging.Logger("slack", logging.CRITICAL)
-    url = os.environ[WEBHOOK].strip()
+    url = os.environ[variable].strip()
     client = WebhookClient(url, timeout=_TIMEOUT_S, logger=silent, retry_handlers=[])
     for attempt in range(1, _TRIES + 1):
         wait = attempt
@@ -83,4 +83,4 @@ def post(text: str) -> str | None:
         if attempt == _TRIES or wait > _LONGEST_WAIT_S:
             break
         time.sleep(wait)
-    return f"Slack was not told: {why}. Check {WEBHOOK}."
+    return f"Slack was not told: {why}. Check {variable}."

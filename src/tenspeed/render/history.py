@@ -56,39 +56,44 @@ def changes_lines(
     if older := sum(event.open for event in history.events) - sum(e.open for e in recent):
         notes.append(f"{count(older, 'older event')} still open; --since DATE goes further back.")
     if others := sum(not event.open for event in history.events) * (not everything):
-        notes.append(f"--all adds the {others:,} that are faster, slight or over.")
+        notes.append(f"--all adds the {others:,} that are faster, slight, fixed or settled.")
     return sections(
         [heading(title), *paragraph(about)], *map(_event, shown), paragraph(" ".join(notes))
     )
 
 
 def _event(event: Event) -> list[str]:
-    facts = [f"{event.time:%Y-%m-%d}", event.testbed]
-    facts += [commit_range(event)] * (event.kind != "gap")
-    facts += ["a shift of the whole testbed"] * (event.whole_testbed and bool(event.changes))
-    facts += ["over"] * (not event.open and any(c.undone for c in event.changes[:1]))
     indent = " " * 10
     first, *rest = paragraph(event.title, indent, hang="")
-    lines = [
-        heading(f"{event.id}  {first.lstrip()}"),
-        *rest,
-        *paragraph(", ".join(facts), indent, hang=""),
-    ]
+    lines = [heading(f"{event.id}  {first.lstrip()}"), *rest]
+    lines += paragraph(facts_of(event) + (", fixed" if event.fixed else ""), indent, hang="")
+    if mark := event.mark:
+        words = filter(None, [f"Marked {mark.word} on {mark.time:%Y-%m-%d}", mark.note, mark.link])
+        lines += paragraph(": ".join(words), indent, hang="")
     for change in event.changes[:_SCREEN_CHANGES]:
-        what = change.reason or ""
-        if change.percent is not None:
-            levels = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)}"
-            way = "slower" if change.percent > 0 else "faster"
-            what = f"{abs(change.percent):,.1f}% {way}, {levels}"
-            what += (
-                f", confidence {change.confidence:.2f}" if (change.confidence or 1) < 0.995 else ""
-            )
-        if what:
-            where = f" on {change.track}" * (change.track != event.testbed)
-            lines += paragraph(
-                f"{name_of(change.test, change.metric)}{where}: {what}", indent + "  "
-            )
+        lines += paragraph(change_line(change, event), indent + "  ")
     return lines
+
+
+def facts_of(event: Event) -> str:
+    facts = [f"{event.time:%Y-%m-%d}", event.testbed]
+    if event.kind != "gap":
+        facts.append(commit_range(event))
+    if event.whole_testbed and event.changes:
+        facts.append("a shift of the whole testbed")
+    return ", ".join(facts)
+
+
+def change_line(change: Change, event: Event) -> str:
+    name = name_of(change.test, change.metric)
+    if change.track != event.testbed:
+        name += f" on {change.track}"
+    if change.percent is None:
+        return f"{name}: {change.reason}" if change.reason else name
+    way = "slower" if change.percent > 0 else "faster"
+    levels = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)}"
+    doubt = f", confidence {change.confidence:.2f}" if (change.confidence or 1) < 0.995 else ""
+    return f"{name}: {abs(change.percent):,.1f}% {way}, {levels}{doubt}"
 
 
 def changes_json(history: History, since: datetime | None) -> bytes:

@@ -19,6 +19,7 @@ from tenspeed.run import process
 
 FIGURES = "TENSPEED_FAILURES"  # names a file, where a tenspeed inside the job notes what failed
 _MODEL_REPORTS = "perf_*_????_??_??.csv", "device_perf_*_????_??_??.csv"
+_SECRETS = "SLACK_WEBHOOK_URL", "TENSPEED_SMTP_URL"
 _LAST_LINES = 5
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
@@ -94,7 +95,7 @@ def _environment(job: Job) -> dict[str, str]:
         usual |= {"PYTHONPATH": home, "LD_LIBRARY_PATH": f"{home}/build/lib"}
     own = {"ARCH_NAME": job.arch} if job.arch else {}
     whole = {**usual, **os.environ, **own, **{name: str(value) for name, value in job.env.items()}}
-    return {name: value for name, value in whole.items() if name != "SLACK_WEBHOOK_URL"}
+    return {name: value for name, value in whole.items() if not name.startswith(_SECRETS)}
 
 
 def _stamps(pattern: str) -> dict[Path, tuple[int, int, int]]:

@@ -21,6 +21,15 @@ function changeLine(change, ...subject) {
   return make("div", { class: "change" }, make("span", {}, subject), outcome);
 }
 
+const markLine = ({ word, note, link, time }) =>
+  make(
+    "p",
+    { class: "triage" },
+    make("span", { class: "muted" }, `Marked ${word} on ${dateOf(time)}. `),
+    note,
+    /^https?:\/\//.test(link) && [" ", make("a", { href: link, rel: "noreferrer" }, link)],
+  );
+
 function eventCard(event, alone = false) {
   const mark = (text, plain) => make("mark", { class: plain ? "plain" : false }, text);
   const sameCode = event.commit == event.previous_commit && isKnown(event.commit);
@@ -68,8 +77,11 @@ function eventCard(event, alone = false) {
       ),
       mark(kindOf(event), true),
       event.open && mark("open"),
+      event.fixed && mark("fixed", true),
+      event.mark && mark(event.mark.word, true),
       event.whole_testbed && mark("whole testbed"),
       sameCode && event.kind != "gap" && mark("same commit: not the code's doing"),
+      event.mark && markLine(event.mark),
     ),
     make(
       "div",
@@ -87,7 +99,7 @@ function changesView(view) {
   const found = data.events.filter(
     (e) =>
       (!kind || e.kind == kind) &&
-      matches(e.title, e.testbed, e.commit, e.id, dateOf(e.time), e.changes.map(nameOf).join(" ")),
+      matches(e.title, e.testbed, e.commit, e.id, e.mark?.word ?? "", dateOf(e.time), e.changes.map(nameOf).join(" ")),
   );
   const days = `the ${data.recent_days} days to ${dateOf(data.newest)}`;
   const part = (recent, open) => found.filter((e) => isRecent(e) == recent && e.open == open);

@@ -37,6 +37,21 @@ def upgrade() -> None:
         *_texts("branch", "testbed", "tests"),
         sa.Column("seen_at", sa.DateTime, nullable=False),
     )
+    op.create_table(
+        "tenspeed_marks",
+        sa.Column("event", sa.Text, primary_key=True),
+        sa.Column("branch", sa.Text, primary_key=True),
+        *_texts("word", "tests"),
+        *_texts("note", "link", nullable=True),
+        sa.Column("marked_at", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "tenspeed_deliveries",
+        sa.Column("recipient", sa.Text, nullable=False, index=True),
+        *_texts("branch", "event", "subjects"),
+        sa.Column("recovery", sa.Boolean, nullable=False),
+        sa.Column("sent_at", sa.DateTime, nullable=False),
+    )
     op.execute(
         "CREATE VIEW tenspeed_results AS "
         "SELECT r.id AS run_id, r.measured_at, r.testbed, r.branch, r.workload, r.method, "

@@ -1,0 +1,110 @@
+"""`history alert` and `history triage`."""
+
+from datetime import datetime, timezone
+
+import click
+
+from tenspeed.cli import options, storing
+from tenspeed.errors import TenspeedError
+
+
+@click.command()
+@storing.db
+@click.option("--dry-run", is_flag=True, help="Show the messages, and send nothing.")
+@storing.commits
+@storing.branch
+@options.as_json
+@click.pass_context
+def alert(
+    ctx: click.Context, db: str, dry_run: bool, commits: str | None, branch: str, as_json: bool
+) -> None:
+    """Tell people, once, what got slower, failed, never ran or recovered.
+
+    It sends what was confirmed in the last 14 days to SLACK_WEBHOOK_URL, and to those whom
+    [alerts] in the settings names. If a delivery fails it exits 1, and tries that again next time.
+
+    \b
+    tenspeed history alert --dry-run
+    """
+    from tenspeed.formats.alert_settings import read_alert_settings
+    from tenspeed.history.read import read_history
+    from tenspeed.jobs.alert import alert as tell
+    from tenspeed.jobs.alert import recipients
+    from tenspeed.render import terminal
+    from tenspeed.render.export import SCHEMA, json_bytes
+    from tenspeed.units import count
+
+    settings = read_alert_settings(*ctx.meta.get("alerts", (None, {})))
+    recipients(settings, dry_run=dry_run)  # before the slow part
+    now = datetime.now(timezone.utc)
+    history = read_history(db, branch, now=now)
+    done = [*tell(db, history, settings, commits, now, dry_run=dry_run)]
+    failed = [one for one in done if one.failure]
+    verb = "Would send" if dry_run else "Sent"
+    lines = [f"{verb} {count(len(done) - len(failed), 'message')}."]
+    for one in (one for one in done if not one.failure):
+        title = terminal.safe(f"To {one.recipient}: {one.title}")
+        lines += ["", terminal.heading(title), *one.text.splitlines()] if dry_run else [title]
+    warnings = [
+        f"Event {one.event} to {one.recipient} is kept for next time: {one.failure}"
+        for one in failed
+    ]
+    document = {"schema": SCHEMA, "dry_run": dry_run, "messages": done, "warnings": warnings}
+    with terminal.ending(failed=bool(failed)):
+        terminal.answer(json_bytes(document) if as_json else lines, warnings)
+
+
+@click.command()
+@click.argument("name", metavar="EVENT|RUN")
+@click.argument(
+    "word", type=click.Choice(["acknowledged", "expected", "noise", "new", "aside", "restored"])
+)
+@click.option("--note", metavar="TEXT", help="Why, or who has it.")
+@click.option("--link", metavar="URL", callback=storing.web_address, help="To an issue or a fix.")
+@storing.db
+@storing.testbeds
+@storing.branch
+def triage(
+    name: str,
+    word: str,
+    note: str | None,
+    link: str | None,
+    db: str,
+    testbeds: tuple[str, ...],
+    branch: str,
+) -> None:
+    """Mark an event, or set a bad run aside.
+
+    An event is acknowledged, expected or noise; `new` takes the mark off. A run, named by its
+    commit or its day or minute in UTC, is set `aside` or `restored`. Nothing is deleted.
+
+    \b
+    tenspeed history triage 54d4d2b8 expected --note 'More accurate polygamma'
+    tenspeed history triage 2026-05-21 aside --testbed n150/small --note 'Edited by hand'
+    """
+    from tenspeed.history.database import open_database
+    from tenspeed.history.model import Mark
+    from tenspeed.history.read import read_history
+    from tenspeed.history.triage import put_mark, set_aside
+    from tenspeed.render import terminal
+    from tenspeed.units import count
+
+    if word in ("aside", "restored"):
+        why = " ".join(filter(None, [note, link]))
+        with open_database(db) as database:
+            runs = set_aside(database, branch, testbeds, name, why, aside=word == "aside")
+        lines = [f"{'Set aside' if word == 'aside' else 'Restored'} {count(len(runs), 'run')}:"]
+        lines += (f"  {run.time:%Y-%m-%dT%H:%M}  {run.commit[:8]}  {run.testbed}" for run in runs)
+    else:
+        event = next((e for e in read_history(db, branch).events if e.id == name), None)
+        if not event:
+            raise TenspeedError(
+                f"No event has the id {name!r}. Take one from `tenspeed history changes --all`."
+            )
+        if old := event.mark:
+            note, link = old.note if note is None else note, old.link if link is None else link
+        mark = Mark(word, note or None, link or None, datetime.now(timezone.utc))
+        with open_database(db) as database:
+            put_mark(database, branch, event, None if word == "new" else mark)
+        lines = [f"{event.id} is now {word}: {event.title}"]
+    terminal.answer([*map(terminal.safe, lines)], [])

@@ -1,0 +1,97 @@
+"""What people decide: a mark on an event, or that a run does not count."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from tenspeed.errors import TenspeedError
+from tenspeed.history.database import Database
+from tenspeed.history.events import marked
+from tenspeed.history.model import Event, Mark
+from tenspeed.history.schema import marks, runs
+from tenspeed.history.store import BY_HAND, aware, naive, storable
+
+_LEAST_COMMIT = 7  # characters
+
+
+class RunName(NamedTuple):
+    testbed: str
+    time: datetime
+    commit: str
+
+
+def with_marks(database: Database, branch: str, events: list[Event]) -> list[Event]:
+    with database.reading() as connection:
+        rows = {
+            row.event: row for row in connection.execute(marks.select().filter_by(branch=branch))
+        }
+    found = []
+    for event in events:
+        row = rows.get(event.id)
+        # A track's creep is one event for good, so a mark is only for the tests that it had.
+        if not row or (event.kind == "creep" and not {*_tests(event)} <= {*json.loads(row.tests)}):
+            found.append(event)
+        else:
+            found.append(marked(event, Mark(row.word, row.note, row.link, aware(row.marked_at))))
+    return found
+
+
+def put_mark(database: Database, branch: str, event: Event, mark: Mark | None) -> None:
+    where = {"event": event.id, "branch": branch}
+    with database.writing() as connection:
+        connection.execute(marks.delete().filter_by(**where))
+        if mark:
+            texts = {"note": mark.note, "link": mark.link, "tests": json.dumps(_tests(event))}
+            connection.execute(
+                marks.insert().values(
+                    **where,
+                    **{name: text and storable(text) for name, text in texts.items()},
+                    word=mark.word,
+                    marked_at=naive(mark.time),
+                )
+            )
+
+
+def _tests(event: Event) -> list[str]:
+    return sorted({change.test for change in event.changes})
+
+
+def set_aside(
+    database: Database,
+    branch: str,
+    testbeds: Sequence[str],
+    name: str,
+    note: str | None,
+    *,
+    aside: bool,
+) -> list[RunName]:
+    """The runs of a commit, a day or a minute, which are now set aside or brought back."""
+    why = storable(f"{BY_HAND}: {note}" if note else BY_HAND) if aside else None
+    columns = runs.c.id, runs.c.testbed, runs.c.measured_at, runs.c.commit_id, runs.c.aside
+    every = sa.select(*columns).filter_by(branch=branch).order_by(runs.c.measured_at)
+    with database.writing() as connection:
+        chosen = [
+            run
+            for run in connection.execute(every)
+            if _is_named(name, run.commit_id, run.measured_at)
+            and (not testbeds or run.testbed in testbeds)
+            and (run.aside.startswith(BY_HAND) if run.aside else aside)
+        ]
+        if not chosen:
+            which = "in a series" if aside else "that was set aside"
+            raise TenspeedError(
+                f"{database.name}: no run {which} is {name!r}. Give a measured commit, or a day or "
+                "minute in UTC, as 2026-05-21 or 2026-05-21T02:04."
+            )
+        ids = [run.id for run in chosen]
+        connection.execute(runs.update().where(runs.c.id.in_(ids)).values(aside=why))
+    return [RunName(run.testbed, aware(run.measured_at), run.commit_id) for run in chosen]
+
+
+def _is_named(name: str, commit: str, time: datetime) -> bool:
+    if name == commit or (len(name) >= _LEAST_COMMIT and commit.startswith(name)):
+        return True
+    return name in (f"{time:%Y-%m-%d}", f"{time:%Y-%m-%dT%H:%M}", f"{time:%Y-%m-%dT%H:%M:%S}")
