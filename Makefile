@@ -4,7 +4,7 @@ HISTORY ?= ../shared/data/history
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-pages bench-site lock
+.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -44,6 +44,12 @@ bench-history: .venv/installed
 
 bench-detection: .venv/installed .venv-detectors/installed
 	$(BIN)/python benchmarks/detection.py $(HISTORY) .venv-detectors/bin/python
+
+bench-alerts: .venv/installed
+	$(BIN)/python benchmarks/alerts.py $(HISTORY)
+
+bench-bisect: .venv/installed
+	$(BIN)/python benchmarks/bisection.py
 
 # Needs Chromium.
 bench-pages: .venv/dev

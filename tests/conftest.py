@@ -61,7 +61,16 @@ def _tell_nobody(monkeypatch):
     for name in [
         n
         for n in os.environ
-        if n.startswith(("GITHUB_", "SLACK_", "TENSPEED_FAILURES", "TENSPEED_DB", "TENSPEED_SMTP"))
+        if n.startswith(
+            (
+                "GITHUB_",
+                "SLACK_",
+                "TENSPEED_FAILURES",
+                "TENSPEED_DB",
+                "TENSPEED_SMTP",
+                "TENSPEED_GIT",
+            )
+        )
     ]:
         monkeypatch.delenv(name)
 

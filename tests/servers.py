@@ -1,10 +1,13 @@
-"""Slack, held to Slack's rules, and a mail server. Both are on loopback."""
+"""Slack, held to Slack's rules, a mail server and a git server. All are on loopback."""
 
+import base64
 import email
 import email.policy
 import json
+import os
 import re
 import socket
+import subprocess
 import threading
 import time
 from contextlib import contextmanager
@@ -78,3 +81,36 @@ def mail_server(**options):
         yield box
     finally:
         controller.stop()
+
+
+@contextmanager
+def git_server(root, password):
+    """git's own HTTP backend, behind a login."""
+
+    class Backend(BaseHTTPRequestHandler):
+        def do_GET(self):
+            login = base64.b64decode(self.headers.get("Authorization", "")[6:]).decode()
+            if not login.endswith(f":{password}"):
+                self.wfile.write(b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
+                return
+            path, _, query = self.path.partition("?")
+            env = {"GIT_PROJECT_ROOT": str(root), "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "me"}
+            env |= {"PATH_INFO": path.replace("%20", " "), "QUERY_STRING": query}
+            env |= {
+                "REQUEST_METHOD": self.command,
+                "CONTENT_TYPE": self.headers["Content-Type"] or "",
+            }
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            said = subprocess.check_output(
+                ["git", "http-backend"], input=body, env=os.environ | env
+            )
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + said)
+
+        do_POST = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Backend) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from tenspeed.cli.baseline import baseline
+from tenspeed.cli.bisect import bisect
 from tenspeed.cli.check import check
 from tenspeed.cli.classic import classic
 from tenspeed.cli.diff import diff
@@ -50,6 +51,7 @@ class _Commands(click.Group):
         merge,
         suite,
         history,
+        bisect,
         doctor,
         classic,
     ],

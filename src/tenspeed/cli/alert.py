@@ -5,7 +5,6 @@ from datetime import datetime, timezone
 import click
 
 from tenspeed.cli import options, storing
-from tenspeed.errors import TenspeedError
 
 
 @click.command()
@@ -96,11 +95,7 @@ def triage(
         lines = [f"{'Set aside' if word == 'aside' else 'Restored'} {count(len(runs), 'run')}:"]
         lines += (f"  {run.time:%Y-%m-%dT%H:%M}  {run.commit[:8]}  {run.testbed}" for run in runs)
     else:
-        event = next((e for e in read_history(db, branch).events if e.id == name), None)
-        if not event:
-            raise TenspeedError(
-                f"No event has the id {name!r}. Take one from `tenspeed history changes --all`."
-            )
+        event = read_history(db, branch).event(name)
         if old := event.mark:
             note, link = old.note if note is None else note, old.link if link is None else link
         mark = Mark(word, note or None, link or None, datetime.now(timezone.utc))

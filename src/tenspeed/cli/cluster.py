@@ -1,18 +1,18 @@
 """The flags that send a command's shards to Slurm."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from tenspeed.cli.storing import FOR_RECORDING
 from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
     from tenspeed.run.slurm import Array
 
-_NOT_FOR_TASKS = ("slurm", "sbatch", "output", "as_json", *FOR_RECORDING)
+_NOT_FOR_TASKS = ("slurm", "sbatch", "output", "as_json", "upload", "db", "testbed", "branch")
 
 
 def slurm(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,6 +27,11 @@ def slurm(command: Callable[..., Any]) -> Callable[..., Any]:
         "--sbatch", default="", metavar="FLAGS", help="For sbatch: '-p wormhole --exclusive'."
     )
     return shards(options(command))
+
+
+def is_task(shard: str | None) -> bool:
+    """Of shards on Slurm, only their merge is a result."""
+    return bool(shard and os.environ.get("SLURM_ARRAY_TASK_ID"))
 
 
 def array() -> "Array":

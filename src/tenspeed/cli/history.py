@@ -8,7 +8,6 @@ from tenspeed.cli import options, storing
 from tenspeed.cli.alert import alert, triage
 from tenspeed.cli.publish import publish
 
-_PATH = click.Path(path_type=Path)
 _TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"])
 
 
@@ -30,9 +29,9 @@ def history() -> None:
 
 
 @history.command("import")
-@click.argument("paths", metavar="PATH...", type=_PATH, nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", type=options.PATH, nargs=-1, required=True)
 @storing.db
-@click.option("--testbed", metavar="BOARD/SHAPE", help="By default, from the file or its path.")
+@storing.testbed
 @click.option("--branch", metavar="NAME", help="By default, from the file, or main.")
 @click.option("--commit", metavar="ID", help="For files that name none.")
 @click.option("--time", type=_TIME, callback=_utc, metavar="TIME", help="For files that have none.")
@@ -179,7 +178,7 @@ def compare(
 
 @history.command()
 @storing.db
-@click.option("-o", "--output", type=_PATH, required=True, metavar="DIR")
+@click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR")
 @storing.commits
 @storing.testbeds
 @storing.branch
@@ -204,7 +203,7 @@ def site(
 @click.option(
     "-o",
     "--output",
-    type=_PATH,
+    type=options.PATH,
     required=True,
     metavar="PATH",
     help="A .csv, a .parquet, or a folder.",

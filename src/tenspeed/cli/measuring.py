@@ -12,6 +12,7 @@ import click
 python = click.option(
     "--python", metavar="PATH", help="The Python that has ttnn. By default, `python` on PATH."
 )
+shape = click.option("--shape", metavar="N,N...", help="Of the tensors; it sets PERF_SHAPE.")
 timezone = click.option(
     "--timezone", default="UTC", metavar="ZONE", help="Of stamps: UTC, Asia/Kolkata, +05:30."
 )

@@ -5,12 +5,12 @@ import click
 from tenspeed.cli import actions, measuring, options
 from tenspeed.cli.sweep import show_sweep
 
-_PATH = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("paths", metavar="FILE_OR_DIR...", type=_PATH, nargs=-1, required=True)
-@click.option("-o", "--output", type=_PATH, default=".", metavar="DIR", help="For the result.")
+@click.argument("paths", metavar="FILE_OR_DIR...", type=options.PATH, nargs=-1, required=True)
+@click.option(
+    "-o", "--output", type=options.PATH, default=".", metavar="DIR", help="For the result."
+)
 @click.option(
     "--allow-mixed", is_flag=True, help="Merge shards of other commits, boards or shapes."
 )

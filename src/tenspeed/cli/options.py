@@ -1,9 +1,12 @@
 """Flags that mean the same in several commands."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
+
+PATH = click.Path(path_type=Path)
 
 arch = click.option(
     "--arch",

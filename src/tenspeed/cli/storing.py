@@ -1,12 +1,13 @@
 """The flags that name the history's store."""
 
-import os
 import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import click
+
+from tenspeed.cli import cluster
 
 db = click.option(
     "--db",
@@ -18,6 +19,9 @@ db = click.option(
 )
 branch = click.option(
     "--branch", default="main", show_default=True, metavar="NAME", help="Read this branch's runs."
+)
+testbed = click.option(
+    "--testbed", metavar="BOARD/SHAPE", help="By default, from the file or its path."
 )
 testbeds = click.option(
     "--testbed", "testbeds", multiple=True, metavar="NAME", help="Only this one. Repeatable."
@@ -44,7 +48,6 @@ commits = click.option(
     metavar="URL",
     help="The repository that commits are linked to; '' for no links.",
 )
-FOR_RECORDING = ("db", "testbed", "branch")
 
 
 def with_recorder(command: Callable[..., None]) -> Callable[..., None]:
@@ -56,8 +59,7 @@ def with_recorder(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(db: str | None, testbed: str | None, branch: str | None, **flags: Any) -> None:
         recorder = None
-        # Of shards on Slurm, only their merge is a result.
-        if db and not (flags.get("shard") and os.environ.get("SLURM_ARRAY_TASK_ID")):
+        if db and not cluster.is_task(flags.get("shard")):
             from tenspeed.jobs.recording import Recorder
 
             recorder = Recorder(db, testbed, branch)

@@ -12,13 +12,14 @@ from tenspeed.cli import actions, cluster, measuring, options, storing
 if TYPE_CHECKING:
     from tenspeed.jobs.recording import Recorder
 
-_PATH = click.Path(path_type=Path)
 _SELECTION = [
-    click.argument("path", metavar="SUITE.yaml", type=_PATH),
+    click.argument("path", metavar="SUITE.yaml", type=options.PATH),
     click.option("--name", "names", multiple=True, help="Only this job; * is anything."),
     click.option("--team", "teams", multiple=True, help="Only this team's jobs."),
     click.option("--model", "models", multiple=True, help="Only this model's jobs."),
-    click.option("--sku-config", type=_PATH, metavar="FILE", help="tt-metal's table of SKUs."),
+    click.option(
+        "--sku-config", type=options.PATH, metavar="FILE", help="tt-metal's table of SKUs."
+    ),
 ]
 
 
@@ -37,7 +38,7 @@ def suite() -> None:
 @click.option(
     "-o",
     "--output",
-    type=_PATH,
+    type=options.PATH,
     default="generated/suite",
     metavar="DIR",
     help="For logs and results.",

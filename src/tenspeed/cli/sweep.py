@@ -1,16 +1,14 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tenspeed.cli import actions, cluster, measuring, options, storing
+from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
     from tenspeed.jobs.recording import Recorder
     from tenspeed.jobs.sweep import Swept
     from tenspeed.run.profiler import Profiler
-
-_PATH = click.Path(path_type=Path)
 
 
 @click.command()
@@ -34,7 +32,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--isolate", is_flag=True, help="Give each test a launch of its own.")
 @click.option("--shard", metavar="I/N", help="Take this part of the tests, from 1.")
 @click.option(
-    "--balance", type=_PATH, metavar="FILE", help="Even out shards by this result's times."
+    "--balance", type=options.PATH, metavar="FILE", help="Even out shards by this result's times."
 )
 @click.option("--rerun", is_flag=True, help="Measure only what the newest result in DIR lacks.")
 @click.option(
@@ -46,11 +44,14 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--reset-after-hang", "reset", is_flag=True, help="Reset that card, with tt-smi.")
 @click.option("--board", metavar="NAME", help="To record, such as p100a. By default it is assumed.")
-@click.option("--shape", metavar="N,N...", help="Of the tensors; it sets PERF_SHAPE.")
+@measuring.shape
 @click.option("--dtype", type=click.Choice(["bfloat16", "float32", "int32"]))
 @click.option("--layout", type=click.Choice(["tile", "row_major"]))
 @click.option("--memory", type=click.Choice(["dram", "l1"]))
-@click.option("-o", "--output", type=_PATH, default=".", metavar="DIR", help="For the results.")
+@click.option(
+    "-o", "--output", type=options.PATH, default=".", metavar="DIR", help="For the results."
+)
+@click.option("--upload", metavar="URL", help="Publish the result to the dashboard's repository.")
 @cluster.slurm
 @measuring.timezone
 @options.as_json
@@ -64,6 +65,7 @@ def sweep(
     as_json: bool,
     slurm: int,
     sbatch: str,
+    upload: str | None,
     **flags: Any,
 ) -> None:
     """Time many pytest tests in a few launches of the profiler.
@@ -96,7 +98,31 @@ def sweep(
     about = done.sweep.metadata
     all_skipped = about.skipped and not done.sweep.results
     incomplete = about.unfinished or about.missing_shards
-    show_sweep(done, failed=bool(about.failures or incomplete or all_skipped), as_json=as_json)
+    uploaded = not upload or cluster.is_task(request.shard) or _upload(done, upload)
+    failed = bool(about.failures or incomplete or all_skipped or not uploaded)
+    show_sweep(done, failed=failed, as_json=as_json)
+
+
+def _upload(done: "Swept", repo: str) -> bool:
+    """The result is shown whatever becomes of it."""
+    from tenspeed.formats.as_runs import Given
+    from tenspeed.jobs.publish import publish
+    from tenspeed.render.terminal import note
+    from tenspeed.run.git import current_branch
+
+    flags = click.get_current_context().params
+    given = Given(flags["testbed"], flags["branch"] or current_branch())
+    try:
+        sent = publish([done.path], repo, given)
+    except TenspeedError as error:
+        failure: str | None = str(error)
+    else:
+        note(*sent.lines)
+        done.warnings.extend(sent.warnings)
+        failure = sent.failure
+    if failure:
+        done.warnings.append(f"{failure} `tenspeed history publish {done.path}` uploads it later.")
+    return not failure
 
 
 def show_sweep(done: "Swept", *, failed: bool, as_json: bool) -> None:

@@ -140,6 +140,12 @@ def _testbed(sweep: Sweep, given: Given) -> str | None:
     return "/".join(filter(None, [about.board, "-".join(filter(None, words))]))
 
 
+def shape_of(testbed: str) -> str | None:
+    """For `--shape`, if it is not the usual one."""
+    word = testbed.partition("/")[2].partition("-")[0]
+    return "1,1,1024,1024" if word == "large" else word if word[:1].isdecimal() else None
+
+
 def of_benchmark(record: BenchmarkRun, given: Given) -> Run:
     """The iterations of a step, less its warm-up, are the samples."""
     setting = (record.config_params or {}).get("setting")

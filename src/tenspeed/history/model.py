@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
+from tenspeed.errors import TenspeedError
 from tenspeed.history.detect import Detection
 from tenspeed.records import digest
 
@@ -97,6 +98,14 @@ class History:
     detections: list[Detection]  # one for each track
     events: list[Event]  # the most important first
     warnings: list[str]
+
+    def event(self, name: str) -> Event:
+        for event in self.events:
+            if event.id == name:
+                return event
+        raise TenspeedError(
+            f"No event has the id {name!r}. Take one from `tenspeed history changes --all`."
+        )
 
 
 def event_id(*parts: object) -> str:

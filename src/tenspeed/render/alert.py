@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from tenspeed.formats.alert_settings import AlertSettings, Owner
+from tenspeed.formats.as_runs import shape_of
 from tenspeed.history.alerts import Alert
 from tenspeed.history.model import Event, History
 from tenspeed.records import UNKNOWN
@@ -57,7 +58,8 @@ def message_of(
     if event.kind == "jump":
         parts.append(("It has not yet held for three runs. If it does, no message repeats it.", []))
     if command := _bisect(event, history):
-        parts.append(("To find the commit:", [f"{command} {settings.bisect}".strip()]))
+        where = event.changes[0].testbed
+        parts.append((f"To find the commit, on {where}:", [f"{command} {settings.bisect}".strip()]))
     parts.append(("To take it on:", [f"tenspeed history triage {event.id} acknowledged"]))
     return Message(f"{event.title} ({event.testbed})", owners, links, parts)
 
@@ -80,7 +82,7 @@ def _bisect(event: Event, history: History) -> str | None:
     words = ["--good", good, "--bad", bad]
     if track.method in _SWEEPS:
         words += ["--test", change.test]
-        words += ["--shape", "1,1,1024,1024"] if change.testbed.endswith("/large") else []
+        words += ["--shape", shape] if (shape := shape_of(change.testbed)) else []
     if not all(map(_PLAIN.fullmatch, words[1::2])):
         words = ["--event", event.id]
     if track.method not in _SWEEPS:

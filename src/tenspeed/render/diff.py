@@ -152,29 +152,30 @@ def _bars(deltas: Iterable[float]) -> Column:
 
 
 def diff_json(result: Diff) -> bytes:
+    return json_bytes({"schema": SCHEMA, **diff_fields(result)})
+
+
+def diff_fields(result: Diff) -> dict[str, object]:
     def side(samples: list[Sample]) -> dict[str, object]:
         about = about_run(*samples)
         del about["schema"]
         return about | {"layers": [len(sample.stack) for sample in samples]}
 
     delta = result.after_ns - result.before_ns
-    return json_bytes(
-        {
-            "schema": SCHEMA,
-            "verdict": result.verdict,
-            "before_ns": result.before_ns,
-            "after_ns": result.after_ns,
-            "delta_ns": delta,
-            "percent": 100 * delta / result.before_ns,
-            "interval_ns": result.interval_ns,
-            "changes_interval_ns": result.changes_interval_ns,
-            "one_repeat": result.one_repeat,
-            "before": side(result.before),
-            "after": side(result.after),
-            "ops": result.ops,
-            "changes": result.changes,
-            "layers": result.layers.to_dicts(),
-            "categories": result.categories.to_dicts(),
-            "warnings": result.warnings,
-        }
-    )
+    return {
+        "verdict": result.verdict,
+        "before_ns": result.before_ns,
+        "after_ns": result.after_ns,
+        "delta_ns": delta,
+        "percent": 100 * delta / result.before_ns,
+        "interval_ns": result.interval_ns,
+        "changes_interval_ns": result.changes_interval_ns,
+        "one_repeat": result.one_repeat,
+        "before": side(result.before),
+        "after": side(result.after),
+        "ops": result.ops,
+        "changes": result.changes,
+        "layers": result.layers.to_dicts(),
+        "categories": result.categories.to_dicts(),
+        "warnings": result.warnings,
+    }

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeVar
 
 from tenspeed.errors import TenspeedError
@@ -98,8 +99,12 @@ def measure(
     timeout_s: float,
     env: Mapping[str, str],
     go_on: Callable[[int], bool],
+    keep: Callable[[Path], object] = lambda _: None,
 ) -> Outcome:
-    """`go_on` is told how many tests have run. Every launch settles a test or halves a batch."""
+    """`go_on` is told how many tests have run, and `keep` of the trace before it is removed.
+
+    Every launch settles a test or halves a batch.
+    """
     seen: list[_Events] = []
 
     def watch(launch: Launch) -> bool:
@@ -112,7 +117,10 @@ def measure(
     env = {**command.env, **env, "TENSPEED_EXIT_SECONDS": str(math.ceil(timeout_s))}
     with profiler.launch(replace(command, env=env), watch, tests=tests) as launch:
         culprit = seen[-1].running if launch.code is None else seen[-1].update().running
-        return _outcome(launch, seen[-1].update(), tests, culprit, timeout_s)
+        outcome = _outcome(launch, seen[-1].update(), tests, culprit, timeout_s)
+        if launch.csv:
+            keep(launch.csv)
+        return outcome
 
 
 def _outcome(

@@ -1,20 +1,65 @@
-"""The git checkout around the current folder."""
+"""Running git, and what it says of the checkout around the current folder."""
 
 import os
+import re
 import subprocess
+from pathlib import Path
+
+from tenspeed.errors import TenspeedError
+
+_ELSEWHERE = "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"  # a hook's; they would beat `cwd`
+_LOGIN = re.compile(r"(?<=://)\S*@")
+
+
+class GitError(TenspeedError):
+    """What git said."""
+
+
+def git(*words: str | Path, cwd: Path | None = None, undisturbed: bool = False) -> str:
+    """It is never killed, which would leave its locks. Ctrl-C misses one that is `undisturbed`."""
+    try:
+        with subprocess.Popen(
+            ["git", *words],
+            cwd=cwd,
+            env={name: value for name, value in os.environ.items() if name not in _ELSEWHERE},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="surrogateescape",
+            start_new_session=undisturbed,
+        ) as process:
+            said, complaint = process.communicate()
+    except OSError as error:
+        raise GitError(f"git does not run: {error.strerror}") from error
+    if process.returncode:
+        lines = (line for line in complaint.splitlines() if not line.startswith("hint:"))
+        raise GitError(without_login(" ".join(" ".join(lines).split()))[-400:])
+    return said.removesuffix("\n")
+
+
+def ask(*words: str, cwd: Path | None = None) -> str | None:
+    """None if git fails."""
+    try:
+        return git(*words, cwd=cwd)
+    except GitError:
+        return None
+
+
+def without_login(text: str) -> str:
+    return _LOGIN.sub("", text)
 
 
 def head_commit() -> str | None:
-    return _said("rev-parse", "--verify", "HEAD")
+    return ask("rev-parse", "--verify", "HEAD")
 
 
 def current_branch() -> str | None:
     """A checkout with no branch is taken for main, unless it has commits that main lacks."""
     ref = os.environ.get("GITHUB_REF_NAME") if os.environ.get("GITHUB_REF_TYPE") != "tag" else None
-    if branch := pull_request() or ref or _said("symbolic-ref", "--short", "HEAD"):
+    if branch := pull_request() or ref or ask("symbolic-ref", "--short", "HEAD"):
         return branch
     mains = "refs/heads/main", "refs/heads/master", "refs/remotes/*/main", "refs/remotes/*/master"
-    apart = _said("for-each-ref", *mains) and not _said("for-each-ref", "--contains=HEAD", *mains)
+    apart = ask("for-each-ref", *mains) and not ask("for-each-ref", "--contains=HEAD", *mains)
     return "detached" if apart else None
 
 
@@ -22,11 +67,3 @@ def pull_request() -> str | None:
     """Never a plain branch's name, since a fork's branch may be called main."""
     head = os.environ.get("GITHUB_HEAD_REF")
     return f"pull/{head}" if head else None
-
-
-def _said(*words: str) -> str | None:
-    try:
-        said = subprocess.check_output(["git", *words], stderr=subprocess.DEVNULL, errors="replace")
-    except (OSError, subprocess.CalledProcessError):
-        return None
-    return said.strip()

@@ -19,7 +19,6 @@ from tenspeed.run import process
 
 FIGURES = "TENSPEED_FAILURES"  # names a file, where a tenspeed inside the job notes what failed
 _MODEL_REPORTS = "perf_*_????_??_??.csv", "device_perf_*_????_??_??.csv"
-_SECRETS = "SLACK_WEBHOOK_URL", "TENSPEED_SMTP_URL"
 _LAST_LINES = 5
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
@@ -88,14 +87,13 @@ def _noting() -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def _environment(job: Job) -> dict[str, str]:
-    """What tt-metal's workflows set, unless it is set. The job cannot print a secret it lacks."""
+    """What tt-metal's workflows set, unless it is set."""
     home = os.environ.get("TT_METAL_HOME") or str(Path.cwd())
     usual = {"TT_METAL_HOME": home, "LOGURU_LEVEL": "INFO"}
     if Path(home, "tt_metal").is_dir():
         usual |= {"PYTHONPATH": home, "LD_LIBRARY_PATH": f"{home}/build/lib"}
     own = {"ARCH_NAME": job.arch} if job.arch else {}
-    whole = {**usual, **os.environ, **own, **{name: str(value) for name, value in job.env.items()}}
-    return {name: value for name, value in whole.items() if not name.startswith(_SECRETS)}
+    return {**usual, **os.environ, **own, **{name: str(value) for name, value in job.env.items()}}
 
 
 def _stamps(pattern: str) -> dict[Path, tuple[int, int, int]]:

@@ -1,0 +1,60 @@
+from typing import Any
+
+import click
+
+from tenspeed.cli import measuring, options, storing
+
+
+@click.command()
+@click.argument("words", metavar="[-- pytest ARGS...]", nargs=-1)
+@click.option("--good", metavar="REV", help="A commit before the change.")
+@click.option("--bad", metavar="REV", help="A commit after it.")
+@click.option("--event", metavar="ID", help="Take the commits and the test from the history.")
+@click.option("--build", metavar="CMD", help="A shell command, run at each commit.")
+@click.option("--measure", metavar="CMD", help="A shell command whose last line is a sample.")
+@click.option("--test", metavar="NAME", help="Of pytest's tests, or else of the built-in suite.")
+@measuring.shape
+@click.option(
+    "--timeout",
+    type=measuring.Seconds(),
+    default=3600,
+    metavar="SECONDS",
+    help="For one sample (3600).",
+)
+@click.option("--fresh", is_flag=True, help="Discard the samples of an earlier try.")
+@measuring.python
+@storing.db
+@storing.branch
+@options.as_json
+def bisect(
+    words: tuple[str, ...], event: str | None, db: str, branch: str, as_json: bool, **flags: Any
+) -> None:
+    """Find the commit that made it slower, in spite of noise.
+
+    It works in the checkout around the current folder, and puts that back afterwards. A second
+    try resumes. It exits 1 if it names no commit.
+
+    \b
+    tenspeed bisect --good v0.60.0 --bad main --build ./build_metal.sh -- pytest test_model.py
+    tenspeed bisect --event 54d4d2b8 --build ./build_metal.sh
+    tenspeed bisect --good HEAD~40 --bad HEAD --measure ./bench.sh
+    """
+    from tenspeed.jobs.bisect import Request, of_event
+    from tenspeed.jobs.bisect import bisect as search
+    from tenspeed.render import terminal
+    from tenspeed.render.bisect import bisect_json, bisect_lines, bisect_warnings
+    from tenspeed.run.profiler import command_of
+
+    if flags["measure"] and (words or flags["test"]):
+        raise click.UsageError("Give --measure, or tests, but not both.")
+    command = command_of(words) if words else None
+    if command and not command.is_pytest:
+        raise click.UsageError("Only pytest may follow --. Give other commands as --measure.")
+    request = Request(**flags, pytest=(command.argv[1:] or ["."]) if command else [])
+    if event:
+        request = of_event(request, db, branch, event)
+    with measuring.interruptible():
+        result = search(request, terminal.note)
+    with terminal.ending(failed=not result.first_bad):
+        shown = bisect_json(result) if as_json else bisect_lines(result)
+        terminal.answer(shown, bisect_warnings(result))

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import click
+
+from tenspeed.cli import options, storing
+
+
+@click.command()
+@click.argument("paths", metavar="FILE...", type=options.PATH, nargs=-1, required=True)
+@click.option("--repo", required=True, metavar="URL", help="The dashboard's git repository.")
+@storing.testbed
+@click.option("--to-branch", metavar="NAME", help="Push this branch, for a pull request.")
+@click.option("--site", is_flag=True, help="Also write our dashboard there, in tenspeed/.")
+@click.option("--db", metavar="DB", help="For --site: a history whose marks it shows.")
+@storing.commits
+@options.as_json
+def publish(
+    paths: tuple[Path, ...],
+    repo: str,
+    testbed: str | None,
+    to_branch: str | None,
+    site: bool,
+    db: str | None,
+    commits: str | None,
+    as_json: bool,
+) -> None:
+    """Add sweep results to a git repository, in the dashboard's layout.
+
+    It never forces a push, and exits 1 if one is refused. For https, it takes git's own login,
+    or TENSPEED_GIT_TOKEN from the environment.
+
+    \b
+    tenspeed history publish results/*_final.json --repo git@github.com:OWNER/dashboard.git
+    """
+    from tenspeed.formats.as_runs import Given
+    from tenspeed.jobs.publish import add_site
+    from tenspeed.jobs.publish import publish as push
+    from tenspeed.render import terminal
+    from tenspeed.render.export import SCHEMA, json_bytes
+
+    def finish(clone: Path) -> None:
+        if site:
+            add_site(clone, db, commits)
+
+    done = push(paths, repo, Given(testbed), to_branch=to_branch, finish=finish)
+    with terminal.ending(failed=bool(done.failure)):
+        document = json_bytes({"schema": SCHEMA, **vars(done)})
+        terminal.answer(document if as_json else [*map(terminal.safe, done.lines)], done.warnings)
+        if done.failure:
+            terminal.note(f"Failed: {done.failure}")
