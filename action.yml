@@ -31,7 +31,7 @@ runs:
         home="$RUNNER_TEMP/tenspeed"
         if [ ! -e "$home/path/tenspeed" ]; then
           python3 -m venv "$home"
-          "$home/bin/pip" install --quiet -c "$GITHUB_ACTION_PATH/requirements.txt" "$GITHUB_ACTION_PATH"
+          "$home/bin/pip" install --quiet -c "$GITHUB_ACTION_PATH/requirements.txt" "${GITHUB_ACTION_PATH}[postgres]"
           # Only the command goes on PATH, so that `python` is still the one that has ttnn.
           mkdir -p "$home/path"
           ln -s "$home/bin/tenspeed" "$home/path/"

@@ -60,3 +60,32 @@ jobs:
         with:
           name: results-${{ matrix.board }}-${{ matrix.shape }}
           path: results
+      - if: ${{ !cancelled() }} # the four may race
+        uses: ./tenspeed
+        with:
+          run: history publish results/*_final.json --repo ${{ vars.DASHBOARD_REPOSITORY }} --site
+        env:
+          TENSPEED_GIT_TOKEN: ${{ secrets.DASHBOARD_TOKEN }}
+  alert:
+    needs: merge
+    if: ${{ !cancelled() }} # a night that never came is told too
+    runs-on: ubuntu-latest
+    env:
+      TENSPEED_DB: ${{ secrets.TENSPEED_DB }} # it must outlast the job: it knows what was sent
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          submodules: true
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: results-*
+          path: results
+      - uses: ./tenspeed
+        with:
+          run: history import results
+      - if: ${{ !cancelled() }}
+        uses: ./tenspeed
+        with:
+          run: history alert
+        env:
+          SLACK_WEBHOOK_URL: ${{ secrets.SLACK_WEBHOOK_URL }}
