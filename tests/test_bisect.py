@@ -122,13 +122,31 @@ def test_what_is_changed_meanwhile_is_undone_but_kept(repository, as_json):
     assert "+edited" in next(Path(".git").glob("tenspeed-bisect/*.patch")).read_text()
 
 
-def test_an_untracked_file_is_never_overwritten(repository, cli):
-    good = save("old", "Notes", "notes")
+def test_untracked_files_make_way_and_come_back(repository, as_json):
+    """Yours is tracked at the good commit, and the build's at the bad one."""
+    save("old", "Notes", "notes")
+    [good] = repository(1000)
     git("rm", "notes")
-    [bad] = repository(1000)
+    save("notes", "Ignore them", ".gitignore")
+    save("tracked", "Keep the header", "header")
+    [bad] = repository(1100)
+    git("tag", "work", good)
     Path("notes").write_text("mine")
-    assert "would be overwritten" in cli(*ends([good, bad]), *FLAGS, code=2).said
-    assert Path("notes").read_text() == "mine"
+    build = f"{BUILD}; test -e header || echo built > header"
+    assert as_json(*ends([good, bad]), "--build", build, *FLAGS[2:])["first_bad"] == bad
+    assert (Path("notes").read_text(), Path("header").read_text()) == ("mine", "tracked\n")
+    assert git("branch", "--show-current") == "work"
+
+
+def test_a_submodule_of_old_commits_is_not_left_behind(repository, as_json, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    git("init", "../old")
+    save(1, "Old", cwd="../old")
+    git("submodule", "add", "../old", "old")
+    commits = repository(1000)
+    git("rm", "old")
+    as_json(*ends(commits + repository(1000, 1100)), *FLAGS)
+    assert git("status", "--porcelain") == "?? built"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -77,7 +77,7 @@ def test_the_layout_and_a_second_time_changes_nothing(cli, as_json):
     [
         ({"day": 1}, "the latest is newer"),
         ({"tests": 0, "failed": ["test_0"]}, "no result"),
-        ({"tests": 2}, "2 tests against 10"),
+        ({"tests": 2}, "2 results against 10"),
         ({"ending": "partial_3"}, "unfinished"),
         ({"unfinished": ["test_x"]}, "unfinished"),
         ({"missing_shards": [2]}, "lacks a shard"),
@@ -94,13 +94,16 @@ def test_the_whole_sweep_replaces_its_part_and_not_the_reverse(cli):
     part, whole = sweep(1, 4, "partial"), sweep(1)
     cli("history", "publish", part, *SMALL)
     assert combo()["latest"] is None
-    for path in (whole, part):
+    unmarked = Path("lone shard.json")
+    unmarked.write_text(part.read_text())
+    for path in (whole, part, unmarked):
         cli("history", "publish", path, *SMALL)
         assert [one["total_tests"] for one in combo()["files"]] == [10]
 
 
 def test_with_no_testbed_it_takes_the_older_route(cli):
     assert "--testbed" in cli("history", "publish", path := sweep(1), *SMALL[:2]).err
+    cli("history", "publish", sweep(2).rename("p100a_large.json"), *SMALL[:2], code=2)
     index = stored("data/index.json")
     assert index["total_measurements"] == 1
     assert index["files"][0]["path"] == f"data/daily/2026-03-01_{path}"
@@ -150,7 +153,7 @@ def test_names_stay_text(cli):
     path = sweep(1)
     for flags in (("--repo=--upload-pack=touch hit",), (*SMALL, "--to-branch", "--force")):
         cli("history", "publish", path, *flags, code=2)
-    cli("history", "publish", path, *SMALL[:3], "../../.git/x")
+    cli("history", "publish", path, *SMALL[:3], "../.git")
     assert not Path("hit").exists()
     assert all(
         name.startswith("data/") for name in remote("ls-tree", "-r", "--name-only", "main").split()

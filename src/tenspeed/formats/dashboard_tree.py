@@ -14,7 +14,7 @@ from tenspeed.formats.sweep import PREFIX, Metadata, moment
 from tenspeed.records import digest
 
 DAILY = Path("daily")
-_LEAST_SHARE = 0.6  # of the latest's tests. The script's shards say nothing of being shards
+_LEAST_SHARE = 0.6  # of a whole sweep's results. The script's shards say nothing of being shards
 _INDEXED = "measurement_date", "git_commit_id", "total_tests", "successful_tests", "failed_tests"
 _STAMP = re.compile(r"(\d{4})(\d\d)(\d\d)_\d{6}")
 _DATED = re.compile(r"\d{4}-\d\d-\d\d_")
@@ -38,6 +38,9 @@ class Entry:
     def identity(self) -> tuple[str, str, int]:
         shard = self.about.shard
         return self.about.measurement_date, self.about.git_commit_id, shard.index if shard else 0
+
+    def is_part_of(self, other: "Entry") -> bool:
+        return self.about.successful_tests < _LEAST_SHARE * other.about.successful_tests
 
     @property
     def lack(self) -> str | None:
@@ -65,7 +68,7 @@ class Tree:
         """Where it is below `data`, and why it is not the latest. It replaces its earlier self."""
         entries, name = self._entries(folder), _dated(new)
         for old in [old for old in entries.values() if old.identity == new.identity]:
-            if new.lack and not old.lack:
+            if (new.lack or new.is_part_of(old)) and not old.lack:
                 return folder / old.name, "the whole sweep is there already"
             name = name if old.lack else old.name
             (self.data / folder / entries.pop(old.name).name).unlink()
@@ -74,7 +77,7 @@ class Tree:
         self._write(folder / name, content)
         entries[name] = Entry(name, new.about)
         if not (latest := _latest(folder)):
-            return folder / name, "it is of another branch"
+            return folder / name, "it is of another branch; a nightly should give --branch main"
         if not (why := new.lack or self._yields(new, latest)):
             self._write(latest, content)
         return folder / name, why
@@ -84,11 +87,11 @@ class Tree:
         if not old or old.lack:  # the older route lets anything be the latest
             return None
         if old.time > new.time:
-            return "the latest is newer"
-        if new.about.total_tests < _LEAST_SHARE * old.about.total_tests:
+            return f"the latest is newer, of {old.time:%Y-%m-%d}"
+        if new.is_part_of(old):
             return (
-                f"it has {new.about.total_tests:,} tests against {old.about.total_tests:,}. If the "
-                f"suite has shrunk, delete data/{latest}"
+                f"it has {new.about.successful_tests:,} results against "
+                f"{old.about.successful_tests:,}. If the suite has shrunk, delete data/{latest}"
             )
         return None
 
@@ -99,7 +102,8 @@ class Tree:
             self._index("index.json", total_measurements=len(daily), files=daily)
         folders = {p.relative_to(self.data) for p in self.data.glob("workflow/*/*") if p.is_dir()}
         combos = {}
-        for folder in sorted(folders | ({folder_of(DAILY_TESTBED)} if daily else set())):
+        folders |= {folder_of(DAILY_TESTBED)} if daily else set()
+        for folder in sorted(folders, key=lambda f: (f.parent, f.name != "small", f.name)):
             listed = [entry | {"source": "workflow"} for entry in self._listed(folder)]
             if folder == folder_of(DAILY_TESTBED):
                 listed += [entry | {"source": "legacy"} for entry in daily]

@@ -82,6 +82,7 @@ def set_aside(
         ]
         if not chosen:
             which = "in a series" if aside else "that was set aside"
+            which += f" on {', '.join(testbeds)}" if testbeds else ""
             raise TenspeedError(
                 f"{database.name}: no run {which} is {name!r}. Give a measured commit, or a day or "
                 "minute in UTC, as 2026-05-21 or 2026-05-21T02:04."

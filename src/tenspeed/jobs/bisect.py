@@ -42,11 +42,6 @@ class Request:
     fresh: bool
 
 
-class _Kept(msgspec.Struct):
-    samples: dict[str, list[float]] = {}  # by commit
-    skipped: dict[str, str] = {}  # and why
-
-
 def of_event(request: Request, db: str, branch: str, name: str) -> Request:
     """Its largest change fills in what the flags leave open."""
     from tenspeed.history.read import read_history
@@ -77,6 +72,8 @@ def bisect(request: Request, say: Callable[[str], None]) -> Bisection:
         whole = line = checkout.line(*map(checkout.commit_id, (request.good, request.bad)))
         bench = _Bench(checkout, request, stack)
         say(f"{count(len(line) - 1, 'commit')} to search. Logs and samples are in {bench.folder}.")
+        if not request.build:
+            say("With no --build, nothing is compiled between commits.")
         found = outer = bench.search(line)
         if found.verdict == "unmeasured":
             raise bench.no_end(line)
@@ -88,8 +85,6 @@ def bisect(request: Request, say: Callable[[str], None]) -> Bisection:
             if inner.verdict != "found" or (inner.percent or 0) * (found.percent or 0) < 0:
                 break
             line, found = side, inner
-        if found.verdict != "found":  # what kept them from building may be put right
-            bench.save(forget_skipped=True)
     before, *suspects = line[found.before : found.after + 1]
     named = found.verdict in ("found", "hidden")
     return Bisection(
@@ -101,8 +96,8 @@ def bisect(request: Request, say: Callable[[str], None]) -> Bisection:
         percent=found.percent,
         whole_percent=outer.whole_percent,
         confidence=found.confidence,
-        samples={c: bench.kept.samples[c] for c in (*whole, *line) if c in bench.kept.samples},
-        skipped={c: bench.kept.skipped[c] for c in (*whole, *line) if c in bench.kept.skipped},
+        samples={c: bench.samples[c] for c in (*whole, *line) if c in bench.samples},
+        skipped={c: bench.skipped[c] for c in (*whole, *line) if c in bench.skipped},
         builds=bench.builds if request.build else 0,
         diff=bench.diff(before, suspects[-1]) if named else None,
     )
@@ -127,11 +122,12 @@ class _Bench:
         files.make_folder(self.folder)
         self.at: str | None = None
         self.builds = 0
+        self.skipped: dict[str, str] = {}  # and why. Not kept, since the cause may be put right
         try:
-            self.kept = msgspec.json.decode(self._file.read_bytes(), type=_Kept)
+            self.samples = msgspec.json.decode(self._file.read_bytes(), type=dict[str, list[float]])
         except (FileNotFoundError, msgspec.DecodeError):
-            self.kept = _Kept()
-        if known := sum(map(len, self.kept.samples.values())):
+            self.samples = {}
+        if known := sum(map(len, self.samples.values())):
             self.say(f"Going on from {count(known, 'kept sample')}; --fresh starts anew.")
 
     @property
@@ -143,13 +139,13 @@ class _Bench:
 
         def measure(number: int) -> float | None:
             commit = line[number]
-            if given[commit] == len(self.kept.samples.get(commit, [])):
-                if commit not in self.kept.skipped:
+            if given[commit] == len(self.samples.get(commit, [])):
+                if commit not in self.skipped:
                     self._take(commit)
-                if commit in self.kept.skipped:
+                if commit in self.skipped:
                     return None
             given[commit] += 1
-            return self.kept.samples[commit][given[commit] - 1]
+            return self.samples[commit][given[commit] - 1]
 
         return search(len(line) - 1, measure)
 
@@ -160,12 +156,12 @@ class _Bench:
             if commit != self.at:
                 self._build(commit, folder)
             value = self._sample(folder)
-            self.kept.samples.setdefault(commit, []).append(value)
-            self.say(f"  sample {len(self.kept.samples[commit])}: {value:,.10g}")
+            self.samples.setdefault(commit, []).append(value)
+            files.write(self._file, msgspec.json.encode(self.samples))
+            self.say(f"  sample {len(self.samples[commit])}: {value:,.10g}")
         except Unmeasurable as why:
-            self.kept.skipped[commit] = str(why)
+            self.skipped[commit] = str(why)
             self.say(f"  skipped, since {why}")
-        self.save()
 
     def _build(self, commit: str, folder: Path) -> None:
         self.say(f"{commit[:8]} {self.checkout.describe(commit).subject[:90]}")
@@ -189,15 +185,10 @@ class _Bench:
                 why = error
         raise Unmeasurable(f"its measurement {why}")
 
-    def save(self, *, forget_skipped: bool = False) -> None:
-        kept = _Kept(self.kept.samples) if forget_skipped else self.kept
-        files.write(self._file, msgspec.json.encode(kept))
-
     def no_end(self, line: list[str]) -> TenspeedError:
-        self.save(forget_skipped=True)
-        which, end = ("good", line[0]) if line[0] in self.kept.skipped else ("bad", line[-1])
+        which, end = ("good", line[0]) if line[0] in self.skipped else ("bad", line[-1])
         return TenspeedError(
-            f"The {which} commit {end[:8]} gives no sample, since {self.kept.skipped[end]}. "
+            f"The {which} commit {end[:8]} gives no sample, since {self.skipped[end]}. "
             f"Correct the command, or give another --{which}. Logs are in {self.folder / end[:12]}."
         )
 

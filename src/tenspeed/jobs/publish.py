@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from tenspeed.formats.as_runs import Given
 from tenspeed.formats.dashboard import DAILY_TESTBED, folder_of
 from tenspeed.formats.dashboard_tree import DAILY, Entry, Tree
 from tenspeed.formats.sweep import parse_sweep, sweep_of
+from tenspeed.history.database import open_database
 from tenspeed.history.read import read_history
 from tenspeed.jobs.history_import import import_paths, runs_in
 from tenspeed.records import MAIN, UNKNOWN
@@ -22,6 +24,7 @@ from tenspeed.run.git import GitError, ask, git, without_login
 from tenspeed.units import count, listing
 
 SITE = "tenspeed"  # its folder in the repository
+_ELSEWHERE = re.compile("large|p1[05]0|n300", re.IGNORECASE)  # than the older route's testbed
 _TRIES = 50  # one is lost only to a push that landed
 _TOKEN = '!f() { echo username=x-access-token; echo "password=$TENSPEED_GIT_TOKEN"; }; f'
 
@@ -61,8 +64,10 @@ def publish(
     finish: Callable[[Path], None] = lambda _: None,
 ) -> Published:
     """Each try starts from a new clone, which `finish` may add to, so nothing is ever merged."""
-    if to_branch and (to_branch[0] == "-" or ask("check-ref-format", f"heads/{to_branch}") is None):
+    if to_branch and not _is_branch(to_branch):
         raise TenspeedError(f"{to_branch!r} is no name for a branch. Try results/new.")
+    if given.testbed and not re.fullmatch("[^/]+/[^/]+", given.testbed):
+        raise TenspeedError(f"--testbed {given.testbed}: give BOARD/SHAPE, such as n150/small.")
     uploads = sorted((_upload(path, given) for path in paths), key=lambda one: one.entry.time)
     for _ in range(_TRIES):
         with TemporaryDirectory(prefix="tenspeed-") as scratch:
@@ -78,8 +83,8 @@ def publish(
                 return done
             except GitError as error:
                 done.failure = (
-                    f"{without_login(repo)}: the push to {branch} was refused ({error}). Check your "
-                    "rights, or give --to-branch for a pull request."
+                    f"{without_login(repo)}: the push to {branch} was refused ({error}). Check "
+                    "your rights, or give --to-branch for a pull request."
                 )
             time.sleep(random.uniform(0.2, 1))
             if _tip(clone, branch) in (tip, None):
@@ -87,8 +92,15 @@ def publish(
     return done
 
 
+def _is_branch(name: str) -> bool:
+    return ask("check-ref-format", "--branch", name) == name and not name.startswith("refs/")
+
+
 def add_site(clone: Path, db: str | None, commits: str | None) -> None:
     """Of all the results in the repository; with `db`, also of what that holds, and its marks."""
+    if db:
+        with open_database(db):
+            pass  # a misspelt one is an error, and not a new store
     db = db or str(clone.with_name("history.db"))
     import_paths([clone / "data"], db, Given())
     write_site(clone / SITE, read_history(db), commits)
@@ -105,6 +117,8 @@ def _upload(path: Path, given: Given) -> _Upload:
     content = run.original if plain else json.dumps(document, indent=2).encode()
     about = sweep.metadata if sweep.results else sweep_of(sweep.metadata, [], []).metadata
     unknown = run.testbed == UNKNOWN
+    if unknown and (about.shape or _ELSEWHERE.search(path.name)):
+        raise TenspeedError(f"{path}: it does not say which testbed it is of. Give --testbed.")
     testbed = DAILY_TESTBED if unknown else run.testbed
     older_route = unknown or (path.absolute().parent.name == DAILY.name and not given.testbed)
     daily = older_route and (testbed, run.branch) == (DAILY_TESTBED, MAIN)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from tenspeed.formats.alert_settings import AlertSettings, Owner
@@ -41,7 +41,10 @@ def message_of(
 ) -> Message:
     event = alert.event
     owners = [owner for owner in settings.owners if _owns(owner, event, history)]
-    lines = [change_line(change, event) for change in event.changes[:_MOST_CHANGES]]
+    shown = [
+        replace(c, reason=None) if alert.recovery else c for c in event.changes[:_MOST_CHANGES]
+    ]
+    lines = [change_line(change, event) for change in shown]
     if rest := len(event.changes) - len(lines):
         lines.append(f"and {count(rest, 'smaller change')}")
     parts = [(f"Event {event.id}: {facts_of(event)}", lines)]
@@ -59,7 +62,10 @@ def message_of(
         parts.append(("It has not yet held for three runs. If it does, no message repeats it.", []))
     if command := _bisect(event, history):
         where = event.changes[0].testbed
-        parts.append((f"To find the commit, on {where}:", [f"{command} {settings.bisect}".strip()]))
+        build = "" if "--build" in settings.bisect else " (add your --build command)"
+        parts.append(
+            (f"To find the commit, on {where}{build}:", [f"{command} {settings.bisect}".strip()])
+        )
     parts.append(("To take it on:", [f"tenspeed history triage {event.id} acknowledged"]))
     return Message(f"{event.title} ({event.testbed})", owners, links, parts)
 

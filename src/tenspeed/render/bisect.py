@@ -27,7 +27,8 @@ def _sentences(result: Bisection) -> list[str]:
     if result.verdict == "same":
         return [
             f"No commit is named: the change {ends}, {whole}, is within the noise.",
-            "Measure on the machine and with the shape that showed it; or the machine had changed.",
+            "Check that --build builds what is measured, and that this is the machine and the "
+            "shape that showed it. If so, the machine had changed.",
         ]
     if result.percent is None or result.confidence is None:
         return [
@@ -71,8 +72,8 @@ def _samples(result: Bisection) -> list[str]:
 def bisect_warnings(result: Bisection) -> list[str]:
     warnings = [f"{commit[:8]} was skipped, since {why}." for commit, why in result.skipped.items()]
     step, whole = result.percent, result.whole_percent
-    if result.first_bad and step and whole and step / whole < 0.75:
-        warnings.append("This step is only a part of the change. Bisect on each side of it too.")
+    if result.first_bad and step and whole and not 0.75 < step / whole < 1.33:
+        warnings.append("This is not the only step in the range. Bisect on each side of it too.")
     if result.builds:
         warnings.append("The checkout is as it was, but its build is of another commit. Build it.")
     return [*warnings, *(result.diff.warnings if result.diff else ())]

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from textwrap import shorten
 
 from tenspeed.errors import TenspeedError
 
@@ -32,8 +33,9 @@ def git(*words: str | Path, cwd: Path | None = None, undisturbed: bool = False) 
     except OSError as error:
         raise GitError(f"git does not run: {error.strerror}") from error
     if process.returncode:
-        lines = (line for line in complaint.splitlines() if not line.startswith("hint:"))
-        raise GitError(without_login(" ".join(" ".join(lines).split()))[-400:])
+        lines = [line for line in complaint.splitlines() if not line.startswith("hint:")]
+        last = (shorten(without_login(line), 200, placeholder="...") for line in lines[-5:])
+        raise GitError(" ".join(filter(None, last)))
     return said.removesuffix("\n")
 
 
