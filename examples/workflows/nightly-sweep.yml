@@ -29,7 +29,7 @@ jobs:
       - run: tar -xf ttm_*.tar && echo "$PWD/python_env/bin" >> "$GITHUB_PATH"
       - uses: ./tenspeed
         with:
-          run: sweep --builtin --board ${{ matrix.board }} --shape ${{ matrix.shape }} --shard ${{ matrix.shard }}/5 -o shard
+          run: sweep --builtin --arch ${{ matrix.board }} --shape ${{ matrix.shape }} --shard ${{ matrix.shard }}/5 -o shard
       - if: ${{ always() }} # a partial result too
         uses: actions/upload-artifact@v4
         with:

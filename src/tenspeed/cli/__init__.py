@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from tenspeed.cli import options
 from tenspeed.cli.baseline import baseline
 from tenspeed.cli.bisect import bisect
 from tenspeed.cli.check import check
@@ -22,7 +23,7 @@ from tenspeed.cli.sweep import sweep
 from tenspeed.errors import TenspeedError
 
 
-class _Commands(click.Group):
+class _Commands(options.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -60,9 +61,13 @@ class _Commands(click.Group):
 @click.version_option(package_name="tenspeed")
 @click.pass_context
 def main(ctx: click.Context) -> None:
-    """Where does the time go on Tenstorrent hardware?
+    """Where does the time go on Tenstorrent hardware, did it get slower, and at which commit?
 
-    Start with: tenspeed report ops_perf_results.csv
+    Every command has --help, and exits 0 if all is well, 1 if a check or a test failed, and 2 for
+    wrong usage or input. Defaults for flags can live in tenspeed.toml.
+
+    \b
+    tenspeed report ops_perf_results.csv
     """
     from tenspeed.cli.defaults import apply_settings
 

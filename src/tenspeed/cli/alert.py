@@ -25,15 +25,14 @@ def alert(
     \b
     tenspeed history alert --dry-run
     """
-    from tenspeed.formats.alert_settings import read_alert_settings
+    from tenspeed.formats.alert_settings import AlertSettings
     from tenspeed.history.read import read_history
     from tenspeed.jobs.alert import alert as tell
     from tenspeed.jobs.alert import recipients
     from tenspeed.render import terminal
-    from tenspeed.render.export import SCHEMA, json_bytes
     from tenspeed.units import count
 
-    settings = read_alert_settings(*ctx.meta.get("alerts", (None, {})))
+    settings = ctx.meta.get("alerts") or AlertSettings()
     recipients(settings, dry_run=dry_run)  # before the slow part
     now = datetime.now(timezone.utc)
     history = read_history(db, branch, now=now)
@@ -48,9 +47,8 @@ def alert(
         f"Event {one.event} to {one.recipient} is kept for next time: {one.failure}"
         for one in failed
     ]
-    document = {"schema": SCHEMA, "dry_run": dry_run, "messages": done, "warnings": warnings}
     with terminal.ending(failed=bool(failed)):
-        terminal.answer(json_bytes(document) if as_json else lines, warnings)
+        terminal.tell(as_json, lines, warnings, dry_run=dry_run, messages=done)
 
 
 @click.command()
@@ -63,6 +61,7 @@ def alert(
 @storing.db
 @storing.testbeds
 @storing.branch
+@options.as_json
 def triage(
     name: str,
     word: str,
@@ -71,6 +70,7 @@ def triage(
     db: str,
     testbeds: tuple[str, ...],
     branch: str,
+    as_json: bool,
 ) -> None:
     """Mark an event, or set a bad run aside.
 
@@ -78,7 +78,7 @@ def triage(
     commit or its day or minute in UTC, is set `aside` or `restored`. Nothing is deleted.
 
     \b
-    tenspeed history triage 54d4d2b8 expected --note 'More accurate polygamma'
+    tenspeed history triage bfe62aa3 expected --note 'More accurate polygamma'
     tenspeed history triage 2026-05-21 aside --testbed n150/small --note 'Edited by hand'
     """
     from tenspeed.history.database import open_database
@@ -94,12 +94,13 @@ def triage(
             runs = set_aside(database, branch, testbeds, name, why, aside=word == "aside")
         lines = [f"{'Set aside' if word == 'aside' else 'Restored'} {count(len(runs), 'run')}:"]
         lines += (f"  {run.time:%Y-%m-%dT%H:%M}  {run.commit[:8]}  {run.testbed}" for run in runs)
+        marked = [f"{run.time:%Y-%m-%dT%H:%M}" for run in runs]
     else:
-        event = read_history(db, branch).event(name)
+        event = read_history(db, branch, testbeds).event(name)
         if old := event.mark:
             note, link = old.note if note is None else note, old.link if link is None else link
         mark = Mark(word, note or None, link or None, datetime.now(timezone.utc))
         with open_database(db) as database:
             put_mark(database, branch, event, None if word == "new" else mark)
-        lines = [f"{event.id} is now {word}: {event.title}"]
-    terminal.answer([*map(terminal.safe, lines)], [])
+        lines, marked = [f"{event.id} is now {word}: {event.title}"], [event.id]
+    terminal.tell(as_json, map(terminal.safe, lines), [], word=word, marked=marked)

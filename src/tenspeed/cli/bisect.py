@@ -14,13 +14,7 @@ from tenspeed.cli import measuring, options, storing
 @click.option("--measure", metavar="CMD", help="A shell command whose last line is a sample.")
 @click.option("--test", metavar="NAME", help="Of pytest's tests, or else of the built-in suite.")
 @measuring.shape
-@click.option(
-    "--timeout",
-    type=measuring.Seconds(),
-    default=3600,
-    metavar="SECONDS",
-    help="For one sample (3600).",
-)
+@measuring.timeout(3600, "one sample")
 @click.option("--fresh", is_flag=True, help="Discard the samples of an earlier try.")
 @measuring.python
 @storing.db
@@ -36,7 +30,7 @@ def bisect(
 
     \b
     tenspeed bisect --good v0.60.0 --bad main --build ./build_metal.sh -- pytest test_model.py
-    tenspeed bisect --event 54d4d2b8 --build ./build_metal.sh
+    tenspeed bisect --event bfe62aa3 --build ./build_metal.sh
     tenspeed bisect --good HEAD~40 --bad HEAD --measure ./bench.sh
     """
     from tenspeed.jobs.bisect import Request, of_event

@@ -5,7 +5,11 @@ import click
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @click.option("--arch", hidden=True)  # declared here so that the settings file can give it
 def classic(arguments: tuple[str, ...], arch: str | None) -> None:
-    """Stand in for tt-perf-report 1.4.1, with the same flags and files."""
+    """Stand in for tt-perf-report 1.4.1, with the same flags and files.
+
+    \b
+    tenspeed classic trace.csv --csv ops.csv
+    """
     from tenspeed.compat.classic.options import parse
 
     options = parse(arguments, arch)

@@ -1,5 +1,7 @@
 """The settings file as defaults for flags."""
 
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,58 +13,61 @@ from tenspeed.hardware import boards_with
 
 
 def apply_settings(ctx: click.Context) -> None:
-    """Flags get their defaults, and `ctx.obj` the changes to the hardware table."""
+    """Flags get their defaults, `ctx.obj` the changes to the boards, and `ctx.meta` the alerts."""
     ctx.obj = {}
-    if found := settings.find(Path.cwd()):
-        assert isinstance(ctx.command, click.Group)
-        path, table = found
-        ctx.obj = table.pop("boards", {})
-        ctx.meta["alerts"] = path, table.pop("alerts", {})
-        try:
-            boards_with(ctx.obj)
-        except TenspeedError as error:
-            raise TenspeedError(f"{path}: {error}") from error
-        ctx.default_map = _defaults(ctx.command, path, table)
+    if not (found := settings.find(Path.cwd())):
+        return
+    path, table = found
+    ctx.obj = table.pop("boards", {})
+    if "alerts" in table:
+        from tenspeed.formats.alert_settings import read_alert_settings
+
+        ctx.meta["alerts"] = read_alert_settings(path, table.pop("alerts"))
+    ctx.default_map = {}
+    try:
+        boards_with(ctx.obj)
+        _apply(ctx.command, table, ctx.default_map, "")
+    except TenspeedError as error:
+        raise TenspeedError(f"{path}: {error}") from error
 
 
-def _defaults(group: click.Group, path: Path, table: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """A key is a flag's name. At the top it serves every command; in `[report]`, that one."""
-    defaults: dict[str, dict[str, Any]] = {name: {} for name in group.commands}
-    # Each command's flags, those of its subcommands too, and where their defaults go.
-    flags = {
-        name: [
-            (
-                defaults[name] if sub is command else defaults[name].setdefault(str(sub.name), {}),
-                param,
-            )
-            for sub in (
-                command.commands.values() if isinstance(command, click.Group) else [command]
-            )
-            for param in sub.params
-        ]
-        for name, command in group.commands.items()
-    }
-    entries = [(list(defaults), k, v) for k, v in table.items() if not isinstance(v, dict)]
-    for name, section in table.items():
-        if isinstance(section, dict):
-            if name not in defaults:
-                raise TenspeedError(f"{path}: [{name}] is no command. Use {', '.join(defaults)}.")
-            entries += [([name], key, value) for key, value in section.items()]
-
-    for names, key, value in entries:
-        flag = f"--{key.replace('_', '-')}"
-        options = [(into, p) for name in names for into, p in flags[name] if flag in p.opts]
-        if not options:
-            raise TenspeedError(
-                f"{path}: {key!r} is no setting. Use a flag's name from a command's --help."
-            )
-        for into, option in options:
-            values = [str(v) for v in (value if isinstance(value, list) else [value])]
+def _apply(command: click.Command, table: dict[str, Any], into: dict[str, Any], place: str) -> None:
+    """A key is a flag of the command or of those below it. A table is for one, and wins."""
+    below = command.commands if isinstance(command, click.Group) else {}
+    flags = [*_flags(command, into)]
+    for key, value in sorted(table.items(), key=lambda item: isinstance(item[1], dict)):
+        if isinstance(value, dict):
+            if key not in below:
+                names = [*below] if place else [*below, "alerts", "boards"]
+                raise TenspeedError(f"[{place}{key}] is no command. {_hint(key, names)}")
+            _apply(below[key], value, into.setdefault(key, {}), f"{place}{key}.")
+            continue
+        takers = [(option, own) for name, option, own in flags if name == key.replace("_", "-")]
+        if not takers:
+            hint = _hint(key, (name for name, _, _ in flags))
+            raise TenspeedError(f"{place + key!r} is no setting. {hint}")
+        texts = [*map(str, value if isinstance(value, list) else [value])]
+        for option, own in takers:
             try:
-                typed = option.type_cast_value(
-                    click.Context(group), values if option.multiple else ",".join(values)
+                own[str(option.name)] = option.type_cast_value(
+                    click.Context(command), texts if option.multiple else ",".join(texts)
                 )
             except click.BadParameter as error:
-                raise TenspeedError(f"{path}: correct {key!r}: {error.message}") from error
-            into[str(option.name)] = typed
-    return defaults
+                raise TenspeedError(f"correct {place + key!r}: {error.message}") from error
+
+
+def _flags(
+    command: click.Command, into: dict[str, Any]
+) -> Iterator[tuple[str, click.Parameter, dict[str, Any]]]:
+    """Each one's name, and where its default goes."""
+    if isinstance(command, click.Group):
+        for name, sub in command.commands.items():
+            yield from _flags(sub, into.setdefault(name, {}))
+    else:
+        options = (param for param in command.params if isinstance(param, click.Option))
+        yield from ((option.opts[-1].lstrip("-"), option, into) for option in options)
+
+
+def _hint(word: str, known: Iterable[str]) -> str:
+    near = get_close_matches(word, {*known}, 1)
+    return f"Did you mean {near[0]}?" if near else "Use a name that --help shows."

@@ -20,19 +20,23 @@ _since = click.option(
 )
 
 
-@click.group(commands=[alert, triage, publish])
+@click.group(cls=options.Group)
 def history() -> None:
-    """Keep results, find lasting changes in them, and show those."""
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # the matrices are small, and threads slow them
+    """Keep results, find lasting changes in them, and tell people.
+
+    \b
+    tenspeed history import results
+    tenspeed history changes
+    """
+    # The matrices are small, and threads slow them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @history.command("import")
 @click.argument("paths", metavar="PATH...", type=options.PATH, nargs=-1, required=True)
 @storing.db
 @storing.testbed
-@click.option("--branch", metavar="NAME", help="By default, from the file, or main.")
+@storing.own_branch
 @click.option("--commit", metavar="ID", help="For files that name none.")
 @click.option("--time", type=_TIME, callback=_utc, metavar="TIME", help="For files that have none.")
 @options.as_json
@@ -56,22 +60,14 @@ def import_(
     from tenspeed.formats.as_runs import Given
     from tenspeed.jobs.history_import import import_paths
     from tenspeed.render import terminal
-    from tenspeed.render.export import SCHEMA, json_bytes
     from tenspeed.units import count
 
     done = import_paths(paths, db, Given(testbed, branch, commit, time))
     counts = {what: done.counts[what] for what in ("added", "replaced", "changed", "known")}
-    document = {
-        "schema": SCHEMA,
-        "runs": done.runs,
-        **counts,
-        "broken": done.broken,
-        "warnings": done.warnings,
-    }
     told = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) or "none added"
     with terminal.ending(failed=bool(done.broken)):
         lines = [f"The history has {count(done.runs, 'run')}: {told}."]
-        terminal.answer(json_bytes(document) if as_json else lines, done.warnings)
+        terminal.tell(as_json, lines, done.warnings, runs=done.runs, **counts, broken=done.broken)
         terminal.note(*(f"Skipped {why}" for why in done.broken))
 
 
@@ -165,25 +161,27 @@ def compare(
     from tenspeed.history.compare import doubts
     from tenspeed.history.read import read_trends
     from tenspeed.render import terminal
-    from tenspeed.render.export import SCHEMA, json_bytes
     from tenspeed.render.history import compare_lines
 
     found = read_trends(db, branch, testbeds)
     pairs, warnings = side_by_side(found, first, second), doubts(found, first, second)
-    document = {"schema": SCHEMA, "pairs": pairs, "warnings": warnings}
-    terminal.answer(
-        json_bytes(document) if as_json else compare_lines(pairs, (first, second), top), warnings
-    )
+    terminal.tell(as_json, compare_lines(pairs, (first, second), top), warnings, pairs=pairs)
 
 
 @history.command()
 @storing.db
-@click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR")
+@options.output("For index.html and its data.", required=True)
 @storing.commits
 @storing.testbeds
 @storing.branch
+@options.as_json
 def site(
-    db: str, output: Path, commits: str | None, testbeds: tuple[str, ...], branch: str
+    db: str,
+    output: Path,
+    commits: str | None,
+    testbeds: tuple[str, ...],
+    branch: str,
+    as_json: bool,
 ) -> None:
     """Write a dashboard that works from disk and on GitHub Pages.
 
@@ -195,20 +193,15 @@ def site(
     from tenspeed.render.site import write_site
 
     write_site(output, read_history(db, branch, testbeds), commits)
-    terminal.answer([terminal.safe(f"Wrote {output / 'index.html'}")], [])
+    page = str(output / "index.html")
+    terminal.tell(as_json, [terminal.safe(f"Wrote {page}")], [], page=page)
 
 
 @history.command()
 @storing.db
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    required=True,
-    metavar="PATH",
-    help="A .csv, a .parquet, or a folder.",
-)
-def export(db: str, output: Path) -> None:
+@options.output("A .csv, a .parquet, or a folder.", required=True, metavar="PATH")
+@options.as_json
+def export(db: str, output: Path, as_json: bool) -> None:
     """Write every sample as CSV or Parquet, or the sweeps as the nightly's JSON files.
 
     \b
@@ -220,9 +213,10 @@ def export(db: str, output: Path) -> None:
     from tenspeed.units import count
 
     written, total = write(db, output)
-    others = [
-        f"{count(total - written, 'run')} came from no sweep's file. Export to CSV for those."
-    ]
-    terminal.answer(
-        [terminal.safe(f"Wrote {count(written, 'run')} to {output}")], others * (written < total)
-    )
+    others = f"{count(total - written, 'run')} came from no sweep's file. Export to CSV for those."
+    lines = [terminal.safe(f"Wrote {count(written, 'run')} to {output}")]
+    terminal.tell(as_json, lines, [others] if written < total else [], runs=written)
+
+
+for command in (alert, triage, publish):
+    history.add_command(command)

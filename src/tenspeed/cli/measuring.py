@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from tenspeed.cli import options
+
 python = click.option(
     "--python", metavar="PATH", help="The Python that has ttnn. By default, `python` on PATH."
 )
@@ -46,13 +48,24 @@ _PROFILER_OPTIONS = [
 ]
 
 
-class Seconds(click.FloatRange):
-    def __init__(self) -> None:
-        super().__init__(0, 1e9, min_open=True)
-
+class _Seconds(click.FloatRange):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         seconds = super().convert(value, param, ctx)
         return seconds if seconds > 0 else self.fail("nan is no time.", param, ctx)
+
+
+def timeout(default: int | None, what: str) -> options.Decorator:
+    kind, help = _Seconds(0, 1_000_000_000, min_open=True), f"The limit for {what}."
+    return click.option(
+        "--timeout", type=kind, default=default, show_default=True, metavar="SECONDS", help=help
+    )
+
+
+def repeat(default: int, help: str) -> options.Decorator:
+    kind = click.IntRange(1, 10_000)
+    return click.option(
+        "--repeat", type=kind, default=default, show_default=True, metavar="N", help=help
+    )
 
 
 @contextmanager

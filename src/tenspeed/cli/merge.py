@@ -8,9 +8,7 @@ from tenspeed.cli.sweep import show_sweep
 
 @click.command()
 @click.argument("paths", metavar="FILE_OR_DIR...", type=options.PATH, nargs=-1, required=True)
-@click.option(
-    "-o", "--output", type=options.PATH, default=".", metavar="DIR", help="For the result."
-)
+@options.output("For the result.", default=".")
 @click.option(
     "--allow-mixed", is_flag=True, help="Merge shards of other commits, boards or shapes."
 )

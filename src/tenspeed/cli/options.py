@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path)
 
 arch = click.option(
@@ -41,6 +42,20 @@ like = click.option(
     type=click.Choice(["tt-metal", "galaxy"]),
     help="Take figures from the same passes and chips as that per-layer test does.",
 )
+
+
+class Group(click.Group):
+    """Its help lists the commands in the order of their use, each with its whole first line."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(n, c.get_short_help_str(200)) for n, c in self.commands.items()])
+
+
+def output(help: str, metavar: str = "DIR", **more: Any) -> Decorator:
+    return click.option(
+        "-o", "--output", type=PATH, metavar=metavar, show_default=True, help=help, **more
+    )
 
 
 def signposts(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,18 +14,9 @@ if TYPE_CHECKING:
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
-@click.option(
-    "--repeat", type=click.IntRange(1, 10_000), default=1, metavar="N", help="Launches to make."
-)
-@click.option("--timeout", type=measuring.Seconds(), metavar="SECONDS", help="For each launch.")
-@click.option(
-    "-o",
-    "--output",
-    default="generated/tenspeed",
-    show_default=True,
-    metavar="DIR",
-    help="Each launch leaves a folder here.",
-)
+@measuring.repeat(1, "Launches to make.")
+@measuring.timeout(None, "one launch")
+@options.output("Each launch leaves a folder here.", default="generated/tenspeed")
 @click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
 @options.arch
 @options.as_json
@@ -35,7 +26,7 @@ def profile(
     words: tuple[str, ...],
     repeat: int,
     timeout: float | None,
-    output: str,
+    output: Path,
     benchmark: str | None,
     arch: str | None,
     as_json: bool,
@@ -65,7 +56,7 @@ def profile(
     result = measure(
         profiler,
         command_of(words),
-        Path(output),
+        output,
         repeat=repeat,
         timeout_s=timeout,
         echo=lambda news: click.echo(news, nl=False, err=True),

@@ -9,6 +9,7 @@ from tenspeed.cli import options, storing
 @click.argument("paths", metavar="FILE...", type=options.PATH, nargs=-1, required=True)
 @click.option("--repo", required=True, metavar="URL", help="The dashboard's git repository.")
 @storing.testbed
+@storing.own_branch
 @click.option("--to-branch", metavar="NAME", help="Push this branch, for a pull request.")
 @click.option("--site", is_flag=True, help="Also write our dashboard there, in tenspeed/.")
 @click.option("--db", metavar="DB", help="For --site: a history whose marks it shows.")
@@ -18,6 +19,7 @@ def publish(
     paths: tuple[Path, ...],
     repo: str,
     testbed: str | None,
+    branch: str | None,
     to_branch: str | None,
     site: bool,
     db: str | None,
@@ -36,15 +38,13 @@ def publish(
     from tenspeed.jobs.publish import add_site
     from tenspeed.jobs.publish import publish as push
     from tenspeed.render import terminal
-    from tenspeed.render.export import SCHEMA, json_bytes
 
     def finish(clone: Path) -> None:
         if site:
             add_site(clone, db, commits)
 
-    done = push(paths, repo, Given(testbed), to_branch=to_branch, finish=finish)
+    done = push(paths, repo, Given(testbed, branch), to_branch=to_branch, finish=finish)
     with terminal.ending(failed=bool(done.failure)):
-        document = json_bytes({"schema": SCHEMA, **vars(done)})
-        terminal.answer(document if as_json else [*map(terminal.safe, done.lines)], done.warnings)
+        terminal.tell(as_json, map(terminal.safe, done.lines), **vars(done))
         if done.failure:
             terminal.note(f"Failed: {done.failure}")

@@ -21,7 +21,10 @@ branch = click.option(
     "--branch", default="main", show_default=True, metavar="NAME", help="Read this branch's runs."
 )
 testbed = click.option(
-    "--testbed", metavar="BOARD/SHAPE", help="By default, from the file or its path."
+    "--testbed", metavar="NAME", help="Such as n150/small. By default, from the file or its path."
+)
+own_branch = click.option(
+    "--branch", metavar="NAME", help="That was measured. By default, from the file, or main."
 )
 testbeds = click.option(
     "--testbed", "testbeds", multiple=True, metavar="NAME", help="Only this one. Repeatable."

@@ -14,9 +14,13 @@ if TYPE_CHECKING:
 
 _SELECTION = [
     click.argument("path", metavar="SUITE.yaml", type=options.PATH),
-    click.option("--name", "names", multiple=True, help="Only this job; * is anything."),
-    click.option("--team", "teams", multiple=True, help="Only this team's jobs."),
-    click.option("--model", "models", multiple=True, help="Only this model's jobs."),
+    click.option(
+        "--name", "names", multiple=True, metavar="NAME", help="Only this job; * is anything."
+    ),
+    click.option("--team", "teams", multiple=True, metavar="NAME", help="Only this team's jobs."),
+    click.option(
+        "--model", "models", multiple=True, metavar="NAME", help="Only this model's jobs."
+    ),
     click.option(
         "--sku-config", type=options.PATH, metavar="FILE", help="tt-metal's table of SKUs."
     ),
@@ -27,27 +31,30 @@ def _selection(command: Callable[..., Any]) -> Callable[..., Any]:
     return reduce(lambda wrapped, option: option(wrapped), reversed(_SELECTION), command)
 
 
-@click.group()
+@click.group(cls=options.Group)
 def suite() -> None:
-    """Run tt-metal's test registry, at a desk or in CI."""
+    """Run tt-metal's test registry, at a desk or in CI.
+
+    \b
+    tenspeed suite run perf.yaml --sku wh_n150
+    """
 
 
 @suite.command()
 @_selection
-@click.option("--sku", required=True, help="The kind of machine that this is, such as wh_n150.")
 @click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    default="generated/suite",
-    metavar="DIR",
-    help="For logs and results.",
+    "--sku", required=True, metavar="SKU", help="The kind of machine that this is, such as wh_n150."
 )
+@options.output("For logs and results.", default="generated/suite")
 @click.option("--shard", metavar="I/N", help="Take every Nth job, from the Ith.")
 @click.option("--rerun", is_flag=True, help="Run only the jobs that have not passed in DIR.")
 @click.option("--governor", is_flag=True, help="Set the CPUs to performance, and then back.")
 @click.option(
-    "--require-mount", "mounts", multiple=True, metavar="PATH", help="It must hold files."
+    "--require-mount",
+    "mounts",
+    multiple=True,
+    metavar="PATH",
+    help="Run no job unless this holds files.",
 )
 @click.option(
     "--require-hugepages",
@@ -55,7 +62,7 @@ def suite() -> None:
     type=click.IntRange(0),
     default=0,
     metavar="N",
-    help="Of 1 GiB.",
+    help="Run no job without so many pages of 1 GiB.",
 )
 @click.option("--repair", metavar="CMD", help="Try this once if a requirement is not met.")
 @click.option("--card", metavar="ADDRESS", help="The card that jobs see, by PCI address.")
@@ -131,7 +138,11 @@ def _progress(lines: list[str]) -> None:
 @suite.command()
 @_selection
 @click.option(
-    "--sku", "skus", multiple=True, help="Only these SKUs. By default, all that are named."
+    "--sku",
+    "skus",
+    multiple=True,
+    metavar="SKU",
+    help="Only these SKUs. By default, all that are named.",
 )
 @actions.telling_errors("tenspeed suite")
 def matrix(path: Path, skus: tuple[str, ...], sku_config: Path | None, **choice: Any) -> None:

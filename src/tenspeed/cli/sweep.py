@@ -1,3 +1,4 @@
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,18 +17,15 @@ if TYPE_CHECKING:
 @click.option("--builtin", is_flag=True, help="Take the built-in suite; TESTS then name its ops.")
 @click.option("--list", "list_only", is_flag=True, help="Only list the tests that it would take.")
 @click.option("--exclude", multiple=True, metavar="NAME", help="Leave out a test; * is anything.")
+@measuring.repeat(3, "Samples of each test.")
+@measuring.timeout(300, "one test")
 @click.option(
-    "--repeat", type=click.IntRange(1, 10_000), default=3, metavar="N", help="Samples of each (3)."
-)
-@click.option(
-    "--timeout",
-    type=measuring.Seconds(),
-    default=300,
-    metavar="SECONDS",
-    help="For one test (300).",
-)
-@click.option(
-    "--batch-size", type=click.IntRange(1), default=100, metavar="N", help="Tests a launch (100)."
+    "--batch-size",
+    type=click.IntRange(1),
+    default=100,
+    show_default=True,
+    metavar="N",
+    help="Tests in a launch.",
 )
 @click.option("--isolate", is_flag=True, help="Give each test a launch of its own.")
 @click.option("--shard", metavar="I/N", help="Take this part of the tests, from 1.")
@@ -43,14 +41,14 @@ if TYPE_CHECKING:
     help="By PCI address. Several work at once.",
 )
 @click.option("--reset-after-hang", "reset", is_flag=True, help="Reset that card, with tt-smi.")
-@click.option("--board", metavar="NAME", help="To record, such as p100a. By default it is assumed.")
+@click.option("--arch", "board", metavar="BOARD", help="The board to record, such as p100a.")
 @measuring.shape
-@click.option("--dtype", type=click.Choice(["bfloat16", "float32", "int32"]))
-@click.option("--layout", type=click.Choice(["tile", "row_major"]))
-@click.option("--memory", type=click.Choice(["dram", "l1"]))
 @click.option(
-    "-o", "--output", type=options.PATH, default=".", metavar="DIR", help="For the results."
+    "--dtype", type=click.Choice(["bfloat16", "float32", "int32"]), help="Of the tensors."
 )
+@click.option("--layout", type=click.Choice(["tile", "row_major"]), help="Of the tensors.")
+@click.option("--memory", type=click.Choice(["dram", "l1"]), help="Where the tensors are.")
+@options.output("For the result.", default=".")
 @click.option("--upload", metavar="URL", help="Publish the result to the dashboard's repository.")
 @cluster.slurm
 @measuring.timezone
@@ -82,7 +80,6 @@ def sweep(
     from tenspeed.jobs.sweep import sweep as measure
     from tenspeed.jobs.sweep_on_slurm import sweep_on_slurm
     from tenspeed.render import terminal
-    from tenspeed.render.export import SCHEMA, json_bytes
 
     tensors = {name: value for name in ("dtype", "layout", "memory") if (value := flags.pop(name))}
     request = Request(**flags, options=tensors)
@@ -90,8 +87,7 @@ def sweep(
         warnings: list[str] = []
         with selected(profiler, request, warnings) as (_, tests, _):
             names = [*tests.values()]
-        listed = json_bytes({"schema": SCHEMA, "tests": names, "warnings": warnings})
-        terminal.answer(listed if as_json else [*map(terminal.safe, names)], warnings)
+        terminal.tell(as_json, map(terminal.safe, names), warnings, tests=names)
         return
     done = sweep_on_slurm(request, cluster.array()) if slurm else measure(profiler, request)
     done.warnings.extend(recorder.sweep(done.path) if recorder else [])
@@ -121,7 +117,10 @@ def _upload(done: "Swept", repo: str) -> bool:
         done.warnings.extend(sent.warnings)
         failure = sent.failure
     if failure:
-        done.warnings.append(f"{failure} `tenspeed history publish {done.path}` uploads it later.")
+        again = f"tenspeed history publish {shlex.quote(str(done.path))} --repo URL"
+        for flag, value in (("--testbed", given.testbed), ("--branch", given.branch)):
+            again += f" {flag} {shlex.quote(value)}" if value else ""
+        done.warnings.append(f"{failure} To upload it later: {again}")
     return not failure
 
 

@@ -47,7 +47,7 @@ class AlertSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     bisect: Annotated[str, msgspec.Meta(max_length=200)] = ""  # more words for the command
 
 
-def read_alert_settings(path: Path | None, table: object) -> AlertSettings:
+def read_alert_settings(path: Path, table: object) -> AlertSettings:
     try:
         return msgspec.convert(table, AlertSettings)
     except msgspec.ValidationError as error:

@@ -9,13 +9,14 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from tenspeed.units import UNKNOWN, duration
 
 WIDTH = 100
+_T = TypeVar("_T")
 _GUTTER = "  "
 _BAR_WIDTH = 20
 # Control and direction-changing characters in a trace must not reach the terminal.
@@ -151,6 +152,25 @@ def answer(result: bytes | list[str], warnings: Sequence[str]) -> None:
     else:
         show([*result, ""] if warnings else result)
     warn(warnings)
+
+
+def tell(as_json: bool, lines: Iterable[str], /, warnings: Sequence[str], **fields: object) -> None:
+    """`answer`, for a result whose JSON needs no view of its own."""
+    if as_json:
+        from tenspeed.render.export import SCHEMA, json_bytes
+
+        answer(json_bytes({"schema": SCHEMA, **fields, "warnings": warnings}), warnings)
+    else:
+        answer([*lines], warnings)
+
+
+def progress(items: Sequence[_T], label: str) -> Iterator[_T]:
+    """With a bar, if standard error is a terminal."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield from items
+        return
+    with click.progressbar(items, label=label, show_pos=True, file=sys.stderr) as shown:
+        yield from shown
 
 
 def _plain(error: UnicodeError) -> tuple[str, int]:
