@@ -46,6 +46,14 @@ def need(path, why):
     return path if path.exists() else lacks(why)
 
 
+def commands(command=main, name="tenspeed"):
+    """Every command and group, by the words that call it."""
+    found = {name: command}
+    for word, sub in getattr(command, "commands", {}).items():
+        found |= commands(sub, f"{name} {word}")
+    return found
+
+
 def stand_in(monkeypatch, name, script):
     """A program of that name, first on PATH."""
     path = Path("bin", name).absolute()
