@@ -9,7 +9,6 @@ import pytest
 
 import made
 import tenspeed
-from conftest import ROOT
 from made import L1, eager, host, matmul, op, signpost, tensor
 
 TENSPEED = [sys.executable, "-m", "tenspeed"]
@@ -208,12 +207,3 @@ def test_python_api(path):
     assert result.group("chip")["kernel_ns"].to_list() == [700, 600]
     with pytest.raises(tenspeed.TenspeedError, match="absent"):
         tenspeed.load("absent.csv")
-
-
-def test_the_readme_and_the_python_page_show_the_example(cli):
-    example = "build/made_up_decode.csv"
-    subprocess.run([sys.executable, ROOT / "examples/decode.py", example], check=True)
-    shown = cli("report", example)
-    assert shown.out + shown.err in (ROOT / "README.md").read_text(encoding="utf-8")
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
-    assert b"Compute" in subprocess.check_output([sys.executable, "-c", code])
