@@ -1,6 +1,7 @@
 """Whatever the user gave (a file, an archive, a workbook, a folder, a stream) as plain CSV."""
 
 import gzip
+import mmap
 import os
 import re
 import sys
@@ -24,7 +25,7 @@ Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 
 MAX_BYTES = 8 * 2**30  # unpacked; a 32-chip Galaxy run is 0.6 GiB
 MAX_WORKBOOK_BYTES = 2**30  # unpacked; a workbook is held in memory whole
-BLOCK = 2**20  # also the longest line that is sure to be read; a real one has 2 kB
+BLOCK = 2**20  # also the longest line; a real one has 2 kB
 _PROFILERS_NAME = re.compile(r"ops_perf_results(?:_.*\d)?\.csv")
 _SUFFIXES = (".csv", ".gz", ".zip", ".xlsx")
 _DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
@@ -43,14 +44,13 @@ class PlainCsv:
 
 @contextmanager
 def plain_csv(source: Source) -> Iterator[PlainCsv]:
-    name = "the stream"
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the stream"
     try:
         with TemporaryDirectory(prefix="tenspeed-") as folder:
             scratch = Path(folder)
             if source == "-":
                 name, source = "standard input", sys.stdin.buffer if sys.stdin else BytesIO()
             if isinstance(source, str | os.PathLike):
-                name = os.fspath(source)
                 path = Path(source)
                 if path.is_dir():
                     path = _newest_below(path)
@@ -60,7 +60,9 @@ def plain_csv(source: Source) -> Iterator[PlainCsv]:
                         path = _save(_blocks(pipe), scratch / "piped", name)
             else:
                 path = _save(_blocks(source), scratch / "piped", name)
-            yield _unpack(path, name, scratch)
+            file = _unpack(path, name, scratch)
+            _check_lines(file)
+            yield file
     except _DAMAGED_ARCHIVE as error:
         raise TenspeedError(
             f"{name}: cannot unpack it ({error}). Copy it again, or give the CSV itself."
@@ -158,10 +160,21 @@ def _text(file: IO[bytes] | BufferedIOBase, name: str, warnings: list[str]) -> I
     for block in webencodings.iter_decode(blocks(), "utf-8")[0]:
         text = block.replace("\r\n", "\n").replace("\r", "\n")
         if len(text) >= BLOCK and "\n" not in text:
-            raise TenspeedError(
-                f"{name}: a line is over 1 MiB long, which is the limit. Give an ops CSV."
-            )
+            raise _long_line(name)
         yield text
+
+
+def _check_lines(file: PlainCsv) -> None:
+    """It hops from one line's end to the last within reach, and so reads little of the file."""
+    with file.path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        start = 0
+        while len(text) - start > BLOCK:
+            if not (start := text.rfind(b"\n", start, start + BLOCK) + 1):
+                raise _long_line(file.name)
+
+
+def _long_line(name: str) -> TenspeedError:
+    return TenspeedError(f"{name}: a line is over 1 MiB long, which is the limit. Give an ops CSV.")
 
 
 def _save(blocks: Iterable[bytes], path: Path, name: str) -> Path:
