@@ -6,6 +6,7 @@ import math
 import re
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from typing import cast
 
 import webencodings
 
@@ -16,7 +17,7 @@ from tenspeed.records import Measurement, Run, digest
 RUN_COLUMNS = ("run", "testbed", "branch", "workload", "method", "time", "commit", "aside")
 SAMPLE_COLUMNS = ("test", "metric", "unit", "better", "value", "failure")
 _SPELLINGS = {"name": "test", "test_name": "test", "date": "time", "timestamp": "time"}
-_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.I | re.ASCII)
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.I | re.ASCII)
 _EXPORTED = re.compile("[0-9a-f]{24}")
 _TITLE_LINES = 10
 
@@ -93,7 +94,7 @@ def _time(text: str) -> datetime | None:
     if not text:
         return None
     try:
-        time = datetime.fromisoformat(re.sub("Z$", "+00:00", text))
+        time = datetime.fromisoformat(re.sub("Z$", "+00:00", text).replace("/", "-"))
     except ValueError:
         raise ValueError(f"{text!r} is no time such as 2026-01-31T02:00:00+05:30") from None
     return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
@@ -121,6 +122,5 @@ def _add(
         test, [], metric or "value", unit, higher, failure or (None if value else "it has no value")
     )
     one = run.setdefault((test, metric, unit), first)
-    run[test, metric, unit] = one._replace(
-        samples=[*one.samples, float(value)] if value else one.samples
-    )
+    if value:
+        cast(list[float], one.samples).append(float(value))

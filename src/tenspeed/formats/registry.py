@@ -62,7 +62,7 @@ def read_registry(path: Path) -> tuple[list[Entry], list[str]]:
                 raise TenspeedError(f"{path}: {place} stands twice for {sku}. Change one name.")
             seen.add((job.name, sku))
             entries.append(Entry(job, fields))
-    return entries, warnings
+    return entries, warnings if tests else [f"{path}: it has no jobs, so nothing runs."]
 
 
 def select(
@@ -128,7 +128,8 @@ def _load(path: Path) -> Any:
             content = file.read(MAX_BYTES + 1)
         document = yaml.load(content, _Loader) if len(content) <= MAX_BYTES else None
         text = bytearray()
-        for piece in json.JSONEncoder(default=str, allow_nan=False).iterencode(document):
+        encoder = json.JSONEncoder(default=str, allow_nan=False, separators=(",", ":"))
+        for piece in encoder.iterencode(document):
             text += piece.encode()
             if max(len(text), len(content)) > MAX_BYTES:
                 raise ValueError(f"it is over {MAX_BYTES // 2**20} MiB, which is the limit")
@@ -143,6 +144,12 @@ def _load(path: Path) -> Any:
 
 
 class _Loader(yaml.SafeLoader):
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError):  # as PyYAML fails on `!!bool maybe`
+            raise ValueError(f"line {node.start_mark.line + 1} does not fit its tag") from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """A forgotten dash makes two jobs one, and YAML would keep only the second's keys."""
         seen = set()
@@ -156,7 +163,7 @@ class _Loader(yaml.SafeLoader):
 def _typed(value: object, kind: Any, path: Path, place: str) -> Any:
     try:
         return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         why = re.sub(r"`str` matching regex '.*'", "text that is not empty", str(error))
         why = why.replace("$.", "")
         raise TenspeedError(f"{path}: {place} is wrong ({why}). Correct that field.") from error

@@ -17,13 +17,14 @@ MAX_BYTES = 256 * 2**20  # a night's 258 tests take 0.1 MiB
 
 _Figure = Annotated[float, msgspec.Meta(ge=-1e18, le=1e18)]  # so neither NaN nor infinite
 _Number = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+_Count = Annotated[int, msgspec.Meta(ge=0, le=100_000)]
 
 
 class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     test_name: str
     operation_name: str
     runs: list[_Figure]
-    successful_runs: int
+    successful_runs: Annotated[int, msgspec.Meta(ge=0, le=10**18)]
     average_duration_ns: _Figure
     std_deviation_ns: _Figure
     min_duration_ns: _Figure
@@ -51,7 +52,7 @@ class Metadata(msgspec.Struct, frozen=True, omit_defaults=True):
     rerun_mode: bool
     git_commit_id: str
     sharded: bool = False
-    shard_count: int | None = None
+    shard_count: _Count | None = None
     # The nightly script writes none of these.
     format_version: int | None = None
     git_branch: str | None = None  # of a pull request
@@ -134,7 +135,9 @@ def read_sweep(path: Path) -> Sweep:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"over {MAX_BYTES // 2**20} MiB, which is the limit")
-        return parse_sweep(path, json.loads(content))
+        sweep = parse_sweep(path, json.loads(content))
+        msgspec.json.encode(sweep.results)  # half a surrogate pair could not be written to the CSV
+        return sweep
     except OSError as error:
         raise TenspeedError(
             f"{path}: cannot read it ({error.strerror}). Check the path."
@@ -149,8 +152,12 @@ def read_sweep(path: Path) -> Sweep:
 def parse_sweep(path: Path, document: object) -> Sweep:
     """Raises `ValueError`, with the field, for what is none."""
     sweep = msgspec.convert(document, Sweep, strict=False)
-    if not 1970 < sweep.start.year < 9999:
-        raise ValueError("its measurement_date cannot be")
+    try:
+        dated = 1970 < sweep.start.year < 9999
+    except msgspec.ValidationError:
+        dated = False
+    if not dated:
+        raise ValueError("its measurement_date is no datetime such as 2026-01-31T02:00:00")
     if (sweep.metadata.format_version or 0) > VERSION:
         raise TenspeedError(f"{path}: a later tenspeed wrote it. Upgrade tenspeed.")
     return sweep
