@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import webencodings
 from msgspec.structs import replace
 
 from tenspeed import files
@@ -118,32 +120,30 @@ def write_records(
     numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
     paths = []
     for start, content in records:
-        path = _reserve(folder, stamp(start), numbers[stamp(start)], form)
-        try:
-            files.write(path, content)
-        except BaseException:
-            path.unlink(missing_ok=True)
-            raise
-        paths.append(path)
+        with _reserved(folder, stamp(start), numbers[stamp(start)]) as name:
+            paths.append(folder / form.format(name))
+            files.write(paths[-1], content)
     return paths
 
 
-def _reserve(folder: Path, second: str, numbers: Iterator[int], form: str) -> Path:
+@contextmanager
+def _reserved(folder: Path, second: str, numbers: Iterator[int]) -> Iterator[str]:
     """Free in both forms, since tt-metal's CI step writes a partial record over its namesake."""
-    other = PARTIAL if form == COMPLETE else COMPLETE
     for number in numbers:
         name = second if number == 1 else f"{second}_{number}"
-        path = folder / form.format(name)
+        claim = folder / f".tenspeed-{name}"  # hidden, so a killed writer leaves no empty record
         try:
-            path.touch(exist_ok=False)
+            claim.touch(exist_ok=False)
         except FileExistsError:
             continue
         except OSError as error:
-            raise files.cannot_write(path, error) from error
-        if not (folder / other.format(name)).exists():
-            break
-        path.unlink()
-    return path
+            raise files.cannot_write(folder, error) from error
+        try:
+            if not any((folder / form.format(name)).exists() for form in (COMPLETE, PARTIAL)):
+                yield name
+                return
+        finally:
+            claim.unlink()
 
 
 def read_benchmark(path: Path) -> BenchmarkRun:
@@ -156,7 +156,7 @@ def read_benchmark(path: Path) -> BenchmarkRun:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"over {MAX_BYTES // 2**20} MiB, which is the limit")
-        found = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+        found = msgspec.json.decode(webencodings.decode(content, "utf-8")[0], type=dict[str, Any])
         if isinstance(listed := found.get("measurements"), list):  # tt-metal has null for NaN
             found["measurements"] = [
                 one

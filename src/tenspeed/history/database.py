@@ -1,10 +1,12 @@
 """Opening the store: a SQLite file or PostgreSQL, at this version of the schema."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
@@ -14,6 +16,7 @@ from tenspeed.history.schema import VERSION, VERSION_TABLE
 
 _WAIT_S = 300  # for other writers
 _LOCK = 0x74656E73  # any number, if all writers share it
+_DAMAGED = (zlib.error, msgspec.DecodeError, UnicodeDecodeError)  # SQLite checks no cell's content
 
 
 class Database:
@@ -56,12 +59,12 @@ def open_database(place: str, *, create: bool = False) -> Iterator[Database]:
         database = Database(engine, name)
         _bring_up_to_date(database, create)
         yield database
-    except SQLAlchemyError as error:
+    except (SQLAlchemyError, *_DAMAGED) as error:
         why = " ".join(str(getattr(error, "orig", error)).split())
         for secret in secrets:
             why = why.replace(secret, "***")
         fix = (
-            "it is a tenspeed store on a disk with room"
+            "it is a tenspeed store, in a folder that has room and is yours to write"
             if sqlite
             else "the server, and your rights"
         )

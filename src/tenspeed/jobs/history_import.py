@@ -89,7 +89,15 @@ def _files(path: Path) -> list[Path]:
         inner[:] = [name for name in inner if not name.startswith(".")]
         wanted = (n for n in names if n.lower().endswith((".json", ".csv")))
         found += [Path(folder, name) for name in wanted if not _NOT_RESULTS.fullmatch(name)]
-    return sorted(found)
+    return sorted(file for file in found if not _is_placeholder(file))
+
+
+def _is_placeholder(file: Path) -> bool:
+    """A sweep or a merge holds its name with an empty file, which stays if it is killed."""
+    try:
+        return file.match(f"{PREFIX}*_partial.json") and not file.stat().st_size
+    except OSError:  # it has just finished
+        return True
 
 
 def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
@@ -121,6 +129,8 @@ def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
         )
         if not 1970 <= run.time.year < 3000 or largest > _LARGEST:
             raise TenspeedError(f"{path}: a time or a value in it is out of range. Correct it.")
+    if not all(run.measurements for run in runs):
+        note("a run in it has no measurement")
     if any(run.testbed == UNKNOWN for run in runs):
         note("nothing names its testbed, so it is `unknown`; give --testbed")
     return runs

@@ -19,13 +19,23 @@ def merge_sweeps(
     zone = zone_of(timezone)
     shards, warnings = _read(paths)
     merged = merged_of(shards, allow_mixed)
+    about = merged.metadata
+    if not (about.total_tests or about.skipped or about.unfinished or about.missing_shards):
+        raise TenspeedError(
+            f"{listing([*map(str, shards)], 3)}: there is no test in it. Run the sweep again."
+        )
     place = reserve(output, datetime.now(zone))
-    place.finish(merged)
+    try:
+        place.finish(merged)
+    finally:
+        if not place.final.exists():
+            place.final.with_suffix(".csv").unlink(missing_ok=True)
+            place.partial.unlink(missing_ok=True)
     warnings += [
         f"The result mixes more than one {what}: {listing(values, 4)}."
-        for what, values in merged.metadata.mixed.items()
+        for what, values in about.mixed.items()
     ]
-    if merged.metadata.method == "mixed":
+    if about.method == "mixed":
         warnings.append("Some tests were isolated and some batched. Each result says which.")
     return Swept(merged, place.final, warnings)
 
