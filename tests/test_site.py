@@ -164,7 +164,7 @@ def test_it_opens_on_recent_events_with_the_open_ones_first(visit):
     page = visit()
     assert texts(page, ".event h3") == ["exp slower", "same code", "over"]
     assert texts(page, ".event")[0] == (
-        "exp slower n150 2026-02-20 · 00000049…00000050 stepopen exp 2 µs → 3 µs 50% worse"
+        "exp slower n150 2026-02-20 · 00000049…00000050 stepopen exp 2 µs → 3 µs 50% slower"
     )
     assert texts(page, ".event mark")[4:] == [
         "same commit: not the code's doing",
@@ -210,12 +210,12 @@ def test_the_table_has_the_newest_twenty_dates_and_a_row_for_each_track(visit):
     assert texts(page, "tbody th")[4:7] == ["exp", "n150", "p100a"]
     assert texts(page, ".series td:last-child") == [
         "failed timed out after 300 s",
-        "1.2 µs 20% worse",
+        "1.2 µs 20% slower",
         "3 µs",
         "1.5 µs",
-        "6 µs 33% better",
+        "6 µs 33% faster",
     ]
-    assert texts(page, "#moves")[0].endswith("cos (n150) 20% worse, tanh_bw (n150) 33% better")
+    assert texts(page, "#moves")[0].endswith("cos (n150) 20% slower, tanh_bw (n150) 33% faster")
     page.click("text=Show all 60 dates")
     assert len(dates(page)) == 60
     page.uncheck("[name=track][value=n150]")
@@ -228,13 +228,13 @@ def test_a_date_shows_its_last_run_against_the_last_date_with_a_value(visit):
     runs = track("n150", {"exp": [100, 900, 200, NAN, 300]}, days=[0, 1, 1.5, 2, 3])
     assert texts(visit(history(runs), "#view=table"), "td") == [
         "100 ns",
-        "200 ns 100% worse",
+        "200 ns 100% slower",
         "\N{EN DASH}",
-        "300 ns 50% worse",
+        "300 ns 50% slower",
     ]
 
 
-def test_cells_are_shaded_in_bands_and_throughput_is_better_when_higher(visit):
+def test_cells_are_shaded_in_bands_and_throughput_is_faster_when_higher(visit):
     values = {f"op{n}": [1000, 1000 + n] for n in (19, 20, 49, 50, 100, 150, 200, 250, 900)}
     values[Series("rate", "kernel", "tokens/s", True)] = [100, 88]
     page = visit(history(track("n150", values)), "#view=table&unit=ms")
@@ -243,15 +243,15 @@ def test_cells_are_shaded_in_bands_and_throughput_is_better_when_higher(visit):
     assert bands == [0, 1, 1, 2, 3, 4, 5, 6, 6, 3]
     shades = cells.evaluate_all("cells => cells.map(c => getComputedStyle(c).backgroundColor)")
     assert (len(set(shades)), shades[-1]) == (7, shades[4])
-    assert texts(page, "td:last-child")[-2:] == ["0.0019 ms 90% worse", "88 tokens/s 14% worse"]
+    assert texts(page, "td:last-child")[-2:] == ["0.0019 ms 90% slower", "88 tokens/s 14% slower"]
 
 
 def test_tests_are_sorted_searched_filtered_and_grouped(visit):
     page = visit(at="#view=table&track=n150")
-    for sort, first in (("largest", "tanh_bw"), ("smallest", "cos"), ("better", "tanh_bw")):
+    for sort, first in (("largest", "tanh_bw"), ("smallest", "cos"), ("faster", "tanh_bw")):
         page.select_option("[name=sort]", sort)
         assert texts(page, ".test")[::3] == [first, "add_"]  # a failure has no rank
-    page.select_option("[name=sort]", "worse")
+    page.select_option("[name=sort]", "slower")
     assert texts(page, ".test") == ["cos", "exp", "tanh_bw", "add_"]
     page.click("summary")
     page.check("[value=Trigonometric]")
@@ -264,7 +264,7 @@ def test_tests_are_sorted_searched_filtered_and_grouped(visit):
 def test_dates_are_limited_to_a_range_or_to_the_eventful(visit):
     page = visit(at="#view=table&from=2026-01-02&to=2026-01-31")
     assert dates(page)[::29] == ["2026-01-02", "2026-01-31"]
-    # Of twenty tests: one is worse, two are 9% worse, two are 6% better, two are 11% worse.
+    # Of twenty tests: one is slower, two are 9% slower, two are 6% faster, two are 11% slower.
     values = {f"op{n}": [100] * 5 for n in range(18)}
     values |= {"a": [100, 200, 218, 205, 228], "b": [100, 100, 109, 102, 114]}
     page = visit(history(track("n150", values)), "#view=table&eventful=1")
@@ -359,7 +359,7 @@ def test_the_theme_and_the_unit_are_kept(visit):
     page.select_option("[name=unit]", "ns")
     page = visit()
     expect(page.locator("body")).not_to_have_css("background-color", light)
-    assert texts(page, ".change")[0] == "exp 2,000 ns → 3,000 ns 50% worse"
+    assert texts(page, ".change")[0] == "exp 2,000 ns → 3,000 ns 50% slower"
 
 
 @pytest.mark.parametrize("width", [1280, 360])

@@ -63,8 +63,8 @@ function figure(value, unit, like = value) {
   return `${digits(value / size)} ${name}`.trim();
 }
 
-// A change is in percent, and positive when worse. Its word says what its colour does.
-const toneOf = (change) => (change > 0 ? "worse" : "better");
+// A change is in percent, and positive when slower. Its word says what its colour does.
+const toneOf = (change) => (change > 0 ? "slower" : "faster");
 const changeText = (change) =>
   `${Math.abs(change).toFixed(Math.abs(change) < 9.95 ? 1 : 0)}% ${toneOf(change)}`;
 const verdict = (change) => make("b", { class: toneOf(change) }, changeText(change));

@@ -2,7 +2,7 @@
 
 const NEWEST_DATES = 20;
 // Today's dashboard's rule: this share of a track's tests moved by one of these percentages.
-const EVENTFUL = { share: 0.1, better: 5, worse: 10 };
+const EVENTFUL = { share: 0.1, faster: 5, slower: 10 };
 
 /** The mean of a date's last run, and the change from the last date that had a value. */
 function cellOn(series, date) {
@@ -20,7 +20,7 @@ function cellOn(series, date) {
 
 function isEventful(track, date) {
   const changes = track.series.map((s) => cellOn(s, date).change).filter(Number.isFinite);
-  const moved = changes.filter((change) => change >= EVENTFUL.worse || -change >= EVENTFUL.better);
+  const moved = changes.filter((change) => change >= EVENTFUL.slower || -change >= EVENTFUL.faster);
   return moved.length > 0 && moved.length / changes.length >= EVENTFUL.share;
 }
 
@@ -30,8 +30,8 @@ const datesOf = (tracks) => [...new Set(tracks.flatMap((t) => [...t.places.keys(
 const SORTS = new Map([
   ["largest", (cell, series) => cell.value * (UNIT_NS.get(series.unit) ?? 1)],
   ["smallest", (cell, series) => -cell.value * (UNIT_NS.get(series.unit) ?? 1)],
-  ["worse", (cell) => cell.change],
-  ["better", (cell) => -cell.change],
+  ["slower", (cell) => cell.change],
+  ["faster", (cell) => -cell.change],
 ]);
 
 /** `tests` holds, for each test, its series in the chosen tracks. */

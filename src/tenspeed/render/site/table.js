@@ -70,7 +70,7 @@ function largestMoves({ tests, tracks, dates }) {
     .filter(([, change]) => Math.abs(change) >= LARGE)
     .sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   const three = (tone) => moves.filter(([, change]) => toneOf(change) == tone).slice(0, 3);
-  const named = [...three("worse"), ...three("better")].map(([series, change], n) => [
+  const named = [...three("slower"), ...three("faster")].map(([series, change], n) => [
     n ? ", " : "",
     make("a", { href: trendAddress(series, series.track.label) }, nameOf(series)),
     tracks.length > 1 ? ` (${series.track.label}) ` : " ",
@@ -128,7 +128,7 @@ function tableView(view, found) {
     "p",
     { class: "legend" },
     "The mean of each date's last run, against the date before. ",
-    ["worse", "better"].map((tone) => [make("span", {}, `% ${tone} `, swatches(tone)), " "]),
+    ["slower", "faster"].map((tone) => [make("span", {}, `% ${tone} `, swatches(tone)), " "]),
   );
   fill(view, {}, [largestMoves(found), box, legend]);
   const size = Math.ceil(PAGE_CELLS / Math.max(dates.length, 10) / tracks.length);
