@@ -53,7 +53,7 @@ def about_floors(ops: pl.DataFrame) -> list[str]:
 
 def _untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
     rows = trace.rows.select("id", "position", "kind", "kernel_ns", "corrupt").filter(
-        col("kind") == "device", col("position").is_between(*_ends(ops))
+        col("kind") == "device", col("position").is_between(ops["position"][0], ops["position"][-1])
     )
     if not rows["kernel_ns"].null_count():
         return []
@@ -148,7 +148,3 @@ def _stragglers(trace: Trace, ops: pl.DataFrame) -> list[str]:
             f"the slowest; see `tenspeed op TRACE {op['id']}`."
         )
     return warnings
-
-
-def _ends(ops: pl.DataFrame) -> tuple[int, int]:
-    return ops["position"][0], ops["position"][-1]

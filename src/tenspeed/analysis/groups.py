@@ -7,7 +7,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.analysis.compare.keys import Part, parts_of
-from tenspeed.analysis.rates import time_weighted
+from tenspeed.analysis.rates import known_sum, time_weighted
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.layers import find_layers
 from tenspeed.trace.model import Trace
@@ -55,8 +55,9 @@ def with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
             if text not in found:
                 stack = find_layers(inside)
                 found[text] = parts_of(stack, len(inside)) if stack else []
-            positions += inside["position"].to_list() if found[text] else []
-            titles += [part.title for part in found[text] for _ in range(part.start, part.stop)]
+            if parts := found[text]:
+                positions += inside["position"].to_list()
+                titles += [part.title for part in parts for _ in range(part.start, part.stop)]
     layer = col("position").replace_strict(positions, titles, default=None, return_dtype=pl.String)
     return ops.with_columns(layer=layer)
 
@@ -77,34 +78,21 @@ def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
 
 def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.DataFrame:
     """One row for each value of `columns`, the costliest first."""
+    ties = ["position", *columns]
     return (
         ops.lazy()
         .group_by(columns)
         .agg(
             col("position").first(),
-            *(_sum(column) for column in ("kernel_ns", "gap_ns")),
-            _sum("floor_ns"),
-            time_weighted("floor_percent"),
-            time_weighted("flops_percent"),
-            time_weighted("dram_percent"),
+            *map(known_sum, ("kernel_ns", "gap_ns", "floor_ns")),
+            *map(time_weighted, ("floor_percent", "flops_percent", "dram_percent")),
             *extra,
             count=pl.len(),
         )
         .with_columns(percent=(100 * col("kernel_ns") / col("kernel_ns").sum()).fill_nan(None))
-        .sort(
-            "kernel_ns",
-            "position",
-            *columns,
-            descending=[True, False, *[False] * len(columns)],
-            nulls_last=True,
-        )
+        .sort("kernel_ns", *ties, descending=[True] + [False] * len(ties), nulls_last=True)
         .collect(engine="in-memory")
     )
-
-
-def _sum(column: str) -> pl.Expr:
-    """Unknown, not 0, when no op has a figure."""
-    return pl.when(col(column).count() > 0).then(col(column).sum())
 
 
 def ordered(table: pl.DataFrame, order: str | None) -> pl.DataFrame:

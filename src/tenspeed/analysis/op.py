@@ -74,9 +74,8 @@ def _findings(trace: Trace, op: dict[str, Any], number: int | None, hints: Hints
     usual = choose_scope(trace)
     scope: dict[str, Any] = {}
     if not usual.start <= op["position"] < usual.stop:
-        scope = (
-            {"pass_number": number} if number and len(trace.passes) > 1 else {"everything": True}
-        )
+        in_a_pass = number and len(trace.passes) > 1
+        scope = {"pass_number": number} if in_a_pass else {"everything": True}
     try:
         found = report(trace, **scope, **asdict(hints)).findings
     except TenspeedError:  # a host op among device ops of which none was timed

@@ -51,6 +51,7 @@ class Costs:
 
     def with_rates(self, ops: pl.DataFrame) -> pl.DataFrame:
         """`ops` with shapes, floors, rates and bounds."""
+        # A description and a core count as one number, so that rows find their facts with no join.
         cores = col("available_cores").clip(0, 2**20 - 1).fill_null(0)
         keys = ops.select(col("desc").cast(pl.Int64) * 2**20 + cores).to_series()
         distinct = keys.unique().sort()
@@ -109,6 +110,11 @@ def rated(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
         .with_columns(bound=bound)
         .collect(engine="in-memory")
     )
+
+
+def known_sum(column: str) -> pl.Expr:
+    """Unknown, not 0, when no op has a figure."""
+    return pl.when(col(column).count() > 0).then(col(column).sum())
 
 
 def time_weighted(column: str) -> pl.Expr:

@@ -88,6 +88,11 @@ class Report:
         """The device ops in scope that pass the filters, in order."""
         return self.selected.select(OP_COLUMNS).cast({"loc": pl.String})
 
+    def with_host_ops(self, device: pl.DataFrame) -> pl.DataFrame:
+        """Those rows and then the host ops, which no filter selects."""
+        host = self.host_ops.select("position", "id", "name", "category", "host_ns")
+        return pl.concat([device, host.clear() if self.filters else host], how="diagonal")
+
     def group(self, *keys: str) -> pl.DataFrame:
         """Time by op, category, memory, region, layer, chip or loc, the costliest first.
 
@@ -175,16 +180,16 @@ def report(
     if tests and (selected := selected.filter(*tests.values())).is_empty():
         warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")
     return Report(
-        totals,
-        tuple(warnings),
-        scope,
-        filters,
-        elapsed,
-        trace,
-        selected,
-        host_ops,
-        ops,
-        costs,
+        totals=totals,
+        warnings=tuple(warnings),
+        scope=scope,
+        filters=filters,
+        elapsed=elapsed,
+        trace=trace,
+        selected=selected,
+        host_ops=host_ops,
+        in_scope=ops,
+        costs=costs,
     )
 
 

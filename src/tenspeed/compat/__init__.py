@@ -46,7 +46,9 @@ _HOMES = ("benchmarking", "model_perf", "device_perf", "layer_gate")
 
 
 def __getattr__(name: str) -> object:
-    for home in _HOMES if name in __all__ else ():
-        if name in (names := vars(import_module(f"tenspeed.compat.{home}"))):
-            return names[name]
+    if name in __all__:
+        for home in _HOMES:
+            module = import_module(f"tenspeed.compat.{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
     raise AttributeError(f"module 'tenspeed.compat' has no attribute {name!r}")

@@ -11,7 +11,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.analysis.compare.check import kind_of
-from tenspeed.analysis.compare.sample import chosen_rows
+from tenspeed.analysis.compare.tt_metal import chosen_rows
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.header import CALL_COUNT, CHIP, NAME, TIMES
 from tenspeed.trace.layers import find_layers, leeway

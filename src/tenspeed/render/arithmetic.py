@@ -1,33 +1,40 @@
 """How an op's floor and rates were reached, in words."""
 
+from typing import Any
+
 from tenspeed.analysis.op import OpView
 from tenspeed.analysis.rates import BOUND_PERCENT
-from tenspeed.cost.floor import l1_bytes
-from tenspeed.hardware import L1_BYTES_PER_CYCLE
+from tenspeed.cost.floor import Floor, l1_bytes
+from tenspeed.cost.work import Work
+from tenspeed.hardware import L1_BYTES_PER_CYCLE, Board
 from tenspeed.units import duration, percent
 
 
 def arithmetic(view: OpView) -> list[str]:
     if view.op["kind"] != "device":
         return []
-    return [*view.work.steps, *_bytes(view), *_floor(view), *_rates(view)]
+    return floor_steps(view.op, view.work, view.floor, view.trace.chip.board) + _rates(view.op)
 
 
-def _bytes(view: OpView) -> list[str]:
-    work = view.work
+def floor_steps(op: dict[str, Any], work: Work, floor: Floor, board: Board | None) -> list[str]:
+    """The steps that all calls of an op share, since no measured time is in them."""
+    return [*work.steps, *_bytes(work), *_floor(op, work, floor, board)]
+
+
+def _bytes(work: Work) -> list[str]:
     if not work.dram_bytes:
         return []
-    terms = [
-        f"{part.bytes:,.0f}"
-        + f" ({percent(100 * part.share)} of {part.tensor.size_text})" * (part.share < 1)
-        for part in (*work.reads, *work.writes)
-        if part.tensor.in_dram
-    ]
-    return [f"DRAM bytes = {' + '.join(terms)}" + f" = {work.dram_bytes:,.0f}" * (len(terms) > 1)]
+    terms = []
+    for part in (*work.reads, *work.writes):
+        if part.tensor.in_dram:
+            terms.append(f"{part.bytes:,.0f}")
+            if part.share < 1:
+                terms[-1] += f" ({percent(100 * part.share)} of {part.tensor.size_text})"
+    total = f" = {work.dram_bytes:,.0f}" if len(terms) > 1 else ""
+    return [f"DRAM bytes = {' + '.join(terms)}{total}"]
 
 
-def _floor(view: OpView) -> list[str]:
-    op, work, floor, board = view.op, view.work, view.floor, view.trace.chip.board
+def _floor(op: dict[str, Any], work: Work, floor: Floor, board: Board | None) -> list[str]:
     if board is None or floor.ns is None:
         return [f"The floor is unknown: {floor.unknown}."]
     cores = f"{op['available_cores']} cores"
@@ -46,8 +53,7 @@ def _floor(view: OpView) -> list[str]:
     return steps
 
 
-def _rates(view: OpView) -> list[str]:
-    op = view.op
+def _rates(op: dict[str, Any]) -> list[str]:
     if not op["kernel_ns"]:
         return ["Rates are unknown: the op has no valid time."]
     steps = []

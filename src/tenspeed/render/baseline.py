@@ -7,8 +7,8 @@ from tenspeed.analysis.compare.baseline import Baseline
 from tenspeed.analysis.compare.update import Edit
 from tenspeed.formats.targets import KERNEL, MARGINS
 from tenspeed.render.check import METRICS
-from tenspeed.render.export import about_run, json_bytes
-from tenspeed.render.layers import taken_from
+from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.layers import about_run, taken_from
 from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, percent, signed_percent
 
@@ -49,7 +49,7 @@ def _edits(edits: list[Edit]) -> list[str]:
         Column("Group", [edit.group for edit in edits], left=True),
         Column("Key", [edit.key for edit in edits], left=True),
         Column("Was", [edit.old_key or "" for edit in edits], left=True),
-        Column("", [METRICS[edit.metric] * (edit.metric != KERNEL) for edit in edits]),
+        Column("", [METRICS[edit.metric] for edit in edits]),
         numbers("Before", (edit.before_ns for edit in edits), duration),
         numbers("After", (edit.after_ns for edit in edits), duration),
         numbers("Change", (100 * (ratio - 1) or None for ratio in changed), signed_percent),
@@ -59,6 +59,7 @@ def _edits(edits: list[Edit]) -> list[str]:
 def baseline_json(result: Baseline) -> bytes:
     return json_bytes(
         {
+            "schema": SCHEMA,
             **about_run(*result.samples),
             "groups": result.targets.groups,
             "edits": result.edits,

@@ -9,13 +9,13 @@ from tenspeed.analysis.compare.check import TOTAL, Check, Verdict
 from tenspeed.analysis.compare.keys import figures, keyed
 from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW
 from tenspeed.render import markdown
-from tenspeed.render.export import about_run, json_bytes
+from tenspeed.render.export import SCHEMA, json_bytes
 from tenspeed.render.junit import Case, junit
-from tenspeed.render.layers import taken_from
+from tenspeed.render.layers import about_run, taken_from
 from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, percent, signed_percent
 
-METRICS = {KERNEL: "kernel", GAP: "gap", SKEW: "skew"}
+METRICS = {KERNEL: "", GAP: "gap", SKEW: "skew"}  # in a table, kernel time goes without saying
 _SCREEN_ROWS = 30
 _NEXT = {
     "slower": "`tenspeed diff` against a good run shows what changed.",
@@ -26,10 +26,12 @@ _NEXT = {
 def check_lines(result: Check, top: int | None) -> list[str]:
     odd = [*result.failures, *result.stale]
     shown = odd[: top or _SCREEN_ROWS]
-    rest = [f"and {len(odd) - len(shown):,} more; --top N shows them"] * (len(odd) > len(shown))
+    verdicts = table(*_verdicts(result, shown)) if odd else []
+    if rest := len(odd) - len(shown):
+        verdicts.append(f"and {rest:,} more; --top N shows them")
     return sections(
         [*map(heading, paragraph(_headline(result))), *paragraph(_context(result))],
-        [*table(*_verdicts(result, shown)), *rest] if odd else [],
+        verdicts,
         table(*_groups(result)),
         paragraph(_advice(result), hang=""),
     )
@@ -48,7 +50,7 @@ def check_markdown(result: Check) -> bytes:
 def _headline(result: Check) -> str:
     if result.passed:
         within = count(len(result.verdicts) - len(result.stale), "figure")
-        faster = f", and {len(result.stale):,} faster" * bool(result.stale)
+        faster = f", and {len(result.stale):,} faster" if result.stale else ""
         return f"Passed: {within} within their margins{faster}"
     kinds = Counter(one.kind for one in result.failures)
     return "Failed: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
@@ -69,13 +71,14 @@ def _advice(result: Check) -> str:
 def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False) -> list[Column]:
     stale = set(result.stale)
     keys = [
-        v.key + f" ({v.op_name})" * (full_keys and v.op_name not in (None, v.key)) for v in verdicts
+        f"{v.key} ({v.op_name})" if full_keys and v.op_name not in (None, v.key) else v.key
+        for v in verdicts
     ]
     return [
         Column("", ["stale" if v in stale else v.kind for v in verdicts]),
         Column("Group", [v.group for v in verdicts], left=True),
         Column("Key", keys, left=True),
-        Column("", [METRICS[v.metric] * (v.metric != KERNEL) for v in verdicts]),
+        Column("", [METRICS[v.metric] for v in verdicts]),
         numbers("Measured", (v.measured_ns for v in verdicts), duration),
         numbers("Target", (v.target_ns for v in verdicts), duration),
         numbers("Change", (v.percent for v in verdicts), signed_percent),
@@ -102,14 +105,14 @@ def _groups(result: Check) -> list[Column]:
 
 
 def sentence(verdict: Verdict) -> str:
-    facts = [f"{verdict.group} {verdict.key}", f"{verdict.metric} {verdict.kind}"]
+    facts = [f"{verdict.metric} {verdict.kind}"]
     if verdict.measured_ns is not None:
         facts.append(duration(verdict.measured_ns))
     if verdict.target_ns is not None:
         facts.append(f"target {duration(verdict.target_ns)}")
     if verdict.percent is not None:
         facts.append(f"{signed_percent(verdict.percent)}, margin {percent(verdict.margin_percent)}")
-    return f"{facts[0]}: {', '.join(facts[1:])}"
+    return f"{verdict.group} {verdict.key}: {', '.join(facts)}"
 
 
 def check_junit(result: Check) -> bytes:
@@ -128,6 +131,7 @@ def check_json(result: Check) -> bytes:
 
     return json_bytes(
         {
+            "schema": SCHEMA,
             **about_run(result.sample),
             "passed": result.passed,
             "failures": fields(result.failures),

@@ -10,7 +10,8 @@ from tenspeed.analysis.compare.diff import Change, Diff
 from tenspeed.analysis.compare.differences import Difference
 from tenspeed.analysis.compare.sample import Sample
 from tenspeed.render import markdown
-from tenspeed.render.export import SCHEMA, about_run, json_bytes
+from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.layers import about_run
 from tenspeed.render.terminal import (
     Column,
     heading,
@@ -89,13 +90,13 @@ def _context(result: Diff) -> list[str]:
         return f"{Path(*first.parts[-2:])}, {samples[0].taken}"
 
     ops = ", ".join(f"{n:,} {what}" for what, n in result.ops.items() if n)
-    return [
+    times = (
         f"Kernel time of {'one repeat' if result.one_repeat else 'a pass'}: "
         f"{duration(result.before_ns)} before, {duration(result.after_ns)} after. Ops: {ops}."
-        + " None changed beyond noise."
-        * (not result.changes),
-        f"Before: {side(result.before)}. After: {side(result.after)}.",
-    ]
+    )
+    if not result.changes:
+        times += " None changed beyond noise."
+    return [times, f"Before: {side(result.before)}. After: {side(result.after)}."]
 
 
 def _changes(changes: list[Change]) -> list[Column]:
@@ -115,17 +116,21 @@ def _what_changed(change: Change) -> str:
     places: dict[tuple[str, str, str], Difference] = {}
     for one in change.differences:
         places.setdefault((one.what, one.before, one.after), one)
-    phrases = [
-        f"{d.where if d.what == 'configuration' else ' '.join(filter(None, (d.where, d.what)))} "
-        f"{d.before[:40]} -> {d.after[:40]}"
-        for d in places.values()
-    ]
+    phrases = [f"{_subject(d)} {d.before[:40]} -> {d.after[:40]}" for d in places.values()]
     layers = [int(title.split()[1]) for title in change.layers if title.startswith("layer ")]
     where = [title for title in change.layers if title in ("head", "tail")]
-    where += [numbered("layer", layers)] if layers else []
+    if layers:
+        where.append(numbered("layer", layers))
     ids = " -> ".join(str(n) for n in (change.before_id, change.after_id) if n is not None)
-    place = f"ID {ids}" + f" in {' and '.join(where)}" * bool(where)
+    place = f"ID {ids} in {' and '.join(where)}" if where else f"ID {ids}"
     return f"{place}: {listing(phrases, _DIFFERENCES)}" if phrases else place
+
+
+def _subject(difference: Difference) -> str:
+    what, where = difference.what, difference.where
+    if where is None:
+        return what
+    return where if what == "configuration" else f"{where} {what}"
 
 
 def _breakdowns(result: Diff, rows: int) -> dict[str, pl.DataFrame]:
@@ -133,7 +138,9 @@ def _breakdowns(result: Diff, rows: int) -> dict[str, pl.DataFrame]:
     if result.verdict == "same" and not result.changes:
         return {}
     most = result.layers.filter(col("delta_ns").abs().rank("ordinal", descending=True) <= rows)
-    title = "Layer" + f", {len(most)} of {len(result.layers):,}" * (len(most) < len(result.layers))
+    title = "Layer"
+    if len(most) < len(result.layers):
+        title += f", {len(most)} of {len(result.layers):,}"
     tables = {title: most, "Category": result.categories}
     return {title: sums for title, sums in tables.items() if len(sums) > 1}
 
@@ -157,9 +164,7 @@ def diff_json(result: Diff) -> bytes:
 
 def diff_fields(result: Diff) -> dict[str, object]:
     def side(samples: list[Sample]) -> dict[str, object]:
-        about = about_run(*samples)
-        del about["schema"]
-        return about | {"layers": [len(sample.stack) for sample in samples]}
+        return about_run(*samples) | {"layers": [len(sample.stack) for sample in samples]}
 
     delta = result.after_ns - result.before_ns
     return {

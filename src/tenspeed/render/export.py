@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -15,9 +15,6 @@ from tenspeed.analysis.report import OP_COLUMNS, Report
 from tenspeed.render.arithmetic import arithmetic
 from tenspeed.trace.description import Tensor
 from tenspeed.trace.model import Trace
-
-if TYPE_CHECKING:
-    from tenspeed.analysis.compare.sample import Sample
 
 SCHEMA = 1
 _DISTINCT_COLUMNS = (
@@ -45,7 +42,6 @@ def report_json(
     distinct = zip(
         report.distinct.select(_DISTINCT_COLUMNS).to_dicts(), report.distinct["desc"], strict=True
     )
-    groups = report.sorted_groups(group_by, sort)[:top]
     document = {
         **_about(trace),
         "passes": len(trace.passes),
@@ -63,7 +59,7 @@ def report_json(
         ],
         "regions": _regions(trace),
         "categories": report.group("category").to_dicts(),
-        "groups": groups.to_dicts(),
+        "groups": report.sorted_groups(group_by, sort)[:top].to_dicts(),
         "distinct_ops": [
             row
             | {
@@ -121,22 +117,12 @@ def _as_text(value: Any) -> Any:
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
-def about_run(first: "Sample", *others: "Sample") -> dict[str, object]:
-    return {
-        "schema": SCHEMA,
-        "sources": [sample.source for sample in (first, *others)],
-        "arch": first.chip.arch,
-        "devices": first.devices,
-        "scope": {"text": first.taken, "kind": first.kind},
-    }
-
-
 def report_csv(report: Report) -> bytes:
     """A row for each device op, with its tensors and attributes, and one for each host op."""
     ops = report.selected
     described = [report.trace.descriptions[index] for index in ops["desc"].unique().sort()]
     texts = pl.DataFrame(
-        [(_tensor_text(d.inputs), _tensor_text(d.outputs), d.attribute_text) for d in described],
+        [(tensor_text(d.inputs), tensor_text(d.outputs), d.attribute_text) for d in described],
         dict.fromkeys(("inputs", "outputs", "attributes"), pl.String),
         orient="row",
     )
@@ -144,9 +130,8 @@ def report_csv(report: Report) -> bytes:
     device = ops.select("position", *OP_COLUMNS, **counters).hstack(
         texts[ops["desc"].rank("dense") - 1]
     )
-    host = report.host_ops.select("position", "id", "name", "category", "host_ns")
-    rows = pl.concat([device, host[: 0 if report.filters else None]], how="diagonal")
-    return csv_bytes(rows.sort("position", maintain_order=True).drop("position"))
+    rows = report.with_host_ops(device).sort("position", maintain_order=True)
+    return csv_bytes(rows.drop("position"))
 
 
 def csv_bytes(table: pl.DataFrame, **options: Any) -> bytes:
@@ -212,5 +197,5 @@ def _tensors(tensors: Sequence[Tensor]) -> list[dict[str, object]]:
     ]
 
 
-def _tensor_text(tensors: Sequence[Tensor]) -> str:
+def tensor_text(tensors: Sequence[Tensor]) -> str:
     return "; ".join(f"{t.size_text} {t.dtype} {t.layout} {t.memory}" for t in tensors)

@@ -19,11 +19,11 @@ def finding_lines(findings: Sequence[Finding], in_full: int, title: str) -> list
     shown = findings[: in_full + _TITLES_ONLY]
     for number, finding in enumerate(shown, 1):
         full = finding in explained or len(findings) <= in_full
-        flag = ", which changes numerics" * (finding.changes_numerics and not full)
+        flag = ", which changes numerics" if finding.changes_numerics and not full else ""
         first, *more = paragraph(finding.title + flag, _INDENT, hang="")
         lines += [f"{number:>2}. {duration(finding.saving_ns):>9}  {first.lstrip()}", *more]
         if full:
-            lines += paragraph(finding.message[len(finding.title) + 2 :], _INDENT, hang="")
+            lines += paragraph(finding.explanation, _INDENT, hang="")
     if rest := findings[len(shown) :]:
         saving = duration(sum(finding.saving_ns for finding in rest))
         lines.append(f"and {len(rest):,} more, for {saving}; --top N shows N in full")

@@ -43,9 +43,9 @@ def changes_lines(
     recent = [event for event in history.events if not start or event.time >= start]
     chosen = [event for event in recent if everything or event.open]
     shown = chosen[: top or _SCREEN_EVENTS]
-    title = count(len(chosen), "event" if everything else "open event") + (
-        f" since {start:%Y-%m-%d}" if start else ""
-    )
+    title = count(len(chosen), "event" if everything else "open event")
+    if start:
+        title += f" since {start:%Y-%m-%d}"
     runs = sum(len(track.times) for track in history.tracks)
     testbeds = [*dict.fromkeys(track.testbed for track in history.tracks)]
     about = f"{count(runs, 'run')} of {history.branch} up to {newest:%Y-%m-%d}, on "
@@ -55,7 +55,7 @@ def changes_lines(
         notes.insert(0, f"{hidden:,} more matter less; --top N shows them.")
     if older := sum(event.open for event in history.events) - sum(e.open for e in recent):
         notes.append(f"{count(older, 'older event')} still open; --since DATE goes further back.")
-    if others := sum(not event.open for event in history.events) * (not everything):
+    if not everything and (others := sum(not event.open for event in history.events)):
         notes.append(f"--all adds the {others:,} that are faster, slight, fixed or settled.")
     return sections(
         [heading(title), *paragraph(about)], *map(_event, shown), paragraph(" ".join(notes))
@@ -129,12 +129,11 @@ def compare_lines(pairs: Sequence[Pair], names: tuple[str, str], top: int | None
         Column(second, [amount(pair.after, pair.unit) for pair in shown]),
         numbers("Change", (pair.percent for pair in shown), signed_percent),
     )
-    lines += [f"and {len(moved) - len(shown):,} more; --top N shows them"] * (
-        len(moved) > len(shown)
-    )
-    notes = [
-        f"On one side only: {listing([*dict.fromkeys(pair.test for pair in lone)], 5)}."
-    ] * bool(lone)
+    if rest := len(moved) - len(shown):
+        lines.append(f"and {rest:,} more; --top N shows them")
+    notes = []
+    if lone:
+        notes.append(f"On one side only: {listing([*dict.fromkeys(p.test for p in lone)], 5)}.")
     if any(pair.beyond_noise is None for pair in moved):
         notes.append("Where there are too few runs to know the noise, every difference is listed.")
     return sections(

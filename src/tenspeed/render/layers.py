@@ -9,7 +9,7 @@ from polars import col
 from tenspeed.analysis.compare.layers import Layers
 from tenspeed.analysis.compare.sample import Sample
 from tenspeed.formats.targets import GAP, KERNEL, MID, MODEL, SKEW
-from tenspeed.render.export import about_run, json_bytes
+from tenspeed.render.export import SCHEMA, json_bytes
 from tenspeed.render.terminal import Column, bar, heading, more, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, numbered, percent
 
@@ -18,6 +18,15 @@ _SCREEN_KEYS = 40
 
 def taken_from(sample: Sample) -> str:
     return f"{Path(sample.source).name}: {sample.hardware}, {sample.taken}."
+
+
+def about_run(first: Sample, *others: Sample) -> dict[str, object]:
+    return {
+        "sources": [sample.source for sample in (first, *others)],
+        "arch": first.chip.arch,
+        "devices": first.devices,
+        "scope": {"text": first.taken, "kind": first.kind},
+    }
 
 
 def layers_lines(result: Layers, groups: tuple[str, ...], top: int | None) -> list[str]:
@@ -32,7 +41,7 @@ def layers_lines(result: Layers, groups: tuple[str, ...], top: int | None) -> li
         _groups(result.totals),
         _projection(result),
         *keys,
-        hint * (len(shown) < len(result.totals)),
+        hint if len(shown) < len(result.totals) else [],
     )
 
 
@@ -41,7 +50,7 @@ def _structure(result: Layers) -> str:
     if not result.layers:
         return f"No layers repeat: {passes} of {count(len(result.sample.ops), 'op')}"
     sizes = sorted({kind.ops for kind in result.kinds})
-    size = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (len(sizes) > 1)
+    size = f"{sizes[0]:,} to {sizes[-1]:,}" if len(sizes) > 1 else f"{sizes[0]:,}"
     ends = f"a head of {result.head_ops:,} and a tail of {result.tail_ops:,}"
     return f"{count(result.layers, 'layer')} of {size} ops, with {ends}; {passes}"
 
@@ -78,7 +87,9 @@ def _groups(totals: pl.DataFrame) -> list[str]:
 
 def _projection(result: Layers) -> list[str]:
     whole = result.projection
-    floor = "Floor" + f" of {percent(whole.floored_percent)}" * (whole.floored_percent < 99.5)
+    floor = "Floor"
+    if whole.floored_percent < 99.5:
+        floor += f" of {percent(whole.floored_percent)}"
     named = {
         floor: whole.floor_ns,
         "Kernels": whole.kernel_ns,
@@ -129,7 +140,8 @@ def _range(least: float | None, most: float | None) -> str:
     high, unit = duration(most).split()
     digits = len(high.partition(".")[2])
     low = least / {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}[unit]
-    return f"{low:.{digits}f}-{high}" + f" {unit}" * (unit != duration(least).split()[1])
+    span = f"{low:.{digits}f}-{high}"
+    return span if unit == duration(least).split()[1] else f"{span} {unit}"
 
 
 def layers_json(result: Layers) -> bytes:
@@ -138,6 +150,7 @@ def layers_json(result: Layers) -> bytes:
         groups.setdefault(row.pop("group"), {})[row.pop("key")] = row
     return json_bytes(
         {
+            "schema": SCHEMA,
             **about_run(result.sample),
             "passes": result.passes,
             "layers": result.layers,

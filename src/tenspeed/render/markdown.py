@@ -32,6 +32,5 @@ def table(*columns: Column) -> list[str]:
 def page(title: str, sections: Iterable[list[str]], warnings: Iterable[str]) -> bytes:
     notes = [f"- Warning: {text(warning[:1000])}" for warning in [*warnings][:10]]
     blocks = [[f"### {text(title)}"], *sections, notes]
-    return ("\n\n".join("\n".join(block) for block in blocks if block) + "\n").encode(
-        errors="replace"
-    )
+    whole = "\n\n".join("\n".join(block) for block in blocks if block)
+    return f"{whole}\n".encode(errors="replace")

@@ -10,15 +10,10 @@ from tenspeed.units import listing
 
 
 def profile_lines(result: Profile, last: Report) -> list[str]:
-    totals = [
-        line
-        for path, total in zip(result.traces, result.kernel_ns, strict=True)
+    totals = []
+    for path, total in zip(result.traces, result.kernel_ns, strict=True):
         # As ttperf prints them, for the scripts that look for these lines.
-        for line in (
-            safe(f"CSV Path: {path}"),
-            f"DEVICE KERNEL DURATION [ns] total: {total:.2f} ns",
-        )
-    ]
+        totals += [safe(f"CSV Path: {path}"), f"DEVICE KERNEL DURATION [ns] total: {total:.2f} ns"]
     return sections(report_lines(last, group_by=(), ops=False, sort=None, top=None), totals)
 
 

@@ -122,7 +122,9 @@ def _allowed(verdict: Verdict, digits: int = 6) -> str:
     lower, upper = ("" if b is None else _figure(b, digits) for b in (verdict.lower, verdict.upper))
     if lower and upper:
         return f"{lower} to {upper}"
-    return f"from {lower}" if lower else upper and f"up to {upper}"
+    if lower:
+        return f"from {lower}"
+    return f"up to {upper}" if upper else ""
 
 
 def _figure(value: float, digits: int = 6) -> str:
@@ -132,4 +134,4 @@ def _figure(value: float, digits: int = 6) -> str:
 
 
 def _more(left: int) -> list[str]:
-    return [f"and {left:,} more; --json has all"] * (left > 0)
+    return [f"and {left:,} more; --json has all"] if left > 0 else []

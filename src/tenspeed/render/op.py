@@ -72,11 +72,11 @@ def _tensors(view: OpView) -> list[str]:
     if not named:
         return []
     tensors = named.values()
-    padded = ["x".join(map(str, t.padded_shape)) * (t.padded_shape != t.shape) for t in tensors]
+    padded = [t.padded_shape if t.padded_shape != t.shape else () for t in tensors]
     return table(
         Column("Tensor", list(named), left=True),
         Column("Shape", ["x".join(map(str, t.shape)) for t in tensors], left=True),
-        Column("Padded", padded, left=True),
+        Column("Padded", ["x".join(map(str, shape)) for shape in padded], left=True),
         Column("Type", [t.dtype for t in tensors], left=True),
         Column("Layout", [t.layout for t in tensors], left=True),
         Column("Memory", [t.memory for t in tensors], left=True),
@@ -101,9 +101,13 @@ def _chips(view: OpView) -> list[str]:
 
 def _neighbours(view: OpView) -> list[str]:
     ops = view.neighbours.to_dicts()
-    names = [short_name(op["name"]) + " (signpost)" * (op["kind"] == "signpost") for op in ops]
+    ids, names = [], []
+    for op in ops:
+        ids.append(f"> {op['id']}" if op["id"] == view.op["id"] else str(op["id"]))
+        name = short_name(op["name"])
+        names.append(f"{name} (signpost)" if op["kind"] == "signpost" else name)
     return table(
-        Column("ID", ["> " * (op["id"] == view.op["id"]) + str(op["id"]) for op in ops]),
+        Column("ID", ids),
         Column("Neighbours", names, left=True),
         Column("Shape", [op["shape"] for op in ops], left=True),
         Column("Kernel", [duration(op["kernel_ns"]) for op in ops]),

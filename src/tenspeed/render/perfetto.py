@@ -15,6 +15,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.analysis.report import Report
+from tenspeed.render.export import tensor_text
 from tenspeed.render.timeline import Span, kernels, spans
 from tenspeed.trace.names import short_name
 
@@ -129,13 +130,15 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
         findings: str, desc: int, name: str, category: str, doubtful: bool, *values: object
     ) -> bytes:
         op = report.trace.descriptions[desc]
-        args = {"op_code": name, "findings": findings, **dict(zip(_SHARED, values, strict=True))}
-        for side, tensors in (("inputs", op.inputs), ("outputs", op.outputs)):
-            args[side] = "; ".join(
-                f"{t.size_text} {t.dtype} {t.layout} {t.memory}" for t in tensors
-            )
-        args["warning"] = "Its shapes may be an earlier call's" * doubtful
-        args["attributes"] = op.attribute_text
+        args = {
+            "op_code": name,
+            "findings": findings,
+            **dict(zip(_SHARED, values, strict=True)),
+            "inputs": tensor_text(op.inputs),
+            "outputs": tensor_text(op.outputs),
+            "warning": "Its shapes may be an earlier call's" if doubtful else None,
+            "attributes": op.attribute_text,
+        }
         return writer.label(short_name(name), category) + writer.args(args)
 
     titles = defaultdict(list)

@@ -28,23 +28,23 @@ def report_lines(
 ) -> list[str]:
     parts = [_chosen(report), _elapsed(report)]
     if report.selected.is_empty():
-        pass
-    elif group_by:
+        return sections(*parts)
+    if group_by:
         parts.append(_groups(report.sorted_groups(group_by, sort), top))
+    elif ops:
+        parts += _breakdowns(report, sort, _SCREEN_ROWS)
     else:
-        rows = _SCREEN_ROWS if ops or top is None else top
-        if not ops:
-            parts.append(_findings(report, top or _SCREEN_FINDINGS))
-        parts.append(_groups(report.group("category"), None))
-        parts.append(_groups(report.sorted_groups(["op"], sort), rows))
-        if not ops:
-            parts.append(_distinct(report, ordered(report.distinct, sort), rows))
-    if ops and len(report.selected):
+        rows = _SCREEN_ROWS if top is None else top
+        parts.append(_findings(report, top or _SCREEN_FINDINGS))
+        parts += _breakdowns(report, sort, rows)
+        parts.append(_distinct(report, ordered(report.distinct, sort), rows))
+    if ops:
         parts.append(_ops(ordered(report.selected, sort), top))
     return sections(*parts)
 
 
-def _chosen(report: Report) -> list[str]:
+def _scope(report: Report) -> str:
+    """What was chosen, and how to choose another part."""
     trace, scope, totals = report.trace, report.scope, report.totals
     notes = [f"Scope: {scope.text}" + (", all cold start." if totals.cold else ".")]
     if scope.pass_number:
@@ -69,12 +69,17 @@ def _chosen(report: Report) -> list[str]:
         if example.closer:
             flags += f" --end-signpost {shlex.quote(example.closer.title)}"
         notes.append(f"Regions: {listing(names, 8)}. Use --group-by region, or one as in {flags}")
+    return " ".join(notes)
 
+
+def _chosen(report: Report) -> list[str]:
+    trace, totals = report.trace, report.totals
     files = listing([Path(source).name for source in trace.sources], 2)
-    files += ", as the hosts of one run" * (len(trace.sources) > 1)
+    if len(trace.sources) > 1:
+        files += ", as the hosts of one run"
     chips = count(trace.devices, f"{(trace.arch or 'unknown').capitalize()} chip")
     cores = f" of {trace.chip.cores} cores" if trace.chip.cores else ""
-    lines = [*paragraph(" ".join(notes)), *paragraph(f"{files}: {chips}{cores}. {trace.chip.note}")]
+    lines = paragraph(_scope(report)) + paragraph(f"{files}: {chips}{cores}. {trace.chip.note}")
     if report.filters:
         time = int(report.selected["kernel_ns"].sum())
         share = 100 * time / totals.kernel_ns if totals.kernel_ns else None
@@ -120,10 +125,8 @@ def _floor(report: Report) -> list[str]:
     lines = [f"The hardware's floor is {duration(totals.floor_ns)}: {share} of {of}."]
     if counters := report.counters:
         # The means say most; every column is in the JSON, and in `tenspeed op`.
-        shown = [t for t in counters if not re.search("(?i) (min|max|median) ", t)] or list(
-            counters
-        )
-        figures = [f"{title} {counters[title]:.3g}" for title in shown]
+        means = [title for title in counters if not re.search("(?i) (min|max|median) ", title)]
+        figures = [f"{title} {counters[title]:.3g}" for title in means or counters]
         lines += paragraph(f"The profiler's counters, by time: {listing(figures, 4)}.")
     return lines
 
@@ -143,6 +146,11 @@ def _host_ops(report: Report, indent: str) -> list[str]:
         f"the costliest is {name} ({count(calls, 'call')}, {duration(time)})."
     )
     return paragraph(text, indent, hang="")
+
+
+def _breakdowns(report: Report, sort: str | None, top: int) -> list[list[str]]:
+    by_op = report.sorted_groups(["op"], sort)
+    return [_groups(report.group("category"), None), _groups(by_op, top)]
 
 
 def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:

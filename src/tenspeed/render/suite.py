@@ -36,14 +36,12 @@ def troubles(result: SuiteResult) -> list[tuple[JobResult, str]]:
 
 
 def suite_lines(result: SuiteResult) -> list[str]:
-    details = [
-        [
-            *paragraph(sentence),
-            *(f"  | {safe(line)}" for line in job.figures[:_FIGURES]),
-            *[safe(f"  Log: {job.log}")] * bool(job.log),
-        ]
-        for job, sentence in troubles(result)
-    ]
+    details = []
+    for job, sentence in troubles(result):
+        lines = paragraph(sentence) + [f"  | {safe(line)}" for line in job.figures[:_FIGURES]]
+        if job.log:
+            lines.append(safe(f"  Log: {job.log}"))
+        details.append(lines)
     jobs = table(*_jobs(result)) if result.jobs else []
     return sections([heading(headline(result))], jobs, *details)
 

@@ -84,7 +84,7 @@ def _marked(report: Report) -> Iterator[tuple[int, int, str]]:
             yield one.start, one.stop, f"Pass {number} ({one.kind})"
     times = Counter(region.name for region in trace.regions)
     for region in trace.regions:
-        nth = f" #{region.opener.nth}" * (times[region.name] > 1)
+        nth = f" #{region.opener.nth}" if times[region.name] > 1 else ""
         yield region.opener.position, region.stop, region.name + nth
 
 

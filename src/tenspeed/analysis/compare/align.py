@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 _CELLS = 40_000_000  # of the table, at a byte each; longer runs keep to a band about its diagonal
 _LEAST_BAND = 256
 _CLOSE = 0.06  # times within this share count as equal, so that noise decides nothing
+_SKIP_ROW, _PAIR, _SKIP_COLUMN = 0, 1, 2  # the first two are also False and True
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,13 @@ def _in_order(left: Side, right: Side) -> dict[int, int]:
     rows, columns = len(left.traits), len(right.traits)
     band = min(columns, max(_LEAST_BAND, _CELLS // rows))
     starts = np.clip(np.arange(rows) * columns // rows - band // 2, 0, columns - band).tolist()
-    moves = np.empty((rows, band), np.int8)  # 1: pair them; 0: skip the row; 2: skip the column
+    moves = np.empty((rows, band), np.int8)
     best = np.zeros(columns + 1)
     reached = 0
     for row, start in enumerate(starts):
         stop = start + band
-        best[reached : stop + 1], reached = best[reached], stop
+        best[reached : stop + 1] = best[reached]
+        reached = stop
         same = theirs[:, start:stop] == ours[:, row, None]
         apart = np.abs(their_times[start:stop] - our_times[row])
         near = 1 / np.maximum(1, apart / _CLOSE)
@@ -64,17 +66,20 @@ def _in_order(left: Side, right: Side) -> dict[int, int]:
         paired, skipped = best[start:stop] + weight, best[start + 1 : stop + 1]
         own = np.maximum(paired, skipped)
         running = np.maximum.accumulate(own)
-        moves[row] = np.where(running > own, 2, (paired > skipped) & (weight > 0))
+        moves[row] = np.where(running > own, _SKIP_COLUMN, (paired > skipped) & (weight > 0))
         best[start + 1 : stop + 1] = running
 
     pairs = {}
     row, column = rows - 1, columns - 1
     while row >= 0 and column >= 0:
         column = min(column, starts[row] + band - 1)
-        move = int(moves[row, column - starts[row]]) if column >= starts[row] else 0
-        if move == 1:
+        move = int(moves[row, column - starts[row]]) if column >= starts[row] else _SKIP_ROW
+        if move == _PAIR:
             pairs[row] = column
-        row, column = row - (move < 2), column - (move > 0)
+        if move != _SKIP_COLUMN:
+            row -= 1
+        if move != _SKIP_ROW:
+            column -= 1
     return pairs
 
 

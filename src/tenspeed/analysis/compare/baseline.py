@@ -13,7 +13,7 @@ from tenspeed.analysis.compare.check import is_layered, method_for
 from tenspeed.analysis.compare.keys import keyed, parts_of
 from tenspeed.analysis.compare.match import match
 from tenspeed.analysis.compare.noise import BLIND_MARGIN, margins
-from tenspeed.analysis.compare.sample import Sample, samples_of, with_layers
+from tenspeed.analysis.compare.sample import Sample, samples_of, with_num_layers
 from tenspeed.analysis.compare.update import Edit, updated
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
@@ -62,7 +62,9 @@ def baseline(
     method = Method(like, start_signpost, end_signpost)
     method = method_for(old, method) if old else method
     layered = (num_layers or 0) > 1 or bool(old and is_layered(old))
-    samples = [with_layers(one, num_layers) for one in samples_of(runs, method, layered=layered)]
+    samples = [
+        with_num_layers(one, num_layers) for one in samples_of(runs, method, layered=layered)
+    ]
     samples.sort(key=lambda sample: len(sample.lost))  # the first run says which ops there are
     targets, notes = _measured(samples, method)
     edits = None

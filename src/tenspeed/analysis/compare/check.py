@@ -10,7 +10,7 @@ import msgspec
 
 from tenspeed.analysis.compare.keys import figures
 from tenspeed.analysis.compare.match import Match, match, other_workload
-from tenspeed.analysis.compare.sample import Sample, sample_of, with_layers
+from tenspeed.analysis.compare.sample import Sample, sample_of, with_num_layers
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
     GAP,
@@ -88,7 +88,7 @@ def check(
     targets = targets if isinstance(targets, Targets) else read_targets(targets)
     method = method_for(targets, Method(like, start_signpost, end_signpost))
     sample = sample_of(trace, method, layered=is_layered(targets))
-    sample = with_layers(sample, num_layers)
+    sample = with_num_layers(sample, num_layers)
     matched = match(sample, targets)
     failing = (*_FAILING, "faster") if fail_faster else _FAILING
     verdicts = judge(sample, targets, matched)
@@ -127,7 +127,11 @@ def is_layered(targets: Targets) -> bool:
 def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
     """Group by group, in the order that the ops ran."""
     ids = sample.ops["id"]
-    metrics = [KERNEL, *[GAP] * (sample.kind == "replay"), *[SKEW] * (not targets.is_galaxy)]
+    metrics = [KERNEL]
+    if sample.kind == "replay":
+        metrics.append(GAP)
+    if not targets.is_galaxy:
+        metrics.append(SKEW)
     rows = figures(sample.calls, matched.keys, "new").to_dicts()
     verdicts = []
     for group in dict.fromkeys([*(row["group"] for row in rows), *sorted(targets.groups)]):
@@ -156,18 +160,19 @@ def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
 
 
 def _of_op(row: dict[str, Any], entry: Entry, metrics: list[str], first: int) -> Iterator[Verdict]:
+    # The gap before a pass belongs to what came before.
+    # Galaxy's prefill targets have 1 for a gap that they do not judge.
+    gap_is_moot = row["at"] == 0 or (row["group"] == LAYER and entry.get(GAP) == 1)
     for metric in metrics:
-        # The gap before a pass belongs to what came before.
-        # Galaxy's prefill targets have 1 for a gap that they do not judge.
-        moot = row["at"] == 0 or (row["group"] == LAYER and entry.get(GAP) == 1)
-        if metric in entry and not (metric == GAP and moot):
-            value = None if row[f"{metric}_lacking"] else row[metric]
-            target, margin = entry[metric], entry[MARGINS[metric]]
-            kind = kind_of(value, target, margin)
-            place = (row["group"], row["key"], metric)
-            yield Verdict(*place, kind, value, target, 100 * margin, first, _named(entry))
-            if metric == KERNEL and value is None:
-                return  # a lost row has no other figure either
+        if metric not in entry or (metric == GAP and gap_is_moot):
+            continue
+        value = None if row[f"{metric}_lacking"] else row[metric]
+        target, margin = entry[metric], entry[MARGINS[metric]]
+        kind = kind_of(value, target, margin)
+        place = (row["group"], row["key"], metric)
+        yield Verdict(*place, kind, value, target, 100 * margin, first, _named(entry))
+        if metric == KERNEL and value is None:
+            return  # a lost row has no other figure either
 
 
 def kind_of(value: float | None, target: float, margin: float) -> str:

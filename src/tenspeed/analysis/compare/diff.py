@@ -116,7 +116,9 @@ def _verdict(whole: tuple[float, float], changes: tuple[float, float], before_ns
     least = _WORTH_A_VERDICT * before_ns
     if whole[0] > 0 or (changes[0] > least and sum(whole) > 0):
         return "slower"
-    return "faster" if whole[1] < 0 or (changes[1] < -least and sum(whole) < 0) else "same"
+    if whole[1] < 0 or (changes[1] < -least and sum(whole) < 0):
+        return "faster"
+    return "same"
 
 
 def _changes(rows: pl.DataFrame, old: Work, new: Work) -> list[Change]:

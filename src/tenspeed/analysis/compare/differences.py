@@ -1,6 +1,7 @@
 """What changed about an op, apart from its time."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -53,10 +54,10 @@ def _facts(op: Description, cores: int | None) -> Iterator[tuple[tuple[str, str 
         text = re.sub(INCIDENTAL, "", text)
         fields = _FIELD.findall(text)
         kind = text.partition("(")[0] if fields else text
-        seen: dict[str, int] = {}
+        seen: Counter[str] = Counter()
         for field, value in [(None, kind), *fields]:
             place = name if field is None else f"{name}.{field}"
-            seen[place] = seen.get(place, 0) + 1
+            seen[place] += 1
             if (field or name) not in _SHOWN_ELSEWHERE:
                 nth = f" ({seen[place]})" if seen[place] > 1 else ""
                 yield ("configuration", place + nth), value.strip().replace("std::nullopt", "none")

@@ -8,8 +8,8 @@ import polars as pl
 from polars import col
 
 from tenspeed.analysis.compare.keys import Part, figures, keyed, parts_of
-from tenspeed.analysis.compare.sample import Sample, sample_of, with_layers
-from tenspeed.analysis.rates import Costs
+from tenspeed.analysis.compare.sample import Sample, sample_of, with_num_layers
+from tenspeed.analysis.rates import Costs, known_sum
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import GAP, KERNEL, MARGINS, Method
@@ -77,7 +77,7 @@ def layers(
         raise TenspeedError(f"{end_to_end_ms} is no time. Give --end-to-end-ms in milliseconds.")
     method = Method(like, start_signpost, end_signpost)
     sample = sample_of(trace, method, layered=(num_layers or 0) > 1 or bool(counts))
-    sample = with_layers(sample, num_layers)
+    sample = with_num_layers(sample, num_layers)
     stack = sample.stack
     parts = parts_of(stack, len(sample.ops))
     floors = Costs(trace, Hints(active_experts, context_length)).with_rates(sample.ops)["floor_ns"]
@@ -120,7 +120,7 @@ def _kinds(sample: Sample, counts: list[int]) -> list[Kind]:
             "tail. Profile two layers or more, or drop --model-layers."
         )
     if len(counts) == 1 and len(members) > 1:
-        lone = int(members[0] == [1])
+        lone = 1 if members[0] == [1] else 0
         share = (counts[0] - lone) / (len(stack) - lone)
         whole = [1 if numbers == [1] else share * len(numbers) for numbers in members.values()]
     if len(whole) != len(members) or min(whole[:1], default=1) < 1 or min(whole, default=0) < 0:
@@ -172,16 +172,12 @@ def _project(
 
 def _totals(per_op: pl.DataFrame) -> pl.DataFrame:
     times = col("part").n_unique()
-
-    def mean(column: str) -> pl.Expr:
-        return pl.when(col(column).count() > 0).then(col(column).sum() / times)
-
     return per_op.group_by("group", maintain_order=True).agg(
         layers=times,
         ops=pl.len() // times,
-        kernel_ns=mean(KERNEL),
-        gap_ns=mean(GAP),
-        floor_ns=mean("floor_ns"),
+        kernel_ns=known_sum(KERNEL) / times,
+        gap_ns=known_sum(GAP) / times,
+        floor_ns=known_sum("floor_ns") / times,
     )
 
 

@@ -38,9 +38,7 @@ _Key = tuple[str, str]  # a group, and a key in it
 @dataclass(frozen=True)
 class Match:
     parts: list[Part]
-    keys: (
-        pl.DataFrame
-    )  # `at`, `name`, `group`, `key`, and whether it is `new`: then the key is ours
+    keys: pl.DataFrame  # `at`, `name`, `group`, `key`, and `new`: if so, the key is the run's own
     missing: frozenset[_Key]  # in one layer or more
     misfit: tuple[float, float]  # the ops without a partner, and how far the others' times are off
     fit: float  # the share of ops with a partner, on the side that has fewer
@@ -133,6 +131,7 @@ def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]
     group = pl.coalesce(near.over("part"), pl.when(col("group").is_in(order)).then("group"), near)
     keys = keyed(sample.ops, parts).hstack(found)
     partnered = set(pairs.values())
+    alike = sum(ours.traits[a] == theirs.traits[b] for a, b in pairs.items())
     return Match(
         parts=parts,
         keys=keys.select(
@@ -141,8 +140,7 @@ def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]
         missing=frozenset(key for n, key in enumerate(expected) if n not in partnered),
         misfit=(len(expected) + len(labels) - 2 * len(pairs), 0),
         fit=len(pairs) / max(1, min(len(expected), len(labels))),
-        same_inputs=sum(ours.traits[a] == theirs.traits[b] for a, b in pairs.items())
-        / max(1, len(pairs)),
+        same_inputs=alike / max(1, len(pairs)),
     )
 
 

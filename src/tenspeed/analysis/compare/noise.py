@@ -128,7 +128,8 @@ def _trend(times: Floats, spreads: Floats, weights: Floats) -> tuple[float, floa
         usual = np.median(relative[relative > 0]) if relative.any() else 0
         scale = float(np.average(np.minimum(relative, _WILD * usual), weights=weights))
         loss = np.average(np.log(max(scale, 1e-12) * times**power), weights=weights)
-        fits.append((float(loss) + _PLAIN_FIRST * (power < 1), scale, power))
+        handicap = _PLAIN_FIRST if power < 1 else 0
+        fits.append((float(loss) + handicap, scale, power))
     return min(fits)[1:]
 
 
@@ -150,10 +151,6 @@ def run_spreads(noise: Noise, units: pl.DataFrame) -> Floats:
     return units.with_columns(call=call).select(gain * col("call")).to_series().to_numpy()
 
 
-def least_margins(metric: str, times_ns: Floats) -> Floats:
-    return np.maximum(LEAST_MARGIN[metric], ALLOWANCE_NS / np.maximum(times_ns, 1))
-
-
 def margins(metric: str, calls: pl.DataFrame, figures: int) -> tuple[pl.DataFrame, Noise | None]:
     """The `summary` of `calls` with each unit's `margin`, in a gate that judges `figures`."""
     units, noise = summary(calls), learn(calls)
@@ -164,4 +161,5 @@ def margins(metric: str, calls: pl.DataFrame, figures: int) -> tuple[pl.DataFram
         seen = _SEEN * units["between"].fill_null(0).sqrt().to_numpy()
         # The target strays too, the less the more runs it is the mean of.
         margin = np.maximum(pooled, seen) * np.sqrt(1 + 1 / runs) / np.maximum(mean, 1)
-    return units.with_columns(margin=np.maximum(margin, least_margins(metric, mean))), noise
+    least = np.maximum(LEAST_MARGIN[metric], ALLOWANCE_NS / np.maximum(mean, 1))
+    return units.with_columns(margin=np.maximum(margin, least)), noise

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.analysis import doubts
+from tenspeed.analysis.compare.tt_metal import measured_rows
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import GAP, KERNEL, LIKE, SKEW, Method
 from tenspeed.trace.chip import Chip
@@ -20,7 +21,6 @@ from tenspeed.trace.scope import Scope, passes_in, region_of
 from tenspeed.units import count, numbered
 
 _BEST_LAST = ("cold", "warm", "replay")
-TT_METAL_COLLECTIVE = "AllGather|ReduceScatter|AllReduce|Matmul_RS"
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,8 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     alike = _same_ops(trace, ops, {n: p for n, p in inside.items() if p.kind == last.kind})
     taken = [number] if method.like else sorted({number, *alike})
     text = f"{numbered('pass', taken)} of {total:,} ({last.kind})"
-    text += "" if region.opener is None and region.stop == len(trace.ops) else f" {region.text}"
+    if region.opener is not None or region.stop != len(trace.ops):
+        text += f" {region.text}"
     warnings = doubts.about_times(trace, ops)
     if doubtful and not layered:
         warnings.append(
@@ -93,7 +94,8 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     if method.like:
         first = min(_same_ops(trace, ops, dict(enumerate(trace.passes))), default=None)
         compiled = last if first is None else trace.passes[first]
-        calls = _as_tt_metal(trace, ops, _device_ops(trace, compiled), method.like)
+        rows = measured_rows(trace, ops, _device_ops(trace, compiled), method.like)
+        calls = rows.select(*_metrics(), at=pl.int_range(pl.len()))
         stack = by_name(ops, stack).moved(leeway(ops, stack).start)
         if first is not None and compiled != last:
             text += f", and kernel times but the collectives' from pass {first + 1}"
@@ -127,39 +129,19 @@ def samples_of(
     raise TenspeedError("No run was given. Name one or more ops_perf_results CSVs.")
 
 
-def with_layers(sample: Sample, expected: int | None) -> Sample:
+def with_num_layers(sample: Sample, expected: int | None) -> Sample:
     """Raises unless it has so many. One layer repeats nothing, but for loops such as experts."""
     if expected is None or expected == (len(sample.stack) or 1):
         return sample
-    if expected == 1 and _attends(sample.ops) > _attends(
-        sample.ops[slice(*sample.stack.spans[-1])]
-    ):
-        return replace(sample, stack=Stack())
     found = "no layers repeat in it"
     if sample.stack:
         start, stop = sample.stack.spans[-1]
+        if expected == 1 and _attends(sample.ops) and not _attends(sample.ops[start:stop]):
+            return replace(sample, stack=Stack())
         found = f"it has {count(len(sample.stack), 'layer')} of {count(stop - start, 'op')}"
     raise TenspeedError(
         f"{sample.source}: --num-layers says {expected:,}, but {found} (in {sample.taken}). Check "
         "that this is the run you meant; `tenspeed report --ops` lists its ops."
-    )
-
-
-def chosen_rows(trace: Trace, positions: pl.Series, like: str) -> pl.DataFrame:
-    """The row that tt-metal's merge takes for each op, with the kernel time that it gives it."""
-    mean = col("name").str.contains(TT_METAL_COLLECTIVE) | (like == "galaxy")
-    return (
-        trace.rows.select(
-            "position", "id", "name", "chip", "kernel_ns", "gap_ns", "overlaps", "skew_ns"
-        )
-        .filter(col("position").is_in(positions.implode()))
-        .with_columns(
-            kernel_ns=pl.when(mean)
-            .then(col("kernel_ns").mean().over("position"))
-            .otherwise("kernel_ns"),
-        )
-        .sort("position", "kernel_ns", "chip", descending=[False, True, False], nulls_last=True)
-        .unique("position", keep="first", maintain_order=True)
     )
 
 
@@ -191,14 +173,15 @@ def _preference(one: Pass, number: int) -> tuple[bool, bool, int, int]:
 
 
 def _as_one(trace: Trace, region: Scope) -> Pass:
-    passes = find_passes(trace.ops[region.start : region.stop])
+    ops = trace.ops[region.start : region.stop]
+    passes = find_passes(ops)
     if not any(one.kernel_ns for one in passes):
         raise TenspeedError(
             f"{trace.sources[0]}: no device op has a valid time in what was chosen "
             f"({region.text}). Choose another part, or profile again."
         )
     # What surrounds a replay is set-up, or a prefill.
-    replayed = trace.ops[region.start : region.stop].drop_nulls("replay")["position"]
+    replayed = ops.drop_nulls("replay")["position"]
     if len(replayed):
         return replace(passes[-1], start=replayed[0], stop=replayed[-1] + 1, kind="replay")
     return replace(passes[-1], start=region.start, stop=region.stop)
@@ -231,13 +214,3 @@ def _calls(trace: Trace, passes: list[Pass], length: int) -> pl.DataFrame:
     positions = spans.select(pl.int_ranges("a", "b").explode(empty_as_null=False)).to_series()
     ops = trace.ops.select("kind", *_metrics())[positions].filter(kind="device").drop("kind")
     return ops.with_columns(at=pl.int_range(pl.len()) % length)
-
-
-def _as_tt_metal(
-    trace: Trace, ops: pl.DataFrame, compiled: pl.DataFrame, like: str
-) -> pl.DataFrame:
-    """Everything from the last pass, but the kernel time of compute ops from the first."""
-    first = chosen_rows(trace, compiled["position"], like)["kernel_ns"]
-    kernel = pl.when(col("name").str.contains(TT_METAL_COLLECTIVE)).then("kernel_ns")
-    rows = chosen_rows(trace, ops["position"], like).with_columns(kernel.otherwise(first))
-    return rows.select(*_metrics(), at=pl.int_range(pl.len()))

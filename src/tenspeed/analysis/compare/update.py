@@ -46,27 +46,25 @@ def updated(old: Targets, fresh: Targets, sample: Sample) -> tuple[Targets, list
     groups: dict[str, dict[str, Entry]] = {}
     edits, kept = [], set()
     for row in table.iter_rows(named=True):
-        group, key, place = row["group"], row["key"], (row["old_group"], row["old_key"])
+        group, key, old_group, old_key = row["group"], row["key"], row["old_group"], row["old_key"]
         if old.record and group in old.record.ops and group not in old.groups:
             continue  # taken out on purpose
-        if place[1] not in old.groups.get(place[0], {}):
+        if old_key not in old.groups.get(old_group, {}):
             entry = measured[row["at"]]
             edits.append(Edit(group, key, KERNEL, "added", None, entry[KERNEL]))
         else:
-            kept.add(place)
-            entry = dict(old.groups[place[0]][place[1]])
-            if (group, key) != place:
-                time, was_key = entry.get(KERNEL), " ".join(place[group == place[0] :])
+            kept.add((old_group, old_key))
+            entry = dict(old.groups[old_group][old_key])
+            if (group, key) != (old_group, old_key):
+                time = entry.get(KERNEL)
+                was_key = old_key if group == old_group else f"{old_group} {old_key}"
                 edits.append(Edit(group, key, KERNEL, "renamed", time, time, was_key))
-            for metric in filter(entry.__contains__, MARGINS):
-                stale = (*place, metric) in moved or (place[0], TOTAL, metric) in moved
-                if stale and row[metric] not in (None, entry[metric]):
+            for metric, margin in MARGINS.items():
+                stale = (old_group, old_key, metric) in moved or (old_group, TOTAL, metric) in moved
+                if metric in entry and stale and row[metric] not in (None, entry[metric]):
                     edits.append(Edit(group, key, metric, "changed", entry[metric], row[metric]))
-                    least = round(ALLOWANCE_NS / row[metric], 3)
-                    entry |= {
-                        metric: row[metric],
-                        MARGINS[metric]: max(entry[MARGINS[metric]], least),
-                    }
+                    entry[metric] = row[metric]
+                    entry[margin] = max(entry[margin], round(ALLOWANCE_NS / row[metric], 3))
         groups.setdefault(group, {})[key] = entry
     edits += [
         Edit(group, key, KERNEL, "removed", entry.get(KERNEL), None)

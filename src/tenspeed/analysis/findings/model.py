@@ -28,9 +28,13 @@ class Finding:
     changes_numerics: bool
 
     @property
+    def explanation(self) -> str:
+        numerics = " This changes numerics." if self.changes_numerics else ""
+        return f"{self.evidence} {self.change}{numerics}"
+
+    @property
     def message(self) -> str:
-        numerics = " This changes numerics." * self.changes_numerics
-        return f"{self.title}. {self.evidence} {self.change}{numerics}"
+        return f"{self.title}. {self.explanation}"
 
 
 @dataclass(eq=False, slots=True)

@@ -68,8 +68,10 @@ def _undone_in_a_chain(sites: list[Site]) -> Iterator[Claim]:
         chain = list(group) if chained else []
         paired: set[Site] = set()
         for n, first in enumerate(chain):
+            if not _converts(first):
+                continue
             resized = False
-            for second in chain[n + 1 : n + 1 + 2 * _REACH] if _converts(first) else ():
+            for second in chain[n + 1 : n + 1 + 2 * _REACH]:
                 resized |= bool(_RESIZES.match(second.name))
                 if _converts(second) and _undoes(first, second, resized):
                     paired |= {first, second}
@@ -139,10 +141,8 @@ def dram_traffic(sites: list[Site]) -> Iterator[Claim]:
             # The same op again is a repeat of a test, not the next step of a model.
             if not _can_use_l1(reader) or reader.op.signature == maker.op.signature:
                 continue
-            if (
-                maker.family == reader.family == "matmul"
-                and maker.op.inputs[0] == reader.op.inputs[0]
-            ):
+            both_matmuls = maker.family == reader.family == "matmul"
+            if both_matmuls and maker.op.inputs[0] == reader.op.inputs[0]:
                 continue  # more likely they share an input
             reads = reader.work.reads[: 1 if reader.family in ("matmul", "conv") else 3]
             slots = [at for at, part in enumerate(reads) if _is_same(part.tensor, made.tensor)]

@@ -168,12 +168,9 @@ def shared_input(sites: list[Site]) -> Iterator[Claim]:
             same = list(group)
             weights = {s.op.inputs[1].shape[:2] for s in same if len(s.op.inputs) > 1}
             # More than Q, K and V in a row are a loop or a sweep.
-            if (
-                not source
-                or not 2 <= len(same) <= 3
-                or weights != {(1, 1)}
-                or len(same) == len(sites)
-            ):
+            if not source or len(same) not in (2, 3) or len(same) == len(sites):
+                continue
+            if weights != {(1, 1)}:
                 continue
             again = LAUNCH_NS + _streaming_ns(same[0], *source)
             spare = sum(max(0, s.left_ns - (s.floor.ns or 0)) for s in same)

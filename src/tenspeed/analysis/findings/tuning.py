@@ -28,13 +28,9 @@ def dram_sharding(sites: list[Site]) -> Iterator[Claim]:
         if site.family != "matmul" or site.work.dram_sharded or not site.excess_ns:
             continue
         shape = dims(site.op, padded=True)
-        # ttnn's DRAM-sharded matmul takes only one tile of rows.
-        if (
-            not (shape and site.tunable)
-            or shape.batch > 1
-            or shape.m > TILE
-            or "Sparse" in site.name
-        ):
+        if not (shape and site.tunable) or "Sparse" in site.name:
+            continue
+        if shape.batch > 1 or shape.m > TILE:  # ttnn's DRAM-sharded matmul takes one tile of rows
             continue
         if site.op.inputs[1].in_dram and site.floor.limit == "DRAM":
             yield Claim(
@@ -110,10 +106,8 @@ def matmul_config(sites: list[Site]) -> Iterator[Claim]:
         elif block == 1 and shape and shape.k > TILE:
             fault, change = "its inner block is 1 tile", "Raise in0_block_w as far as L1 allows."
         elif subblock == [1, 1]:
-            fault, change = (
-                "its subblock is 1x1",
-                "Raise out_subblock_h x out_subblock_w towards 8.",
-            )
+            fault = "its subblock is 1x1"
+            change = "Raise out_subblock_h x out_subblock_w towards 8."
         else:
             continue
         saving = UNSURE * site.excess_ns
@@ -130,7 +124,7 @@ def conv_config(sites: list[Site]) -> Iterator[Claim]:
             for name in ("act_double_buffer", "weights_double_buffer")
             if config.get(name) is False
         ]
-        if config.get("act_block_h_tiles") == 1 != config.get("per_core_h_tiles", 1):
+        if config.get("act_block_h_tiles") == 1 and config.get("per_core_h_tiles", 1) != 1:
             changes.append("a larger act_block_h_override")
         if changes:
             yield Claim(
@@ -148,13 +142,13 @@ def attention_config(sites: list[Site]) -> Iterator[Claim]:
             chunks = [f"{k}={v}" for k, v in site.work.config.items() if k.endswith("chunk_size")]
             share = percent(100 * (site.floor.ns or 0) / site.left_ns)
             lever = "max_cores_per_head_batch" if "Decode" in site.name else "q_chunk_size"
-            balanced = " once balanced" * (site.left_ns < site.kernel_ns / NEAR_TUNED)
+            balanced = " once balanced" if site.left_ns < site.kernel_ns / NEAR_TUNED else ""
+            setup = f", with {' and '.join(chunks)}" if chunks else ""
             yield Claim(
                 "Attention well under peak",
                 [site],
                 site.excess_ns,
-                f"{site.timing}: {share} of peak{balanced}"
-                + (f", with {' and '.join(chunks)}." if chunks else "."),
+                f"{site.timing}: {share} of peak{balanced}{setup}.",
                 f"In ttnn.SDPAProgramConfig, try other values of {lever} and k_chunk_size.",
             )
 

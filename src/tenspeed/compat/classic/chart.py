@@ -53,12 +53,13 @@ def chart_png(summary: pl.DataFrame, classic_colors: bool) -> bytes:
     def y_of(ns: float) -> float:
         return _BOTTOM - (_BOTTOM - _TOP) * ns / tallest
 
-    write(_LEFT, _TOP / 2, "Device time" + " by device" * per_chip, "lm", 22)
+    write(_LEFT, _TOP / 2, "Device time by device" if per_chip else "Device time", "lm", 22)
     for ns in (tallest * tick / _TICKS for tick in range(_TICKS + 1)):
         draw.line((_LEFT, y_of(ns), _RIGHT, y_of(ns)), "lightgrey")
         write(_LEFT - 8, y_of(ns), duration(ns), "rm")
-    for lane in list(middles)[:: len(middles) // 17 + 1] * per_chip:
-        write(middles[lane], _BOTTOM + 16, str(lane), "mm")
+    if per_chip:
+        for lane in list(middles)[:: len(middles) // 17 + 1]:
+            write(middles[lane], _BOTTOM + 16, str(lane), "mm")
 
     stacked = dict.fromkeys(heights, 0.0)
     shades: Counter[str] = Counter()

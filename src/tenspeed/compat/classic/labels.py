@@ -6,6 +6,7 @@ from tenspeed.trace.description import Description
 
 _SHORT_TYPES = {"FLOAT32": "FP32", "BFLOAT16": "BF16", "BFLOAT8_B": "BFP8", "BFLOAT4_B": "BFP4"}
 _ANALYSIS = {"matmul": "full", "conv": "flops_only"}
+_CONV_FLAGS = {"act_double_buffer": "ADB", "split_reader": "SR"}
 
 
 def labels(op: Description, work: Work, active_experts: int | None) -> dict[str, object]:
@@ -53,9 +54,7 @@ def _decoration(op: Description, work: Work, active_experts: int | None) -> str:
             if (dims := conv.conv_dims(op)) is None:
                 return "unknown shape"
             heights = f"{setting('per_core_h_tiles', 'x')}|{setting('act_block_h_tiles', 'x')}"
-            flags = " ADB" * bool(setting("act_double_buffer")) + " SR" * bool(
-                setting("split_reader")
-            )
+            flags = "".join(f" {flag}" for name, flag in _CONV_FLAGS.items() if setting(name))
             return f"{dims.m} x {dims.k} x {dims.n} [ABH={heights}{flags}]"
         case "halo" if work.config:
             names = ("window", "stride", "padding", "dilation")

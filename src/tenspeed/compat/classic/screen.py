@@ -132,9 +132,9 @@ def _advice(ops: pl.DataFrame, rows: list[str]) -> list[str]:
         (col("kind").shift() != "host").fill_null(True),
     )
     if len(gaps):
-        saving = gaps.select((col("gap_ns") - _TRACED_GAP_NS).sum().over("chip").max()).item()
-        if ops["position"].is_unique().all():
-            saving = (gaps["gap_ns"] - _TRACED_GAP_NS).sum()
+        saved = (col("gap_ns") - _TRACED_GAP_NS).sum()
+        merged = ops["position"].is_unique().all()
+        saving = gaps.select(saved if merged else saved.over("chip").max()).item()
         lines += ["", heading("High Op-to-Op Gap"), *(rows[n] for n in gaps["row"])]
         lines.append(
             f"The chip waited for the host here. Tracing could save {saving / 1000:,.0f} μs."

@@ -20,7 +20,7 @@ def summarise(ops: pl.DataFrame, options: Options) -> pl.DataFrame:
         group = pl.concat_str(
             group, pl.format("(in0:{})", memory), separator=" ", ignore_nulls=True
         )
-    per_device = ["Device"] * options.no_merge_devices
+    per_device = ["Device"] if options.no_merge_devices else []
     flops = col("FLOPs %")
     figures = {TIME: col("Device Time").sum(), "Op Count": pl.len()}
     if options.group_by != "category":

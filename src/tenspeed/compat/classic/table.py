@@ -68,10 +68,13 @@ def op_table(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
 
 def csv_table(ops: pl.DataFrame, options: Options) -> pl.DataFrame:
     columns = [*_CSV_COLUMNS]
-    columns += ["Advice"] * (not options.no_advice) + ["Raw OP Code"] * options.raw_op_codes
-    return (
-        ops.select(columns) if len(ops) else pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-    )
+    if not options.no_advice:
+        columns.append("Advice")
+    if options.raw_op_codes:
+        columns.append("Raw OP Code")
+    if ops.is_empty():
+        return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    return ops.select(columns)
 
 
 def _selected(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
@@ -83,8 +86,9 @@ def _selected(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
             compile_ns=ops["compile_ns"].gather(trace.rows["position"]),
         )
     low, high = options.id_range or (None, None)
-    kinds = ["device"] + ["host"] * (not options.no_host_ops)
-    kinds += ["signpost"] * (options.ignore_signposts or options.print_signposts)
+    kinds = ["device"] if options.no_host_ops else ["device", "host"]
+    if options.ignore_signposts or options.print_signposts:
+        kinds.append("signpost")
     ops = ops.filter(
         col("position").is_between(scope.start, scope.stop, closed="left"),
         col("id").is_between(low or 0, 2**62 if high is None else high),

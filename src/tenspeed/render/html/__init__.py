@@ -2,12 +2,9 @@
 
 import base64
 import gzip
-import hashlib
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import msgspec
 import polars as pl
 from polars import col
@@ -15,10 +12,10 @@ from polars import col
 from tenspeed import units
 from tenspeed.analysis.findings.model import Finding
 from tenspeed.analysis.groups import grouped
-from tenspeed.analysis.op import OpView
 from tenspeed.analysis.report import Report
 from tenspeed.hardware import PASSES
-from tenspeed.render.arithmetic import arithmetic
+from tenspeed.render.arithmetic import floor_steps
+from tenspeed.render.page import page
 from tenspeed.render.timeline import kernels, spans
 from tenspeed.trace.names import short_name
 
@@ -32,7 +29,6 @@ _RATES = ("floor_percent", "flops_percent", "dram_percent")
 _COMMON = ("id", "name", "category", "shape", "cores", "kernel_ns", "gap_ns", "bound", *_RATES)
 _OF_CALLS = ("position", "distinct", "host_ns", "floor_ns", "floor_unknown", "region", "loc")
 _OF_DISTINCT = ("count", "mean_ns", "one_floor_ns", "flops", "tflops", "dram_bytes", "fidelity")
-_ALONE = pl.DataFrame(), pl.Series()  # an op seen without its neighbours and repeats
 
 
 def report_html(report: Report) -> bytes:
@@ -46,10 +42,10 @@ def report_html(report: Report) -> bytes:
             break
         share /= 2
 
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    jinja.filters.update(duration=units.duration, percent=units.percent, counted=units.count)
-    page = jinja.from_string(_asset("page.html")).render(
+    return page(
+        "html/page.html",
+        scripts=[f"html/{name}.js" for name in _SCRIPTS],
+        styles=["html/page.css"],
         report=report,
         trace=report.trace,
         totals=report.totals,
@@ -63,15 +59,7 @@ def report_html(report: Report) -> bytes:
         ],
         thinned=thinned,
         data=base64.b64encode(packed).decode(),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=_asset("page.css"),
     )
-    return page.encode(errors="replace")
-
-
-def _asset(name: str) -> str:
-    return files(__name__).joinpath(name).read_text("utf-8")
 
 
 def _ops(report: Report) -> pl.DataFrame:
@@ -79,9 +67,7 @@ def _ops(report: Report) -> pl.DataFrame:
     key = ["signature", "cores"]
     distinct = report.distinct.select(key).with_row_index("distinct")
     device = report.selected.join(distinct, on=key, nulls_equal=True)
-    host = report.host_ops.select("position", "id", "name", "category", "host_ns")
-    ops = pl.concat([device, host[: 0 if report.filters else None]], how="diagonal")
-    return ops.sort("position", "id")
+    return report.with_host_ops(device).sort("position", "id")
 
 
 def _members(report: Report, ops: pl.DataFrame, finding: Finding) -> list[int]:
@@ -154,9 +140,7 @@ def _columns(table: pl.DataFrame) -> dict[str, object]:
 def _details(report: Report, op: dict[str, Any]) -> dict[str, object]:
     """What all the calls of a distinct op share."""
     description, work = report.trace.descriptions[op["desc"]], report.costs.work(op["desc"])
-    no_rates = {"kind": "device", "kernel_ns": 1, "bound": None, **dict.fromkeys(_RATES)}
     floor = report.costs.floor(op["desc"], op["available_cores"])
-    view = OpView(report.trace, op | no_rates, None, description, work, floor, [], [], *_ALONE)
     sides = {"input": description.inputs, "output": description.outputs}
     return {
         "tensors": [
@@ -164,7 +148,7 @@ def _details(report: Report, op: dict[str, Any]) -> dict[str, object]:
             for side, tensors in sides.items()
             for n, t in enumerate(tensors)
         ],
-        "steps": arithmetic(view),
+        "steps": floor_steps(op, work, floor, report.trace.chip.board),
         "config": list(work.config.items()),
         "attributes": list(description.attributes.items()),
         "available_cores": op["available_cores"],

@@ -7,16 +7,15 @@ a view needs its samples, so years of runs add little to its opening.
 import base64
 import gzip
 import hashlib
-from importlib import resources
 from pathlib import Path
 
-import jinja2
 import msgspec
 import numpy as np
 
-from tenspeed import files, units
+from tenspeed import files
 from tenspeed.history.detect import Detection
 from tenspeed.history.model import History, Track
+from tenspeed.render.page import page
 from tenspeed.render.site.categories import NAMES, categories
 
 RECENT_DAYS = 30  # before the newest run
@@ -57,21 +56,18 @@ def site_files(history: History, repo: str | None) -> dict[str, bytes]:
         "categories": NAMES,
         "many_metrics": len({series.metric for series in all_series}) > 1,
     }
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    jinja.filters.update(counted=units.count)
-    page = jinja.from_string(_asset("site.html")).render(
+    site["index.html"] = page(
+        "site/site.html",
+        scripts=[f"site/{name}.js" for name in _SCRIPTS],
+        styles=["html/page.css", "site/site.css"],
         history=history,
         newest=newest,
         runs=sum(len(track.times) for track in history.tracks),
         tests=len({series.test for series in all_series}),
         categories=[name for name in NAMES if name in used],
         data=_packed(data),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=_asset("page.css", "tenspeed.render.html") + _asset("site.css"),
     )
-    return site | {"index.html": page.encode(errors="replace")}
+    return site
 
 
 def _track(track: Track, detection: Detection, kinds: list[list[str]]) -> str:
@@ -99,7 +95,3 @@ def _base64(content: bytes) -> str:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
-
-
-def _asset(name: str, package: str = __name__) -> str:
-    return resources.files(package).joinpath(name).read_text("utf-8")
