@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
+from typing import Any
 
 import numpy as np
 
 from tenspeed.history.detect import Detection
+from tenspeed.history.detect_fit import Floats
 from tenspeed.history.model import Change, Track
 
 LASTING = 3  # runs
@@ -45,10 +47,17 @@ def steps_in(track: Track, found: Detection) -> Iterator[Change]:
         yield replace(change, open=False) if any(creeps) else change
 
 
-def _change(track: Track, series: int, span: tuple[int, int], **more: object) -> Change:
+def run_means(samples: Floats) -> Floats:
+    """Over the last axis, and NaN where a run has no sample. numpy's `nanmean` would warn."""
+    counts = (~np.isnan(samples)).sum(axis=-1)
+    means: Floats = np.nansum(samples, axis=-1) / np.where(counts, counts, np.nan)
+    return means
+
+
+def _change(track: Track, series: int, span: tuple[int, int], **more: Any) -> Change:
     one, (previous, run) = track.series[series], span
     where = track.times[run], track.commits[run], track.commits[previous]
-    return Change(track.testbed, track.label, one.test, one.metric, one.unit, *where, **more)  # type: ignore[arg-type]
+    return Change(track.testbed, track.label, one.test, one.metric, one.unit, *where, **more)
 
 
 def _moved(
@@ -62,7 +71,7 @@ def _moved(
     lasts: bool = True,
 ) -> Change:
     before, after = levels
-    percent = worse_percent(before, after, track.series[series].higher_is_better)
+    percent = slower_percent(before, after, track.series[series].higher_is_better)
     mark = before * (after / before) ** LEFT
     back = np.flatnonzero((found.levels[series, span[1] :] - mark) * (after - before) < 0)
     undone = track.times[span[1] + back[0]] if lasts and len(back) else None
@@ -83,7 +92,7 @@ def _moved(
     )
 
 
-def worse_percent(before: float, after: float, higher_is_better: bool) -> float:
+def slower_percent(before: float, after: float, higher_is_better: bool) -> float:
     """How much longer the same work takes."""
     return 100 * ((before / after if higher_is_better else after / before) - 1)
 
@@ -103,35 +112,33 @@ def _lapses(
         if has_sample:
             seen = True
         elif (lasting and seen) or (failed and failed[0] and (lasting or current)):
-            first, third = (failed or stretch)[0], (failed or stretch)[LASTING - 1 :]
-            span = runs[(stretch[0] if seen else first) - 1], runs[first]
-            yield (
-                "failing" if failed else "vanished",
-                _change(
-                    track,
-                    series,
-                    span,
-                    open=current,
-                    confirmed=track.times[runs[third[0]]] if third else None,
-                    undone=None if current else track.times[runs[stretch[-1] + 1]],
-                    reason=track.failures.get((series, runs[first])),
-                ),
+            lapse = failed or stretch
+            first = lapse[0]
+            previous = (stretch[0] if seen else first) - 1
+            change = _change(
+                track,
+                series,
+                (runs[previous], runs[first]),
+                open=current,
+                confirmed=track.times[runs[lapse[LASTING - 1]]] if len(lapse) >= LASTING else None,
+                undone=None if current else track.times[runs[stretch[-1] + 1]],
+                reason=track.failures.get((series, runs[first])),
             )
+            yield "failing" if failed else "vanished", change
 
 
 def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[Change]:
     """A run in which many series stray one way. It changes no level, but is worth knowing."""
-    counts = (~np.isnan(track.samples)).sum(axis=2)
-    means = np.nansum(track.samples, axis=2) / np.where(counts, counts, np.nan)
+    means = run_means(track.samples)
+    enough = np.maximum(_ODD_SERIES, _ODD_SHARE * (~np.isnan(means)).sum(axis=0))
     off = 100 * (means / found.levels - 1)
-    jumped = {jump.run for jump in found.jumps}
+    first_jump = min((jump.run for jump in found.jumps), default=math.inf)
     for strays in (off >= _ODD_PERCENT, off <= -_ODD_PERCENT):
-        many = strays.sum(axis=0) >= np.maximum(_ODD_SERIES, _ODD_SHARE * (counts > 0).sum(axis=0))
+        many = strays.sum(axis=0) >= enough
         for nth, run in enumerate(runs):
-            if many[run] and not (jumped and run >= min(jumped)):
+            if many[run] and run < first_jump:
                 for series in np.flatnonzero(strays[:, run]).tolist():
                     levels = float(found.levels[series, run]), float(means[series, run])
                     span = runs[max(0, nth - 1)], run
-                    yield replace(
-                        _moved(track, found, series, span, levels, lasts=False), open=False
-                    )
+                    change = _moved(track, found, series, span, levels, lasts=False)
+                    yield replace(change, open=False)

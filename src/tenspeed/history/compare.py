@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.changes import worse_percent
+from tenspeed.history.changes import slower_percent
 from tenspeed.history.model import History, Series
 from tenspeed.units import listing
 
@@ -21,7 +21,7 @@ class Pair:
     unit: str
     before: float | None
     after: float | None
-    percent: float | None  # positive is worse
+    percent: float | None  # positive is slower
     beyond_noise: bool | None  # None where the noise is not known
 
 
@@ -32,7 +32,7 @@ def compare(history: History, first: str, second: str) -> list[Pair]:
     """The largest slowdown first."""
     names = {name for track in history.tracks for name in (track.testbed, track.label)}
     if first in names and second in names:
-        old, new = (_latest(history, *sides) for sides in ((first, second), (second, first)))
+        old, new = _latest(history, first, second), _latest(history, second, first)
     else:
         old, new = (_at(history, _commit(history, word, names)) for word in (first, second))
         shared = {track for track, _ in old} & {track for track, _ in new}
@@ -47,7 +47,7 @@ def compare(history: History, first: str, second: str) -> list[Pair]:
         (before, a), (after, b) = (side.get((track, series), (None, 0)) for side in (old, new))
         percent = beyond = None
         if before and after:
-            percent = worse_percent(before, after, series.higher_is_better)
+            percent = slower_percent(before, after, series.higher_is_better)
             limit = _DEVIATIONS * math.hypot(a, b)
             beyond = None if math.isnan(limit) else abs(math.log(after / before)) > limit
         pairs.append(
@@ -72,8 +72,11 @@ def _at(history: History, commit: str) -> _Side:
     side = {}
     for track, found in zip(history.tracks, history.detections, strict=True):
         runs = [run for run, own in enumerate(track.commits) if own == commit]
-        for n, series in enumerate(track.series if runs else []):
-            seen = ~np.isnan(samples := track.samples[n, runs])
+        if not runs:
+            continue
+        for n, series in enumerate(track.series):
+            samples = track.samples[n, runs]
+            seen = ~np.isnan(samples)
             if seen.any():
                 deviation = found.noise[n] / math.sqrt(seen.any(axis=1).sum())
                 side[track.label, series] = float(samples[seen].mean()), float(deviation)
@@ -99,8 +102,9 @@ def _latest(history: History, name: str, other: str) -> _Side:
     )
     side = {}
     for track, found in both:  # of several tracks, the one that ran last speaks
-        chosen = name in (track.testbed, track.label) and track.method in methods
-        for n, series in enumerate(track.series if chosen else []):
+        if name not in (track.testbed, track.label) or track.method not in methods:
+            continue
+        for n, series in enumerate(track.series):
             levels = found.levels[n][~np.isnan(found.levels[n])]
             if len(levels):
                 side[track.workload, series] = float(levels[-1]), float(found.noise[n])

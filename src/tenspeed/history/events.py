@@ -24,7 +24,7 @@ _STANDS_OUT = 3  # times the median change, to be named in a title
 _OPEN_PERCENT = 2  # a few series that are slower by less need nobody's attention
 _WHOLE_SHARE = 0.5  # of a testbed's series, moving the same way
 # What counts for less than a lasting slowdown of the same size.
-_WEIGHTS = {"jump": 0.7, "odd": 0.05, "better": 0.2}
+_WEIGHTS = {"jump": 0.7, "odd": 0.05, "faster": 0.2}
 
 
 def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -> list[Event]:
@@ -35,7 +35,7 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
             groups[kind, track.testbed, _occasion(kind, change)].append(change)
     times = run_times(tracks)
     _gather(groups, times)
-    sizes = _sizes(tracks)
+    sizes = Counter(track.testbed for track in tracks for _ in track.series)
     # One commit is one event, on however many testbeds it shows.
     across: dict[tuple[str, object], list[Change]] = defaultdict(list)
     for (kind, testbed, occasion), changes in groups.items():
@@ -82,10 +82,6 @@ def _ranked(events: list[Event]) -> list[Event]:
     return sorted(events, key=lambda event: (-event.importance, event.time, event.id))
 
 
-def _sizes(tracks: list[Track]) -> Counter[str]:
-    return Counter(track.testbed for track in tracks for _ in track.series)
-
-
 def run_times(tracks: list[Track]) -> dict[str, list[datetime]]:
     """Of each testbed, in order."""
     times = defaultdict(set)
@@ -112,13 +108,15 @@ def _gather(
         changes, testbed = groups[key], key[1]
         run = bisect_left(times[testbed], changes[0].time)
         vague = median(abs(c.percent or 0) - _VAGUE * (c.noise_percent or 0) for c in changes) < 0
-        for _, _, host in (w for w in wide if w[0] == testbed and abs(w[1] - run) <= NEAR):
+        near = (host for bed, at, host in wide if bed == testbed and abs(at - run) <= NEAR)
+        for host in near:
             ratio = _size(changes) / (_size(host) or math.inf)
             if ratio > 0 and (vague or (len(changes) >= _WIDE and 1 / _ALIKE < ratio < _ALIKE)):
                 host += groups.pop(key)
                 break
         else:
-            wide += [(testbed, run, changes)] * (len(changes) >= _WIDE)
+            if len(changes) >= _WIDE:
+                wide.append((testbed, run, changes))
 
 
 def _size(changes: list[Change]) -> float:
@@ -133,9 +131,11 @@ def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> 
         last = max(changes, key=lambda change: change.time)
         time, commit, previous = last.time, last.commit, last.previous_commit
     changes = sorted(changes, key=lambda change: (-_weight(change), change.test, change.metric))
-    worse, better = ([c for c in changes if (c.percent or 0) * sign > 0] for sign in (1, -1))
-    moved = Counter((c.testbed, (c.percent or 0) > 0) for c in (*worse, *better))
+    slower = [change for change in changes if (change.percent or 0) > 0]
+    faster = [change for change in changes if (change.percent or 0) < 0]
+    moved = Counter((c.testbed, (c.percent or 0) > 0) for c in (*slower, *faster))
     standing = [change for change in changes if change.open]
+    # A test that fails or is gone has no percentage, and counts as a large slowdown.
     grave = any((change.percent or 100) >= _OPEN_PERCENT for change in standing)
     fixed = _is_fixed([change for change in changes if (change.percent or 1) > 0])
     return Event(
@@ -145,7 +145,7 @@ def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> 
         time=time,
         commit=commit,
         previous_commit=previous,
-        title=_title(kind, changes, worse, better),
+        title=_title(kind, changes, slower, faster),
         # As squares, so that one large change outranks a crowd of slight ones.
         importance=100 * _WEIGHTS.get(kind, 1) * math.hypot(*map(_weight, changes)),
         open=not fixed and (grave or len(standing) >= _WIDE),
@@ -159,22 +159,22 @@ def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> 
     )
 
 
-def _is_fixed(worse: list[Change]) -> bool:
+def _is_fixed(slower: list[Change]) -> bool:
     """What counted has come back, though slight changes of the same night may stay."""
-    left = [change for change in worse if not change.undone]
-    if not worse or any((change.percent or 100) >= LARGE_PERCENT for change in left):
+    left = [change for change in slower if not change.undone]
+    if not slower or any((change.percent or 100) >= LARGE_PERCENT for change in left):
         return False
-    return math.hypot(*map(_weight, left)) <= LEFT * math.hypot(*map(_weight, worse))
+    return math.hypot(*map(_weight, left)) <= LEFT * math.hypot(*map(_weight, slower))
 
 
 def _weight(change: Change) -> float:
     if change.percent is None:
         return LAPSE
     size = math.log1p(change.percent / 100) * (change.confidence or 1)
-    return size if size > 0 else -size * _WEIGHTS["better"]
+    return size if size > 0 else -size * _WEIGHTS["faster"]
 
 
-def _title(kind: str, changes: list[Change], worse: list[Change], better: list[Change]) -> str:
+def _title(kind: str, changes: list[Change], slower: list[Change], faster: list[Change]) -> str:
     def names(some: list[Change]) -> str:
         tests = [*dict.fromkeys(change.test for change in some)]
         return listing(tests, 2) if len(tests) <= 2 else count(len(tests), "test")
@@ -182,7 +182,7 @@ def _title(kind: str, changes: list[Change], worse: list[Change], better: list[C
     if kind in ("failing", "vanished"):
         return f"{names(changes)} {'began to fail' if kind == 'failing' else 'vanished'}"
     parts = []
-    for some, word in ((worse, "slower"), (better, "faster")):
+    for some, word in ((slower, "slower"), (faster, "faster")):
         if some:
             sizes = [abs(change.percent or 0) for change in some]
             size, top = median(sizes), some[sizes.index(max(sizes))]
@@ -192,6 +192,7 @@ def _title(kind: str, changes: list[Change], worse: list[Change], better: list[C
                 what = f"{top.test} {word} by {max(sizes):,.1f}%, and {names(rest)}"
             else:
                 what = f"{names(some)} {word}"
-            parts.append(f"{what} by {'a median of ' * (len(some) > 1)}{size:,.1f}%")
+            by = "by a median of" if len(some) > 1 else "by"
+            parts.append(f"{what} {by} {size:,.1f}%")
     lead = {"jump": "Provisional: ", "creep": "Creep: ", "odd": "For one run: "}.get(kind, "")
-    return lead + "; ".join(parts if changes[0] in worse[:1] else reversed(parts))
+    return lead + "; ".join(parts if changes[0] in slower[:1] else reversed(parts))

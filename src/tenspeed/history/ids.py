@@ -3,8 +3,10 @@
 import json
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
@@ -22,30 +24,12 @@ def with_lasting_ids(
     database: Database, branch: str, tracks: list[Track], events: list[Event]
 ) -> list[Event]:
     """An event takes the id of the nearest one seen before that had any of its tests."""
-    times = run_times(tracks)
     with database.reading() as connection:
         rows = connection.execute(sa.select(stored).order_by(stored.c.id)).all()
     known = {row.id: (row.seen_at, row.tests) for row in rows}
-    nearby = defaultdict(list)
-    for row in rows:
-        if row.branch == branch and row.testbed in times:
-            run = bisect_left(times[row.testbed], aware(row.seen_at))
-            nearby[row.testbed, run].append((row.id, {*json.loads(row.tests)}))
-
-    matches = []
     tests = {n: {c.test for c in e.changes} for n, e in enumerate(events) if e.kind in _MOVABLE}
-    for n, own in tests.items():
-        for testbed, time in {(change.testbed, change.time) for change in events[n].changes}:
-            run = bisect_left(times[testbed], time)
-            for moved in range(-NEAR, NEAR + 1):
-                for name, then in nearby.get((testbed, run + moved), []):
-                    matches += [(-len(own & then), abs(moved), n, name)] * bool(own & then)
-    names: dict[int, str] = {}
-    taken = set()
-    for *_, n, name in sorted(matches):
-        if n not in names and name not in taken:
-            names[n] = name
-            taken.add(name)
+    names = _inherited([row for row in rows if row.branch == branch], tracks, events, tests)
+    taken = set(names.values())
     for n in (n for n in tests if n not in names):
         name = events[n].id
         while name in known or name in taken:  # its own has gone to an event that moved away
@@ -64,3 +48,34 @@ def with_lasting_ids(
                 sa.insert(stored), [dict(zip(stored.c.keys(), row, strict=True)) for row in values]
             )
     return [replace(event, id=names.get(n, event.id)) for n, event in enumerate(events)]
+
+
+def _inherited(
+    rows: Sequence[sa.Row[Any]],
+    tracks: list[Track],
+    events: list[Event],
+    tests: dict[int, set[str]],
+) -> dict[int, str]:
+    """Stored ids, by the index of the event that shares the most `tests` with each."""
+    times = run_times(tracks)
+    nearby = defaultdict(list)
+    for row in rows:
+        if row.testbed in times:
+            run = bisect_left(times[row.testbed], aware(row.seen_at))
+            nearby[row.testbed, run].append((row.id, {*json.loads(row.tests)}))
+
+    matches = []
+    for n, own in tests.items():
+        for testbed, time in {(change.testbed, change.time) for change in events[n].changes}:
+            run = bisect_left(times[testbed], time)
+            for moved in range(-NEAR, NEAR + 1):
+                for name, then in nearby.get((testbed, run + moved), []):
+                    if shared := len(own & then):
+                        matches.append((-shared, abs(moved), n, name))
+    names: dict[int, str] = {}
+    taken = set()
+    for *_, n, name in sorted(matches):
+        if n not in names and name not in taken:
+            names[n] = name
+            taken.add(name)
+    return names

@@ -27,6 +27,8 @@ _MOST_CELLS = 100_000_000  # of one track, at 8 bytes each
 _ONE_NIGHT = timedelta(hours=12)
 _AT_ONCE = 200  # runs
 _SAMPLES = msgspec.json.Decoder(list[list[float]])
+_Runs = Sequence[sa.Row[Any]]
+_Place = tuple[str, str, str]  # a track's testbed, workload and method
 
 
 def read_history(
@@ -57,24 +59,11 @@ def _tracks(
         every = connection.execute(
             sa.select(*columns).order_by(runs.c.measured_at, runs.c.origin)
         ).all()
-        for what, wanted in (("branch", [branch]), ("testbed", testbeds)):
-            known = sorted({getattr(run, what) for run in every})
-            if every and (odd := [word for word in wanted if word not in known]):
-                raise TenspeedError(
-                    f"{database.name}: no run has the {what} {odd[0]!r}. Give --{what} one of "
-                    f"{listing(known, 12)}."
-                )
-            if wanted and (only or what == "branch"):
-                every = [run for run in every if getattr(run, what) in wanted]
-        grouped, echoes, aside = defaultdict(list), set(), Counter[str]()
-        for run in every:
-            echo = run.testbed, (run.echo or "").removesuffix(RERUN)
-            repeats = (run.echo or "").endswith(RERUN) and echo in echoes
-            if why := run.aside or (repeats and "a rerun that only repeats earlier results"):
-                aside[why] += 1
-            else:
-                grouped[run.testbed, run.workload, run.method].append(run)
-                echoes.add(echo)
+        chosen = _having(database, every, "branch", [branch])
+        if testbeds:
+            on_testbeds = _having(database, chosen, "testbed", testbeds)
+            chosen = on_testbeds if only else chosen
+        grouped, aside = _grouped(chosen)
         tracks = [
             _track(connection, place, _label(place, [*grouped]), grouped[place])
             for place in sorted(grouped)
@@ -82,19 +71,43 @@ def _tracks(
     return tracks, [f"Left out {count(n, 'run')} ({why})." for why, n in aside.items()]
 
 
-def _label(place: tuple[str, str, str], places: list[tuple[str, str, str]]) -> str:
+def _having(database: Database, rows: _Runs, what: str, wanted: Sequence[str]) -> _Runs:
+    """A name that no run has is an error, unless there are no runs at all."""
+    known = sorted({getattr(run, what) for run in rows})
+    if rows and (odd := [word for word in wanted if word not in known]):
+        raise TenspeedError(
+            f"{database.name}: no run has the {what} {odd[0]!r}. Give --{what} one of "
+            f"{listing(known, 12)}."
+        )
+    return [run for run in rows if getattr(run, what) in wanted]
+
+
+def _grouped(rows: _Runs) -> tuple[dict[_Place, list[sa.Row[Any]]], Counter[str]]:
+    """Each track's runs, and how many are left out for each reason."""
+    grouped, echoes, aside = defaultdict(list), set(), Counter[str]()
+    for run in rows:
+        echo = run.testbed, (run.echo or "").removesuffix(RERUN)
+        if run.aside:
+            aside[run.aside] += 1
+        elif (run.echo or "").endswith(RERUN) and echo in echoes:
+            aside["a rerun that only repeats earlier results"] += 1
+        else:
+            grouped[run.testbed, run.workload, run.method].append(run)
+            echoes.add(echo)
+    return grouped, aside
+
+
+def _label(place: _Place, places: list[_Place]) -> str:
     testbed, workload, method = place
     twins = sum(other[:2] == place[:2] for other in places) > 1
-    return " ".join(filter(None, [testbed, workload, f"({method})" * twins]))
+    return " ".join(filter(None, [testbed, workload, f"({method})" if twins else ""]))
 
 
-def _track(
-    connection: sa.Connection, place: tuple[str, str, str], label: str, own: list[sa.Row[Any]]
-) -> Track:
+def _track(connection: sa.Connection, place: _Place, label: str, own: _Runs) -> Track:
     index = {run.id: n for n, run in enumerate(own)}
     numbers: dict[tuple[str, str, str, bool], int] = {}
     failures: dict[tuple[int, int], str] = {}
-    pieces = []
+    pieces = []  # for each batch of runs: each sample's (series, run), its place there, its value
     wanted = [
         measurements.c[name]
         for name in ("run_id", "test", "metric", "unit", "higher_is_better", "samples", "failure")
@@ -102,6 +115,7 @@ def _track(
     for start in range(0, len(own), _AT_ONCE):
         ids = [run.id for run in own[start : start + _AT_ONCE]]
         rows = connection.execute(sa.select(*wanted).where(measurements.c.run_id.in_(ids))).all()
+        # By position, since a row's attributes are slow to get, and there may be millions.
         places = [(numbers.setdefault(row[1:5], len(numbers)), index[row[0]]) for row in rows]
         lists = _SAMPLES.decode(f"[{','.join([row[5] for row in rows])}]")
         for at, row, some in zip(places, rows, lists, strict=True):
@@ -141,7 +155,7 @@ def _track(
     )
 
 
-def _first_parts(own: list[sa.Row[Any]], held: NDArray[np.bool_]) -> list[int]:
+def _first_parts(own: _Runs, held: NDArray[np.bool_]) -> list[int]:
     """Results of one commit that follow each other and share no test are parts of one run."""
     firsts, so_far = [0], held[0]
     for n in range(1, len(own)):

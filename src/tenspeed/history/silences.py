@@ -1,7 +1,6 @@
 """Runs in which nothing was measured, and runs that never came."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from statistics import median
@@ -35,12 +34,21 @@ def _notice(
     wait: timedelta = timedelta(),
 ) -> Event:
     previous, run = runs
-    where = track.times[run], track.commits[run], track.commits[previous]
-    title += f" ({track.label})" * (track.label != track.testbed)
-    importance = 100 * LAPSE * (1 if current else min(1, size / 10) / 2)
-    name = event_id(kind, track.label, track.times[run if kind == "outage" else previous])
-    event = Event(name, kind, track.testbed, *where, title, importance, current, True, [])
-    return replace(event, tracks=[track.label], confirmed=event.time + wait)
+    return Event(
+        id=event_id(kind, track.label, track.times[run if kind == "outage" else previous]),
+        kind=kind,
+        testbed=track.testbed,
+        time=track.times[run],
+        commit=track.commits[run],
+        previous_commit=track.commits[previous],
+        title=title if track.label == track.testbed else f"{title} ({track.label})",
+        importance=100 * LAPSE * (1 if current else min(1, size / 10) / 2),
+        open=current,
+        whole_testbed=True,
+        changes=[],
+        tracks=[track.label],
+        confirmed=track.times[run] + wait,
+    )
 
 
 def _outages(track: Track) -> Iterator[Event]:
@@ -62,19 +70,16 @@ def _gaps(track: Track, now: datetime | None) -> Iterator[Event]:
         return
     usual = timedelta(days=median((b - a).days for a, b in pairwise(dates)))
     weekdays = {date.weekday() for date in dates}
-    for run, (before, after) in enumerate(pairwise([*track.times, *filter(None, [now])])):
+    for run, (before, after) in enumerate(pairwise([*track.times, now] if now else track.times)):
         missed = round((after - before) / usual) - 1
         if usual.days == 1 and len(dates) > 7:  # a day of the week that never has a run is off
             missed = sum((before.weekday() + n + 1) % 7 in weekdays for n in range(missed))
-        if missed > 0:
-            current, nights = after is now, count(missed, "night" if usual.days == 1 else "run")
-            title = f"{nights} missing {'since' if current else 'after'} {before:%Y-%m-%d}"
-            yield _notice(
-                "gap",
-                track,
-                (run, run + (not current)),
-                title,
-                missed,
-                current,
-                usual * 1.5 * current,
-            )
+        if missed <= 0:
+            continue
+        nights = count(missed, "night" if usual.days == 1 else "run")
+        if after is now:
+            title = f"{nights} missing since {before:%Y-%m-%d}"
+            yield _notice("gap", track, (run, run), title, missed, current=True, wait=1.5 * usual)
+        else:
+            title = f"{nights} missing after {before:%Y-%m-%d}"
+            yield _notice("gap", track, (run, run + 1), title, missed, current=False)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.changes import steps_in
+from tenspeed.history.changes import run_means, steps_in
 from tenspeed.history.model import Change, History, Series, Track
 from tenspeed.render.export import SCHEMA, json_bytes
 from tenspeed.render.history import amount, commit_range, name_of
@@ -42,18 +42,12 @@ def trends(history: History, test: str, since: datetime | None) -> list[Trend]:
         steps = [c for c in steps_in(track, detection) if c.test == name]
         runs = [run for run, time in enumerate(track.times) if not since or time >= since]
         for n, series in enumerate(track.series):
-            counts = (
-                (~np.isnan(track.samples[n, runs])).sum(axis=1) if series.test == name else None
-            )
-            if counts is not None and counts.any():
-                values = np.nansum(track.samples[n, runs], axis=1) / np.where(
-                    counts, counts, np.nan
-                )
-                own = [c for c in steps if c.metric == series.metric]
-                own = sorted(
-                    (c for c in own if c.time >= track.times[runs[0]]), key=lambda c: c.time
-                )
-                found.append(Trend(track, series, runs, values, float(detection.noise[n]), own))
+            if series.test != name or np.isnan(track.samples[n, runs]).all():
+                continue
+            values = run_means(track.samples[n, runs])
+            own = [c for c in steps if c.metric == series.metric and c.time >= track.times[runs[0]]]
+            own.sort(key=lambda step: step.time)
+            found.append(Trend(track, series, runs, values, float(detection.noise[n]), own))
     if not found:
         raise TenspeedError(f"{name} has no sample in the runs chosen. Drop --since or --testbed.")
     return found
@@ -63,17 +57,20 @@ def trend_lines(found: list[Trend]) -> list[str]:
     return sections(*(part for one in found for part in (_picture(one), _steps(one))))
 
 
-def _picture(trend: Trend) -> list[str]:
-    """On a log scale, so that equal ratios look alike."""
+def _title(trend: Trend) -> str:
     series, times = trend.series, trend.track.times
     seen = trend.values[~np.isnan(trend.values)]
     noise = "" if math.isnan(trend.noise) else f", noise {percent(100 * trend.noise)}"
     last = trend.runs[np.flatnonzero(~np.isnan(trend.values))[-1]]
     when = "now" if last == len(times) - 1 else f"when last measured on {times[last]:%Y-%m-%d}"
-    title = (
+    return (
         f"{name_of(series.test, series.metric)} on {trend.track.label}: "
         f"{amount(seen[-1], series.unit)} {when}, {count(len(seen), 'run')}{noise}"
     )
+
+
+def _picture(trend: Trend) -> list[str]:
+    """On a log scale, so that equal ratios look alike."""
     buckets = [
         part[~np.isnan(part)]
         for part in np.array_split(trend.values, min(_COLUMNS, len(trend.values)))
@@ -85,18 +82,20 @@ def _picture(trend: Trend) -> list[str]:
     wide = max(1, min(3, _COLUMNS // len(rows)))
     lines = []
     for row in reversed(range(_ROWS if high > low else 1)):
-        label = amount(high if row else low, series.unit) if row in (0, _ROWS - 1) else ""
-        marks = ("•" if own == row else "x" if own is None and not row else " " for own in rows)
-        lines.append(f"{label:>12} |{''.join(mark.ljust(wide) for mark in marks)}".rstrip())
-    first, last = (f"{times[trend.runs[end]]:%Y-%m-%d}" for end in (0, -1))
-    lines.append(
-        f"{'':14}{first} {last:>{max(0, wide * len(rows) - 11)}}"
-        + "  (x: no sample)" * (None in rows and len(rows) * wide < 68)
-    )
-    return [*map(heading, paragraph(title)), *lines]
+        label = amount(high if row else low, trend.series.unit) if row in (0, _ROWS - 1) else ""
+        marks = {row: "•", None: "x" if row == 0 else " "}
+        line = "".join(marks.get(own, " ").ljust(wide) for own in rows)
+        lines.append(f"{label:>12} |{line}".rstrip())
+    first, last = (f"{trend.track.times[trend.runs[end]]:%Y-%m-%d}" for end in (0, -1))
+    axis = f"{'':14}{first} {last:>{max(0, wide * len(rows) - 11)}}"
+    if None in rows and len(rows) * wide < 68:
+        axis += "  (x: no sample)"
+    return [*map(heading, paragraph(_title(trend))), *lines, axis]
 
 
 def _steps(trend: Trend) -> list[str]:
+    if not trend.steps:
+        return []
     largest = sorted(trend.steps, key=lambda step: -abs(step.percent or 0))[:_STEPS]
     steps, unit = [step for step in trend.steps if step in largest], trend.series.unit
     lines = table(
@@ -106,8 +105,9 @@ def _steps(trend: Trend) -> list[str]:
         numbers("Change", (step.percent for step in steps), signed_percent),
         Column("Commits", [*map(commit_range, steps)], left=True),
     )
-    rest = len(trend.steps) - len(steps)
-    return [*lines, *[f"and {rest:,} smaller"] * bool(rest)] if steps else []
+    if rest := len(trend.steps) - len(steps):
+        lines.append(f"and {rest:,} smaller")
+    return lines
 
 
 def trend_json(found: list[Trend], warnings: list[str]) -> bytes:
