@@ -122,7 +122,5 @@ class Dispatcher:
         left += sum(test not in self._fatal for batch in self._queue for test in batch)
         seconds = (self._told - self._start) / done * left if done else 0
         estimate = f"{seconds / 60:.0f} min" if seconds > 100 else f"{seconds:.0f} s"
-        self.profiler.say(
-            f"{done:,} of {done + left:,} test runs, {count(self._launches, 'launch')} done"
-            + f", about {estimate} left" * bool(seconds)
-        )
+        progress = f"{done:,} of {done + left:,} test runs, {count(self._launches, 'launch')} done"
+        self.profiler.say(f"{progress}, about {estimate} left" if seconds else progress)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
-from tenspeed.analysis.compare.check import Check
+from tenspeed.analysis.compare.check import TOTAL, Check
 from tenspeed.errors import TenspeedError
 from tenspeed.formats import as_runs
 from tenspeed.formats.suite_result import SuiteResult
@@ -38,12 +38,13 @@ class Recorder:
         groups: dict[str, dict[str, dict[str, float]]] = {}
         for one in result.verdicts:
             # A total leaves out what failed, so it is no series.
-            if one.kind != "new" and one.key != "total":
+            if one.kind != "new" and one.key != TOTAL:
                 entry = groups.setdefault(one.group, {}).setdefault(one.key, {})
                 entry[one.metric] = math.nan if one.measured_ns is None else one.measured_ns
         sample = result.sample
         board = sample.chip.board.name if sample.chip.board else UNKNOWN
-        given = self._given(board + f"x{sample.devices}" * (sample.devices > 1), head_commit())
+        testbed = f"{board}x{sample.devices}" if sample.devices > 1 else board
+        given = self._given(testbed, head_commit())
         workload = Path(result.targets.name).stem
         return self._add([as_runs.of_gate(groups, workload, datetime.now(timezone.utc), given)])
 

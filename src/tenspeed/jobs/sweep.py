@@ -136,8 +136,9 @@ def selected(
         tests = chosen(tests, request.tests) if request.builtin else tests
         left_out: set[str] = set()
         for pattern in request.exclude:
-            left_out |= (found := matching(tests, pattern))
-            warnings += [f"--exclude {pattern} matches no test."] * (not found)
+            if not (found := matching(tests, pattern)):
+                warnings.append(f"--exclude {pattern} matches no test.")
+            left_out |= found
         if not (tests := {test: name for test, name in tests.items() if test not in left_out}):
             raise TenspeedError("Every test is excluded. Drop an --exclude.")
         tests, shard = shard_of(tests, *numbers, earlier) if numbers else (tests, None)
@@ -185,7 +186,8 @@ def _to_resume(
     found = []
     for path in newest_of_each([*folder.glob(f"{PREFIX}*.json")]):
         try:
-            found += [(place, read_sweep(path))] if (place := place_of(path)) else []
+            if place := place_of(path):
+                found.append((place, read_sweep(path)))
         except TenspeedError as error:
             warnings.append(f"Passed over {error}")
     found.sort(key=lambda one: one[1].start, reverse=True)
@@ -198,9 +200,8 @@ def _to_resume(
             return place, old
     why = f"{folder} has no earlier result"
     if found:
-        why = (
-            f"The newest result in {folder} is of another {_difference(found[0][1].metadata, now)}"
-        )
+        _, newest = found[0]
+        why = f"The newest result in {folder} is of another {_difference(newest.metadata, now)}"
     warnings.append(f"{why}, so --rerun measures everything, into a new file.")
     return None
 

@@ -23,9 +23,10 @@ def sweep_on_slurm(request: Request, array: Array) -> Swept:
     else:
         place, found = reserve(request.output, datetime.now(zone_of(request.timezone))), {}
         folder = request.output / f"shards/{place.stamp}_of_{array.count}"
-        warnings += [
-            f"{request.output} has no shards of this commit, so --rerun measures everything."
-        ] * request.rerun
+        if request.rerun:
+            warnings.append(
+                f"{request.output} has no shards of this commit, so --rerun measures everything."
+            )
     done = [
         n for n, (_, one) in found.items() if not (one.metadata.unfinished or one.metadata.failures)
     ]

@@ -22,14 +22,14 @@ class Tally:
         zone: tzinfo,
     ) -> None:
         self.place, self.metadata, self.names, self.zone = place, metadata, tests, zone
-        # A name may have meant another test then, and a test may have had another name.
         names = {*tests.values()}
-        self.results = {
-            name: replace(old, test_name=name, operation_name=name.removeprefix("test_"))
-            for old in start.results
-            if old.node_id is None or old.node_id in tests or old.test_name not in names
-            for name in [tests.get(old.node_id or "", old.test_name)]
-        }
+        self.results = {}
+        for result in start.results:
+            # A name may have meant another test then, and a test may have had another name.
+            if result.node_id is None or result.node_id in tests or result.test_name not in names:
+                name = tests.get(result.node_id or "", result.test_name)
+                operation = name.removeprefix("test_")
+                self.results[name] = replace(result, test_name=name, operation_name=operation)
         self.wanted: dict[str, int] = {}  # how many runs each test has to go
         repeat = metadata.repeat or 1
         for test, name in tests.items():
@@ -37,8 +37,9 @@ class Tally:
             # One test's samples are all taken the same way.
             if old and len(old.runs) < repeat and (old.method or "isolated") != metadata.method:
                 del self.results[name]
-            if (more := repeat - len(self.results[name].runs if name in self.results else [])) > 0:
-                self.wanted[test] = more
+            done = len(self.results[name].runs) if name in self.results else 0
+            if done < repeat:
+                self.wanted[test] = repeat - done
         # What failed then comes last, lest it stop the sweep before the others once more.
         due = sorted(self.wanted.items(), key=lambda one: tests[one[0]] in start.metadata.failures)
         self.wanted = dict(due)
@@ -55,12 +56,14 @@ class Tally:
             name = self.names[one.test]
             self.wanted[one.test] = 0 if one.kind == "fatal" else self.wanted[one.test] - 1
             if one.reason:
-                (self.skipped if one.kind == "skipped" else self.failures)[name] = one.reason
+                reasons = self.skipped if one.kind == "skipped" else self.failures
+                reasons[name] = one.reason
             if one.kernel_ns is None:
                 continue
-            old = self.results.get(name)
-            runs = [*(old.runs if old else []), float(one.kernel_ns)]
-            cards = [*((old.cards or [None] * len(old.runs)) if old else []), card]
+            runs, cards = [float(one.kernel_ns)], [card]
+            if old := self.results.get(name):
+                runs = [*old.runs, *runs]
+                cards = [*(old.cards or [None] * len(old.runs)), card]
             self.results[name] = replace(
                 result_of(name, runs, now.isoformat(timespec="microseconds")),
                 node_id=one.test,

@@ -1,1 +1,1 @@
-"""Telling people: Slack and GitHub Actions."""
+"""Telling people: Slack, mail and GitHub Actions."""

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from tenspeed.render.terminal import safe, warn
 from tenspeed.run.job import FIGURES
@@ -25,29 +26,43 @@ def tell(
 ) -> None:
     """Does nothing outside Actions, but to note `failures` for a suite that runs us as a job."""
     _append(FIGURES, "".join(f"{safe(failure)}\n" for failure in failures).encode())
-    if summary and (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+    if summary:
+        _summarise(summary)
+    for name, value in outputs.items():
+        _output(name, value)
+    # Within a suite's job, the suite annotates.
+    if os.environ.get("GITHUB_ACTIONS") == "true" and FIGURES not in os.environ:
+        _annotate(title, failures, sys.stderr if quiet_stdout else sys.stdout)
+
+
+def _summarise(summary: bytes) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         room = SUMMARY_BYTES - (Path(path).stat().st_size if Path(path).is_file() else 0)
         if len(summary) >= room:
             summary = summary[: max(0, room - len(_CUT) - 1)].rpartition(b"\n")[0] + _CUT
-        _append("GITHUB_STEP_SUMMARY", b"\n" + summary if len(summary) < room else b"")
-    for name, value in outputs.items():
-        lines = value if isinstance(value, list) else [value]
-        text = "\n".join(safe(str(x).lower() if isinstance(x, bool) else str(x)) for x in lines)
-        if len(text) > OUTPUT_BYTES and os.environ.get("GITHUB_OUTPUT"):
-            warn([f"The output {name} is over GitHub's limit, and was left out. Select less."])
-        elif len(lines) > 1:
-            end = os.urandom(16).hex()
-            _append("GITHUB_OUTPUT", f"{name}<<{end}\n{text}\n{end}\n".encode())
-        else:
-            _append("GITHUB_OUTPUT", f"{name}={text}\n".encode())
-    # Within a suite's job, the suite annotates.
-    if os.environ.get("GITHUB_ACTIONS") == "true" and FIGURES not in os.environ:
-        shown = [*failures[: _ANNOTATIONS - (len(failures) > _ANNOTATIONS)]]
-        shown += [f"and {len(failures) - len(shown):,} more"] * (len(shown) < len(failures))
-        for failure in shown:
-            line = f"::error title={title}::{safe(failure)[:4000].replace('%', '%25')}"
-            stream = sys.stderr if quiet_stdout else sys.stdout
-            print(line.replace("##[", "## [").encode("ascii", "replace").decode(), file=stream)
+        if len(summary) < room:
+            _append("GITHUB_STEP_SUMMARY", b"\n" + summary)
+
+
+def _output(name: str, value: object) -> None:
+    lines = value if isinstance(value, list) else [value]
+    text = "\n".join(safe(str(x).lower() if isinstance(x, bool) else str(x)) for x in lines)
+    if len(text) > OUTPUT_BYTES and os.environ.get("GITHUB_OUTPUT"):
+        warn([f"The output {name} is over GitHub's limit, and was left out. Select less."])
+    elif len(lines) > 1:
+        end = os.urandom(16).hex()
+        _append("GITHUB_OUTPUT", f"{name}<<{end}\n{text}\n{end}\n".encode())
+    else:
+        _append("GITHUB_OUTPUT", f"{name}={text}\n".encode())
+
+
+def _annotate(title: str, failures: Sequence[str], stream: TextIO) -> None:
+    if len(failures) > _ANNOTATIONS:
+        shown = failures[: _ANNOTATIONS - 1]
+        failures = [*shown, f"and {len(failures) - len(shown):,} more"]
+    for failure in failures:
+        line = f"::error title={title}::{safe(failure)[:4000].replace('%', '%25')}"
+        print(line.replace("##[", "## [").encode("ascii", "replace").decode(), file=stream)
 
 
 def links() -> dict[str, str]:

@@ -38,7 +38,9 @@ def message(
             return f"{text}\nand {len(items) - told:,} more"
         share, lines = room / min(len(items) - told, 5) - len(block) - 10, []
         for line in map(_escaped, item.figures):
-            lines += [line] if (share := share - len(line) - 1) > 0 else []
+            share -= len(line) + 1
+            if share > 0:
+                lines.append(line)
         text += block + ("\n```" + "\n".join(lines) + "```" if lines else "")
     return text
 

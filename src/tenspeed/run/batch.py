@@ -56,7 +56,8 @@ class _Events:
                 self.texts.setdefault(event, {}).setdefault(test, text)
                 self.times[event, test] = when
                 self.read += len(line)
-                self.last = time.monotonic() if event in ("started", "finished") else self.last
+                if event in ("started", "finished"):
+                    self.last = time.monotonic()
         return self
 
     def __getitem__(self, event: str) -> dict[str, str]:
@@ -116,8 +117,10 @@ def measure(
 
     env = {**command.env, **env, "TENSPEED_EXIT_SECONDS": str(math.ceil(timeout_s))}
     with profiler.launch(replace(command, env=env), watch, tests=tests) as launch:
-        culprit = seen[-1].running if launch.code is None else seen[-1].update().running
-        outcome = _outcome(launch, seen[-1].update(), tests, culprit, timeout_s)
+        events = seen[-1]
+        # After a timeout, the culprit is the test that was running when we gave up.
+        culprit = events.running if launch.code is None else events.update().running
+        outcome = _outcome(launch, events.update(), tests, culprit, timeout_s)
         if launch.csv:
             keep(launch.csv)
         return outcome
@@ -137,23 +140,32 @@ def _outcome(
 
     known = {test: _by_pytest(launch, events, test) for test in tests}
     if culprit:
-        crash = launch.crash or events["exited"].get("")
-        why = "crashed" + f" ({crash})" * bool(crash)
-        why = f"timed out after {timeout_s:g} s" if launch.code is None else why
-        known[culprit] = Attempt(culprit, "fatal", reason=f"it {why}")
+        if launch.code is None:
+            why = f"it timed out after {timeout_s:g} s"
+        else:
+            crash = launch.crash or events["exited"].get("")
+            why = f"it crashed ({crash})" if crash else "it crashed"
+        known[culprit] = Attempt(culprit, "fatal", reason=why)
     passed = [test for test in tests if not known[test] and test in events["finished"]]
     waiting = [test for test in tests if not known[test] and test not in events["finished"]]
 
     trace = None if launch.dropped else launch.trace
-    known |= _samples(trace, tests, passed) if trace else {}
+    if trace:
+        known |= _samples(trace, tests, passed)
     lost = [test for test in passed if not known[test]]
     whole = launch.code == 0 and not (culprit or launch.dropped)
-    again = [lost, waiting] if len(lost) < len(tests) else _halves(lost)
-    if whole or len(tests) == len(lost) == 1:
-        why = "the profiler dropped its markers" if launch.dropped else launch.cause
-        why = _NO_OP if whole else f"it passed, but its launch gave no report ({why})"
-        known |= {test: Attempt(test, "failed" if whole else "fatal", reason=why) for test in lost}
+    if whole:
+        known |= {test: Attempt(test, "failed", reason=_NO_OP) for test in lost}
         again = [waiting]
+    elif len(lost) < len(tests):
+        again = [lost, waiting]
+    elif len(tests) > 1:
+        again = _halves(lost)
+    else:
+        cause = "the profiler dropped its markers" if launch.dropped else launch.cause
+        why = f"it passed, but its launch gave no report ({cause})"
+        known |= {test: Attempt(test, "fatal", reason=why) for test in lost}
+        again = []
 
     attempts = [
         replace(

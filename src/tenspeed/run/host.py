@@ -44,7 +44,8 @@ def _set_governors(wanted: dict[Path, str]) -> str:
     for path, name in others().items():
         with suppress(OSError):
             path.write_text(name)
-    for name in {*(left := others()).values()}:
+    left = others()
+    for name in set(left.values()):
         cpus = ",".join(path.parents[1].name[3:] for path in left if left[path] == name)
         _succeeds(["sudo", "-n", "cpupower", "-c", cpus, "frequency-set", "-g", name], _LIST_S)
     return listing([path.parents[1].name for path in others()], 4)
@@ -60,9 +61,9 @@ def lacking(mounts: Sequence[str], huge_pages: int, repair: str | None, log: Pat
     deadline = time.monotonic() + _PAGES_S
     while repaired and _pages(huge_pages) and time.monotonic() < deadline:
         time.sleep(0.5)
-    faults = _mounts(mounts) + _pages(huge_pages)
-    outcome = "did not help" if repaired else "failed"
-    return faults + [f"The repair {outcome}; see {log}."] * bool(faults)
+    if faults := _mounts(mounts) + _pages(huge_pages):
+        faults.append(f"The repair {'did not help' if repaired else 'failed'}; see {log}.")
+    return faults
 
 
 def _mounts(paths: Sequence[str]) -> list[str]:
@@ -76,8 +77,10 @@ def _mounts(paths: Sequence[str]) -> list[str]:
 
 def _pages(wanted: int) -> list[str]:
     has = int(HUGE_PAGES.read_text()) if wanted and HUGE_PAGES.exists() else 0
+    if has >= wanted:
+        return []
     fix = "Restart tenstorrent-hugepages.service."
-    return [f"The host has {has} huge pages of 1 GiB, and needs {wanted}. {fix}"] * (has < wanted)
+    return [f"The host has {has} huge pages of 1 GiB, and needs {wanted}. {fix}"]
 
 
 def _succeeds(

@@ -50,10 +50,7 @@ def profile(
             kept = _new_folder(folder)
             _move(launch.log, kept, copy=True)
             log = f"The log is {kept / launch.log.name}."
-            why = _PYTEST_MISUSE.get(launch.workload_code or 0) if command.is_pytest else None
-            if why and (
-                launch.workload_code != 2 or launch.said(_UNCOLLECTED)
-            ):  # 2 is any interruption
+            if command.is_pytest and (why := _misuse(launch)):
                 raise TenspeedError(f"pytest ran nothing: {why}. Correct the command. {log}")
             if failure := _failure(launch, timeout_s):
                 return Profile(traces, totals, f"{failure} {log}")
@@ -78,6 +75,13 @@ class _Watch:
             self.launch, self.start, self.tail = launch, time.monotonic(), Tail(launch.log)
         self.echo(self.tail.read())
         return self.timeout_s is None or time.monotonic() - self.start < self.timeout_s
+
+
+def _misuse(launch: Launch) -> str | None:
+    """Why pytest ran nothing. It exits with 2 after any interruption, so there the log decides."""
+    if launch.workload_code == 2 and not launch.said(_UNCOLLECTED):
+        return None
+    return _PYTEST_MISUSE.get(launch.workload_code or 0)
 
 
 def _failure(launch: Launch, timeout_s: float | None) -> str | None:

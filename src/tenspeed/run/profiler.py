@@ -25,6 +25,7 @@ _DROPPED = re.compile("markers were dropped|report will be partial")
 _MISSING = re.compile("Device data (?:missing|mismatch)")
 _CRASH = re.compile("Fatal Python error|terminate called|^(?:Killed|Aborted|Segmentation fault)")
 _ERROR = re.compile(r"^\w*(?:Error|Exception)\b|\| ERROR +\||^ERROR: ")
+_DECORATION = re.compile(r"\x1b\[[\d;]*m|^.*\| ERROR +\|.*? - ")  # colour, and the logger's prefix
 _PYTHON = re.compile(r"python[\d.]*")
 
 
@@ -87,11 +88,9 @@ class Launch:
         found = None
         with self.log.open(errors="replace") as lines:
             for line in lines:
-                found = line if pattern.search(line) else found
-        return (
-            found
-            and " ".join(re.sub(r"\x1b\[[\d;]*m|^.*\| ERROR +\|.*? - ", "", found).split())[:400]
-        )
+                if pattern.search(line):
+                    found = line
+        return " ".join(_DECORATION.sub("", found).split())[:400] if found else None
 
     @property
     def crash(self) -> str | None:
@@ -140,12 +139,11 @@ class Profiler:
     ) -> Iterator[Launch]:
         """With `tests`, only those run, each between signposts, and a failure costs no report."""
         while True:
-            with self._prepared(command, tests) as launch:
+            with _prepared(command, tests, plugin=bool(tests)) as launch:
                 count = self._count
-                argv = [
-                    *self._arguments(launch.folder, count),
-                    *["--check-exit-code"] * (not tests),
-                ]
+                argv = self._arguments(launch.folder, count)
+                if not tests:
+                    argv.append("--check-exit-code")
                 self._run(launch, argv, command.env, go_on)
                 if not launch.dropped or count >= self._most:
                     yield launch
@@ -159,31 +157,16 @@ class Profiler:
     @contextmanager
     def collect(self, command: Command, go_on: Callable[[Launch], bool]) -> Iterator[Launch]:
         """pytest with our plugin, and no profiler."""
-        with self._prepared(Command([*command.argv, "--collect-only"], True), None, True) as launch:
+        collecting = Command([*command.argv, "--collect-only"], module=True)
+        with _prepared(collecting, None, plugin=True) as launch:
             self._run(launch, [], command.env, go_on)
             yield launch
 
-    @contextmanager
-    def _prepared(
-        self, command: Command, tests: list[str] | None, collect: bool = False
-    ) -> Iterator[Launch]:
-        with scratch() as folder:
-            for name in ("start", "marks"):
-                (folder / f"tenspeed_{name}.py").write_bytes(inside(f"{name}.py"))
-            first, *rest = command.argv
-            ours = ["-p", "tenspeed_marks"] * bool(tests or collect)
-            spec = {"argv": [first, *ours, *rest], "module": command.module}
-            (folder / "command.json").write_text(json.dumps(spec))
-            (folder / "tests.json").write_text(json.dumps(tests))
-            yield Launch(folder)
-
     def _arguments(self, folder: Path, count: int) -> list[str]:
         argv = ["-m", "tracy", "-p", "-r", "-o", str(folder / "out"), "-t", str(_free_port())]
-        argv += [
-            "--op-support-count",
-            str(count),
-            *["--no-op-info-cache"] * (not self.op_info_cache),
-        ]
+        argv += ["--op-support-count", str(count)]
+        if not self.op_info_cache:
+            argv.append("--no-op-info-cache")
         argv += [word for name in self.analysis_types for word in ("-a", name)]
         if self.counters:
             groups = ",".join(self.counters)
@@ -210,6 +193,19 @@ class Profiler:
         whole = {"TRACY_NO_SYS_TRACE": "1", **os.environ, **env, **ours}
         argv = [self.software.python, *argv, str(launch.folder / "tenspeed_start.py")]
         launch.code = process.run(argv, whole, launch.log, lambda: go_on(launch))
+
+
+@contextmanager
+def _prepared(command: Command, tests: list[str] | None, *, plugin: bool) -> Iterator[Launch]:
+    with scratch() as folder:
+        for name in ("start", "marks"):
+            (folder / f"tenspeed_{name}.py").write_bytes(inside(f"{name}.py"))
+        first, *rest = command.argv
+        ours = ["-p", "tenspeed_marks"] if plugin else []
+        spec = {"argv": [first, *ours, *rest], "module": command.module}
+        (folder / "command.json").write_text(json.dumps(spec))
+        (folder / "tests.json").write_text(json.dumps(tests))
+        yield Launch(folder)
 
 
 def inside(name: str) -> bytes:

@@ -72,7 +72,8 @@ class Array:
                 raise TenspeedError(f"Slurm does not answer ({queue.stderr.strip()}). See `sinfo`.")
             now = ", ".join(f"{states.count(state)} {state}" for state in sorted({*states}))
             if now and now != told:
-                self.say(f"Shards: {(told := now)}")
+                self.say(f"Shards: {now}")
+                told = now
 
 
 def _ask(*argv: str, script: str = "") -> "subprocess.CompletedProcess[str]":
