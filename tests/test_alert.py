@@ -110,6 +110,20 @@ def test_what_is_told_and_when(replay):
     ]
 
 
+@pytest.mark.parametrize("before", [(1.3, 1), (1.3,)])
+def test_a_spike_does_not_hide_the_larger_step_after_it(replay, before):
+    levels = dict(enumerate(before, 12))
+    told = replay(lambda day: {"test_exp": 1000 * levels.get(day, 1 if day < 12 else 3)}, 19)
+    assert [round(float(title.split("by ")[1].split("%")[0]), -1) for _, title in told] == [30, 200]
+
+
+def test_runs_that_are_set_aside_are_no_missing_nights(until_today, cli, as_json):
+    until_today(slower())
+    for day in (20, 28, 29):
+        cli("history", "triage", commit(day), "aside")
+    assert as_json("history", "changes")["events"] == []
+
+
 def test_many_slight_slowdowns_an_outage_and_missing_nights(replay):
     def levels(day):
         tests = {f"test_{n}": 1030 if day >= 12 else 1000 for n in range(20)}

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tenspeed.formats.alert_settings import Subscription
-from tenspeed.history.events import LARGE_PERCENT, NEAR, part_of, run_times
+from tenspeed.history.changes import LARGE_PERCENT, could_begin
+from tenspeed.history.events import NEAR, part_of, run_times
 from tenspeed.history.model import Change, Event, History
 from tenspeed.records import UNKNOWN
 
@@ -42,7 +43,7 @@ class Told:
     """What a recipient was told. More data regroups events, so an id alone would not do."""
 
     def __init__(self, history: History) -> None:
-        self._times = run_times(history.tracks)
+        self._tracks, self._times = history.tracks, run_times(history.tracks)
         self._events: set[tuple[bool, str]] = set()
         self._subjects: dict[tuple[bool, str, str, str], list[Subject]] = defaultdict(list)
 
@@ -54,18 +55,19 @@ class Told:
     def has_event(self, event: Event, *, recovery: bool = False) -> bool:
         return event.kind != "creep" and (recovery, event.id) in self._events
 
-    def has(self, one: Subject, *, recovery: bool = False) -> bool:
+    def has(self, one: Subject, change: Change | None = None, *, recovery: bool = False) -> bool:
         earlier = self._subjects.get((recovery, one.what, one.test, one.metric), [])
-        return any(self._same(one, other) for other in earlier)
+        return any(self._same(one, other, change) for other in earlier)
 
-    def _same(self, one: Subject, other: Subject) -> bool:
+    def _same(self, one: Subject, other: Subject, change: Change | None) -> bool:
         if one.testbed != other.testbed:
             return one.commit == other.commit != UNKNOWN
         if one.what == _SILENT:
             return one.time == other.time
         times = self._times[one.testbed]
         apart = bisect_left(times, one.time) - bisect_left(times, other.time)
-        return one.what == "creep" or abs(apart) <= NEAR
+        near = abs(apart) <= NEAR and (not change or could_begin(self._tracks, change, other.time))
+        return near or one.what == "creep"
 
 
 def due(history: History, wishes: Sequence[Subscription], told: Told, now: datetime) -> list[Alert]:
@@ -113,7 +115,7 @@ def _change(
     if not wanted:
         return
     part, subjects = part_of(event, wanted), {c: _subject(event, c) for c in wanted}
-    heard = [c for c in wanted if told.has(subjects[c])]
+    heard = [c for c in wanted if told.has(subjects[c], c)]
     if part.fixed:
         last = max(c.undone for c in wanted if c.undone)
         was_told = told.has_event(event) or _worth(event, heard, wishes)

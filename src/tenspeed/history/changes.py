@@ -1,8 +1,10 @@
 """What happened in one track, series by series."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from itertools import groupby, pairwise
 from statistics import median
 from typing import Any
@@ -15,6 +17,9 @@ from tenspeed.history.model import Change, Track
 
 LASTING = 3  # runs
 LEFT = 0.25  # a step is undone when so much of it is left, on a log scale
+LARGE_PERCENT = 10  # worth a message on its own
+_CLEAR = 8  # deviations: noise does not move so large a step
+_BEGUN = 1 / 3  # of the way to the new level, on a log scale
 _ODD_PERCENT, _ODD_SHARE, _ODD_SERIES = 5, 0.2, 10  # so far off their levels, so many, at least
 
 
@@ -45,6 +50,23 @@ def steps_in(track: Track, found: Detection) -> Iterator[Change]:
             c for c in found.creeps if c.series == one.series and c.start <= one.run <= c.stop
         )
         yield replace(change, open=False) if any(creeps) else change
+
+
+def could_begin(tracks: list[Track], change: Change, time: datetime) -> bool:
+    """Whether it may be what was first seen at `time`, a run or two before its own.
+
+    A clear step is not, if a run between them is still near the old level: that was a spike.
+    """
+    size, doubt = abs(change.percent or 0), _CLEAR * (change.noise_percent or 0)
+    if time >= change.time or not (
+        change.before and change.after and size > max(doubt, LARGE_PERCENT)
+    ):
+        return True
+    track = next(track for track in tracks if track.label == change.track)
+    series = [(one.test, one.metric) for one in track.series].index((change.test, change.metric))
+    between = slice(*(bisect_left(track.times, edge) for edge in (time, change.time)))
+    risen = np.log(run_means(track.samples[series, between]) / change.before)
+    return not (risen / math.log(change.after / change.before) < _BEGUN).any()
 
 
 def run_means(samples: Floats) -> Floats:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from statistics import median
 
-from tenspeed.history.changes import LEFT, changes_in
+from tenspeed.history.changes import LARGE_PERCENT, LEFT, changes_in
 from tenspeed.history.detect import Detection
 from tenspeed.history.model import LAPSE, Change, Event, History, Mark, Track, event_id
 from tenspeed.history.silences import silences
@@ -16,7 +16,6 @@ from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
 
 NEAR = 2  # runs: noise can move a small step so far
-LARGE_PERCENT = 10  # worth a message on its own
 _WIDE = 10  # series: an event of so many takes in the vague steps near it
 _VAGUE = 4  # deviations: the run of a smaller step is in doubt
 _ALIKE = 1.25  # two wide shifts within this ratio of size are one that came in mid-sweep

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
+from tenspeed.history.changes import could_begin
 from tenspeed.history.database import Database
 from tenspeed.history.events import NEAR, run_times
 from tenspeed.history.model import Event, Track
@@ -62,16 +63,17 @@ def _inherited(
     for row in rows:
         if row.testbed in times:
             run = bisect_left(times[row.testbed], aware(row.seen_at))
-            nearby[row.testbed, run].append((row.id, {*json.loads(row.tests)}))
+            nearby[row.testbed, run].append((row.id, aware(row.seen_at), {*json.loads(row.tests)}))
 
     matches = []
     for n, own in tests.items():
         for testbed, time in {(change.testbed, change.time) for change in events[n].changes}:
             run = bisect_left(times[testbed], time)
             for moved in range(-NEAR, NEAR + 1):
-                for name, then in nearby.get((testbed, run + moved), []):
-                    if shared := len(own & then):
-                        matches.append((-shared, abs(moved), n, name))
+                for name, seen, then in nearby.get((testbed, run + moved), []):
+                    shared = (c for c in events[n].changes if c.test in then)
+                    if any(could_begin(tracks, change, seen) for change in shared):
+                        matches.append((-len(own & then), abs(moved), n, name))
     names: dict[int, str] = {}
     taken = set()
     for *_, n, name in sorted(matches):

@@ -35,6 +35,7 @@ class Track:
     series: list[Series]
     samples: NDArray[np.float64] = field(repr=False)  # (series, run, sample), NaN where none
     failures: dict[tuple[int, int], str] = field(repr=False)  # by series and run, with no sample
+    aside: Sequence[datetime] = ()  # runs that came, and that a person set aside
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,10 @@ class Change:
     previous_commit: str
     before: float | None = None  # none of these for a test that fails or is gone
     after: float | None = None
-    percent: float | None = None  # positive is worse
+    percent: float | None = None  # positive is slower
     confidence: float | None = None
     noise_percent: float | None = None  # of one run
-    open: bool = True  # it is worse, and has not come back
+    open: bool = True  # it is slower, and has not come back
     confirmed: datetime | None = None  # its third run
     undone: datetime | None = None  # the first run after it came back
     reason: str | None = None  # of a failure

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -17,7 +18,7 @@ from tenspeed.history.events import events_of, narrowed
 from tenspeed.history.ids import with_lasting_ids
 from tenspeed.history.model import History, Series, Track
 from tenspeed.history.schema import measurements, runs
-from tenspeed.history.store import aware
+from tenspeed.history.store import BY_HAND, aware
 from tenspeed.history.triage import with_marks
 from tenspeed.records import MAIN, RERUN
 from tenspeed.units import count, listing
@@ -64,8 +65,12 @@ def _tracks(
             on_testbeds = _having(database, chosen, "testbed", testbeds)
             chosen = on_testbeds if only else chosen
         grouped, aside = _grouped(chosen)
+        by_hand = [run for run in chosen if (run.aside or "").startswith(BY_HAND)]
         tracks = [
-            _track(connection, place, _label(place, [*grouped]), grouped[place])
+            replace(
+                _track(connection, place, _label(place, [*grouped]), grouped[place]),
+                aside=[aware(r.measured_at) for r in by_hand if _place(r) == place],
+            )
             for place in sorted(grouped)
         ]
     return tracks, [f"Left out {count(n, 'run')} ({why})." for why, n in aside.items()]
@@ -92,9 +97,13 @@ def _grouped(rows: _Runs) -> tuple[dict[_Place, list[sa.Row[Any]]], Counter[str]
         elif (run.echo or "").endswith(RERUN) and echo in echoes:
             aside["a rerun that only repeats earlier results"] += 1
         else:
-            grouped[run.testbed, run.workload, run.method].append(run)
+            grouped[_place(run)].append(run)
             echoes.add(echo)
     return grouped, aside
+
+
+def _place(run: sa.Row[Any]) -> _Place:
+    return run.testbed, run.workload, run.method
 
 
 def _label(place: _Place, places: list[_Place]) -> str:

@@ -74,6 +74,7 @@ def _gaps(track: Track, now: datetime | None) -> Iterator[Event]:
         missed = round((after - before) / usual) - 1
         if usual.days == 1 and len(dates) > 7:  # a day of the week that never has a run is off
             missed = sum((before.weekday() + n + 1) % 7 in weekdays for n in range(missed))
+        missed -= len({time.date() for time in track.aside if before < time < after})
         if missed <= 0:
             continue
         nights = count(missed, "night" if usual.days == 1 else "run")
