@@ -115,7 +115,7 @@ class DevicePerf:
             r"[\w:]{1,60}(?:\[[\w.=-]{1,88}])?", test
         ):  # so another test may share it
             name += f"-{zlib.crc32(test.encode()):08x}"
-        name += f"-call{self.calls}" * (self.calls > 1)
+        name += f"-call{self.calls}" if self.calls > 1 else ""
         return Path(node.path.parent, "perf_targets", node.path.stem, f"{name}-{{machine}}.json")
 
 

@@ -28,7 +28,7 @@ def percent(value: float | None) -> str:
 
 
 def signed(nanoseconds: float) -> str:
-    return "+" * (nanoseconds > 0) + duration(nanoseconds)
+    return f"+{duration(nanoseconds)}" if nanoseconds > 0 else duration(nanoseconds)
 
 
 def signed_percent(value: float) -> str:

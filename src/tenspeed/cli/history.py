@@ -126,8 +126,9 @@ def show(
     tenspeed history show tanh --testbed n150/small --since 2025-08-20
     """
     from tenspeed.history.read import read_trends
+    from tenspeed.history.trends import trends
     from tenspeed.render import terminal
-    from tenspeed.render.trend import trend_json, trend_lines, trends
+    from tenspeed.render.trend import trend_json, trend_lines
 
     found = read_trends(db, branch, testbeds)
     chosen = trends(found, test, since)

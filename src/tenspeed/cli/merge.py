@@ -55,7 +55,8 @@ def merge(
         if expect:
             raise click.UsageError("--expect is for model reports, and there is none. Drop it.")
         done = merge_sweeps(paths, output, allow_mixed=allow_mixed, timezone=timezone)
-        done.warnings.extend(["A sweep has no benchmark record to write."] * bool(benchmark))
+        if benchmark:
+            done.warnings.append("A sweep has no benchmark record to write.")
         about = done.sweep.metadata
         show_sweep(done, failed=bool(about.missing_shards or about.unfinished), as_json=as_json)
         return

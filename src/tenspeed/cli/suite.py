@@ -154,7 +154,7 @@ def matrix(path: Path, skus: tuple[str, ...], sku_config: Path | None, **choice:
     from tenspeed.formats.registry import expanded, read_registry, read_skus, select
     from tenspeed.notify import github
     from tenspeed.render import terminal
-    from tenspeed.render.export import json_bytes
+    from tenspeed.render.encode import json_bytes
 
     entries, warnings = read_registry(path)
     chosen = select(path, entries, skus, **choice)

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import structs, to_builtins
 
 from tenspeed.formats.benchmark import BenchmarkRun, write_records
-from tenspeed.render.export import json_bytes
+from tenspeed.render.encode import json_bytes
 from tenspeed.run.git import head_commit
 
 _CARDS = ("wormhole_b0", "blackhole", "grayskull")

@@ -15,7 +15,7 @@ from tenspeed.formats.sweep import PREFIX
 from tenspeed.history.database import open_database
 from tenspeed.history.store import every_run
 from tenspeed.records import Run
-from tenspeed.render.export import csv_bytes
+from tenspeed.render.encode import csv_bytes
 
 _SCHEMA = pl.Schema(
     {c: pl.Float64() if c == "value" else pl.String() for c in (*RUN_COLUMNS, *SAMPLE_COLUMNS)}

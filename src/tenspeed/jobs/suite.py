@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,8 @@ from tenspeed.formats.model_reports import is_model_report
 from tenspeed.formats.registry import Entry, Job, expanded, filled
 from tenspeed.formats.suite_result import JobResult, Status, SuiteResult, read_suite_result
 from tenspeed.jobs.merge_reports import failures_in
-from tenspeed.render.export import SCHEMA
+from tenspeed.records import digest
+from tenspeed.render.encode import SCHEMA
 from tenspeed.render.suite import suite_json, suite_junit
 from tenspeed.run import host
 from tenspeed.run.git import head_commit
@@ -199,9 +199,10 @@ def _filled(entry: Entry, added: dict[str, Any]) -> Job:
 
 
 def _result(job: Job, status: Status, reason: str | None) -> JobResult:
-    digest = sha256(ascii(job).encode()).hexdigest()[:16]
+    # `--rerun` compares it with a stored one, so a field that is added must stay out of it.
+    definition = digest(job.name, job.sku, job.cmd, job.timeout, job.arch, job.env, job.report)
     return JobResult(
-        job.name, job.sku, status, reason, owner_id=job.owner_id, cmd=job.cmd, definition=digest
+        job.name, job.sku, status, reason, owner_id=job.owner_id, cmd=job.cmd, definition=definition
     )
 
 

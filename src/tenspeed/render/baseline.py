@@ -7,9 +7,9 @@ from tenspeed.analysis.compare.baseline import Baseline
 from tenspeed.analysis.compare.update import Edit
 from tenspeed.formats.targets import KERNEL, MARGINS
 from tenspeed.render.check import METRICS
-from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.encode import SCHEMA, json_bytes
 from tenspeed.render.layers import about_run, taken_from
-from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
+from tenspeed.render.terminal import Column, headline, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, percent, signed_percent
 
 
@@ -22,7 +22,7 @@ def baseline_lines(result: Baseline, path: str) -> list[str]:
         done = ", ".join(f"{n:,} {kind}" for kind, n in kinds.items()) or "every target still holds"
         title = f"Updated {path} from {runs}: {done}"
     return sections(
-        [*map(heading, paragraph(title)), *paragraph(taken_from(result.samples[0]))],
+        [*headline(title), *paragraph(taken_from(result.samples[0]))],
         _margins(result) if result.edits is None else _edits(result.edits),
     )
 

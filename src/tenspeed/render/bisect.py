@@ -4,8 +4,8 @@ from statistics import median
 
 from tenspeed.analysis.bisect.result import Bisection
 from tenspeed.render.diff import diff_fields, diff_lines
-from tenspeed.render.export import SCHEMA, json_bytes
-from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
+from tenspeed.render.encode import SCHEMA, json_bytes
+from tenspeed.render.terminal import Column, headline, numbers, paragraph, sections, table
 from tenspeed.units import count, percent, signed_percent
 
 _SUSPECTS = 10
@@ -13,9 +13,9 @@ _MOST_SURE = 99.9  # beyond it, the model of the noise is in more doubt than its
 
 
 def bisect_lines(result: Bisection) -> list[str]:
-    headline, *more = _sentences(result)
+    first, *more = _sentences(result)
     return sections(
-        [*map(heading, paragraph(headline)), *(line for one in more for line in paragraph(one))],
+        [*headline(first), *(line for one in more for line in paragraph(one))],
         _samples(result),
         diff_lines(result.diff, None) if result.diff else [],
     )

@@ -9,10 +9,10 @@ from tenspeed.analysis.compare.check import TOTAL, Check, Verdict
 from tenspeed.analysis.compare.keys import figures, keyed
 from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW
 from tenspeed.render import markdown
-from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.encode import SCHEMA, json_bytes
 from tenspeed.render.junit import Case, junit
 from tenspeed.render.layers import about_run, taken_from
-from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
+from tenspeed.render.terminal import Column, headline, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, percent, signed_percent
 
 METRICS = {KERNEL: "", GAP: "gap", SKEW: "skew"}  # in a table, kernel time goes without saying
@@ -30,7 +30,7 @@ def check_lines(result: Check, top: int | None) -> list[str]:
     if rest := len(odd) - len(shown):
         verdicts.append(f"and {rest:,} more; --top N shows them")
     return sections(
-        [*map(heading, paragraph(_headline(result))), *paragraph(_context(result))],
+        [*headline(_title(result)), *paragraph(_context(result))],
         verdicts,
         table(*_groups(result)),
         paragraph(_advice(result), hang=""),
@@ -44,10 +44,10 @@ def check_markdown(result: Check) -> bytes:
         markdown.table(*_verdicts(result, odd, full_keys=True)) if odd else [],
         markdown.table(*_groups(result)),
     ]
-    return markdown.page(_headline(result), blocks, result.warnings)
+    return markdown.page(_title(result), blocks, result.warnings)
 
 
-def _headline(result: Check) -> str:
+def _title(result: Check) -> str:
     if result.passed:
         within = count(len(result.verdicts) - len(result.stale), "figure")
         faster = f", and {len(result.stale):,} faster" if result.stale else ""

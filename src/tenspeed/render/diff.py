@@ -10,11 +10,11 @@ from tenspeed.analysis.compare.diff import Change, Diff
 from tenspeed.analysis.compare.differences import Difference
 from tenspeed.analysis.compare.sample import Sample
 from tenspeed.render import markdown
-from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.encode import SCHEMA, json_bytes
 from tenspeed.render.layers import about_run
 from tenspeed.render.terminal import (
     Column,
-    heading,
+    headline,
     more,
     numbers,
     paragraph,
@@ -41,7 +41,7 @@ def diff_lines(result: Diff, top: int | None) -> list[str]:
         changes += more(len(rest), sum(change.delta_ns for change in rest), signed)
     return sections(
         [
-            *map(heading, paragraph(_headline(result))),
+            *headline(_title(result)),
             *(line for sentence in _context(result) for line in paragraph(sentence)),
         ],
         changes,
@@ -60,10 +60,10 @@ def diff_markdown(result: Diff) -> bytes:
         markdown.table(*_changes(changes), what) if changes else [],
         *(markdown.table(*_sums(*item)) for item in _breakdowns(result, _SCREEN_ROWS).items()),
     ]
-    return markdown.page(_headline(result), blocks, result.warnings)
+    return markdown.page(_title(result), blocks, result.warnings)
 
 
-def _headline(result: Diff) -> str:
+def _title(result: Diff) -> str:
     def share(interval: tuple[float, float]) -> str:
         low, middle, high = (
             signed_percent(100 * ns / result.before_ns)

@@ -1,9 +1,7 @@
-"""Results as JSON and CSV. docs/json.md lists the fields, which scripts rely on."""
+"""A report and an op as JSON and CSV. docs/json.md lists the fields, which scripts rely on."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from io import BytesIO
-from typing import Any
 
 import msgspec
 import polars as pl
@@ -13,10 +11,10 @@ from tenspeed.analysis.findings.model import Finding
 from tenspeed.analysis.op import OpView
 from tenspeed.analysis.report import OP_COLUMNS, Report
 from tenspeed.render.arithmetic import arithmetic
+from tenspeed.render.encode import SCHEMA, csv_bytes, json_bytes
 from tenspeed.trace.description import Tensor
 from tenspeed.trace.model import Trace
 
-SCHEMA = 1
 _DISTINCT_COLUMNS = (
     *("id", "name", "category", "shape", "cores", "count", "kernel_ns", "percent", "gap_ns"),
     *("flops_percent", "useful_flops_percent", "chip_flops_percent", "dram_percent", "bound"),
@@ -101,22 +99,6 @@ def op_json(view: OpView) -> bytes:
     return json_bytes(document)
 
 
-def json_bytes(document: object) -> bytes:
-    try:
-        text = msgspec.json.encode(document)
-    except UnicodeEncodeError:  # a file's name need not be text, and messages quote it
-        text = msgspec.json.encode(_as_text(document))
-    return text.replace(b"##[", rb"#\u0023[") + b"\n"  # the same text, but no workflow command
-
-
-def _as_text(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_text(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_as_text, value)]
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
-
-
 def report_csv(report: Report) -> bytes:
     """A row for each device op, with its tensors and attributes, and one for each host op."""
     ops = report.selected
@@ -132,15 +114,6 @@ def report_csv(report: Report) -> bytes:
     )
     rows = report.with_host_ops(device).sort("position", maintain_order=True)
     return csv_bytes(rows.drop("position"))
-
-
-def csv_bytes(table: pl.DataFrame, **options: Any) -> bytes:
-    """UTF-8 CSV in which a spreadsheet will not take text for a formula."""
-    text = (pl.selectors.string() | pl.selectors.categorical()).cast(pl.String)
-    buffer = BytesIO()
-    defused = text.str.replace(r"^[=+\-@\t\r]", "'$0").replace("", None)
-    table.with_columns(defused).write_csv(buffer, **options)
-    return buffer.getvalue()
 
 
 def _findings(findings: Sequence[Finding]) -> list[dict[str, object]]:

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from tenspeed.history.compare import Pair
 from tenspeed.history.model import Change, Event, History
 from tenspeed.records import KERNEL_TIME, UNKNOWN
-from tenspeed.render.export import SCHEMA, json_bytes
-from tenspeed.render.terminal import Column, heading, numbers, paragraph, sections, table
+from tenspeed.render.encode import SCHEMA, json_bytes
+from tenspeed.render.terminal import Column, heading, headline, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, listing, signed_percent
 
 RECENT = timedelta(days=30)  # before the newest run
@@ -136,6 +136,4 @@ def compare_lines(pairs: Sequence[Pair], names: tuple[str, str], top: int | None
         notes.append(f"On one side only: {listing([*dict.fromkeys(p.test for p in lone)], 5)}.")
     if any(pair.beyond_noise is None for pair in moved):
         notes.append("Where there are too few runs to know the noise, every difference is listed.")
-    return sections(
-        [*map(heading, paragraph(title))], lines if shown else [], paragraph(" ".join(notes))
-    )
+    return sections(headline(title), lines if shown else [], paragraph(" ".join(notes)))

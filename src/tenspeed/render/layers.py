@@ -9,8 +9,17 @@ from polars import col
 from tenspeed.analysis.compare.layers import Layers
 from tenspeed.analysis.compare.sample import Sample
 from tenspeed.formats.targets import GAP, KERNEL, MID, MODEL, SKEW
-from tenspeed.render.export import SCHEMA, json_bytes
-from tenspeed.render.terminal import Column, bar, heading, more, numbers, paragraph, sections, table
+from tenspeed.render.encode import SCHEMA, json_bytes
+from tenspeed.render.terminal import (
+    Column,
+    bar,
+    headline,
+    more,
+    numbers,
+    paragraph,
+    sections,
+    table,
+)
 from tenspeed.units import count, duration, numbered, percent
 
 _SCREEN_KEYS = 40
@@ -36,7 +45,7 @@ def layers_lines(result: Layers, groups: tuple[str, ...], top: int | None) -> li
     ]
     hint = ["--group NAME lists another group's ops, and --group all every one's."]
     return sections(
-        [*map(heading, paragraph(_structure(result))), *paragraph(taken_from(result.sample))],
+        [*headline(_structure(result)), *paragraph(taken_from(result.sample))],
         _kinds(result),
         _groups(result.totals),
         _projection(result),

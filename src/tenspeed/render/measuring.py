@@ -1,9 +1,9 @@
 """What `tenspeed profile` and `tenspeed doctor` show."""
 
 from tenspeed.analysis.report import Report
-from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.encode import SCHEMA, json_bytes
 from tenspeed.render.report import report_lines
-from tenspeed.render.terminal import heading, paragraph, safe, sections
+from tenspeed.render.terminal import headline, paragraph, safe, sections
 from tenspeed.run.machine import Need
 from tenspeed.run.profile import Profile
 from tenspeed.units import listing
@@ -36,7 +36,7 @@ def doctor_lines(needs: list[Need]) -> list[str]:
         state = "ok" if need.found else "absent" if need.optional else "LACKING"
         first, *rest = paragraph(f"{need.name}: {need.found or need.fix}", " " * 9, hang="")
         lines += [f"{state:<9}{first.lstrip()}", *rest]
-    return sections([*map(heading, paragraph(title))], lines)
+    return sections(headline(title), lines)
 
 
 def doctor_json(needs: list[Need]) -> bytes:

@@ -8,7 +8,7 @@ from tenspeed.analysis.model_reports import Judged, Merge
 from tenspeed.analysis.thresholds import Verdict
 from tenspeed.formats.model_rows import COMPILE, DURATION, INFERENCE, RATE
 from tenspeed.render import markdown
-from tenspeed.render.export import SCHEMA, json_bytes
+from tenspeed.render.encode import SCHEMA, json_bytes
 from tenspeed.render.terminal import Column, heading, paragraph, safe, sections, table
 from tenspeed.units import UNKNOWN, count
 

@@ -3,7 +3,7 @@
 from tenspeed.analysis.op import OpView
 from tenspeed.render.arithmetic import arithmetic
 from tenspeed.render.findings import finding_lines
-from tenspeed.render.terminal import Column, heading, paragraph, sections, table
+from tenspeed.render.terminal import Column, heading, headline, paragraph, sections, table
 from tenspeed.trace.names import short_name
 from tenspeed.units import UNKNOWN, count, duration, percent
 
@@ -63,7 +63,7 @@ def _summary(view: OpView) -> list[str]:
             f"(median {duration(times[len(times) // 2])})"
         )
     title = f"ID {op['id']}: {op['name']} {op['shape']} ({op['category']})".replace("  ", " ")
-    return [*map(heading, paragraph(title)), *paragraph(". ".join(facts) + ".", hang="")]
+    return [*headline(title), *paragraph(". ".join(facts) + ".", hang="")]
 
 
 def _tensors(view: OpView) -> list[str]:

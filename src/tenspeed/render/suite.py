@@ -6,7 +6,7 @@ import msgspec
 
 from tenspeed.formats.suite_result import JobResult, SuiteResult
 from tenspeed.render import markdown
-from tenspeed.render.export import json_bytes
+from tenspeed.render.encode import json_bytes
 from tenspeed.render.junit import Case, junit
 from tenspeed.render.terminal import Column, heading, numbers, paragraph, safe, sections, table
 from tenspeed.units import count, duration

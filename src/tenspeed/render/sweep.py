@@ -6,7 +6,7 @@ import polars as pl
 
 from tenspeed.formats.sweep import Sweep
 from tenspeed.render import markdown
-from tenspeed.render.export import SCHEMA, csv_bytes, json_bytes
+from tenspeed.render.encode import SCHEMA, csv_bytes, json_bytes
 from tenspeed.render.terminal import Column, heading, numbers, paragraph, safe, sections, table
 from tenspeed.units import count, duration, listing, numbered, percent
 

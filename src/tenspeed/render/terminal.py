@@ -77,6 +77,10 @@ def heading(text: str) -> str:
     return click.style(text, bold=True)
 
 
+def headline(text: str) -> list[str]:
+    return [*map(heading, paragraph(text))]
+
+
 def bar(percent: float | None) -> str:
     return "█" * round(min(percent or 0, 100) / 100 * _BAR_WIDTH)
 
@@ -157,7 +161,7 @@ def answer(result: bytes | list[str], warnings: Sequence[str]) -> None:
 def tell(as_json: bool, lines: Iterable[str], /, warnings: Sequence[str], **fields: object) -> None:
     """`answer`, for a result whose JSON needs no view of its own."""
     if as_json:
-        from tenspeed.render.export import SCHEMA, json_bytes
+        from tenspeed.render.encode import SCHEMA, json_bytes
 
         answer(json_bytes({"schema": SCHEMA, **fields, "warnings": warnings}), warnings)
     else:

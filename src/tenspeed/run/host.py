@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from tenspeed.run.process import public
 from tenspeed.units import listing
 
 CPUS = Path("/sys/devices/system/cpu")
@@ -86,7 +87,7 @@ def _pages(wanted: int) -> list[str]:
 def _succeeds(
     argv: list[str], seconds: float, output: IO[bytes] | int = subprocess.DEVNULL
 ) -> bool:
-    env = {name: value for name, value in os.environ.items() if name != "SLACK_WEBHOOK_URL"}
+    env = public(os.environ)
     try:
         process = subprocess.Popen(
             argv,

@@ -11,17 +11,20 @@ from pathlib import Path
 
 from tenspeed.run import guard
 
-# A command cannot print what it lacks.
 _SECRETS = "SLACK_WEBHOOK_URL", "TENSPEED_SMTP_URL", "TENSPEED_GIT_TOKEN"
 _TICK_S = 0.1
 _MOST_BYTES = 2**22
+
+
+def public(env: Mapping[str, str]) -> dict[str, str]:
+    """Without our secrets: a command cannot print what it lacks."""
+    return {name: value for name, value in env.items() if not name.startswith(_SECRETS)}
 
 
 def run(
     argv: Sequence[str], env: Mapping[str, str], log: Path, go_on: Callable[[], bool]
 ) -> int | None:
     """The exit code, or None if `go_on` said to stop. `argv[0]` is a path; there is no shell."""
-    env = {name: value for name, value in env.items() if not name.startswith(_SECRETS)}
     # Only the guard holds `alive`, so `ended` wakes us at once, where polling would lag.
     ended, alive = os.pipe()
     with log.open("ab") as output, os.fdopen(alive, "wb"):
@@ -35,7 +38,7 @@ def run(
         )
     assert process.stdin
     try:
-        process.stdin.write(marshal.dumps((list(argv), env, alive, [*map(str, sys.path)])))
+        process.stdin.write(marshal.dumps((list(argv), public(env), alive, [*map(str, sys.path)])))
         process.stdin.flush()
         while go_on():
             if select.select([ended], [], [], _TICK_S)[0]:

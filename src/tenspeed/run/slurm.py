@@ -11,11 +11,12 @@ from pathlib import Path
 
 from tenspeed import files
 from tenspeed.errors import TenspeedError
+from tenspeed.run.process import public
 from tenspeed.units import numbered
 
 _LONGEST_PAUSE_S = 30  # between questions to the controller
 _SILENCES = 20  # in a row, to give up on it
-_OURS_ALONE = ("SLACK_WEBHOOK_URL", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")  # we report, not tasks
+_OURS_ALONE = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")  # we report, not tasks
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Array:
 
 
 def _ask(*argv: str, script: str = "") -> "subprocess.CompletedProcess[str]":
-    env = {name: value for name, value in os.environ.items() if name not in _OURS_ALONE}
+    env = {name: value for name, value in public(os.environ).items() if name not in _OURS_ALONE}
     try:
         return subprocess.run(
             argv,

@@ -53,7 +53,8 @@ def with_chance(rows: pl.DataFrame, old: Work, new: Work) -> pl.DataFrame:
 def interval(rows: pl.DataFrame, whole: tuple[Work, Work] | None = None) -> tuple[float, float]:
     """Of the rows' summed `delta`. For the `whole` of two sides, with the noise that ops share."""
     # One op may stray the same way in every layer.
-    variance = float(rows.group_by("pair").agg(col("spread_ns").sum())["spread_ns"].pow(2).sum())
+    spreads = rows.group_by("pair", maintain_order=True).agg(col("spread_ns").sum())
+    variance = float(spreads["spread_ns"].pow(2).sum())
     if whole:
         variance += (_DRIFT * float(rows["old_ns"].sum())) ** 2 * sum(1 / w.runs for w in whole)
     half = noise.t_quantile(_CHANCE, 1000) * math.sqrt(variance)

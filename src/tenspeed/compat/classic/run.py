@@ -11,7 +11,7 @@ from tenspeed.compat.classic.summary import summarise
 from tenspeed.compat.classic.table import csv_table, op_table
 from tenspeed.hardware import Changes
 from tenspeed.render import terminal
-from tenspeed.render.export import csv_bytes
+from tenspeed.render.encode import csv_bytes
 from tenspeed.trace import scope as scopes
 from tenspeed.trace.load import load
 
