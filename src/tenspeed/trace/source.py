@@ -1,5 +1,6 @@
 """Whatever the user gave (a file, an archive, a workbook, a folder, a stream) as plain CSV."""
 
+import fnmatch
 import gzip
 import mmap
 import os
@@ -10,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,8 +26,10 @@ Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 
 MAX_BYTES = 8 * 2**30  # unpacked; a 32-chip Galaxy run is 0.6 GiB
 MAX_WORKBOOK_BYTES = 2**30  # unpacked; a workbook is held in memory whole
+MAX_SHEET_CELLS = 100_000_000  # from A1 to the furthest value; a blank one takes 32 bytes too
 BLOCK = 2**20  # also the longest line; a real one has 2 kB
 _PROFILERS_NAME = re.compile(r"ops_perf_results(?:_.*\d)?\.csv")
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _SUFFIXES = (".csv", ".gz", ".zip", ".xlsx")
 _DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
 
@@ -103,6 +106,7 @@ def _open(path: Path, name: str) -> IO[bytes] | BufferedIOBase:
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" in archive.namelist():
             _check_size(sum(m.file_size for m in archive.infolist()), MAX_WORKBOOK_BYTES, name)
+            _check_spans(archive, name)
             return _sheet(path, name)
         tables = [
             member
@@ -117,6 +121,22 @@ def _open(path: Path, name: str) -> IO[bytes] | BufferedIOBase:
             )
         _check_size(tables[0].file_size, MAX_BYTES, name)
         return archive.open(tables[0])
+
+
+def _check_spans(archive: zipfile.ZipFile, name: str) -> None:
+    """One stray value far from the table would make the reader abort for lack of memory."""
+    for sheet in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        width = height = 0
+        with archive.open(sheet) as file:
+            for cells in filter(None, map(_FILLED_CELL.findall, _blocks(file))):
+                for letters in {column for column, _ in cells}:
+                    width = max(width, reduce(lambda n, letter: 26 * n + letter - 64, letters, 0))
+                height = max(height, int(cells[-1][1]))
+        if width * height > MAX_SHEET_CELLS:
+            raise TenspeedError(
+                f"{name}: a sheet spans {height:,} rows by {width:,} columns, and the limit is "
+                f"{MAX_SHEET_CELLS:,} cells. Delete what lies outside the table, or give the CSV."
+            )
 
 
 def _sheet(path: Path, name: str) -> BytesIO:
