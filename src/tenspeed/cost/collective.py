@@ -58,6 +58,6 @@ def collective_work(op: Description) -> Work:
         config=config,
         steps=(
             f"bytes on each link = {shares[0]:.3g} x input 0 / {links} links"
-            f"{' / 2 directions' * ring} = {link_bytes:,.0f}",
+            f"{' / 2 directions' if ring else ''} = {link_bytes:,.0f}",
         ),
     )

@@ -87,7 +87,7 @@ def matmul_work(op: Description, hints: Hints) -> Work:
     if op.setting("global_cb"):  # a prefetcher op reads the weights, and ahead of time
         reads, config["prefetched"] = reads[:1], True
     batch = done.batch
-    shape = f"{batch} x " * (batch > 1) + f"{useful.m}x{useful.k}x{useful.n}"
+    shape = (f"{batch} x " if batch > 1 else "") + f"{useful.m}x{useful.k}x{useful.n}"
     if sparse := sparsity(op, hints.active_experts):
         active = "?" if sparse.active is None else sparse.active
         shape = f"{active}/{sparse.total} x {useful.m}x{useful.k}x{useful.n}"
@@ -119,5 +119,5 @@ def matmul_work(op: Description, hints: Hints) -> Work:
         link_bytes=link_bytes,
         dram_sharded="DRAMSharded" in program,
         config=config,
-        steps=(step, *[useful_step] * (useful_flops != flops)),
+        steps=(step,) if useful_flops == flops else (step, useful_step),
     )

@@ -119,7 +119,7 @@ def of_sweep(sweep: Sweep, original: bytes, given: Given, note: Note) -> Run:
         measurements=[*found.values()],
         origin=digest(start.timestamp(), about.git_commit_id, shard),
         aside=aside,
-        echo=digest(results) + RERUN * about.rerun_mode if results else None,
+        echo=digest(results) + (RERUN if about.rerun_mode else "") if results else None,
         original=original,
     )
 
@@ -149,7 +149,7 @@ def shape_of(testbed: str) -> str | None:
 def of_benchmark(record: BenchmarkRun, given: Given) -> Run:
     """The iterations of a step, less its warm-up, are the samples."""
     setting = (record.config_params or {}).get("setting")
-    model = record.ml_model_name + f" ({setting})" * bool(setting)
+    model = f"{record.ml_model_name} ({setting})" if setting else record.ml_model_name
     steps = defaultdict(set)
     for one in record.measurements:
         steps[one.name].add(one.step_name)
@@ -158,7 +158,8 @@ def of_benchmark(record: BenchmarkRun, given: Given) -> Run:
         if not _NO_MEASUREMENT.match(one.name) and one.iteration >= (
             one.step_warm_up_num_iterations or 0
         ):
-            samples[f"{one.step_name} " * (len(steps[one.name]) > 1) + one.name].append(one.value)
+            name = f"{one.step_name} {one.name}" if len(steps[one.name]) > 1 else one.name
+            samples[name].append(one.value)
     sizes = {
         "batch": record.batch_size,
         "layers": record.num_layers,

@@ -64,12 +64,12 @@ def open_database(place: str, *, create: bool = False) -> Iterator[Database]:
         for secret in secrets:
             why = why.replace(secret, "***")
         fix = (
-            "it is a tenspeed store, in a folder that has room and is yours to write"
+            "that it is a tenspeed store, in a folder that has room and is yours to write"
             if sqlite
             else "the server, and your rights"
         )
         raise TenspeedError(
-            f"{name}: the store cannot be used ({why[:300]}). Check {'that ' * sqlite}{fix}."
+            f"{name}: the store cannot be used ({why[:300]}). Check {fix}."
         ) from None
     finally:
         engine.dispose()

@@ -121,7 +121,9 @@ def _warm_ups(text: str, start: int, stop: int, block: str) -> list[_Span]:
     at = start
     while (at := text.find(block, at, stop)) >= 0:
         spans.append(_Span(at, at := at + len(block)))
-    return spans or [_Span(start, stop)] * _holds(text[start:stop], block)
+    if not spans and _holds(text[start:stop], block):
+        return [_Span(start, stop)]
+    return spans
 
 
 def _repeated(text: str, device: pl.DataFrame, ops: pl.DataFrame) -> list[_Span]:
@@ -144,7 +146,7 @@ def _repeated(text: str, device: pl.DataFrame, ops: pl.DataFrame) -> list[_Span]
     )
     if no_head + no_tail + layered + bool(marked) < 2:
         return []
-    cold = [_Span(0, start)] * _holds(text[:start], block)
+    cold = [_Span(0, start)] if _holds(text[:start], block) else []
     return [replace(span, certain=layered or bool(marked)) for span in cold + _cut(run, start)]
 
 
