@@ -9,6 +9,9 @@ INSTALL := -m pip install --quiet --disable-pip-version-check
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
 	$(BIN)/tenspeed report build/made_up_decode.csv --html build/made_up_decode.html
+	@$(BIN)/python examples/nights.py build
+	$(BIN)/tenspeed history import build/made_up_nights --db build/made_up.db
+	$(BIN)/tenspeed history site --db build/made_up.db -o build/site
 
 # Where the rig cannot be installed, the tests that need it skip.
 test: .venv/dev
@@ -57,8 +60,8 @@ bench-pages: .venv/dev
 
 bench-site: .venv/dev
 	$(BIN)/tenspeed history import $(HISTORY) --db build/history.db
-	$(BIN)/tenspeed history site --db build/history.db -o build/site
-	$(BIN)/python benchmarks/site.py build/site
+	$(BIN)/tenspeed history site --db build/history.db -o build/real_site
+	$(BIN)/python benchmarks/dashboard.py build/real_site
 
 lock: .venv/dev
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \

@@ -24,6 +24,7 @@ from tenspeed.formats.sweep import MAX_BYTES, PREFIX, parse_sweep
 from tenspeed.history import store
 from tenspeed.history.database import open_database
 from tenspeed.records import UNKNOWN, Run
+from tenspeed.render.terminal import progress
 from tenspeed.units import count, listing
 
 # In a folder: the dashboard's indexes and copies, a sweep's CSV, and what else we write there.
@@ -67,7 +68,7 @@ def import_paths(paths: Sequence[Path], place: str, given: Given) -> Imported:
         )
 
     def runs() -> Iterator[Run]:
-        for path in found:
+        for path in progress(found, "Importing"):
             try:
                 yield from runs_in(path, given, partial(result.note, path))
             except TenspeedError as error:
