@@ -120,8 +120,7 @@ def test_the_page_can_be_followed(page, follow):
             subprocess.run([sys.executable, "-c", code], check=True)
     for block in blocks(page, "sh"):
         for line in block.splitlines():
-            # test_install.py covers these
-            if not (page.stem == "install" and not line.startswith(("tenspeed", "make"))):
+            if page.stem != "install":  # test_install.py does what it says
                 follow(line)
 
 
