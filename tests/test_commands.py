@@ -207,3 +207,13 @@ def test_python_api(path):
     assert result.group("chip")["kernel_ns"].to_list() == [700, 600]
     with pytest.raises(tenspeed.TenspeedError, match="absent"):
         tenspeed.load("absent.csv")
+
+
+def test_no_output_replaces_a_trace(cli, path):
+    before = Path(made.write("other.csv", ROWS)).read_bytes()
+    assert "is a profiler's trace" in cli("report", "--csv", "other.csv", path, code=2).err
+    assert Path("other.csv").read_bytes() == before
+
+
+def test_an_architecture_leaves_the_board_to_the_file(cli, path):
+    assert cli("report", path, "--arch", "wormhole_b0").out == cli("report", path).out

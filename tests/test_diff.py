@@ -186,3 +186,12 @@ def test_longer_gaps_are_pointed_out(as_json):
         "gaps went from"
         in as_json("diff", *map(made.replayed, (spell(MODEL), slow)))["warnings"][0]
     )
+
+
+def test_a_folder_that_mixes_builds_is_called_that(cli):
+    for folder, times in {"main": [1000, 1000], "mixed": [1000, 1000, 1300]}.items():
+        Path(folder).mkdir()
+        for seed, ns in enumerate(times):
+            made.write(f"{folder}/{seed}.csv", run([op("A", ns), op("B", 2000)], seed))
+    assert "The runs after take from" in cli("diff", "main", "mixed").said
+    assert "mixes builds" not in cli("diff", "main", "main").said

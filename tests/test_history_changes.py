@@ -253,3 +253,31 @@ def test_the_real_history(data, as_json):
         e for e in found["events"] if e["time"].startswith("2025-08-19") and len(e["changes"]) > 30
     ]
     assert shape["whole_testbed"]
+
+
+def test_what_is_printed_can_be_typed_back(history, cli, as_json):
+    found = history(lambda day: {f"test_{n}": 1000 + 300 * (day >= 20) for n in "abcde"})
+    [event] = found["events"]
+    assert as_json("history", "show", event["id"])["event"] == event
+    assert cli("history", "show", event["id"]).out.count("% slower, ") == 5
+    assert "5 slower" in cli("history", "compare", f"{commit(19)[:8]}..{commit(20)[:8]}").out
+    assert as_json("history", "triage", event["id"][:4], "noise")["marked"] == [event["id"]]
+    assert "FIRST..SECOND" in cli("history", "compare", commit(19), code=2).err
+    assert "--good REV" in cli("bisect", f"{commit(19)}..{commit(20)}", code=2).err
+
+
+def test_two_sweeps_are_compared_without_a_store(cli, as_json):
+    nights(".", lambda day: {f"test_{n}": 9000 + 900 * (day and n == 7) for n in range(20)}, 2)
+    pairs = as_json("history", "compare", "0.json", "1.json")["pairs"]
+    assert [pair["test"] for pair in pairs if pair["beyond_noise"] is not False] == ["test_7"]
+    assert not Path("tenspeed.db").exists()
+    assert "history compare" in cli("diff", "0.json", "1.json", code=2).err
+    Path("1.json").write_text("{")
+    assert "1.json" in cli("history", "compare", "0.json", "1.json", code=2).err
+
+
+def test_a_store_in_the_settings_is_found_from_below(cli, monkeypatch):
+    Path("tenspeed.toml").write_text('[history]\ndb = "ours.db"')
+    cli("history", "import", nights("daily", lambda _: {"test_a": 1000}, 2))
+    monkeypatch.chdir("daily")
+    assert "2 runs" in cli("history", "changes").out

@@ -132,6 +132,7 @@ def test_json_of_the_history(examples, json_of, monkeypatch):
         "history triage bfe62aa3 acknowledged",
         "history changes",
         "history show exp",
+        "history show bfe62aa3",
         "history compare 7fbbc4cd f4987b63",
         "history site -o site",
         "history export -o all.csv",

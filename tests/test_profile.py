@@ -225,3 +225,24 @@ def test_it(device_perf, case):
     done = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True)
     assert done.returncode == 1
     assert re.search(r"test_it_a_b-\w{8}-call2-wormhole_1x64.json: no such", done.stdout)
+
+
+def test_a_closed_pipe_hides_no_failure(rig):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [
+        sys.executable,
+        "-m",
+        "tenspeed",
+        "profile",
+        rig("fails.py", "print(1); sys.exit(3)"),
+    ]
+    done = subprocess.run(command, stdout=writer, stderr=writer)
+    os.close(writer)
+    assert done.returncode == 1
+
+
+def test_earlier_runs_in_the_folder_are_pointed_out(rig, cli):
+    words = "profile", "-o", "runs", rig("demo.py", "run(1000)")
+    assert "earlier runs" not in cli(*words).err
+    assert "runs has earlier runs" in cli(*words).err

@@ -209,7 +209,7 @@ def test_unusable_input_gets_one_message(cli, content, words):
 
 
 def test_missing_file_and_empty_folder(cli):
-    assert "No such file" in cli("report", "absent.csv", code=2).err
+    assert "no such file" in cli("report", "absent.csv", code=2).err
     assert "no ops CSV in or below" in cli("report", ".", code=2).err
 
 

@@ -164,7 +164,8 @@ def test_it_opens_on_recent_events_with_the_open_ones_first(visit):
     page = visit()
     assert texts(page, ".event h3") == ["exp slower", "same code", "over"]
     assert texts(page, ".event")[0] == (
-        "exp slower n150 2026-02-20 · 00000049…00000050 stepopen exp 2 µs → 3 µs 50% slower"
+        "exp slower n150 2026-02-20 · 00000049…00000050 event exp slower "
+        "stepopen exp 2 µs → 3 µs 50% slower"
     )
     assert texts(page, ".event mark")[4:] == [
         "same commit: not the code's doing",
@@ -434,3 +435,9 @@ def test_a_mark_shows_as_text(visit):
     assert page.locator(".event mark").all_inner_texts() == ["step", "fixed", "expected"]
     assert "Marked expected on 2026-02-21. <b>more accurate</b>" in page.inner_text(".triage")
     assert page.get_attribute(".triage a", "href") == mark.link
+
+
+def test_an_event_has_its_trend_and_the_next_commands(visit):
+    view = visit(at="#view=event&id=exp slower").locator("#view")
+    expect(view.locator(".trend path.samples")).to_have_count(1)
+    expect(view).to_contain_text("tenspeed bisect --event exp slower")

@@ -92,11 +92,7 @@ class DevicePerf:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         show(check_lines(result, None))
         for warning in result.warnings:
-            self.request.node.warn(
-                pytest.PytestWarning(
-                    warning.replace("tenspeed baseline --update", "pytest --tenspeed-update")
-                )
-            )
+            self.request.node.warn(pytest.PytestWarning(warning))
         if not result.passed:
             named = [safe(sentence(failure)) for failure in result.failures]
             tell("tenspeed check", check_markdown(result), named, {"passed": False})

@@ -32,8 +32,6 @@ class _Commands(options.Group):
 
             if isinstance(error, OSError):  # files have their own errors, so this is the output
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains
-                if isinstance(error, BrokenPipeError):  # `| head` has seen enough
-                    ctx.exit(0)
             show([f"Error: {safe(str(error))}"], err=True)
             ctx.exit(2)
 

@@ -1,5 +1,6 @@
 """`history alert` and `history triage`."""
 
+import sys
 from datetime import datetime, timezone
 
 import click
@@ -47,8 +48,9 @@ def alert(
         f"Event {one.event} to {one.recipient} is kept for next time: {one.failure}"
         for one in failed
     ]
-    with terminal.ending(failed=bool(failed)):
-        terminal.tell(as_json, lines, warnings, dry_run=dry_run, messages=done)
+    terminal.tell(as_json, lines, warnings, dry_run=dry_run, messages=done)
+    if failed:
+        sys.exit(1)
 
 
 @click.command()

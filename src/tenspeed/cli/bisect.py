@@ -1,3 +1,5 @@
+import re
+import sys
 from typing import Any
 
 import click
@@ -41,6 +43,8 @@ def bisect(
 
     if flags["measure"] and (words or flags["test"]):
         raise click.UsageError("Give --measure, or tests, but not both.")
+    if words and re.fullmatch(r"\w[^ ]*\w\.\.\w.*", words[0]):
+        raise click.UsageError("Give the range as --good REV --bad REV.")
     command = command_of(words) if words else None
     if command and not command.is_pytest:
         raise click.UsageError("Only pytest may follow --. Give other commands as --measure.")
@@ -49,6 +53,7 @@ def bisect(
         request = of_event(request, db, branch, event)
     with measuring.interruptible():
         result = search(request, terminal.note)
-    with terminal.ending(failed=not result.first_bad):
-        shown = bisect_json(result) if as_json else bisect_lines(result)
-        terminal.answer(shown, bisect_warnings(result))
+    shown = bisect_json(result) if as_json else bisect_lines(result)
+    terminal.answer(shown, bisect_warnings(result))
+    if not result.first_bad:
+        sys.exit(1)

@@ -1,3 +1,4 @@
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -77,10 +78,11 @@ def check(
         save_records(Path(benchmark), [check_record(result, datetime.now())])
     unrecorded = recorder.check(result) if recorder else []
     shown = views.check_json(result) if as_json else views.check_lines(result, top)
-    with terminal.ending(failed=not result.passed):
-        terminal.answer(shown, [*result.warnings, *unrecorded])
-        failures = [*map(views.sentence, result.failures)]
-        summary = views.check_markdown(result)
-        github.tell(
-            "tenspeed check", summary, failures, {"passed": result.passed}, quiet_stdout=as_json
-        )
+    terminal.answer(shown, [*result.warnings, *unrecorded])
+    failures = [*map(views.sentence, result.failures)]
+    summary = views.check_markdown(result)
+    github.tell(
+        "tenspeed check", summary, failures, {"passed": result.passed}, quiet_stdout=as_json
+    )
+    if not result.passed:
+        sys.exit(1)

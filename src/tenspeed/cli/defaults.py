@@ -11,6 +11,8 @@ from tenspeed import settings
 from tenspeed.errors import TenspeedError
 from tenspeed.hardware import boards_with
 
+_PLACES = ("DB", "DIR", "FILE", "TARGETS.json")  # as --help calls a flag's value
+
 
 def apply_settings(ctx: click.Context) -> None:
     """Flags get their defaults, `ctx.obj` the changes to the boards, and `ctx.meta` the alerts."""
@@ -26,12 +28,14 @@ def apply_settings(ctx: click.Context) -> None:
     ctx.default_map = {}
     try:
         boards_with(ctx.obj)
-        _apply(ctx.command, table, ctx.default_map, "")
+        _apply(ctx.command, table, ctx.default_map, "", path.parent)
     except TenspeedError as error:
         raise TenspeedError(f"{path}: {error}") from error
 
 
-def _apply(command: click.Command, table: dict[str, Any], into: dict[str, Any], place: str) -> None:
+def _apply(
+    command: click.Command, table: dict[str, Any], into: dict[str, Any], place: str, folder: Path
+) -> None:
     """A key is a flag of the command or of those below it. A table is for one, and wins."""
     below = command.commands if isinstance(command, click.Group) else {}
     flags = [*_flags(command, into)]
@@ -40,7 +44,7 @@ def _apply(command: click.Command, table: dict[str, Any], into: dict[str, Any], 
             if key not in below:
                 names = [*below] if place else [*below, "alerts", "boards"]
                 raise TenspeedError(f"[{place}{key}] is no command. {_hint(key, names)}")
-            _apply(below[key], value, into.setdefault(key, {}), f"{place}{key}.")
+            _apply(below[key], value, into.setdefault(key, {}), f"{place}{key}.", folder)
             continue
         takers = [(option, own) for name, option, own in flags if name == key.replace("_", "-")]
         if not takers:
@@ -48,12 +52,19 @@ def _apply(command: click.Command, table: dict[str, Any], into: dict[str, Any], 
             raise TenspeedError(f"{place + key!r} is no setting. {hint}")
         texts = [*map(str, value if isinstance(value, list) else [value])]
         for option, own in takers:
+            given = [_from(folder, t) for t in texts] if option.metavar in _PLACES else texts
             try:
                 own[str(option.name)] = option.type_cast_value(
-                    click.Context(command), texts if option.multiple else ",".join(texts)
+                    click.Context(command), given if option.multiple else ",".join(given)
                 )
             except click.BadParameter as error:
                 raise TenspeedError(f"correct {place + key!r}: {error.message}") from error
+
+
+def _from(folder: Path, place: str) -> str:
+    """So that a setting means one file in every folder below its own."""
+    is_url = "://" in place or "password=" in place
+    return place if is_url or folder == Path.cwd() else str(folder / place)
 
 
 def _flags(

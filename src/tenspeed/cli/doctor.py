@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 from tenspeed.cli import measuring, options
@@ -25,5 +27,6 @@ def doctor(python: str | None, as_json: bool) -> None:
     except TenspeedError as error:
         needs = [Need("Python", None, str(error))]
     needs += hardware()
-    with terminal.ending(failed=not all(need.found or need.optional for need in needs)):
-        terminal.answer(doctor_json(needs) if as_json else doctor_lines(needs), [])
+    terminal.answer(doctor_json(needs) if as_json else doctor_lines(needs), [])
+    if not all(need.found or need.optional for need in needs):
+        sys.exit(1)

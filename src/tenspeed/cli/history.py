@@ -1,4 +1,6 @@
 import os
+import re
+import sys
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -65,10 +67,11 @@ def import_(
     done = import_paths(paths, db, Given(testbed, branch, commit, time))
     counts = {what: done.counts[what] for what in ("added", "replaced", "changed", "known")}
     told = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) or "none added"
-    with terminal.ending(failed=bool(done.broken)):
-        lines = [f"The history has {count(done.runs, 'run')}: {told}."]
-        terminal.tell(as_json, lines, done.warnings, runs=done.runs, **counts, broken=done.broken)
-        terminal.note(*(f"Skipped {why}" for why in done.broken))
+    lines = [f"The history has {count(done.runs, 'run')}: {told}."]
+    terminal.tell(as_json, lines, done.warnings, runs=done.runs, **counts, broken=done.broken)
+    terminal.note(*(f"Skipped {why}" for why in done.broken))
+    if done.broken:
+        sys.exit(1)
 
 
 @history.command()
@@ -106,7 +109,7 @@ def changes(
 
 
 @history.command()
-@click.argument("test")
+@click.argument("test", metavar="TEST|EVENT")
 @storing.db
 @_since
 @storing.testbeds
@@ -120,16 +123,22 @@ def show(
     branch: str,
     as_json: bool,
 ) -> None:
-    """Draw one test's trend, with its steps.
+    """Draw one test's trend with its steps, or list all the changes of one event.
 
     \b
     tenspeed history show tanh --testbed n150/small --since 2025-08-20
+    tenspeed history show bfe62aa3
     """
-    from tenspeed.history.read import read_trends
+    from tenspeed.history.read import read_history, read_trends
     from tenspeed.history.trends import trends
     from tenspeed.render import terminal
+    from tenspeed.render.history import event_lines
     from tenspeed.render.trend import trend_json, trend_lines
 
+    if re.fullmatch("[0-9a-f]{8}", test):
+        event = read_history(db, branch, testbeds).event(test)
+        terminal.tell(as_json, event_lines(event, None), [], event=event)
+        return
     found = read_trends(db, branch, testbeds)
     chosen = trends(found, test, since)
     terminal.answer(trend_json(chosen, found.warnings) if as_json else trend_lines(chosen), [])
@@ -137,7 +146,7 @@ def show(
 
 @history.command()
 @click.argument("first")
-@click.argument("second")
+@click.argument("second", default="")
 @storing.db
 @storing.testbeds
 @storing.branch
@@ -152,11 +161,12 @@ def compare(
     top: int | None,
     as_json: bool,
 ) -> None:
-    """Set two commits, or two testbeds, side by side.
+    """Set two commits, two testbeds or two files of results side by side.
 
     \b
-    tenspeed history compare c43ec902 45e20b45
+    tenspeed history compare c43ec902..45e20b45
     tenspeed history compare n150/large p100a/large
+    tenspeed history compare before.json after.json
     """
     from tenspeed.history.compare import compare as side_by_side
     from tenspeed.history.compare import doubts
@@ -164,7 +174,17 @@ def compare(
     from tenspeed.render import terminal
     from tenspeed.render.history import compare_lines
 
-    found = read_trends(db, branch, testbeds)
+    if not second:
+        first, _, second = first.partition("..")
+    if not (first and second):
+        raise click.UsageError("Give FIRST SECOND, or FIRST..SECOND.")
+    if Path(first).suffix in (".json", ".csv"):
+        from tenspeed.jobs.history_import import history_of
+
+        found = history_of({"before": Path(first), "after": Path(second)})
+        first, second = "before", "after"
+    else:
+        found = read_trends(db, branch, testbeds)
     pairs, warnings = side_by_side(found, first, second), doubts(found, first, second)
     terminal.tell(as_json, compare_lines(pairs, (first, second), top), warnings, pairs=pairs)
 

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import click
@@ -62,8 +63,9 @@ def merge(
         return
     records = Path(benchmark) if benchmark else None
     result = merge_reports(paths, output, expected=expect, benchmark=records)
-    with terminal.ending(failed=not result.passed):
-        terminal.answer(merge_json(result) if as_json else merge_lines(result), result.warnings)
-        outputs = {"passed": result.passed, "report": [*result.files]}
-        summary, failures = merge_markdown(result), failure_sentences(result)
-        github.tell("tenspeed merge", summary, failures, outputs, quiet_stdout=as_json)
+    terminal.answer(merge_json(result) if as_json else merge_lines(result), result.warnings)
+    outputs = {"passed": result.passed, "report": [*result.files]}
+    summary, failures = merge_markdown(result), failure_sentences(result)
+    github.tell("tenspeed merge", summary, failures, outputs, quiet_stdout=as_json)
+    if not result.passed:
+        sys.exit(1)

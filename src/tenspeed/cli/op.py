@@ -34,8 +34,4 @@ def op(
 
     trace = read_trace(traces, arch, click.get_current_context().obj, details=True)
     view = view_op(trace, row_id, Hints(active_experts, context_length))
-    if as_json:
-        click.echo(op_json(view), nl=False)
-    else:
-        terminal.show(op_lines(view))
-    terminal.warn(view.trace.warnings)
+    terminal.answer(op_json(view) if as_json else op_lines(view), view.trace.warnings)

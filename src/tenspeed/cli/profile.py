@@ -1,4 +1,5 @@
 import shlex
+import sys
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -11,12 +12,14 @@ from tenspeed.cli import measuring, options
 if TYPE_CHECKING:
     from tenspeed.run.profiler import Profiler
 
+_OUTPUT = "generated/tenspeed"
+
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True)
 @measuring.repeat(1, "Launches to make.")
 @measuring.timeout(None, "one launch")
-@options.output("Each launch leaves a folder here.", default="generated/tenspeed")
+@options.output("Each launch leaves a folder here.", default=_OUTPUT)
 @click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
 @options.arch
 @options.as_json
@@ -52,6 +55,8 @@ def profile(
     boards = click.get_current_context().obj
     if arch:  # a wrong one is an error now, and not after the launch
         board_named(arch, boards_with(boards))
+    if output != Path(_OUTPUT) and any(output.glob("*/ops_perf_results_*.csv")):
+        terminal.warn([f"{output} has earlier runs. diff and baseline will take all as repeats."])
     start = datetime.now()
     result = measure(
         profiler,
@@ -59,18 +64,19 @@ def profile(
         output,
         repeat=repeat,
         timeout_s=timeout,
-        echo=lambda news: click.echo(news, nl=False, err=True),
+        echo=lambda news: terminal.write(news, err=True),
     )
     span = start, datetime.now()
     last_trace = cache(lambda: load(result.traces[-1], arch=arch, boards=boards))
     if benchmark and not result.failure:
         record = profile_record(result, shlex.join(words), last_trace().arch, span)
         save_records(Path(benchmark), [record])
-    with terminal.ending(failed=bool(result.failure)):
-        if result.failure:
-            terminal.show([terminal.safe(f"Failed: {result.failure}")], err=True)
-        if as_json:
-            terminal.answer(profile_json(result), [])
-        elif not result.failure:
-            last = report(last_trace())
-            terminal.answer(profile_lines(result, last), last.warnings)
+    if result.failure:
+        terminal.show([terminal.safe(f"Failed: {result.failure}")], err=True)
+    if as_json:
+        terminal.answer(profile_json(result), [])
+    elif not result.failure:
+        last = report(last_trace())
+        terminal.answer(profile_lines(result, last), last.warnings)
+    if result.failure:
+        sys.exit(1)

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import click
@@ -44,7 +45,8 @@ def publish(
             add_site(clone, db, commits)
 
     done = push(paths, repo, Given(testbed, branch), to_branch=to_branch, finish=finish)
-    with terminal.ending(failed=bool(done.failure)):
-        terminal.tell(as_json, map(terminal.safe, done.lines), **vars(done))
-        if done.failure:
-            terminal.note(f"Failed: {done.failure}")
+    terminal.tell(as_json, map(terminal.safe, done.lines), **vars(done))
+    if done.failure:
+        terminal.note(f"Failed: {done.failure}")
+    if done.failure:
+        sys.exit(1)

@@ -1,4 +1,3 @@
-import os
 import sys
 from collections.abc import Callable
 from functools import reduce
@@ -115,24 +114,20 @@ def run(
     jobs = Suite(path, [one for one in entries if one.job.sku == sku], added, output, warnings)
     jobs.choose(chosen[index - 1 :: count], rerun=rerun)
     with measuring.interruptible():
-        result = jobs.run_on(array, rerun=rerun) if array else jobs.run(host, _progress)
+        result = (
+            jobs.run_on(array, rerun=rerun)
+            if array
+            else jobs.run(host, lambda lines: terminal.note(*lines))
+        )
     result.warnings.extend(recorder.suite(result) if recorder and result.finished else [])
-    with terminal.ending(failed=not result.passed):
-        try:
-            terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)
-        finally:
-            announce_suite(result, output, quiet_stdout=as_json)
-            if jobs.stopped_by:
-                sys.exit(128 + jobs.stopped_by)
-
-
-def _progress(lines: list[str]) -> None:
-    from tenspeed.render.terminal import note
-
     try:
-        note(*lines)
-    except OSError:  # nobody reads it any more, which is no reason to drop the jobs
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)
+    finally:
+        announce_suite(result, output, quiet_stdout=as_json)
+        if jobs.stopped_by:
+            sys.exit(128 + jobs.stopped_by)
+    if not result.passed:
+        sys.exit(1)
 
 
 @suite.command()

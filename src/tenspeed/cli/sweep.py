@@ -1,4 +1,5 @@
 import shlex
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -130,15 +131,12 @@ def show_sweep(done: "Swept", *, failed: bool, as_json: bool) -> None:
     from tenspeed.render import terminal
 
     result, path, warnings = done.sweep, done.path, done.warnings
-    with terminal.ending(failed=failed):
-        shown = (
-            views.sweep_json(result, path, warnings) if as_json else views.sweep_lines(result, path)
-        )
-        terminal.answer(shown, warnings)
-        summary, outputs = (
-            views.sweep_markdown(result, warnings),
-            {"passed": not failed, "report": path},
-        )
-        github.tell(
-            "tenspeed sweep", summary, views.troubles(result), outputs, quiet_stdout=as_json
-        )
+    shown = views.sweep_json(result, path, warnings) if as_json else views.sweep_lines(result, path)
+    terminal.answer(shown, warnings)
+    summary, outputs = (
+        views.sweep_markdown(result, warnings),
+        {"passed": not failed, "report": path},
+    )
+    github.tell("tenspeed sweep", summary, views.troubles(result), outputs, quiet_stdout=as_json)
+    if failed:
+        sys.exit(1)

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
 from tenspeed.history.changes import slower_percent
-from tenspeed.history.model import History, Series
+from tenspeed.history.model import History, Series, Track
 from tenspeed.units import listing
 
 _DEVIATIONS = 4  # among a few hundred tests, three are passed by chance
@@ -56,6 +57,18 @@ def compare(history: History, first: str, second: str) -> list[Pair]:
     return sorted(pairs, key=lambda pair: (pair.percent is None, -(pair.percent or 0)))
 
 
+def _noise(track: Track, learnt: NDArray[np.float64]) -> NDArray[np.float64]:
+    """With too few runs to learn from, the spread of the last one's samples stands in."""
+    own = np.full(len(learnt), np.nan)
+    for n, samples in enumerate(track.samples[:, -1]):
+        if len(seen := samples[samples > 0]) > 1:
+            own[n] = np.log(seen).std(ddof=1) / math.sqrt(len(seen))
+    if np.isnan(own).all():
+        return learnt
+    # Three samples can agree by chance, so none is taken for quieter than the usual test.
+    return np.where(np.isnan(learnt), np.maximum(own, np.nanmedian(own)), learnt)
+
+
 def _commit(history: History, word: str, testbeds: set[str]) -> str:
     commits = {commit for track in history.tracks for commit in track.commits}
     found = [word] if word in commits else sorted(c for c in commits if c.startswith(word))
@@ -74,11 +87,12 @@ def _at(history: History, commit: str) -> _Side:
         runs = [run for run, own in enumerate(track.commits) if own == commit]
         if not runs:
             continue
+        noise = _noise(track, found.noise)
         for n, series in enumerate(track.series):
             samples = track.samples[n, runs]
             seen = ~np.isnan(samples)
             if seen.any():
-                deviation = found.noise[n] / math.sqrt(seen.any(axis=1).sum())
+                deviation = noise[n] / math.sqrt(seen.any(axis=1).sum())
                 side[track.label, series] = float(samples[seen].mean()), float(deviation)
     return side
 
@@ -104,8 +118,9 @@ def _latest(history: History, name: str, other: str) -> _Side:
     for track, found in both:  # of several tracks, the one that ran last speaks
         if name not in (track.testbed, track.label) or track.method not in methods:
             continue
+        noise = _noise(track, found.noise)
         for n, series in enumerate(track.series):
             levels = found.levels[n][~np.isnan(found.levels[n])]
             if len(levels):
-                side[track.workload, series] = float(levels[-1]), float(found.noise[n])
+                side[track.workload, series] = float(levels[-1]), float(noise[n])
     return side

@@ -101,9 +101,10 @@ class History:
     warnings: list[str]
 
     def event(self, name: str) -> Event:
-        for event in self.events:
-            if event.id == name:
-                return event
+        """By its id, or enough of the start of it."""
+        found = [event for event in self.events if name and event.id.startswith(name)]
+        if len(found) == 1:
+            return found[0]
         raise TenspeedError(
             f"No event has the id {name!r}. Take one from `tenspeed history changes --all`."
         )

@@ -75,6 +75,11 @@ class ByTests:
     def _ready(self) -> tuple[Profiler, Command, list[str]]:
         """Only after the first build. Those tests are then the ones at every commit."""
         profiler = Profiler(software(self.python), say=self.say)
+        if not self.arguments:
+            self.say(
+                f"Measuring {self.test} of the built-in suite. If the results came from your own "
+                "tests, name their file after `-- pytest`."
+            )
         request = Request(self.arguments, Path(), builtin=not self.arguments, shape=self.shape)
         command, tests, _ = self.stack.enter_context(selected(profiler, request, []))
         wanted = matching(tests, self.test or "*")

@@ -4,11 +4,12 @@ import json
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -23,7 +24,9 @@ from tenspeed.formats.plain_csv import read_plain_csv
 from tenspeed.formats.sweep import MAX_BYTES, PREFIX, parse_sweep
 from tenspeed.history import store
 from tenspeed.history.database import open_database
-from tenspeed.records import UNKNOWN, Run
+from tenspeed.history.model import History
+from tenspeed.history.read import read_trends
+from tenspeed.records import MAIN, UNKNOWN, Run
 from tenspeed.render.terminal import progress
 from tenspeed.units import count, listing
 
@@ -63,8 +66,8 @@ def import_paths(paths: Sequence[Path], place: str, given: Given) -> Imported:
     found = [file for path in paths for file in _files(path)]
     if not found:
         raise TenspeedError(
-            f"{listing([*map(str, paths)], 3)}: there is no JSON or CSV there. Name the results, "
-            "or their folder."
+            f"{listing([*map(str, paths)], 3)}: there is no result there. Name JSON or CSV "
+            "results, or their folder. A trace is recorded by `tenspeed check --db`."
         )
 
     def runs() -> Iterator[Run]:
@@ -78,6 +81,20 @@ def import_paths(paths: Sequence[Path], place: str, given: Given) -> Imported:
         result.counts = store.add(database, runs())
         result.runs = store.count_runs(database)
     return result
+
+
+def history_of(files: Mapping[str, Path]) -> History:
+    """Each file as a testbed of that name, in a store that is not kept."""
+    with TemporaryDirectory(prefix="tenspeed-") as folder:
+        place = f"{folder}/compared.db"
+        for name, path in files.items():
+            done = import_paths([path], place, Given(name, MAIN))
+            if done.broken:
+                raise TenspeedError(done.broken[0])
+        found = read_trends(place, MAIN, ())
+    for name in files.keys() - {track.testbed for track in found.tracks}:
+        raise TenspeedError(f"{files[name]}: it holds no finished run. Name a whole result.")
+    return found
 
 
 def _files(path: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """A check's verdicts: terminal, JSON, JUnit, Markdown, and tt-metal's measurements export."""
 
 import json
+import shlex
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -64,7 +65,8 @@ def _advice(result: Check) -> str:
     kinds = {one.kind for one in result.failures}
     steps = [step for kind, step in _NEXT.items() if kind in kinds]
     if kinds - {"unmeasured"}:
-        steps.append("If the change is meant, run `tenspeed baseline --update`.")
+        files = shlex.join([result.sample.source, "-o", result.targets.name])
+        steps.append(f"If the change is meant, run `tenspeed baseline {files} --update`.")
     return " ".join(steps)
 
 
@@ -97,7 +99,7 @@ def _groups(result: Check) -> list[Column]:
         Column("Group", groups, left=True),
         numbers("Ops", (ops[group] for group in groups)),
         numbers("Failures", (failed[group] for group in groups)),
-        numbers("The rest" if failed else "Total", (v.measured_ns for v in totals), duration),
+        numbers("Other ops" if failed else "Total", (v.measured_ns for v in totals), duration),
         numbers("Target", (v.target_ns for v in totals), duration),
         numbers("Change", (v.percent for v in totals), signed_percent),
         numbers("Margin", (v.margin_percent for v in totals), percent),

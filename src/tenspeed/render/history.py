@@ -58,11 +58,11 @@ def changes_lines(
     if not everything and (others := sum(not event.open for event in history.events)):
         notes.append(f"--all adds the {others:,} that are faster, slight, fixed or settled.")
     return sections(
-        [heading(title), *paragraph(about)], *map(_event, shown), paragraph(" ".join(notes))
+        [heading(title), *paragraph(about)], *map(event_lines, shown), paragraph(" ".join(notes))
     )
 
 
-def _event(event: Event) -> list[str]:
+def event_lines(event: Event, most: int | None = _SCREEN_CHANGES) -> list[str]:
     indent = " " * 10
     first, *rest = paragraph(event.title, indent, hang="")
     lines = [heading(f"{event.id}  {first.lstrip()}"), *rest]
@@ -70,7 +70,7 @@ def _event(event: Event) -> list[str]:
     if mark := event.mark:
         words = filter(None, [f"Marked {mark.word} on {mark.time:%Y-%m-%d}", mark.note, mark.link])
         lines += paragraph(": ".join(words), indent, hang="")
-    for change in event.changes[:_SCREEN_CHANGES]:
+    for change in event.changes[:most]:
         lines += paragraph(change_line(change, event), indent + "  ")
     return lines
 
@@ -135,5 +135,7 @@ def compare_lines(pairs: Sequence[Pair], names: tuple[str, str], top: int | None
     if lone:
         notes.append(f"On one side only: {listing([*dict.fromkeys(p.test for p in lone)], 5)}.")
     if any(pair.beyond_noise is None for pair in moved):
-        notes.append("Where there are too few runs to know the noise, every difference is listed.")
+        notes.append(
+            "Where there are too few samples to know the noise, every difference is listed."
+        )
     return sections(headline(title), lines if shown else [], paragraph(" ".join(notes)))

@@ -76,7 +76,7 @@ def _chosen(report: Report) -> list[str]:
     trace, totals = report.trace, report.totals
     files = listing([Path(source).name for source in trace.sources], 2)
     if len(trace.sources) > 1:
-        files += ", as the hosts of one run"
+        files += ", as the hosts of one run (`tenspeed diff` compares runs)"
     chips = count(trace.devices, f"{(trace.arch or 'unknown').capitalize()} chip")
     cores = f" of {trace.chip.cores} cores" if trace.chip.cores else ""
     lines = paragraph(_scope(report)) + paragraph(f"{files}: {chips}{cores}. {trace.chip.note}")

@@ -7,7 +7,6 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -123,8 +122,17 @@ def show(lines: Iterable[str], *, color: bool | None = None, err: bool = False) 
         text = _WORKFLOW_COMMAND.sub(r"\g<0> ", text)
     if isinstance(stream, io.TextIOWrapper):
         text = text.encode(stream.encoding, "tenspeed.plain").decode(stream.encoding)
-    stream.write(text)
-    stream.flush()
+    write(text, err=err)
+
+
+def write(content: str | bytes, *, err: bool = False) -> None:
+    """When `| head` has seen enough, the work goes on unseen, and so ends with its own code."""
+    try:
+        click.echo(content, nl=False, err=err, color=True)
+    except OSError as error:
+        if not (err or isinstance(error, BrokenPipeError)):  # an answer was lost
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)
 
 
 def note(*lines: str) -> None:
@@ -136,23 +144,10 @@ def warn(warnings: Iterable[str]) -> None:
     show((line for text in warnings for line in paragraph(f"Warning: {text}")), err=True)
 
 
-@contextmanager
-def ending(*, failed: bool) -> Iterator[None]:
-    """Exit 1 after what is printed here, if something failed; also when `| head` cut that short."""
-    try:
-        yield
-    except BrokenPipeError:
-        if not failed:
-            raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains
-    if failed:
-        sys.exit(1)
-
-
 def answer(result: bytes | list[str], warnings: Sequence[str]) -> None:
     """Print a document or lines, and then the warnings."""
     if isinstance(result, bytes):
-        click.echo(result, nl=False)
+        write(result)
     else:
         show([*result, ""] if warnings else result)
     warn(warnings)

@@ -98,7 +98,10 @@ def _failure(launch: Launch, timeout_s: float | None) -> str | None:
     if launch.code:
         return f"The profiler failed with exit code {launch.code} ({launch.cause})."
     if launch.trace is None:
-        return "The profiler recorded no device op. Check that the workload runs any, on a card."
+        return (
+            "The profiler recorded no device op. Check that the workload runs any, on a card, and "
+            "that a file of tests follows the word pytest."
+        )
     return None
 
 

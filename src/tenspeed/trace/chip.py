@@ -53,6 +53,8 @@ def identify(
     found = boards[0].arch if boards else stated
 
     table, warnings = boards_with(changes), []
+    if named and boards and named.lower().removesuffix("_b0") == found:
+        named = None  # an architecture, as in ARCH_NAME, says nothing of the board
     if named:
         board = board_named(named, table)
         note = f"Board {board.name}, as named."

@@ -78,6 +78,8 @@ def _what_it_is(columns: set[str], start: str) -> str:
             "it has no DEVICE KERNEL DURATION [ns] column, so it holds no kernel times. "
             + _GIVE_INSTEAD
         )
+    if "average_duration_ns" in start:
+        return "this is a sweep's result. `tenspeed history compare A.json B.json` compares two."
     guess = next((what for column, what in _LOOKALIKES.items() if column in columns), None)
     if guess is None and "\0" in start:
         guess = "a binary file (CSV, gzip, zip and xlsx can be read)"

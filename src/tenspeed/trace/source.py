@@ -48,6 +48,8 @@ class PlainCsv:
 @contextmanager
 def plain_csv(source: Source) -> Iterator[PlainCsv]:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the stream"
+    if isinstance(source, str | os.PathLike) and source != "-" and not os.path.lexists(source):
+        raise TenspeedError(f"{name}: there is no such file or folder. Check the path.")
     try:
         with TemporaryDirectory(prefix="tenspeed-") as folder:
             scratch = Path(folder)

@@ -12,7 +12,7 @@ from polars import col
 from tenspeed.analysis.compare.check import is_layered, method_for
 from tenspeed.analysis.compare.keys import keyed, parts_of
 from tenspeed.analysis.compare.match import match
-from tenspeed.analysis.compare.noise import BLIND_MARGIN, margins
+from tenspeed.analysis.compare.noise import BLIND_MARGIN, LEAST_REPEATS, margins
 from tenspeed.analysis.compare.sample import Sample, samples_of, with_num_layers
 from tenspeed.analysis.compare.update import Edit, updated
 from tenspeed.errors import TenspeedError
@@ -193,7 +193,10 @@ def _sureness(
     more = "Give three runs or more, for margins that are surer and mostly tighter."
     if not learnt:
         blind = f"{BLIND_MARGIN[KERNEL]:.0%}"
-        return [f"Too few ops repeat to learn from, so margins are {blind}, and less sure. {more}"]
+        return [
+            f"Too few ops repeat to learn from, so margins are {blind}, and less sure. Give more "
+            f"runs: it takes {LEAST_REPEATS} calls in all beyond each op's first."
+        ]
     notes = []
     if len(samples) == 1:
         notes.append(

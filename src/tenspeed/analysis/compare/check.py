@@ -102,7 +102,7 @@ def check(
     if faster := [one.key for one in verdicts if one.kind == "faster" and not fail_faster]:
         warnings.append(
             f"Faster than the target, which is stale: {listing([*dict.fromkeys(faster)], 3)}. A "
-            "slowdown back to it would pass; run `tenspeed baseline --update`."
+            "slowdown back to it would pass, so update the targets."
         )
     if not (targets.record or like) and any(one.kind in ("slower", "faster") for one in failures):
         test = "galaxy" if targets.is_galaxy else "tt-metal"

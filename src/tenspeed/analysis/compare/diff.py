@@ -18,6 +18,7 @@ from tenspeed.units import count, duration, listing
 
 _WORTH_A_VERDICT = 0.001  # of the whole, for changes to single ops
 _DRIFTS = 0.03  # a machine may differ from itself by this much on another day
+_MIXED = 0.05  # between the totals of runs that should be repeats
 _GAPS_MATTER = 0.02  # of the kernel time
 
 
@@ -196,6 +197,13 @@ def _warnings(
             f"The runs repeat their layers a different number of times (before and after: {times})"
             ", so one repeat is compared, and the head and tail are left out."
         )
+    for name, side in zip(("before", "after"), sides, strict=True):
+        totals = sorted(sum(filter(None, sample.times_ns)) for sample in side)
+        if totals[-1] > totals[0] * (1 + _MIXED):
+            notes.append(
+                f"The runs {name} take from {duration(totals[0])} to {duration(totals[-1])}, and "
+                "that counts as noise. If the folder mixes builds, keep the runs of one."
+            )
     if len(hardware := [*dict.fromkeys(sample.hardware for sample in samples)]) > 1:
         notes.append(f"The runs are from different hardware: {', '.join(hardware)}.")
     if len({sample.kind == "replay" for sample in samples}) > 1:

@@ -19,7 +19,7 @@ ALLOWANCE_NS = 100  # real ops of 2 to 4 µs stray by up to this, whatever their
 LEAST_MARGIN = {KERNEL: 0.025, GAP: 0.1, SKEW: 0.1}
 # With no repeats to learn from. The real op that strayed furthest in five runs did so by 10%.
 BLIND_MARGIN = {KERNEL: 0.15, GAP: 0.5, SKEW: 0.5}
-_LEAST_REPEATS = 8  # degrees of freedom, to learn from
+LEAST_REPEATS = 8  # degrees of freedom, to learn from
 _POOL_WEIGHT = 15  # an op's own spread counts for as much as the pool's once it has so many repeats
 _SEEN = 2.5  # an op's margin is at least so many of its own deviations between runs
 _POWERS = (0, 0.25, 0.5, 0.75, 1)  # of the time, that the spread may grow with
@@ -96,7 +96,7 @@ def learn(calls: pl.DataFrame) -> Noise | None:
     units = summary(calls).filter(col("repeats") > 0)
     mean, squares, repeats = (units[name].to_numpy() for name in ("mean", "squares", "repeats"))
     freedom = int(repeats.sum())
-    if freedom < _LEAST_REPEATS:
+    if freedom < LEAST_REPEATS:
         return None
     weights = np.minimum(repeats, _POOL_WEIGHT)
     pool = Noise(*_trend(np.maximum(mean, 1), np.sqrt(squares / repeats), weights), freedom)

@@ -141,7 +141,7 @@ def with_num_layers(sample: Sample, expected: int | None) -> Sample:
         found = f"it has {count(len(sample.stack), 'layer')} of {count(stop - start, 'op')}"
     raise TenspeedError(
         f"{sample.source}: --num-layers says {expected:,}, but {found} (in {sample.taken}). Check "
-        "that this is the run you meant; `tenspeed report --ops` lists its ops."
+        "that this is the run you meant. To project to more, give `layers` --model-layers."
     )
 
 

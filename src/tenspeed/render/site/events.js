@@ -74,6 +74,7 @@ function eventCard(event, alone = false) {
         make("b", { class: "testbed" }, event.testbed),
         `${dateOf(event.time)} · `,
         commitRange(event.previous_commit, event.commit),
+        make("small", { class: "muted" }, ` event ${event.id}`),
       ),
       mark(kindOf(event), true),
       event.open && mark("open"),
@@ -124,10 +125,27 @@ function changesView(view) {
   }
 }
 
-function eventView(view) {
-  const event = data.events.find((event) => event.id == state.get("id"));
-  if (event) entitle(event.title);
-  view.append(
-    event ? eventCard(event, true) : note("No event has this id now. Look under Changes."),
-  );
+const namedEvent = () => data.events.find((event) => event.id == state.get("id"));
+const eventTracks = () => loadTracks([namedEvent()?.changes[0]?.track]);
+
+function eventView(view, [track]) {
+  const event = namedEvent();
+  if (!event) return view.append(note("No event has this id now. Look under Changes."));
+  entitle(event.title);
+  const [largest] = event.changes;
+  const series = track?.series.find((s) => s.test == largest.test && s.metric == largest.metric);
+  if (series) {
+    const { from, to } = around(largest.time);
+    const near = (date) => event.kind == "creep" || (date >= from && date <= to);
+    const runs = [...track.times.keys()].filter((run) => near(dateOf(track.times[run])));
+    const title = make("h2", {}, `${nameOf(largest)} on ${track.label}`);
+    const card = view.appendChild(make("section", { class: "card trend" }, title));
+    fill(card, {}, plot(series, runs, [[event, largest]], title.clientWidth));
+  }
+  const command = (why, words) => make("p", {}, why, make("code", {}, `tenspeed ${words}`));
+  if (["step", "jump"].includes(event.kind) && event.commit != event.previous_commit) {
+    view.append(command("To find the commit: ", `bisect --event ${event.id} --build CMD`));
+  }
+  view.append(command("To take it on: ", `history triage ${event.id} acknowledged`));
+  view.append(eventCard(event, true));
 }

@@ -2,7 +2,7 @@
 
 const VIEWS = new Map([
   ["changes", { title: "What changed", draw: changesView }],
-  ["event", { title: "Event", draw: eventView }],
+  ["event", { title: "Event", draw: eventView, needs: eventTracks }],
   ["table", { title: "Tests by date", draw: tableView, needs: grid }],
   ["charts", { title: "Charts", draw: chartsView, needs: grid }],
   ["trend", { title: "Trend", draw: trendView, needs: () => loadTracks(chosenTracks()) }],
