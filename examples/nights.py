@@ -37,6 +37,8 @@ def repository(folder):
         return subprocess.check_output(["git", "-C", folder, *words], input=text, text=True)
 
     folder.mkdir(parents=True)
+    if not shutil.which("git"):  # the nights need none
+        return [(f"{number:08}" * 5, times) for number, times in enumerate(levels)]
     git("init", "--quiet", "--initial-branch=main")
     git("fast-import", "--quiet", text=stream)
     git("reset", "--quiet", "--hard")

@@ -18,6 +18,7 @@ from hypothesis import settings
 
 import made
 import servers
+from made import lacks
 from tenspeed.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -36,10 +37,6 @@ def note(name, text=""):
 """
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
-
-
-def lacks(why):
-    (pytest.fail if os.environ.get("TENSPEED_NO_SKIPS") else pytest.skip)(why)
 
 
 def need(path, why):

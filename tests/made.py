@@ -4,12 +4,15 @@ import csv
 import hashlib
 import io
 import json
+import os
 import random
+import shutil
 import subprocess
 from collections import defaultdict
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+import pytest
 import yaml
 
 import tenspeed
@@ -219,7 +222,13 @@ def nights(folder, levels, days, *, first=0, noise=0.003, start=NEW_YEAR, **meta
     return folder
 
 
+def lacks(why):
+    (pytest.fail if os.environ.get("TENSPEED_NO_SKIPS") else pytest.skip)(why)
+
+
 def git(*words, cwd="."):
+    if not shutil.which("git"):
+        lacks("no git on PATH")
     who = "-c", "user.name=Made Up", "-c", "user.email=made-up@example.com"
     command = ["git", *who, "-c", "protocol.file.allow=always", *map(str, words)]
     return subprocess.check_output(command, cwd=cwd, text=True, stderr=subprocess.PIPE).strip()

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import made
-from conftest import ROOT, lacks
+from conftest import ROOT
+from made import lacks
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 TOUR = """

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import os
-import subprocess
 import time
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import made
 from tenspeed import TenspeedError, compat
 from tenspeed.formats.model_reports import is_model_report, read_model_report
 from tenspeed.formats.model_rows import DEVICE, Row, cells_of, model_csv
@@ -119,10 +119,9 @@ def test_check_device_perf_logs_a_miss_and_raises_if_asked(value, caplog):
 
 
 def test_merged_files_have_tt_metals_bytes_and_are_not_merged_again(cli):
-    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com"]
-    subprocess.run([*git, "init", "-qb", "topic"], check=True)
-    subprocess.run([*git, "commit", "-qm", "One", "--allow-empty"], check=True)
-    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    made.git("init", "-b", "topic")
+    made.git("commit", "-m", "One", "--allow-empty")
+    commit = made.git("rev-parse", "HEAD")
     end_to_end("zed")
     end_to_end()
     device({RATE: 800})

@@ -233,7 +233,7 @@ def test_the_workflows_pass_actionlint(tmp_path):
     (folder.parent / "actionlint.yaml").write_text(labels)
     (tmp_path / "tenspeed").mkdir()
     shutil.copy(ROOT / "action.yml", tmp_path / "tenspeed")
-    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    made.git("init", tmp_path)
     lint = [tools / "actionlint", "-shellcheck", tools / "shellcheck"]
     assert subprocess.run(lint, cwd=tmp_path).returncode == 0
 

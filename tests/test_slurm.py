@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from conftest import ROOT, lacks, wait_for
-from made import job, registry
+from conftest import ROOT, wait_for
+from made import job, lacks, registry
 from tenspeed.run import process
 
 

@@ -27,10 +27,9 @@ def lines(name):
 
 
 def commit():
-    subprocess.run(["git", "init", "-q"], check=True)
-    who = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    subprocess.run(["git", *who, "commit", "-q", "--allow-empty", "-m", "made up"], check=True)
-    return subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    made.git("init")
+    made.git("commit", "--allow-empty", "-m", "made up")
+    return made.git("rev-parse", "HEAD")
 
 
 def test_258_tests_give_the_planted_figures_in_nine_launches(rig, cli):
