@@ -92,8 +92,10 @@ def history_of(files: Mapping[str, Path]) -> History:
             if done.broken:
                 raise TenspeedError(done.broken[0])
         found = read_trends(place, MAIN, ())
-    for name in files.keys() - {track.testbed for track in found.tracks}:
-        raise TenspeedError(f"{files[name]}: it holds no finished run. Name a whole result.")
+    if lacking := files.keys() - {track.testbed for track in found.tracks}:
+        raise TenspeedError(
+            f"{files[min(lacking)]}: it holds no finished run. Name a whole result."
+        )
     return found
 
 

@@ -136,7 +136,7 @@ function eventView(view, [track]) {
   const series = track?.series.find((s) => s.test == largest.test && s.metric == largest.metric);
   if (series) {
     const { from, to } = around(largest.time);
-    const near = (date) => event.kind == "creep" || (date >= from && date <= to);
+    const near = (date) => date >= from && date <= to;
     const runs = [...track.times.keys()].filter((run) => near(dateOf(track.times[run])));
     const title = make("h2", {}, `${nameOf(largest)} on ${track.label}`);
     const card = view.appendChild(make("section", { class: "card trend" }, title));
@@ -146,6 +146,6 @@ function eventView(view, [track]) {
   if (["step", "jump"].includes(event.kind) && event.commit != event.previous_commit) {
     view.append(command("To find the commit: ", `bisect --event ${event.id} --build CMD`));
   }
-  view.append(command("To take it on: ", `history triage ${event.id} acknowledged`));
+  if (event.open) view.append(command("To take it on: ", `history triage ${event.id} acknowledged`));
   view.append(eventCard(event, true));
 }
