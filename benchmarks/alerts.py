@@ -12,14 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from run import row, titles
-from tenspeed.formats.alert_settings import AlertSettings, Subscription
-from tenspeed.formats.as_runs import Given
-from tenspeed.history.alerts import due
-from tenspeed.history.database import open_database
-from tenspeed.history.deliveries import deliver_once, told_to
+from tenspeed.alerts.deliveries import deliver_once, told_to
+from tenspeed.alerts.due import due
+from tenspeed.alerts.settings import AlertSettings, Subscription
+from tenspeed.alerts.view import message_of
+from tenspeed.history.formats.as_runs import Given
+from tenspeed.history.importing import import_paths
 from tenspeed.history.read import read_history
-from tenspeed.jobs.history_import import import_paths
-from tenspeed.render.alert import message_of
+from tenspeed.history.store.database import open_database
 
 # The first bad commit of each large regression in these results, and its largest op.
 LARGE = {"b6b3f2bc": "logaddexp2", "c5494d43": "exp", "45e20b45": "tanh", "bb132727": "tanh"}

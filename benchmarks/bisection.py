@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
 
-from tenspeed.analysis.bisect.search import search
+from tenspeed.bisect.search import search
 
 COMMITS, TRIALS = 64, 200
 FIRST_SEED = 1_000_000  # the search was tuned on seeds below 10,000

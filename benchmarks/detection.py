@@ -16,7 +16,7 @@ import numpy as np
 
 from detection_cases import SAMPLES, STEP_PERCENTS, build
 from detection_score import score
-from tenspeed.history.detect import detect
+from tenspeed.history.detect.steps import detect
 
 # Nothing was tuned on these. The peers are slow, and get the first few.
 SEEDS = range(101, 111)

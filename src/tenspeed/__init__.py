@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tenspeed.analysis.compare.baseline import Baseline, baseline
-    from tenspeed.analysis.compare.check import Check, check
-    from tenspeed.analysis.compare.diff import Diff, diff
-    from tenspeed.analysis.compare.layers import Layers, layers
-    from tenspeed.analysis.findings.model import Finding
-    from tenspeed.analysis.report import Report, report
+    from tenspeed.compare.baseline import Baseline, baseline
+    from tenspeed.compare.check import Check, check
+    from tenspeed.compare.diff import Diff, diff
+    from tenspeed.compare.layers import Layers, layers
     from tenspeed.errors import TenspeedError
+    from tenspeed.explain.findings.model import Finding
+    from tenspeed.explain.report import Report, report
     from tenspeed.trace.load import load
     from tenspeed.trace.model import Trace
 
@@ -36,20 +36,20 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Baseline": "analysis.compare.baseline",
-    "baseline": "analysis.compare.baseline",
-    "Check": "analysis.compare.check",
-    "check": "analysis.compare.check",
-    "Diff": "analysis.compare.diff",
-    "diff": "analysis.compare.diff",
-    "Layers": "analysis.compare.layers",
-    "layers": "analysis.compare.layers",
-    "Finding": "analysis.findings.model",
-    "Report": "analysis.report",
+    "Baseline": "compare.baseline",
+    "baseline": "compare.baseline",
+    "Check": "compare.check",
+    "check": "compare.check",
+    "Diff": "compare.diff",
+    "diff": "compare.diff",
+    "Layers": "compare.layers",
+    "layers": "compare.layers",
+    "Finding": "explain.findings.model",
+    "Report": "explain.report",
     "TenspeedError": "errors",
     "Trace": "trace.model",
     "load": "trace.load",
-    "report": "analysis.report",
+    "report": "explain.report",
 }
 
 

@@ -14,7 +14,7 @@ import pytest
 from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
-    from tenspeed.analysis.compare.check import Check
+    from tenspeed.compare.check import Check
 
 _BASELINE_RUNS = 3
 
@@ -49,15 +49,15 @@ class DevicePerf:
         """Profile the command, and fail unless it meets its targets. See docs/measuring.md."""
         __tracebackhide__ = True
         from tenspeed import files, settings
-        from tenspeed.analysis.compare.baseline import baseline
-        from tenspeed.analysis.compare.check import check
-        from tenspeed.notify.github import tell
-        from tenspeed.render.baseline import baseline_lines
-        from tenspeed.render.check import check_lines, check_markdown, sentence
-        from tenspeed.render.terminal import safe, show, warn
-        from tenspeed.run.machine import software
-        from tenspeed.run.profile import profile
-        from tenspeed.run.profiler import Profiler, command_of
+        from tenspeed.compare.baseline import baseline
+        from tenspeed.compare.check import check
+        from tenspeed.compare.views.baseline import baseline_lines
+        from tenspeed.compare.views.check import check_lines, check_markdown, sentence
+        from tenspeed.measure.machine import software
+        from tenspeed.measure.profile import profile
+        from tenspeed.measure.profiler import Profiler, command_of
+        from tenspeed.output.github import tell
+        from tenspeed.output.terminal import safe, show, warn
         from tenspeed.trace.load import load
 
         self.calls += 1

@@ -28,7 +28,7 @@ class _Commands(options.Group):
         try:
             return super().invoke(ctx)
         except (TenspeedError, OSError) as error:
-            from tenspeed.render.terminal import safe, show
+            from tenspeed.output.terminal import safe, show
 
             if isinstance(error, OSError):  # files have their own errors, so this is the output
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush complains

@@ -12,7 +12,7 @@ def telling_errors(title: str) -> Iterator[None]:
     try:
         yield
     except TenspeedError as error:
-        from tenspeed.notify import github
+        from tenspeed.output import github
 
         github.tell(title, failures=[str(error)], outputs={"passed": False}, quiet_stdout=True)
         raise

@@ -26,11 +26,11 @@ def alert(
     \b
     tenspeed history alert --dry-run
     """
-    from tenspeed.formats.alert_settings import AlertSettings
+    from tenspeed.alerts.send import alert as tell
+    from tenspeed.alerts.send import recipients
+    from tenspeed.alerts.settings import AlertSettings
     from tenspeed.history.read import read_history
-    from tenspeed.jobs.alert import alert as tell
-    from tenspeed.jobs.alert import recipients
-    from tenspeed.render import terminal
+    from tenspeed.output import terminal
     from tenspeed.units import count
 
     settings = ctx.meta.get("alerts") or AlertSettings()
@@ -83,11 +83,11 @@ def triage(
     tenspeed history triage bfe62aa3 expected --note 'More accurate polygamma'
     tenspeed history triage 2026-05-21 aside --testbed n150/small --note 'Edited by hand'
     """
-    from tenspeed.history.database import open_database
     from tenspeed.history.model import Mark
     from tenspeed.history.read import read_history
+    from tenspeed.history.store.database import open_database
     from tenspeed.history.triage import put_mark, set_aside
-    from tenspeed.render import terminal
+    from tenspeed.output import terminal
     from tenspeed.units import count
 
     if word in ("aside", "restored"):

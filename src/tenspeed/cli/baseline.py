@@ -28,9 +28,9 @@ def baseline(
     tenspeed baseline run1.csv run2.csv run3.csv -o targets.json
     tenspeed baseline runs/ -o targets.json --update
     """
-    from tenspeed.analysis.compare.baseline import baseline as measure
-    from tenspeed.render import terminal
-    from tenspeed.render.baseline import baseline_json, baseline_lines
+    from tenspeed.compare.baseline import baseline as measure
+    from tenspeed.compare.views.baseline import baseline_json, baseline_lines
+    from tenspeed.output import terminal
     from tenspeed.trace.load import load_runs
 
     result = measure(load_runs(runs), update=output if update else None, **choice)

@@ -35,11 +35,11 @@ def bisect(
     tenspeed bisect --event bfe62aa3 --build ./build_metal.sh
     tenspeed bisect --good HEAD~40 --bad HEAD --measure ./bench.sh
     """
-    from tenspeed.jobs.bisect import Request, of_event
-    from tenspeed.jobs.bisect import bisect as search
-    from tenspeed.render import terminal
-    from tenspeed.render.bisect import bisect_json, bisect_lines, bisect_warnings
-    from tenspeed.run.profiler import command_of
+    from tenspeed.bisect.driver import Request, of_event
+    from tenspeed.bisect.driver import bisect as search
+    from tenspeed.bisect.view import bisect_json, bisect_lines, bisect_warnings
+    from tenspeed.measure.profiler import command_of
+    from tenspeed.output import terminal
 
     if flags["measure"] and (words or flags["test"]):
         raise click.UsageError("Give --measure, or tests, but not both.")

@@ -8,7 +8,7 @@ import click
 from tenspeed.cli import actions, options, storing
 
 if TYPE_CHECKING:
-    from tenspeed.jobs.recording import Recorder
+    from tenspeed.history.recording import Recorder
 
 
 @click.command()
@@ -53,11 +53,10 @@ def check(
     tenspeed check trace.csv --targets decoder_perf_targets_6u.json --like galaxy
     """
     from tenspeed import files
-    from tenspeed.analysis.compare.check import check as judge
+    from tenspeed.compare.check import check as judge
+    from tenspeed.compare.views import check as views
     from tenspeed.formats.targets import read_targets
-    from tenspeed.notify import github
-    from tenspeed.render import check as views
-    from tenspeed.render import terminal
+    from tenspeed.output import github, terminal
     from tenspeed.trace.load import load
 
     wanted = read_targets(targets)  # first, since a trace takes longer to read
@@ -72,8 +71,8 @@ def check(
         if path:
             files.write(path, view(result), inputs=[*trace.sources, targets])
     if benchmark:
-        from tenspeed.jobs.benchmark_records import save_records
-        from tenspeed.render.benchmark import check_record
+        from tenspeed.model_reports.benchmark_records import save_records
+        from tenspeed.model_reports.views.benchmark import check_record
 
         save_records(Path(benchmark), [check_record(result, datetime.now())])
     unrecorded = recorder.check(result) if recorder else []

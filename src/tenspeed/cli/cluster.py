@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
-    from tenspeed.run.slurm import Array
+    from tenspeed.measure.slurm import Array
 
 _NOT_FOR_TASKS = ("slurm", "sbatch", "output", "as_json", "upload", "db", "testbed", "branch")
 
@@ -36,8 +36,8 @@ def is_task(shard: str | None) -> bool:
 
 def array() -> "Array":
     """Its tasks get the flags that this command was given, and read the settings for themselves."""
-    from tenspeed.render.terminal import note
-    from tenspeed.run.slurm import Array
+    from tenspeed.measure.slurm import Array
+    from tenspeed.output.terminal import note
 
     ctx = click.get_current_context()
     if ctx.params["shard"] is not None:

@@ -22,7 +22,7 @@ def apply_settings(ctx: click.Context) -> None:
     path, table = found
     ctx.obj = table.pop("boards", {})
     if "alerts" in table:
-        from tenspeed.formats.alert_settings import read_alert_settings
+        from tenspeed.alerts.settings import read_alert_settings
 
         ctx.meta["alerts"] = read_alert_settings(path, table.pop("alerts"))
     ctx.default_map = {}

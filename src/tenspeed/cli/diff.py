@@ -25,10 +25,9 @@ def diff(
     tenspeed diff runs/main runs/branch --markdown comment.md
     """
     from tenspeed import files
-    from tenspeed.analysis.compare.diff import diff as compare
-    from tenspeed.notify import github
-    from tenspeed.render import terminal
-    from tenspeed.render.diff import diff_json, diff_lines, diff_markdown
+    from tenspeed.compare.diff import diff as compare
+    from tenspeed.compare.views.diff import diff_json, diff_lines, diff_markdown
+    from tenspeed.output import github, terminal
     from tenspeed.trace.load import load_runs
 
     result = compare(load_runs([before]), load_runs([after]), **choice)

@@ -17,9 +17,9 @@ def doctor(python: str | None, as_json: bool) -> None:
     tenspeed doctor --python python_env/bin/python
     """
     from tenspeed.errors import TenspeedError
-    from tenspeed.render import terminal
-    from tenspeed.render.measuring import doctor_json, doctor_lines
-    from tenspeed.run.machine import Need, hardware, software
+    from tenspeed.measure.machine import Need, hardware, software
+    from tenspeed.measure.view import doctor_json, doctor_lines
+    from tenspeed.output import terminal
 
     try:
         found = software(python)

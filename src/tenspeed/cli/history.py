@@ -59,9 +59,9 @@ def import_(
     \b
     tenspeed history import ttnn-performance-dashboard/data
     """
-    from tenspeed.formats.as_runs import Given
-    from tenspeed.jobs.history_import import import_paths
-    from tenspeed.render import terminal
+    from tenspeed.history.formats.as_runs import Given
+    from tenspeed.history.importing import import_paths
+    from tenspeed.output import terminal
     from tenspeed.units import count
 
     done = import_paths(paths, db, Given(testbed, branch, commit, time))
@@ -100,8 +100,8 @@ def changes(
     tenspeed history changes --all --testbed n150/small --top 30
     """
     from tenspeed.history.read import read_history
-    from tenspeed.render import terminal
-    from tenspeed.render.history import changes_json, changes_lines
+    from tenspeed.history.views.events import changes_json, changes_lines
+    from tenspeed.output import terminal
 
     found = read_history(db, branch, testbeds)
     shown = changes_json(found, since) if as_json else changes_lines(found, since, everything, top)
@@ -131,9 +131,9 @@ def show(
     """
     from tenspeed.history.read import read_history, read_trends
     from tenspeed.history.trends import trends
-    from tenspeed.render import terminal
-    from tenspeed.render.history import event_lines
-    from tenspeed.render.trend import trend_json, trend_lines
+    from tenspeed.history.views.events import event_lines
+    from tenspeed.history.views.trend import trend_json, trend_lines
+    from tenspeed.output import terminal
 
     if re.fullmatch("[0-9a-f]{8}", test):
         event = read_history(db, branch, testbeds).event(test)
@@ -171,15 +171,15 @@ def compare(
     from tenspeed.history.compare import compare as side_by_side
     from tenspeed.history.compare import doubts
     from tenspeed.history.read import read_trends
-    from tenspeed.render import terminal
-    from tenspeed.render.history import compare_lines
+    from tenspeed.history.views.events import compare_lines
+    from tenspeed.output import terminal
 
     if not second:
         first, _, second = first.partition("..")
     if not (first and second):
         raise click.UsageError("Give FIRST SECOND, or FIRST..SECOND.")
     if Path(first).suffix in (".json", ".csv"):
-        from tenspeed.jobs.history_import import history_of
+        from tenspeed.history.importing import history_of
 
         found = history_of({"before": Path(first), "after": Path(second)})
         first, second = "before", "after"
@@ -210,8 +210,8 @@ def site(
     tenspeed history site -o site
     """
     from tenspeed.history.read import read_history
-    from tenspeed.render import terminal
-    from tenspeed.render.site import write_site
+    from tenspeed.history.site import write_site
+    from tenspeed.output import terminal
 
     write_site(output, read_history(db, branch, testbeds), commits)
     page = str(output / "index.html")
@@ -229,8 +229,8 @@ def export(db: str, output: Path, as_json: bool) -> None:
     tenspeed history export -o history.parquet
     tenspeed history export -o data
     """
-    from tenspeed.jobs.history_export import export as write
-    from tenspeed.render import terminal
+    from tenspeed.history.export import export as write
+    from tenspeed.output import terminal
     from tenspeed.units import count
 
     written, total = write(db, output)

@@ -54,10 +54,10 @@ def layers(
     tenspeed layers trace.csv --model-layers 80 --end-to-end-ms 21.5
     tenspeed layers trace.csv --model-layers 3,58 --group all
     """
-    from tenspeed.analysis.compare.layers import layers as find
+    from tenspeed.compare.layers import layers as find
+    from tenspeed.compare.views.layers import layers_json, layers_lines
     from tenspeed.errors import TenspeedError
-    from tenspeed.render import terminal
-    from tenspeed.render.layers import layers_json, layers_lines
+    from tenspeed.output import terminal
     from tenspeed.trace.load import load
 
     result = find(load(*traces, arch=arch, boards=boards), **choice)

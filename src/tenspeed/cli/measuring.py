@@ -94,9 +94,9 @@ def with_profiler(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(python: str | None, **flags: Any) -> None:
-        from tenspeed.render.terminal import note
-        from tenspeed.run.machine import software
-        from tenspeed.run.profiler import Profiler
+        from tenspeed.measure.machine import software
+        from tenspeed.measure.profiler import Profiler
+        from tenspeed.output.terminal import note
 
         names = ("op_support_count", "analysis_types", "counters", "op_info_cache")
         own = {name: flags.pop(name) for name in names}

@@ -41,16 +41,15 @@ def merge(
     tenspeed merge shards/ -o results
     tenspeed merge . --expect resnet50 --expect bert_large
     """
-    from tenspeed.jobs.merge_reports import holds_shards, merge_reports
-    from tenspeed.jobs.merge_sweeps import merge_sweeps
-    from tenspeed.notify import github
-    from tenspeed.render import terminal
-    from tenspeed.render.model_reports import (
+    from tenspeed.model_reports.merge import holds_shards, merge_reports
+    from tenspeed.model_reports.views.merge import (
         failure_sentences,
         merge_json,
         merge_lines,
         merge_markdown,
     )
+    from tenspeed.output import github, terminal
+    from tenspeed.sweep.merge import merge_sweeps
 
     if holds_shards(paths):
         if expect:

@@ -25,11 +25,11 @@ def op(
     \b
     tenspeed op trace.csv 42
     """
-    from tenspeed.analysis.op import view_op
     from tenspeed.cost.work import Hints
-    from tenspeed.render import terminal
-    from tenspeed.render.export import op_json
-    from tenspeed.render.op import op_lines
+    from tenspeed.explain.op import view_op
+    from tenspeed.explain.views.export import op_json
+    from tenspeed.explain.views.op import op_lines
+    from tenspeed.output import terminal
     from tenspeed.trace.load import read_trace
 
     trace = read_trace(traces, arch, click.get_current_context().obj, details=True)

@@ -10,7 +10,7 @@ import click
 from tenspeed.cli import measuring, options
 
 if TYPE_CHECKING:
-    from tenspeed.run.profiler import Profiler
+    from tenspeed.measure.profiler import Profiler
 
 _OUTPUT = "generated/tenspeed"
 
@@ -42,14 +42,14 @@ def profile(
     tenspeed profile -- pytest test_model.py -k 'decode and batch32'
     tenspeed profile --repeat 3 -o runs/main -- demo.py --layers 2
     """
-    from tenspeed.analysis.report import report
+    from tenspeed.explain.report import report
     from tenspeed.hardware import board_named, boards_with
-    from tenspeed.jobs.benchmark_records import save_records
-    from tenspeed.render import terminal
-    from tenspeed.render.benchmark import profile_record
-    from tenspeed.render.measuring import profile_json, profile_lines
-    from tenspeed.run.profile import profile as measure
-    from tenspeed.run.profiler import command_of
+    from tenspeed.measure.profile import profile as measure
+    from tenspeed.measure.profiler import command_of
+    from tenspeed.measure.view import profile_json, profile_lines
+    from tenspeed.model_reports.benchmark_records import save_records
+    from tenspeed.model_reports.views.benchmark import profile_record
+    from tenspeed.output import terminal
     from tenspeed.trace.load import load
 
     boards = click.get_current_context().obj

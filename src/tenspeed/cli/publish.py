@@ -35,10 +35,10 @@ def publish(
     \b
     tenspeed history publish results/*_final.json --repo git@github.com:OWNER/dashboard.git
     """
-    from tenspeed.formats.as_runs import Given
-    from tenspeed.jobs.publish import add_site
-    from tenspeed.jobs.publish import publish as push
-    from tenspeed.render import terminal
+    from tenspeed.history.formats.as_runs import Given
+    from tenspeed.output import terminal
+    from tenspeed.publish.driver import add_site
+    from tenspeed.publish.driver import publish as push
 
     def finish(clone: Path) -> None:
         if site:

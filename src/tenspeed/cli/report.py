@@ -71,9 +71,10 @@ def report(
     tenspeed report trace.csv --html report.html --perfetto report.pftrace
     """
     from tenspeed import files
-    from tenspeed.analysis.report import report as analyse
-    from tenspeed.render import export, terminal
-    from tenspeed.render.report import report_lines
+    from tenspeed.explain.report import report as analyse
+    from tenspeed.explain.views import export
+    from tenspeed.explain.views.report import report_lines
+    from tenspeed.output import terminal
     from tenspeed.trace.load import load
 
     # A scope given by flags replaces the whole of one in the settings.
@@ -90,11 +91,11 @@ def report(
     if csv and csv != "-":
         files.write(csv, export.report_csv(result), inputs=result.trace.sources)
     if html:
-        from tenspeed.render.html import report_html
+        from tenspeed.explain.views.html import report_html
 
         files.write(html, report_html(result), inputs=result.trace.sources)
     if perfetto:
-        from tenspeed.render.perfetto import report_perfetto
+        from tenspeed.explain.views.perfetto import report_perfetto
 
         files.write(perfetto, report_perfetto(result), inputs=result.trace.sources)
     terminal.answer(

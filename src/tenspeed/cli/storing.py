@@ -63,7 +63,7 @@ def with_recorder(command: Callable[..., None]) -> Callable[..., None]:
     def run(db: str | None, testbed: str | None, branch: str | None, **flags: Any) -> None:
         recorder = None
         if db and not cluster.is_task(flags.get("shard")):
-            from tenspeed.jobs.recording import Recorder
+            from tenspeed.history.recording import Recorder
 
             recorder = Recorder(db, testbed, branch)
         command(recorder=recorder, **flags)

@@ -9,7 +9,7 @@ import click
 from tenspeed.cli import actions, cluster, measuring, options, storing
 
 if TYPE_CHECKING:
-    from tenspeed.jobs.recording import Recorder
+    from tenspeed.history.recording import Recorder
 
 _SELECTION = [
     click.argument("path", metavar="SUITE.yaml", type=options.PATH),
@@ -92,13 +92,13 @@ def run(
     tenspeed suite run models_device_perf_tests.yaml --sku wh_n150 --model resnet50
     """
     from tenspeed.errors import TenspeedError
-    from tenspeed.formats.registry import read_registry, read_skus, select
-    from tenspeed.jobs.selection import parse_shard
-    from tenspeed.jobs.suite import Host, Suite
-    from tenspeed.notify.suite import announce_suite
-    from tenspeed.render import terminal
-    from tenspeed.render.suite import suite_json, suite_lines
-    from tenspeed.run.machine import check_cards
+    from tenspeed.measure.machine import check_cards
+    from tenspeed.output import terminal
+    from tenspeed.suite.driver import Host, Suite
+    from tenspeed.suite.notify import announce_suite
+    from tenspeed.suite.registry import read_registry, read_skus, select
+    from tenspeed.suite.view import suite_json, suite_lines
+    from tenspeed.sweep.selection import parse_shard
 
     entries, warnings = read_registry(path)
     chosen = select(path, entries, [sku], **{n: flags.pop(n) for n in ("names", "teams", "models")})
@@ -146,10 +146,9 @@ def matrix(path: Path, skus: tuple[str, ...], sku_config: Path | None, **choice:
     \b
     tenspeed suite matrix models_device_perf_tests.yaml --sku-config .github/sku_config.yaml
     """
-    from tenspeed.formats.registry import expanded, read_registry, read_skus, select
-    from tenspeed.notify import github
-    from tenspeed.render import terminal
-    from tenspeed.render.encode import json_bytes
+    from tenspeed.output import github, terminal
+    from tenspeed.output.encode import json_bytes
+    from tenspeed.suite.registry import expanded, read_registry, read_skus, select
 
     entries, warnings = read_registry(path)
     chosen = select(path, entries, skus, **choice)

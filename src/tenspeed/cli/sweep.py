@@ -8,9 +8,9 @@ from tenspeed.cli import actions, cluster, measuring, options, storing
 from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
-    from tenspeed.jobs.recording import Recorder
-    from tenspeed.jobs.sweep import Swept
-    from tenspeed.run.profiler import Profiler
+    from tenspeed.history.recording import Recorder
+    from tenspeed.measure.profiler import Profiler
+    from tenspeed.sweep.driver import Swept
 
 
 @click.command()
@@ -77,10 +77,10 @@ def sweep(
     tenspeed sweep --builtin exp 'log*' --shape 1,1,1024,1024
     tenspeed sweep tests/ops --shard 2/5 --rerun -o results -- -k 'not slow'
     """
-    from tenspeed.jobs.sweep import Request, selected
-    from tenspeed.jobs.sweep import sweep as measure
-    from tenspeed.jobs.sweep_on_slurm import sweep_on_slurm
-    from tenspeed.render import terminal
+    from tenspeed.output import terminal
+    from tenspeed.sweep.driver import Request, selected
+    from tenspeed.sweep.driver import sweep as measure
+    from tenspeed.sweep.on_slurm import sweep_on_slurm
 
     tensors = {name: value for name in ("dtype", "layout", "memory") if (value := flags.pop(name))}
     request = Request(**flags, options=tensors)
@@ -102,10 +102,10 @@ def sweep(
 
 def _upload(done: "Swept", repo: str) -> bool:
     """The result is shown whatever becomes of it."""
-    from tenspeed.formats.as_runs import Given
-    from tenspeed.jobs.publish import publish
-    from tenspeed.render.terminal import note
-    from tenspeed.run.git import current_branch
+    from tenspeed.history.formats.as_runs import Given
+    from tenspeed.measure.git import current_branch
+    from tenspeed.output.terminal import note
+    from tenspeed.publish.driver import publish
 
     flags = click.get_current_context().params
     given = Given(flags["testbed"], flags["branch"] or current_branch())
@@ -126,9 +126,8 @@ def _upload(done: "Swept", repo: str) -> bool:
 
 
 def show_sweep(done: "Swept", *, failed: bool, as_json: bool) -> None:
-    from tenspeed.notify import github
-    from tenspeed.render import sweep as views
-    from tenspeed.render import terminal
+    from tenspeed.output import github, terminal
+    from tenspeed.sweep import view as views
 
     result, path, warnings = done.sweep, done.path, done.warnings
     shown = views.sweep_json(result, path, warnings) if as_json else views.sweep_lines(result, path)

@@ -17,7 +17,7 @@ import msgspec
 
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.benchmark import PARTIAL, BenchmarkRun, Measurement, stamp, write_records
-from tenspeed.jobs.benchmark_records import save_records
+from tenspeed.model_reports.benchmark_records import save_records
 
 FOLDER = "generated/benchmark_data/"
 _log = logging.getLogger("tenspeed")

@@ -11,9 +11,9 @@ import polars as pl
 from polars import col
 
 from tenspeed.errors import TenspeedError
-from tenspeed.run.machine import software
-from tenspeed.run.profile import profile
-from tenspeed.run.profiler import DEFAULT_OP_SUPPORT_COUNT, Profiler, command_of
+from tenspeed.measure.machine import software
+from tenspeed.measure.profile import profile
+from tenspeed.measure.profiler import DEFAULT_OP_SUPPORT_COUNT, Profiler, command_of
 from tenspeed.trace.load import read_trace
 from tenspeed.trace.scope import between, whole
 

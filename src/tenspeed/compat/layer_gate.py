@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from polars import col
 
-from tenspeed.analysis.compare.check import kind_of
-from tenspeed.analysis.compare.tt_metal import chosen_rows
+from tenspeed.compare.check import kind_of
+from tenspeed.compare.tt_metal import chosen_rows
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.header import CALL_COUNT, CHIP, NAME, TIMES
 from tenspeed.trace.layers import find_layers, leeway

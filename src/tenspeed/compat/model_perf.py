@@ -9,7 +9,6 @@ from itertools import count
 from pathlib import Path
 
 from tenspeed import files
-from tenspeed.analysis.thresholds import judge, verdicts_of
 from tenspeed.compat.benchmarking import in_ci, save
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.benchmark import record_of
@@ -25,7 +24,8 @@ from tenspeed.formats.model_rows import (
     label,
     model_csv,
 )
-from tenspeed.render.model_reports import sentence
+from tenspeed.model_reports.thresholds import judge, verdicts_of
+from tenspeed.model_reports.views.merge import sentence
 
 _log = logging.getLogger("tenspeed")
 _PREFIXES = {END_TO_END: "perf", DEVICE: "device_perf"}

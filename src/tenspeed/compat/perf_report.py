@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tenspeed.compat.classic.options import options_from
 from tenspeed.compat.classic.run import run
-from tenspeed.trace.names import HOST_MARKER
+from tenspeed.ops.names import HOST_MARKER
 from tenspeed.trace.source import Source
 
 __all__ = ["HAS_MATPLOTLIB", "HOST_OP_MARKER", "generate_perf_report"]

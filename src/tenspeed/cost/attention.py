@@ -1,8 +1,8 @@
 """Scaled dot-product attention: prefill, chunked, ring, decode and paged."""
 
 from tenspeed.cost.work import Config, Hints, Part, Unknown, Work, needed, product, some, whole
-from tenspeed.trace.attributes import integer, integers, is_true
-from tenspeed.trace.description import Description, Tensor
+from tenspeed.ops.attributes import integer, integers, is_true
+from tenspeed.ops.description import Description, Tensor
 
 
 def attention_work(op: Description, hints: Hints) -> Work:

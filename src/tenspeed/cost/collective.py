@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from tenspeed.cost.work import Config, Part, Unknown, Work, needed
-from tenspeed.trace.attributes import integer
-from tenspeed.trace.description import Description
+from tenspeed.ops.attributes import integer
+from tenspeed.ops.description import Description
 
 # For n chips: how many inputs' worth cross the links, and the size of the result. The outputs
 # listed may include scratch buffers, so both go by input 0.

@@ -5,8 +5,8 @@ from dataclasses import replace
 from tenspeed.cost.matmul import Dims
 from tenspeed.cost.work import Config, Work, operands, product, whole
 from tenspeed.hardware import TILE
-from tenspeed.trace.attributes import integer, integers, is_true
-from tenspeed.trace.description import Description
+from tenspeed.ops.attributes import integer, integers, is_true
+from tenspeed.ops.description import Description
 
 # Our name for each setting, and its names in the releases that we know.
 _WINDOW = {

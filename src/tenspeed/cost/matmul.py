@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from tenspeed.cost.collective import per_link
 from tenspeed.cost.work import Config, Hints, Work, needed, operands, product, some, whole
-from tenspeed.trace.attributes import integer, is_true
-from tenspeed.trace.description import Description
-from tenspeed.trace.names import fuses_collective
+from tenspeed.ops.attributes import integer, is_true
+from tenspeed.ops.description import Description
+from tenspeed.ops.names import fuses_collective
 
 # The usual block settings, and MinimalMatmul's.
 _BLOCKS = re.compile(

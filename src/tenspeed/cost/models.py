@@ -10,8 +10,8 @@ from tenspeed.cost.collective import collective_work
 from tenspeed.cost.conv import conv_work, halo_work
 from tenspeed.cost.matmul import matmul_work
 from tenspeed.cost.work import Hints, Unknown, Work, first_shape, operands, whole
-from tenspeed.trace.description import Description
-from tenspeed.trace.names import fuses_collective
+from tenspeed.ops.description import Description
+from tenspeed.ops.names import fuses_collective
 
 _MODELS: dict[str, Callable[[Description], Work]] = {
     "conv": conv_work,

@@ -5,7 +5,7 @@ import re
 
 from tenspeed.cost.work import Part, Work, first_shape, needed, operands, some, whole
 from tenspeed.hardware import TILE
-from tenspeed.trace.description import Description
+from tenspeed.ops.description import Description
 
 _WRITES_PART = re.compile("SliceWrite|ShardedToInterleavedPartial")
 _READS_PART = re.compile("Slice|Partial|Gather|Index|Unpad")

@@ -8,8 +8,8 @@ from dataclasses import replace
 from tenspeed.cost.conv import window
 from tenspeed.cost.work import Part, Work, first_shape, needed, operands, some, whole
 from tenspeed.hardware import ELEMENTWISE_PER_CYCLE, REDUCED_PER_CYCLE
-from tenspeed.trace.attributes import integers
-from tenspeed.trace.description import Description
+from tenspeed.ops.attributes import integers
+from tenspeed.ops.description import Description
 
 
 def _work(op: Description, arity: int, elements: float, steps: int, reductions: int) -> Work:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tenspeed.trace.description import Description, Tensor
+from tenspeed.ops.description import Description, Tensor
 
 Config = dict[str, str | int | bool]
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tenspeed.history.detect import Detection
-from tenspeed.history.detect_fit import Floats
+from tenspeed.history.detect.fit import Floats
+from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import Change, Track
 
 LASTING = 3  # runs

@@ -9,7 +9,7 @@ from datetime import datetime
 from statistics import median
 
 from tenspeed.history.changes import LARGE_PERCENT, LEFT, changes_in
-from tenspeed.history.detect import Detection
+from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import LAPSE, Change, Event, History, Mark, Track, event_id
 from tenspeed.history.silences import silences
 from tenspeed.records import UNKNOWN

@@ -12,11 +12,11 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from tenspeed.history.changes import could_begin
-from tenspeed.history.database import Database
 from tenspeed.history.events import NEAR, run_times
 from tenspeed.history.model import Event, Track
-from tenspeed.history.schema import events as stored
-from tenspeed.history.store import aware, naive
+from tenspeed.history.store.database import Database
+from tenspeed.history.store.runs import aware, naive
+from tenspeed.history.store.schema import events as stored
 
 _MOVABLE = ("step", "jump")
 

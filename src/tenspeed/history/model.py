@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.detect import Detection
+from tenspeed.history.detect.steps import Detection
 from tenspeed.records import digest
 
 LAPSE = 0.2  # a test that fails or is gone matters like a slowdown of this much

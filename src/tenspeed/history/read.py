@@ -12,13 +12,13 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.database import Database, open_database
-from tenspeed.history.detect import detect
+from tenspeed.history.detect.steps import detect
 from tenspeed.history.events import events_of, narrowed
 from tenspeed.history.ids import with_lasting_ids
 from tenspeed.history.model import History, Series, Track
-from tenspeed.history.schema import measurements, runs
-from tenspeed.history.store import BY_HAND, aware
+from tenspeed.history.store.database import Database, open_database
+from tenspeed.history.store.runs import BY_HAND, aware
+from tenspeed.history.store.schema import measurements, runs
 from tenspeed.history.triage import with_marks
 from tenspeed.records import MAIN, RERUN
 from tenspeed.units import count, listing

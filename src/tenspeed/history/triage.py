@@ -8,11 +8,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.database import Database
 from tenspeed.history.events import marked
 from tenspeed.history.model import Event, Mark
-from tenspeed.history.schema import marks, runs
-from tenspeed.history.store import BY_HAND, aware, naive, storable
+from tenspeed.history.store.database import Database
+from tenspeed.history.store.runs import BY_HAND, aware, naive, storable
+from tenspeed.history.store.schema import marks, runs
 
 _LEAST_COMMIT = 7  # characters
 

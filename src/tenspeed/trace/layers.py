@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from tenspeed.trace.names import family_of
+from tenspeed.ops.names import family_of
 from tenspeed.trace.repeats import as_text, common, dominant_run
 
 _MARK_OPS = 3  # in the longest sequence tried as a mark

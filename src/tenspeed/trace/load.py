@@ -8,8 +8,8 @@ from polars import col
 
 from tenspeed.errors import TenspeedError
 from tenspeed.hardware import Changes
+from tenspeed.ops.description import Description
 from tenspeed.trace.chip import clock_ghz, identify
-from tenspeed.trace.description import Description
 from tenspeed.trace.merge import merge
 from tenspeed.trace.model import Trace
 from tenspeed.trace.rows import classify, timed

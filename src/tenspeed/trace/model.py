@@ -5,8 +5,8 @@ from functools import cached_property
 
 import polars as pl
 
+from tenspeed.ops.description import Description
 from tenspeed.trace.chip import Chip
-from tenspeed.trace.description import Description
 from tenspeed.trace.passes import Pass, find_passes
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
 from tenspeed.trace.table import COUNTER

@@ -6,7 +6,7 @@ The profiler describes an op once for each program hash, and some ops leave thei
 import polars as pl
 from polars import col
 
-from tenspeed.trace.description import Description
+from tenspeed.ops.description import Description
 
 _SPREAD = 2  # the slowest call of one description over the fastest
 _ODD, _FEW = 1.4, 0.1  # a call this far from the median is odd, and this share of them is few

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tenspeed.errors import TenspeedError
-from tenspeed.trace.description import CELL_END, Description
+from tenspeed.ops.description import CELL_END, Description
 from tenspeed.trace.header import KERNEL, NAME, cells, tidy
 from tenspeed.trace.source import BLOCK, PlainCsv
 

@@ -1,7 +1,7 @@
 """Tips for one matmul, by what binds it."""
 
 from tenspeed.cost.work import Work
-from tenspeed.trace.description import Description
+from tenspeed.ops.description import Description
 
 LOW_FLOPS_PERCENT = 40  # below this, a DRAM-bound op can afford more passes
 _FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")

@@ -2,7 +2,7 @@
 
 from tenspeed.cost import conv, matmul
 from tenspeed.cost.work import Work
-from tenspeed.trace.description import Description
+from tenspeed.ops.description import Description
 
 _SHORT_TYPES = {"FLOAT32": "FP32", "BFLOAT16": "BF16", "BFLOAT8_B": "BFP8", "BFLOAT4_B": "BFP4"}
 _ANALYSIS = {"matmul": "full", "conv": "flops_only"}

@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from tenspeed import files
-from tenspeed.analysis import doubts
 from tenspeed.compat.classic import screen
 from tenspeed.compat.classic.options import Options
 from tenspeed.compat.classic.summary import summarise
 from tenspeed.compat.classic.table import csv_table, op_table
 from tenspeed.hardware import Changes
-from tenspeed.render import terminal
-from tenspeed.render.encode import csv_bytes
+from tenspeed.output import terminal
+from tenspeed.output.encode import csv_bytes
+from tenspeed.trace import doubts
 from tenspeed.trace import scope as scopes
 from tenspeed.trace.load import load
 

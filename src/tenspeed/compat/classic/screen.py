@@ -6,11 +6,11 @@ import click
 import polars as pl
 from polars import col
 
-from tenspeed.analysis.rates import time_weighted
 from tenspeed.compat.classic.advice import fidelity_excess
 from tenspeed.compat.classic.options import Options
 from tenspeed.compat.classic.table import TIP_SEPARATOR
-from tenspeed.render.terminal import heading, paragraph, safe
+from tenspeed.cost.rates import time_weighted
+from tenspeed.output.terminal import heading, paragraph, safe
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, duration, numbered
 

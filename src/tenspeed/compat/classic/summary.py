@@ -3,8 +3,8 @@
 import polars as pl
 from polars import col
 
-from tenspeed.analysis.rates import time_weighted
 from tenspeed.compat.classic.options import Options
+from tenspeed.cost.rates import time_weighted
 
 SHARE, GROUP, TIME = "Total % [%]", "Op Code", "Device Time Sum [μs]"
 

@@ -3,10 +3,10 @@
 import polars as pl
 from polars import col
 
-from tenspeed.analysis.rates import Costs
 from tenspeed.compat.classic.advice import LOW_FLOPS_PERCENT, tips
 from tenspeed.compat.classic.labels import labels
 from tenspeed.compat.classic.options import Options
+from tenspeed.cost.rates import Costs
 from tenspeed.cost.work import Hints
 from tenspeed.trace.model import Trace
 from tenspeed.trace.scope import Scope

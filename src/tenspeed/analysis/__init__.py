@@ -1,1 +1,0 @@
-"""Results from a `Trace`. Nothing here prints or writes."""

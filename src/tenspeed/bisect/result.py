@@ -1,0 +1,33 @@
+"""What a bisection ends with."""
+
+from dataclasses import dataclass
+
+from tenspeed.compare.diff import Diff
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    author: str
+    date: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class Bisection:
+    verdict: str  # found, same, hidden or unclear, as in `Found`
+    good: str
+    bad: str
+    last_good: str | None
+    suspects: list[Commit]  # one if it was found; several if skipped commits hide it
+    percent: float | None  # of the step; positive is slower
+    whole_percent: float | None  # from good to bad
+    confidence: float | None
+    samples: dict[str, list[float]]  # by commit, the oldest first
+    skipped: dict[str, str]  # and why
+    builds: int  # in this try
+    diff: Diff | None
+
+    @property
+    def first_bad(self) -> Commit | None:
+        return self.suspects[0] if self.verdict == "found" else None

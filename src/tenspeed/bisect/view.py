@@ -1,0 +1,94 @@
+"""The end of a bisection: terminal and JSON."""
+
+from statistics import median
+
+from tenspeed.bisect.result import Bisection
+from tenspeed.compare.views.diff import diff_fields, diff_lines
+from tenspeed.output.encode import SCHEMA, json_bytes
+from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
+from tenspeed.units import count, percent, signed_percent
+
+_SUSPECTS = 10
+_MOST_SURE = 99.9  # beyond it, the model of the noise is in more doubt than its answer
+
+
+def bisect_lines(result: Bisection) -> list[str]:
+    first, *more = _sentences(result)
+    return sections(
+        [*headline(first), *(line for one in more for line in paragraph(one))],
+        _samples(result),
+        diff_lines(result.diff, None) if result.diff else [],
+    )
+
+
+def _sentences(result: Bisection) -> list[str]:
+    ends = f"from {result.good[:8]} to {result.bad[:8]}"
+    whole = signed_percent(result.whole_percent or 0)
+    if result.verdict == "same":
+        return [
+            f"No commit is named: the change {ends}, {whole}, is within the noise.",
+            "Check that --build builds what is measured, and that this is the machine and the "
+            "shape that showed it. If so, the machine had changed.",
+        ]
+    if result.percent is None or result.confidence is None:
+        return [
+            f"No commit is named: the change {ends} is {whole}, but no one step stands out.",
+            "It is spread over many commits, or the samples are too noisy. Try a shorter range.",
+        ]
+    size = f"{percent(abs(result.percent))} {'slower' if result.percent > 0 else 'faster'}"
+    sure = f"{min(100 * result.confidence, _MOST_SURE):.1f}% sure"
+    about = f"It is {sure}. The whole change {ends} is {whole}."
+    if commit := result.first_bad:
+        return [
+            f"{commit.id} made it {size}",
+            commit.subject,
+            f"By {commit.author}, on {commit.date}",
+            about,
+        ]
+    rest = len(result.suspects) - _SUSPECTS
+    return [
+        f"One of {count(len(result.suspects), 'commit')} made it {size}; skipped ones hide which.",
+        *(f"{c.id[:8]} {c.subject} ({c.author})" for c in result.suspects[:_SUSPECTS]),
+        *([f"and {rest:,} more"] if rest > 0 else []),
+        about,
+    ]
+
+
+def _samples(result: Bisection) -> list[str]:
+    levels = {commit: median(samples) for commit, samples in result.samples.items()}
+    words = {result.good: "good", result.bad: "bad"}
+    if result.first_bad and result.last_good:
+        words |= {result.last_good: "before it", result.first_bad.id: "the step"}
+    changes = (100 * (level / levels[result.good] - 1) for level in levels.values())
+    return table(
+        Column("Commit", [commit[:8] for commit in levels], left=True),
+        numbers("Samples", map(len, result.samples.values())),
+        numbers("Median", levels.values(), lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.4g}"),
+        numbers("Change", changes, signed_percent),
+        Column("", [words.get(commit, "") for commit in levels], left=True),
+    )
+
+
+def bisect_warnings(result: Bisection) -> list[str]:
+    warnings = [f"{commit[:8]} was skipped, since {why}." for commit, why in result.skipped.items()]
+    step, whole = result.percent, result.whole_percent
+    if result.first_bad and step and whole and not 0.75 < step / whole < 1.33:
+        warnings.append("This is not the only step in the range. Bisect on each side of it too.")
+    if result.builds:
+        warnings.append("The checkout is as it was, but its build is of another commit. Build it.")
+    return [*warnings, *(result.diff.warnings if result.diff else ())]
+
+
+def bisect_json(result: Bisection) -> bytes:
+    commit = result.first_bad
+    return json_bytes(
+        {
+            "schema": SCHEMA,
+            "first_bad": commit and commit.id,
+            "author": commit and commit.author,
+            "subject": commit and commit.subject,
+            **vars(result),
+            "diff": result.diff and diff_fields(result.diff),
+            "warnings": bisect_warnings(result),
+        }
+    )

@@ -1,0 +1,213 @@
+"""Targets from runs, with margins from their noise."""
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+import polars as pl
+from polars import col
+
+from tenspeed.compare.check import is_layered, method_for
+from tenspeed.compare.keys import keyed, parts_of
+from tenspeed.compare.match import match
+from tenspeed.compare.noise import BLIND_MARGIN, LEAST_REPEATS, margins
+from tenspeed.compare.sample import Sample, samples_of, with_num_layers
+from tenspeed.compare.update import Edit, updated
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.targets import (
+    GAP,
+    KERNEL,
+    MARGINS,
+    VERSION,
+    Entry,
+    Method,
+    Record,
+    Targets,
+    read_targets,
+)
+from tenspeed.trace.model import Trace
+from tenspeed.units import count, listing
+
+_HOST_PACED_MARGIN = 10.0  # tt-metal needs a figure for a gap that the host sets, too
+_TOTAL_DEVIATIONS = 4  # of a group's total between runs, which holds the noise that ops share
+_TOO_NOISY = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """`targets`, `write`, `edits` and `warnings` are public."""
+
+    targets: Targets = field(repr=False)
+    edits: list[Edit] | None  # to the targets that were updated, if any were
+    warnings: tuple[str, ...]
+    samples: list[Sample] = field(repr=False)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        self.targets.write(path, inputs=tuple(sample.source for sample in self.samples))
+
+
+def baseline(
+    runs: Trace | Iterable[Trace],
+    *,
+    update: Targets | str | os.PathLike[str] | None = None,
+    num_layers: int | None = None,
+    like: str | None = None,
+    start_signpost: str | None = None,
+    end_signpost: str | None = None,
+) -> Baseline:
+    """What `tenspeed baseline` writes. `update` is the targets to start from."""
+    old = update if update is None or isinstance(update, Targets) else read_targets(update)
+    method = Method(like, start_signpost, end_signpost)
+    method = method_for(old, method) if old else method
+    layered = (num_layers or 0) > 1 or bool(old and is_layered(old))
+    samples = [
+        with_num_layers(one, num_layers) for one in samples_of(runs, method, layered=layered)
+    ]
+    samples.sort(key=lambda sample: len(sample.lost))  # the first run says which ops there are
+    targets, notes = _measured(samples, method)
+    edits = None
+    if old:
+        targets, edits = updated(old, targets, samples[0])
+    warnings = dict.fromkeys([*(w for sample in samples for w in sample.warnings), *notes])
+    return Baseline(targets, edits, tuple(warnings), samples)
+
+
+def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]]:
+    first = samples[0]
+    keys = keyed(first.ops, parts_of(first.stack, len(first.ops)))
+    stretch = pl.struct("trace_id", "replay")
+    paced = col("replay").is_null() | stretch.ne_missing(stretch.shift())
+    units = (
+        keys.hstack(first.ops.select(paced=paced))
+        .group_by("group", "key", maintain_order=True)
+        .agg(col("at").first(), col("paced").any())
+        .with_row_index("unit")
+    )
+    record = _record(samples, method, keys, units)
+    calls, notes = _calls(samples, record, units)
+
+    groups: dict[str, dict[str, Entry]] = {group: {} for group in record.ops}
+    entries = [groups[g].setdefault(key, {}) for g, key in units.select("group", "key").rows()]
+    # What dispatch costs is steady only in a replay.
+    steady = first.kind == "replay"
+    metrics = [m for m in MARGINS if (m == KERNEL or steady or method.like) and calls[m].count()]
+    for metric in metrics:
+        values = calls.select("unit", "run", "place", "paced", value=metric).drop_nulls()
+        by_host = col("paced") & (metric == GAP or (metric != KERNEL and not steady))
+        table, noise = margins(metric, values.filter(~by_host), len(units) * len(metrics))
+        loose = (
+            values.filter(by_host)
+            .group_by("unit")
+            .agg(col("value").mean(), margin=_HOST_PACED_MARGIN)
+        )
+        for unit, mean, margin in [*table.select("unit", "mean", "margin").rows(), *loose.rows()]:
+            entries[unit][metric] = max(round(mean, 1), 1.0)  # no margin widens a target of 0
+            entries[unit][MARGINS[metric]] = _rounded_up(margin)
+        if metric == KERNEL:
+            notes += _sureness(samples, noise is not None, units, table)
+            record = msgspec.structs.replace(record, total_margins=_total_margins(values, units))
+    if untimed := [key for g in groups.values() for key, e in g.items() if KERNEL not in e]:
+        raise TenspeedError(
+            f"{first.source}: no run has a time for {listing(untimed, 3)}, so there can be no "
+            "target. Profile again, with a larger --op-support-count."
+        )
+    return Targets(first.source, groups, record), notes
+
+
+def _record(
+    samples: list[Sample], method: Method, keys: pl.DataFrame, units: pl.DataFrame
+) -> Record:
+    first = samples[0]
+    described = first.describe()
+    ops: dict[str, list[tuple[str, str]]] = {}
+    for group, key, at in units.select("group", "key", "at").rows():
+        ops.setdefault(group, []).append((key, described[at].input_sizes))
+    return Record(
+        version=VERSION,
+        arch=first.chip.arch,
+        devices=first.devices,
+        cores=first.chip.cores,
+        runs=len(samples),
+        passes=first.kind,
+        method=method,
+        layers=[keys["group"][start] for start, _ in first.stack.spans],
+        total_margins={},
+        ops=ops,
+    )
+
+
+def _calls(
+    samples: list[Sample], record: Record, units: pl.DataFrame
+) -> tuple[pl.DataFrame, list[str]]:
+    """Every run's calls of the first run's ops, with their `unit` and `run`."""
+    first = samples[0]
+    frames, notes = [], []
+    for run, sample in enumerate(samples):
+        matched = match(sample, Targets(first.source, {}, record), "Give runs of one command.")
+        if (sample.kind == "replay") != (first.kind == "replay"):
+            raise TenspeedError(
+                f"{sample.source} has {sample.kind} passes, and {first.source} {first.kind} ones. "
+                "Give repeated runs of one command."
+            )
+        odd = [*matched.keys.filter("new")["key"], *sorted(key for _, key in matched.missing)]
+        if odd := [*dict.fromkeys(odd)]:
+            notes.append(
+                f"{sample.source} and {first.source} differ in {count(len(odd), 'op')} "
+                f"({listing(odd, 3)}). The targets have the ops of the latter."
+            )
+        known = matched.keys.filter(~col("new")).join(
+            units.drop("at"), on=["group", "key"], maintain_order="left"
+        )
+        known = known.with_columns(place=pl.int_range(pl.len()).over("unit"))
+        frames.append(sample.calls.join(known, on="at").with_columns(run=run))
+    return pl.concat(frames), notes
+
+
+def _total_margins(values: pl.DataFrame, units: pl.DataFrame) -> dict[str, float]:
+    runs = values["run"].n_unique()
+    totals = (
+        values.group_by("unit", "run")
+        .agg(col("value").mean())
+        .filter(pl.len().over("unit") == runs)
+        .join(units, on="unit")
+        .group_by("group", "run")
+        .agg(col("unit").min(), col("value").sum())
+        .group_by("group")
+        .agg(col("unit").min(), spread=(col("value").std() / col("value").mean()).fill_nan(None))
+        .drop_nulls()
+        .sort("unit")
+    )
+    reach = _TOTAL_DEVIATIONS * math.sqrt(1 + 1 / runs)
+    return {group: _rounded_up(reach * spread) for group, _, spread in totals.rows()}
+
+
+def _rounded_up(margin: float) -> float:
+    return math.ceil(round(margin * 1000, 6)) / 1000
+
+
+def _sureness(
+    samples: list[Sample], learnt: bool, units: pl.DataFrame, table: pl.DataFrame
+) -> list[str]:
+    more = "Give three runs or more, for margins that are surer and mostly tighter."
+    if not learnt:
+        blind = f"{BLIND_MARGIN[KERNEL]:.0%}"
+        return [
+            f"Too few ops repeat to learn from, so margins are {blind}, and less sure. Give more "
+            f"runs: it takes {LEAST_REPEATS} calls in all beyond each op's first."
+        ]
+    notes = []
+    if len(samples) == 1:
+        notes.append(
+            "With one run the margins are less sure: they come from the spread over layers and "
+            f"passes, which does not show how runs differ. {more}"
+        )
+    noisy = units.join(table, on="unit").filter(col("margin") > _TOO_NOISY).sort("unit")
+    if len(noisy):
+        notes.append(
+            f"A margin of over {_TOO_NOISY:.0%} hardly guards "
+            f"{listing(noisy['key'].unique(maintain_order=True).to_list(), 3)}. Check that the "
+            "runs are of the same code, on a quiet machine."
+        )
+    return notes

@@ -1,0 +1,63 @@
+"""What changed about an op, apart from its time."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tenspeed.ops.description import Description
+from tenspeed.ops.names import lasting_name
+from tenspeed.trace.table import INCIDENTAL
+
+_FIELD = re.compile(r"\b(\w{1,200}) ?= ?(\{[^{}]*\}|[^;()]*)")
+_SHOWN_ELSEWHERE = ("math_fidelity", "output_dtype", "memory_layout", "buffer_type")
+_TENSOR_FACTS = {"shape": "size_text", "type": "dtype", "layout": "layout", "memory": "memory"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    what: str  # name, shape, cores, fidelity, memory, type, layout or configuration
+    where: str | None  # the tensor, or the attribute and its field
+    before: str
+    after: str
+
+
+def differences(
+    before: Description, after: Description, cores: tuple[int | None, int | None]
+) -> list[Difference]:
+    """A fact that only one side has is a change of the profiler, and not of the op."""
+    then, now = dict(_facts(before, cores[0])), dict(_facts(after, cores[1]))
+    found = [
+        Difference(*fact, value, now[fact])
+        for fact, value in then.items()
+        if value and now.get(fact) and _plain(value) != _plain(now[fact])
+    ]
+    if lasting_name(before.name) != lasting_name(after.name):
+        found.insert(0, Difference("name", None, before.name, after.name))
+    return found
+
+
+def _plain(value: str) -> str:
+    return {"true": "1", "false": "0"}.get(value, value)
+
+
+def _facts(op: Description, cores: int | None) -> Iterator[tuple[tuple[str, str | None], str]]:
+    yield ("cores", None), str(cores or "")
+    yield ("fidelity", None), op.fidelity
+    for what, attribute in _TENSOR_FACTS.items():
+        for side, tensors in (("input", op.inputs), ("output", op.outputs)):
+            for n, tensor in enumerate(tensors):
+                yield (what, f"{side} {n}"), getattr(tensor, attribute)
+    for name, text in op.attributes.items():
+        if re.fullmatch(INCIDENTAL, f"'{name}': ''"):
+            continue
+        text = re.sub(INCIDENTAL, "", text)
+        fields = _FIELD.findall(text)
+        kind = text.partition("(")[0] if fields else text
+        seen: Counter[str] = Counter()
+        for field, value in [(None, kind), *fields]:
+            place = name if field is None else f"{name}.{field}"
+            seen[place] += 1
+            if (field or name) not in _SHOWN_ELSEWHERE:
+                nth = f" ({seen[place]})" if seen[place] > 1 else ""
+                yield ("configuration", place + nth), value.strip().replace("std::nullopt", "none")

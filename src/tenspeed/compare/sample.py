@@ -1,0 +1,216 @@
+"""One run, reduced to the ops of one pass and their times in every pass like it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import polars as pl
+from polars import col
+
+from tenspeed.compare.tt_metal import measured_rows
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.targets import GAP, KERNEL, LIKE, SKEW, Method
+from tenspeed.ops.description import Description
+from tenspeed.ops.names import family_of
+from tenspeed.trace import doubts
+from tenspeed.trace.chip import Chip
+from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
+from tenspeed.trace.model import Trace
+from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes
+from tenspeed.trace.scope import Scope, passes_in, region_of
+from tenspeed.units import count, numbered
+
+_BEST_LAST = ("cold", "warm", "replay")
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    source: str
+    chip: Chip
+    devices: int
+    passes: int  # in the file
+    kind: str  # of the passes taken: cold, warm or replay
+    taken: str  # which those are, in words
+    stack: Stack
+    warnings: tuple[str, ...]
+    ops: pl.DataFrame = field(repr=False)  # the device ops of one pass, as in `Trace.ops`
+    calls: pl.DataFrame = field(repr=False)  # `at`, an index into `ops`, and each metric
+    descriptions: list[Description] = field(repr=False)
+    lost: frozenset[int] = field(repr=False)  # as in `Trace`
+
+    def describe(self) -> list[Description]:
+        return [self.descriptions[index] for index in self.ops["desc"].to_list()]
+
+    @cached_property
+    def times_ns(self) -> list[float | None]:
+        """Each op's mean kernel time."""
+        return self.calls.group_by("at").agg(col(KERNEL).mean()).sort("at")[KERNEL].to_list()
+
+    @property
+    def gaps_ns(self) -> float:
+        """Of a pass."""
+        return float(self.calls[GAP].sum()) * len(self.ops) / len(self.calls)
+
+    @property
+    def hardware(self) -> str:
+        return hardware(self.devices, self.chip.arch)
+
+
+def hardware(devices: int, arch: str | None) -> str:
+    return count(devices, f"{(arch or 'unknown').capitalize()} chip")
+
+
+def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
+    """With `layered`, repeats that could be either passes or layers are layers."""
+    if method.like not in (None, *LIKE):
+        raise TenspeedError(f"Figures cannot be like {method.like!r}. Use {' or '.join(LIKE)}.")
+    region = region_of(trace, method.start_signpost, method.end_signpost)
+    inside, total = passes_in(trace, region)
+    if len(inside) < 2:
+        inside = {min(inside, default=1): _as_one(trace, region)}
+    # A replay that lost rows must fail a check, and not give way to its sound warm-up.
+    number = max(inside, key=lambda n: _preference(inside[n], n))
+    ops = _device_ops(trace, inside[number])
+    stack = find_layers(ops)
+    doubtful = len(inside) > 1 and not stack and not inside[number].certain
+    if doubtful and layered:
+        inside, number, total = {1: _as_one(trace, region)}, 1, 1
+        ops = _device_ops(trace, inside[number])
+        stack = find_layers(ops)
+    last = inside[number]
+
+    alike = _same_ops(trace, ops, {n: p for n, p in inside.items() if p.kind == last.kind})
+    taken = [number] if method.like else sorted({number, *alike})
+    text = f"{numbered('pass', taken)} of {total:,} ({last.kind})"
+    if region.opener is not None or region.stop != len(trace.ops):
+        text += f" {region.text}"
+    warnings = doubts.about_times(trace, ops)
+    if doubtful and not layered:
+        warnings.append(
+            f"{count(len(ops), 'op')} repeat with no head or tail, and are taken for passes. If "
+            "they are layers, `layers` and `baseline` take their number as --num-layers."
+        )
+    warnings += _about_ends(ops, stack)
+    if method.like:
+        first = min(_same_ops(trace, ops, dict(enumerate(trace.passes))), default=None)
+        compiled = last if first is None else trace.passes[first]
+        rows = measured_rows(trace, ops, _device_ops(trace, compiled), method.like)
+        calls = rows.select(*_metrics(), at=pl.int_range(pl.len()))
+        stack = by_name(ops, stack).moved(leeway(ops, stack).start)
+        if first is not None and compiled != last:
+            text += f", and kernel times but the collectives' from pass {first + 1}"
+    else:
+        calls = _calls(trace, [inside[n] for n in taken], len(ops))
+    # The gap before a pass belongs to what came before.
+    calls = calls.with_columns(pl.when(col("at") > 0).then(GAP).alias(GAP))
+    return Sample(
+        source=trace.sources[0],
+        chip=trace.chip,
+        devices=trace.devices,
+        passes=1 if doubtful and layered else len(trace.passes),
+        kind=last.kind,
+        taken=text,
+        stack=stack,
+        warnings=tuple(warnings),
+        ops=ops,
+        calls=calls,
+        descriptions=trace.descriptions,
+        lost=trace.lost,
+    )
+
+
+def samples_of(
+    runs: Trace | Iterable[Trace], method: Method, *, layered: bool = False
+) -> list[Sample]:
+    """An iterator's traces are in memory one at a time."""
+    traces = [runs] if isinstance(runs, Trace) else runs
+    if samples := list(map(partial(sample_of, method=method, layered=layered), traces)):
+        return samples
+    raise TenspeedError("No run was given. Name one or more ops_perf_results CSVs.")
+
+
+def with_num_layers(sample: Sample, expected: int | None) -> Sample:
+    """Raises unless it has so many. One layer repeats nothing, but for loops such as experts."""
+    if expected is None or expected == (len(sample.stack) or 1):
+        return sample
+    found = "no layers repeat in it"
+    if sample.stack:
+        start, stop = sample.stack.spans[-1]
+        if expected == 1 and _attends(sample.ops) and not _attends(sample.ops[start:stop]):
+            return replace(sample, stack=Stack())
+        found = f"it has {count(len(sample.stack), 'layer')} of {count(stop - start, 'op')}"
+    raise TenspeedError(
+        f"{sample.source}: --num-layers says {expected:,}, but {found} (in {sample.taken}). Check "
+        "that this is the run you meant. To project to more, give `layers` --model-layers."
+    )
+
+
+def _about_ends(ops: pl.DataFrame, stack: Stack) -> list[str]:
+    """Signs that the layers found are not the ones meant."""
+    if not stack:
+        return []
+    ends = {"head": ops[: stack.edges[0]], "tail": ops[stack.edges[-1] :]}
+    notes = [
+        f"The {end} has {count(len(own), 'layer')} of its own. If it is another phase, such as "
+        "set-up or prefill, name the signposts around the one that you mean."
+        for end, part in ends.items()
+        if (own := find_layers(part)) and own.edges[1] - own.edges[0] >= LAYER_OPS
+    ]
+    if not notes and (_attends(ends["head"]) or _attends(ends["tail"])):
+        notes.append(
+            "The head or tail has attention, so it may hold a layer too unlike the others to be "
+            "found. Profile two layers or more of each kind."
+        )
+    return notes
+
+
+def _attends(ops: pl.DataFrame) -> bool:
+    return any(family_of(name).name == "attention" for name in ops["name"].unique())
+
+
+def _preference(one: Pass, number: int) -> tuple[bool, bool, int, int]:
+    return one.kind == "replay", one.whole, _BEST_LAST.index(one.kind), number
+
+
+def _as_one(trace: Trace, region: Scope) -> Pass:
+    ops = trace.ops[region.start : region.stop]
+    passes = find_passes(ops)
+    if not any(one.kernel_ns for one in passes):
+        raise TenspeedError(
+            f"{trace.sources[0]}: no device op has a valid time in what was chosen "
+            f"({region.text}). Choose another part, or profile again."
+        )
+    # What surrounds a replay is set-up, or a prefill.
+    replayed = ops.drop_nulls("replay")["position"]
+    if len(replayed):
+        return replace(passes[-1], start=replayed[0], stop=replayed[-1] + 1, kind="replay")
+    return replace(passes[-1], start=region.start, stop=region.stop)
+
+
+def _device_ops(trace: Trace, one: Pass) -> pl.DataFrame:
+    return trace.ops[one.start : one.stop].filter(kind="device")
+
+
+def _same_ops(trace: Trace, ops: pl.DataFrame, passes: dict[int, Pass]) -> list[int]:
+    device = trace.ops.select("position", "signature", "kind").filter(kind="device")
+    signatures, wanted = device["signature"].to_list(), ops["signature"].to_list()
+    starts = device["position"].search_sorted(pl.Series([one.start for one in passes.values()]))
+    return [
+        number
+        for (number, one), start in zip(passes.items(), starts, strict=True)
+        if one.whole and signatures[start : start + one.ops] == wanted
+    ]
+
+
+def _metrics() -> list[pl.Expr]:
+    """An op that overlaps the last one waited for nothing. No kernel takes no time."""
+    gap = pl.coalesce("gap_ns", pl.when("overlaps").then(0))
+    columns = {KERNEL: col("kernel_ns").replace(0, None), GAP: gap, SKEW: col("skew_ns")}
+    return [value.cast(pl.Float64).alias(metric) for metric, value in columns.items()]
+
+
+def _calls(trace: Trace, passes: list[Pass], length: int) -> pl.DataFrame:
+    spans = pl.DataFrame([(one.start, one.stop) for one in passes], ["a", "b"], orient="row")
+    positions = spans.select(pl.int_ranges("a", "b").explode(empty_as_null=False)).to_series()
+    ops = trace.ops.select("kind", *_metrics())[positions].filter(kind="device").drop("kind")
+    return ops.with_columns(at=pl.int_range(pl.len()) % length)

@@ -1,0 +1,1 @@
+"""Layers, targets, checks and diffs as people and scripts read them."""

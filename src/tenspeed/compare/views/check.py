@@ -1,0 +1,153 @@
+"""A check's verdicts: terminal, JSON, JUnit, Markdown, and tt-metal's measurements export."""
+
+import json
+import shlex
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+from tenspeed.compare.check import TOTAL, Check, Verdict
+from tenspeed.compare.keys import figures, keyed
+from tenspeed.compare.views.layers import about_run, taken_from
+from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW
+from tenspeed.output import markdown
+from tenspeed.output.encode import SCHEMA, json_bytes
+from tenspeed.output.junit import Case, junit
+from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
+from tenspeed.units import count, duration, percent, signed_percent
+
+METRICS = {KERNEL: "", GAP: "gap", SKEW: "skew"}  # in a table, kernel time goes without saying
+_SCREEN_ROWS = 30
+_NEXT = {
+    "slower": "`tenspeed diff` against a good run shows what changed.",
+    "unmeasured": "Unmeasured: the trace lacks that figure, in one layer at least. Profile again.",
+}
+
+
+def check_lines(result: Check, top: int | None) -> list[str]:
+    odd = [*result.failures, *result.stale]
+    shown = odd[: top or _SCREEN_ROWS]
+    verdicts = table(*_verdicts(result, shown)) if odd else []
+    if rest := len(odd) - len(shown):
+        verdicts.append(f"and {rest:,} more; --top N shows them")
+    return sections(
+        [*headline(_title(result)), *paragraph(_context(result))],
+        verdicts,
+        table(*_groups(result)),
+        paragraph(_advice(result), hang=""),
+    )
+
+
+def check_markdown(result: Check) -> bytes:
+    odd = [*result.failures, *result.stale]
+    blocks = [
+        [markdown.text(_context(result))],
+        markdown.table(*_verdicts(result, odd, full_keys=True)) if odd else [],
+        markdown.table(*_groups(result)),
+    ]
+    return markdown.page(_title(result), blocks, result.warnings)
+
+
+def _title(result: Check) -> str:
+    if result.passed:
+        within = count(len(result.verdicts) - len(result.stale), "figure")
+        faster = f", and {len(result.stale):,} faster" if result.stale else ""
+        return f"Passed: {within} within their margins{faster}"
+    kinds = Counter(one.kind for one in result.failures)
+    return "Failed: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
+
+
+def _context(result: Check) -> str:
+    return f"{taken_from(result.sample)} Targets: {Path(result.targets.name).name}."
+
+
+def _advice(result: Check) -> str:
+    kinds = {one.kind for one in result.failures}
+    steps = [step for kind, step in _NEXT.items() if kind in kinds]
+    if kinds - {"unmeasured"}:
+        files = shlex.join([result.sample.source, "-o", result.targets.name])
+        steps.append(f"If the change is meant, run `tenspeed baseline {files} --update`.")
+    return " ".join(steps)
+
+
+def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False) -> list[Column]:
+    stale = set(result.stale)
+    keys = [
+        f"{v.key} ({v.op_name})" if full_keys and v.op_name not in (None, v.key) else v.key
+        for v in verdicts
+    ]
+    return [
+        Column("", ["stale" if v in stale else v.kind for v in verdicts]),
+        Column("Group", [v.group for v in verdicts], left=True),
+        Column("Key", keys, left=True),
+        Column("", [METRICS[v.metric] for v in verdicts]),
+        numbers("Measured", (v.measured_ns for v in verdicts), duration),
+        numbers("Target", (v.target_ns for v in verdicts), duration),
+        numbers("Change", (v.percent for v in verdicts), signed_percent),
+        numbers("Margin", (v.margin_percent for v in verdicts), percent),
+        numbers("ID", (v.id for v in verdicts), str),
+    ]
+
+
+def _groups(result: Check) -> list[Column]:
+    groups = [*dict.fromkeys(v.group for v in result.verdicts)]
+    ops = Counter(g for g, key in {(v.group, v.key) for v in result.verdicts} if key != TOTAL)
+    failed = Counter(v.group for v in result.failures)
+    sums = {v.group: v for v in result.verdicts if v.key == TOTAL}
+    totals = [sums.get(group) or Verdict(group, TOTAL, KERNEL, "ok") for group in groups]
+    return [
+        Column("Group", groups, left=True),
+        numbers("Ops", (ops[group] for group in groups)),
+        numbers("Failures", (failed[group] for group in groups)),
+        numbers("Other ops" if failed else "Total", (v.measured_ns for v in totals), duration),
+        numbers("Target", (v.target_ns for v in totals), duration),
+        numbers("Change", (v.percent for v in totals), signed_percent),
+        numbers("Margin", (v.margin_percent for v in totals), percent),
+    ]
+
+
+def sentence(verdict: Verdict) -> str:
+    facts = [f"{verdict.metric} {verdict.kind}"]
+    if verdict.measured_ns is not None:
+        facts.append(duration(verdict.measured_ns))
+    if verdict.target_ns is not None:
+        facts.append(f"target {duration(verdict.target_ns)}")
+    if verdict.percent is not None:
+        facts.append(f"{signed_percent(verdict.percent)}, margin {percent(verdict.margin_percent)}")
+    return f"{verdict.group} {verdict.key}: {', '.join(facts)}"
+
+
+def check_junit(result: Check) -> bytes:
+    failures = set(result.failures)
+    suites: dict[str, list[Case]] = {}
+    for one in result.verdicts:
+        name = f"{one.key} {'new' if one.kind == 'new' else one.metric}"
+        case = Case(name, sentence(one), one.kind if one in failures else None)
+        suites.setdefault(one.group, []).append(case)
+    return junit(suites)
+
+
+def check_json(result: Check) -> bytes:
+    def fields(verdicts: list[Verdict]) -> list[dict[str, object]]:
+        return [asdict(one) | {"percent": one.percent} for one in verdicts]
+
+    return json_bytes(
+        {
+            "schema": SCHEMA,
+            **about_run(result.sample),
+            "passed": result.passed,
+            "failures": fields(result.failures),
+            "verdicts": fields(result.verdicts),
+            "warnings": result.warnings,
+        }
+    )
+
+
+def check_export(result: Check) -> bytes:
+    """Every group's means under the run's own keys. What was not measured is left out."""
+    sample, groups = result.sample, dict[str, dict[str, dict[str, float]]]()
+    for row in figures(sample.calls, keyed(sample.ops, result.match.parts)).iter_rows(named=True):
+        metrics = [m for m in MARGINS if m != SKEW or not row["group"].endswith("tail")]
+        if entry := {metric: row[metric] for metric in metrics if row[metric] is not None}:
+            groups.setdefault(row["group"], {})[row["key"]] = entry
+    return f"{json.dumps(groups, indent=4, sort_keys=True)}\n".encode()

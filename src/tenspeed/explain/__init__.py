@@ -1,0 +1,1 @@
+"""Where a trace's time goes, and what to fix first."""

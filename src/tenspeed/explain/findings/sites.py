@@ -1,0 +1,82 @@
+"""The ops in scope as a short list that rules can walk in plain Python."""
+
+import polars as pl
+from polars import col
+
+from tenspeed.cost.rates import Costs
+from tenspeed.cost.tuned import tuned_times
+from tenspeed.explain.findings.model import Site
+from tenspeed.ops.names import short_name
+from tenspeed.trace.repeats import as_text, dominant_run
+
+_SHORT = 24  # ops; folding fewer would gain nothing
+
+
+def _folded(text: str) -> pl.Series:
+    """For each op, the place of the op that stands for it.
+
+    The middle repeats of a block fold into one, and so on inside the block. The first and the last
+    stay, so that every sequence across the block's edges is still there to match.
+    """
+    run = dominant_run(text) if len(text) > _SHORT else None
+    if run is None:
+        return pl.int_range(len(text), eager=True)
+    repeats = run.length // run.period
+    stop = run.start + repeats * run.period
+    inside = _folded(text[run.start : run.start + run.period])
+    index = pl.int_range(stop - run.start, eager=True)
+    repeat = index // run.period
+    kept = repeat.zip_with((repeat == 0) | (repeat == repeats - 1), pl.Series([1]))
+    middle = run.start + kept * run.period + inside.gather(index % run.period)
+    return pl.concat([_folded(text[: run.start]), middle, stop + _folded(text[stop:])])
+
+
+def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Site]:
+    if costs.trace.devices > 1 and ops["chips"].max() == 1:
+        ops = ops.sort("chip", maintain_order=True)  # before mesh dispatch, chips' ops interleave
+    sound = col("kernel_ns").is_not_null() & ~col("shapes_doubtful")
+    times = col("kernel_ns", "chip_min_ns", "chip_mean_ns")
+    table = (
+        ops.lazy()
+        .with_columns(site=_folded(as_text(ops["signature"])))
+        .group_by("site")
+        .agg(
+            col("id").filter(sound).alias("ids"),
+            col("id", "desc", "cores", "available_cores").first(),
+            times.filter(sound).mean().fill_null(0),
+        )
+        .sort("site")
+        .drop("site")
+        .collect(engine="in-memory")
+    )
+
+    board = costs.trace.chip.board
+    tuned: dict[tuple[int, int], dict[str, float]] = {}
+    sites = []
+    for ids, first, desc, cores, available, kernel, least, mean in table.iter_rows():
+        op, work = costs.trace.descriptions[desc], costs.work(desc)
+        floor, family = costs.floor(desc, available), op.family.name
+        if (desc, available) not in tuned:
+            tuned[desc, available] = (
+                tuned_times(family, work, floor, board, available) if board and floor.ns else {}
+            )
+        sites.append(
+            Site(
+                ids=ids or [first],
+                name=short_name(op.name),
+                family=family,
+                op=op,
+                work=work,
+                floor=floor,
+                tuned=tuned[desc, available],
+                board=board,
+                kernel_ns=kernel,
+                chip_min_ns=least,
+                chip_mean_ns=mean,
+                cores=cores or available or 0,
+                available_cores=available or 0,
+                sound=bool(ids),
+                left_ns=kernel,
+            )
+        )
+    return sites

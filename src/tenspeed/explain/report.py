@@ -1,0 +1,251 @@
+"""Where the time went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+from polars import col
+
+from tenspeed.cost.rates import COST_COLUMNS, Costs, rated, time_weighted
+from tenspeed.cost.work import Hints
+from tenspeed.errors import TenspeedError
+from tenspeed.explain.elapsed import Elapsed, elapsed_in
+from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.findings.rank import find
+from tenspeed.explain.groups import grouped, key_column, ordered, parse_filters, with_layers
+from tenspeed.trace import doubts
+from tenspeed.trace.model import Trace
+from tenspeed.trace.passes import is_cold
+from tenspeed.trace.regions import innermost
+from tenspeed.trace.scope import Scope, choose_scope
+from tenspeed.units import duration
+
+OP_COLUMNS = (
+    *("id", "name", "category", "shape", "kernel_ns", "gap_ns", "cores", "available_cores"),
+    *("fidelity", "memory", "flops", "tflops", "flops_percent", "useful_flops_percent"),
+    *("chip_flops_percent", "dram_bytes", "dram_gbps", "dram_percent", "bound"),
+    *("floor_ns", "floor_percent", "floor_limit", "floor_modelled", "floor_unknown"),
+    *("shapes_doubtful", "family"),
+    *("chip", "chips", "chip_min_ns", "chip_mean_ns", "chip_max_ns", "region", "loc"),
+)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Of the whole scope, whatever the filters. Unknown figures are None."""
+
+    ops: int  # device ops with a valid time
+    kernel_ns: int
+    elapsed_ns: int | None
+    busy_ns: int | None  # with `gaps_ns` and `host_ns`, this makes up `elapsed_ns`
+    gaps_ns: int | None
+    host_ns: int | None
+    untimed_ops: int
+    host_ops: int
+    compile_ns: int  # gaps before first calls that are long enough to be compilation
+    cold: bool  # whether those are most of the time
+    floor_ns: float | None  # the sum of the floors that are known
+    floored_ns: int  # the kernel time of the ops that have one
+    modelled_ns: int  # kernel time of the matmuls and convolutions whose DRAM traffic is known
+    dram_percent: float | None  # over those ops
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """`totals`, `warnings`, `findings`, `ops` and `group` are public."""
+
+    totals: Totals
+    warnings: tuple[str, ...]
+    scope: Scope
+    filters: tuple[str, ...]
+    elapsed: Elapsed | None
+    trace: Trace = field(repr=False)
+    selected: pl.DataFrame = field(repr=False)  # the device ops that pass the filters
+    host_ops: pl.DataFrame = field(repr=False)
+    in_scope: pl.DataFrame = field(repr=False)  # the device ops, whatever the filters
+    costs: Costs = field(repr=False)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """What to fix, the largest saving first. With filters, those that touch a selected op."""
+        found = find(self.in_scope, self.host_ops, self.costs)
+        if not self.filters:
+            return found
+        kept = self.in_scope.filter(col("position").is_in(self.selected["position"].implode()))
+        ids = set(kept["id"].to_list())
+        return [finding for finding in found if not ids.isdisjoint(finding.op_ids)]
+
+    @property
+    def counters(self) -> dict[str, float]:
+        """The profiler's own counters, each weighted by the time of the ops that have it."""
+        columns = self.trace.counters
+        means = self.selected.select(time_weighted(c).alias(t) for t, c in columns.items())
+        return {mean.name: mean.item() for mean in means if mean.item() is not None}
+
+    @property
+    def ops(self) -> pl.DataFrame:
+        """The device ops in scope that pass the filters, in order."""
+        return self.selected.select(OP_COLUMNS).cast({"loc": pl.String})
+
+    def with_host_ops(self, device: pl.DataFrame) -> pl.DataFrame:
+        """Those rows and then the host ops, which no filter selects."""
+        host = self.host_ops.select("position", "id", "name", "category", "host_ns")
+        return pl.concat([device, host.clear() if self.filters else host], how="diagonal")
+
+    def group(self, *keys: str) -> pl.DataFrame:
+        """Time by op, category, memory, region, layer, chip or loc, the costliest first.
+
+        By chip, each chip counts with its own times, not with those of the slowest.
+        """
+        return self.sorted_groups(keys, None)
+
+    def sorted_groups(self, keys: Sequence[str], order: str | None) -> pl.DataFrame:
+        columns = list(dict.fromkeys(key_column(key) for key in keys or ["op"]))
+        ops = self.selected
+        if "chip" in columns and "chip" not in parse_filters(self.filters):
+            ops = self.costs.with_rates(_per_chip(self.trace, ops))
+        if "layer" in columns:
+            ops = with_layers(ops, self.trace)
+        return ordered(grouped(ops, columns), order).drop("position")
+
+    @cached_property
+    def distinct(self) -> pl.DataFrame:
+        """Repeats of one op as one row, with the rates of its mean call; the costliest first."""
+        same = ["id", "name", "category", "desc", "available_cores"]
+        same += [column for column in COST_COLUMNS if column != "floor_ns"]
+        groups = grouped(
+            self.selected,
+            ["signature", "cores"],
+            col(*same).first(),
+            col("floor_ns").first().alias("one_floor_ns"),
+            col("shapes_doubtful").any(),
+            col("kernel_ns").mean().alias("mean_ns"),
+        )
+        means = rated(groups.with_columns(kernel_ns="mean_ns", floor_ns="one_floor_ns"), self.trace)
+        return means.with_columns(groups["kernel_ns", "floor_ns"])
+
+
+def report(
+    trace: Trace,
+    *,
+    everything: bool = False,
+    start_signpost: str | None = None,
+    end_signpost: str | None = None,
+    pass_number: int | None = None,
+    filters: Sequence[str] = (),
+    active_experts: int | None = None,
+    context_length: int | None = None,
+) -> Report:
+    """The report that `tenspeed report` shows; the arguments are its flags."""
+    filters = (filters,) if isinstance(filters, str) else tuple(filters)
+    tests = parse_filters(filters)
+    scope = choose_scope(
+        trace,
+        everything=everything,
+        start_signpost=start_signpost,
+        end_signpost=end_signpost,
+        pass_number=pass_number,
+    )
+    within = trace.ops[scope.start : scope.stop]
+    ops = within.filter(kind="device")
+    if not ops["kernel_ns"].count():
+        raise TenspeedError(
+            f"{trace.sources[0]}: no device op has a valid time in what was chosen ({scope.text}). "
+            "Choose another part, or profile again."
+        )
+    # The gap before the first op belongs to what came before.
+    later = pl.int_range(pl.len()) > 0
+    ops = ops.with_columns(
+        pl.when(later).then(col("gap_ns", "compile_ns")).name.keep(),
+        innermost(trace.regions, ops["position"]),
+    )
+    costs = Costs(trace, Hints(active_experts, context_length))
+    ops = costs.with_rates(ops)
+    host_ops = within.filter(kind="host")
+    elapsed, clock_warnings = elapsed_in(trace, scope)
+    totals = _totals(ops, len(host_ops), elapsed)
+
+    selected = ops
+    if "chip" in tests:
+        selected = costs.with_rates(_per_chip(trace, ops))
+    if "layer" in tests:
+        selected = with_layers(selected, trace)
+    warnings = [
+        *doubts.about(trace, ops),
+        *clock_warnings,
+        *_cold_start(trace, totals),
+        *doubts.about_floors(ops),
+    ]
+    if tests and (selected := selected.filter(*tests.values())).is_empty():
+        warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")
+    return Report(
+        totals=totals,
+        warnings=tuple(warnings),
+        scope=scope,
+        filters=filters,
+        elapsed=elapsed,
+        trace=trace,
+        selected=selected,
+        host_ops=host_ops,
+        in_scope=ops,
+        costs=costs,
+    )
+
+
+def _per_chip(trace: Trace, ops: pl.DataFrame) -> pl.DataFrame:
+    """Each chip's own row for each of `ops`."""
+    shared = ops.select(
+        "position",
+        "region",
+        "shapes_doubtful",
+        "^chip(s|_min_ns|_mean_ns|_max_ns)$",
+        has_gap=col("gap_ns") >= 0,
+    )
+    rows = trace.rows.join(shared, on="position").sort("position", "chip")
+    return rows.with_columns(gap_ns=pl.when(col("has_gap")).then("gap_ns"))
+
+
+def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals:
+    floored = col("floor_percent").is_not_null()
+    kernel_ns, gap_ns, compile_ns, floor_ns, floored_ns = ops.select(
+        col("kernel_ns", "gap_ns", "compile_ns").sum(),
+        col("floor_ns", "kernel_ns").filter(floored).sum().name.prefix("floored_"),
+    ).row(0)
+    modelled_ns, dram_percent = (
+        ops.select("family", "kernel_ns", "dram_percent")
+        .filter(col("family").is_in(["matmul", "conv"]), col("dram_percent").is_not_null())
+        .select(col("kernel_ns").sum(), time_weighted("dram_percent"))
+        .row(0)
+    )
+    return Totals(
+        ops=ops["kernel_ns"].count(),
+        kernel_ns=kernel_ns,
+        elapsed_ns=elapsed.total_ns if elapsed else None,
+        busy_ns=elapsed.busy_ns if elapsed else None,
+        gaps_ns=elapsed.gaps_ns if elapsed else None,
+        host_ns=elapsed.host_ns if elapsed else None,
+        untimed_ops=ops["kernel_ns"].null_count(),
+        host_ops=host_ops,
+        compile_ns=compile_ns,
+        cold=is_cold(compile_ns, kernel_ns + gap_ns),
+        floor_ns=floor_ns or None,
+        floored_ns=floored_ns,
+        modelled_ns=modelled_ns,
+        dram_percent=dram_percent,
+    )
+
+
+def _cold_start(trace: Trace, totals: Totals) -> list[str]:
+    if not totals.cold:
+        return []
+    warm = [n for n, one in enumerate(trace.passes, 1) if one.whole and one.kind != "cold"]
+    fix = (
+        f"For a warm run, give --pass {warm[-1]} alone."
+        if warm and len(trace.passes) > 1
+        else "Run the model twice to measure them warm."
+    )
+    return [
+        f"Cold start: {duration(totals.compile_ns)} of the gaps come before an op's first call, "
+        f"when it compiles. Kernel times hold, but the gaps say nothing of a real run. {fix}"
+    ]

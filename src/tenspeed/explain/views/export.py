@@ -1,0 +1,174 @@
+"""A report and an op as JSON and CSV. docs/json.md lists the fields, which scripts rely on."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import msgspec
+import polars as pl
+from polars import col
+
+from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.op import OpView
+from tenspeed.explain.report import OP_COLUMNS, Report
+from tenspeed.explain.views.arithmetic import arithmetic
+from tenspeed.ops.description import Tensor
+from tenspeed.output.encode import SCHEMA, csv_bytes, json_bytes
+from tenspeed.trace.model import Trace
+
+_DISTINCT_COLUMNS = (
+    *("id", "name", "category", "shape", "cores", "count", "kernel_ns", "percent", "gap_ns"),
+    *("flops_percent", "useful_flops_percent", "chip_flops_percent", "dram_percent", "bound"),
+    *("floor_ns", "floor_percent", "floor_limit", "shapes_doubtful"),
+)
+
+
+def report_json(
+    report: Report, *, group_by: Sequence[str], sort: str | None, top: int | None
+) -> bytes:
+    trace, ops = report.trace, report.selected
+    # Encoded once for each distinct op, not once for each call.
+    tensors = {
+        index: {
+            "inputs": _raw(_tensors(trace.descriptions[index].inputs)),
+            "outputs": _raw(_tensors(trace.descriptions[index].outputs)),
+        }
+        for index in ops["desc"].unique()
+    }
+    counters = [col(column).alias(title) for title, column in trace.counters.items()]
+    extra = [pl.struct(counters).alias("counters")] if counters else []
+    rows = ops.select(*OP_COLUMNS, *extra).iter_rows(named=True)
+    distinct = zip(
+        report.distinct.select(_DISTINCT_COLUMNS).to_dicts(), report.distinct["desc"], strict=True
+    )
+    document = {
+        **_about(trace),
+        "passes": len(trace.passes),
+        "scope": {
+            "text": report.scope.text,
+            "pass": report.scope.pass_number,
+            "filters": report.filters,
+        },
+        "totals": asdict(report.totals),
+        "findings": _findings(report.findings),
+        "counters": report.counters,
+        "pass_list": [
+            {"kind": p.kind, "whole": p.whole, "ops": p.ops, "kernel_ns": p.kernel_ns}
+            for p in trace.passes
+        ],
+        "regions": _regions(trace),
+        "categories": report.group("category").to_dicts(),
+        "groups": report.sorted_groups(group_by, sort)[:top].to_dicts(),
+        "distinct_ops": [
+            row
+            | {
+                "config": report.costs.work(index).config,
+                "attributes": trace.descriptions[index].attributes,
+            }
+            for row, index in distinct
+        ],
+        "ops": [_raw(row | tensors[index]) for row, index in zip(rows, ops["desc"], strict=True)],
+        "host_ops": report.host_ops.select("id", "name", "host_ns").to_dicts(),
+        "warnings": report.warnings,
+    }
+    return json_bytes(document)
+
+
+def op_json(view: OpView) -> bytes:
+    document = {
+        **_about(view.trace),
+        **{column: view.op[column] for column in (*OP_COLUMNS, "kind", "host_ns")},
+        "pass": view.pass_number,
+        "inputs": _tensors(view.description.inputs),
+        "outputs": _tensors(view.description.outputs),
+        "config": view.work.config,
+        "attributes": view.description.attributes,
+        "arithmetic": arithmetic(view),
+        "floor_times_ns": view.floor.times_ns,
+        "findings": _findings(view.findings),
+        "counters": {title: view.op[column] for title, column in view.trace.counters.items()},
+        "per_chip": [
+            {key: row[key] for key in ("chip", "id", "kernel_ns", "gap_ns", "cores")}
+            | asdict(details)
+            for row, details in view.chips
+        ],
+        "neighbours": view.neighbours.filter(col("id") != view.op["id"])
+        .select("id", "name", "kind", "kernel_ns", "gap_ns")
+        .to_dicts(),
+        "warnings": view.trace.warnings,
+    }
+    return json_bytes(document)
+
+
+def report_csv(report: Report) -> bytes:
+    """A row for each device op, with its tensors and attributes, and one for each host op."""
+    ops = report.selected
+    described = [report.trace.descriptions[index] for index in ops["desc"].unique().sort()]
+    texts = pl.DataFrame(
+        [(tensor_text(d.inputs), tensor_text(d.outputs), d.attribute_text) for d in described],
+        dict.fromkeys(("inputs", "outputs", "attributes"), pl.String),
+        orient="row",
+    )
+    counters = {title: col(column) for title, column in report.trace.counters.items()}
+    device = ops.select("position", *OP_COLUMNS, **counters).hstack(
+        texts[ops["desc"].rank("dense") - 1]
+    )
+    rows = report.with_host_ops(device).sort("position", maintain_order=True)
+    return csv_bytes(rows.drop("position"))
+
+
+def _findings(findings: Sequence[Finding]) -> list[dict[str, object]]:
+    return [vars(finding) | {"message": finding.message} for finding in findings]
+
+
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))
+
+
+def _about(trace: Trace) -> dict[str, object]:
+    chip = trace.chip
+    return {
+        "schema": SCHEMA,
+        "sources": trace.sources,
+        "arch": chip.arch,
+        "devices": trace.devices,
+        "board": {
+            "name": chip.board.name if chip.board else None,
+            "cores": chip.cores,
+            "assumed": chip.assumed,
+            "note": chip.note,
+        },
+    }
+
+
+def _regions(trace: Trace) -> list[dict[str, object]]:
+    times = trace.ops["kernel_ns"]
+    time_before = [0, *times.fill_null(0).cum_sum()]
+    ops_before = [0, *times.is_not_null().cum_sum()]
+    return [
+        {
+            "name": region.name,
+            "path": region.path,
+            "start_signpost": region.opener.label,
+            "end_signpost": region.closer.label if region.closer else None,
+            "ops": ops_before[region.stop] - ops_before[region.opener.position],
+            "kernel_ns": time_before[region.stop] - time_before[region.opener.position],
+        }
+        for region in trace.regions
+    ]
+
+
+def _tensors(tensors: Sequence[Tensor]) -> list[dict[str, object]]:
+    return [
+        {
+            "shape": tensor.shape or None,
+            "padded_shape": tensor.padded_shape or None,
+            "dtype": tensor.dtype or None,
+            "layout": tensor.layout or None,
+            "memory": tensor.memory or None,
+        }
+        for tensor in tensors
+    ]
+
+
+def tensor_text(tensors: Sequence[Tensor]) -> str:
+    return "; ".join(f"{t.size_text} {t.dtype} {t.layout} {t.memory}" for t in tensors)

@@ -1,0 +1,30 @@
+"""Findings in the terminal."""
+
+from collections.abc import Sequence
+
+from tenspeed.explain.findings.model import Finding
+from tenspeed.output.terminal import heading, paragraph
+from tenspeed.units import duration
+
+_INDENT = " " * 15
+_TITLES_ONLY = 1  # after those shown in full
+
+
+def finding_lines(findings: Sequence[Finding], in_full: int, title: str) -> list[str]:
+    if not findings:
+        return []
+    lines = [heading(title)]
+    # That a cold run compiles needs no explaining, and should not push a real fix off the screen.
+    explained = [finding for finding in findings if finding.rule != "compilation"][:in_full]
+    shown = findings[: in_full + _TITLES_ONLY]
+    for number, finding in enumerate(shown, 1):
+        full = finding in explained or len(findings) <= in_full
+        flag = ", which changes numerics" if finding.changes_numerics and not full else ""
+        first, *more = paragraph(finding.title + flag, _INDENT, hang="")
+        lines += [f"{number:>2}. {duration(finding.saving_ns):>9}  {first.lstrip()}", *more]
+        if full:
+            lines += paragraph(finding.explanation, _INDENT, hang="")
+    if rest := findings[len(shown) :]:
+        saving = duration(sum(finding.saving_ns for finding in rest))
+        lines.append(f"and {len(rest):,} more, for {saving}; --top N shows N in full")
+    return lines

@@ -1,0 +1,155 @@
+"""The report as one offline page. The template writes the summary, and the script the views."""
+
+import base64
+import gzip
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+from polars import col
+
+from tenspeed import units
+from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.groups import grouped
+from tenspeed.explain.report import Report
+from tenspeed.explain.views.arithmetic import floor_steps
+from tenspeed.explain.views.timeline import kernels, spans
+from tenspeed.hardware import PASSES
+from tenspeed.ops.names import short_name
+from tenspeed.output.page import page
+
+# What a page can hold and still open in 2 s; docs/pages.md has the measurements.
+MOST_OPS, MOST_ROWS, MOST_DISTINCT = 120_000, 400_000, 1000
+MOST_BYTES = 6_500_000  # of compressed data, which base64 makes a third larger
+_LINKS = 8  # for each finding
+
+_SCRIPTS = ("common", "timeline", "drill", "plots", "table", "op", "page")
+_RATES = ("floor_percent", "flops_percent", "dram_percent")
+_COMMON = ("id", "name", "category", "shape", "cores", "kernel_ns", "gap_ns", "bound", *_RATES)
+_OF_CALLS = ("position", "distinct", "host_ns", "floor_ns", "floor_unknown", "region", "loc")
+_OF_DISTINCT = ("count", "mean_ns", "one_floor_ns", "flops", "tflops", "dram_bytes", "fidelity")
+
+
+def report_html(report: Report) -> bytes:
+    ops = _ops(report)
+    members = [_members(report, ops, finding) for finding in report.findings]
+    share = 1.0
+    while True:
+        data, thinned = _data(report, ops, members, share)
+        packed = gzip.compress(msgspec.json.encode(data), compresslevel=4, mtime=0)
+        if len(packed) <= MOST_BYTES:
+            break
+        share /= 2
+
+    return page(
+        "explain/views/html/page.html",
+        scripts=[f"explain/views/html/{name}.js" for name in _SCRIPTS],
+        styles=["output/page.css"],
+        report=report,
+        trace=report.trace,
+        totals=report.totals,
+        title=units.listing([Path(source).name for source in report.trace.sources], 2),
+        categories=grouped(report.in_scope, ["category"])
+        .select("category", "kernel_ns")
+        .drop_nulls()
+        .rows(),
+        findings=[
+            (f, ids[:_LINKS], len(ids)) for f, ids in zip(report.findings, members, strict=True)
+        ],
+        thinned=thinned,
+        data=base64.b64encode(packed).decode(),
+    )
+
+
+def _ops(report: Report) -> pl.DataFrame:
+    """The selected ops, each with its row in `report.distinct`, and the host ops among them."""
+    key = ["signature", "cores"]
+    distinct = report.distinct.select(key).with_row_index("distinct")
+    device = report.selected.join(distinct, on=key, nulls_equal=True)
+    return report.with_host_ops(device).sort("position", "id")
+
+
+def _members(report: Report, ops: pl.DataFrame, finding: Finding) -> list[int]:
+    """A finding's ops, the longest first. Under a filter by chip they have that chip's ids."""
+    named = report.trace.ops.select("id", "position").filter(col("id").is_in(finding.op_ids))
+    found = ops.select("id", "position", time=pl.coalesce("kernel_ns", "host_ns", 0))
+    found = found.join(named, on="position", how="semi")
+    return found.sort("time", "id", descending=[True, False])["id"].to_list()
+
+
+def _data(
+    report: Report, ops: pl.DataFrame, members: list[list[int]], share: float
+) -> tuple[dict[str, object], list[str]]:
+    """What the script needs, within this share of the limits, and what had to be left out."""
+    rows, placed = kernels(report)
+    rows = rows.with_columns(op=report.selected["id"].gather(rows["op"]))
+    distinct = report.distinct[: int(share * MOST_DISTINCT)]
+    most = int(share * min(MOST_OPS, MOST_ROWS * max(1, len(ops)) / max(1, len(rows))))
+    thinned = []
+    if len(ops) > most:
+        thinned.append(
+            f"The timeline, the drill-down and the table hold the first {most:,} of "
+            f"{len(ops):,} ops, and those that are linked to. The totals and findings cover all. "
+            "For the rest, choose a part with --pass or signposts, or use --perfetto."
+        )
+        linked = [*distinct["id"], *(one for ids in members for one in ids[: int(share * _LINKS)])]
+        ops = ops.filter((pl.int_range(pl.len()) < most) | col("id").is_in(linked))
+        rows = rows.filter(col("op").is_in(ops["id"].implode()))
+    if len(distinct) < len(report.distinct):
+        thinned.append(
+            f"Only the costliest {len(distinct):,} of {len(report.distinct):,} distinct ops are in "
+            "the plots, and have their tensors and attributes here. "
+            "`tenspeed op TRACE ID` shows any other."
+        )
+    board, cores = report.trace.chip.board, report.trace.chip.cores
+    peaks = {f: cores * (board.core_flop_per_ns(f) or 0) for f in PASSES} if board and cores else {}
+    kept = set(ops["id"].to_list())
+    data: dict[str, object] = {
+        "ops": _columns(ops.select(*_COMMON, *_OF_CALLS, "shapes_doubtful")),
+        "distinct": _columns(distinct.select(*_COMMON, *_OF_DISTINCT, "shapes_doubtful")),
+        "details": [_details(report, op) for op in distinct.iter_rows(named=True)],
+        "rows": _columns(rows.select("chip", "op", "start_ns", "kernel_ns")),
+        "short_names": [(name, short_name(name)) for name in ops["name"].unique().sort()],
+        "placed": placed,
+        "spans": spans(report)[:most],
+        "findings": [sorted(kept.intersection(ids)) for ids in members],
+        "flop_per_ns": peaks,
+        "dram_gbps": board.dram_gbps if board else None,
+    }
+    return data, thinned
+
+
+def _columns(table: pl.DataFrame) -> dict[str, object]:
+    """Column by column, in forms that compress well and parse quickly."""
+    columns: dict[str, object] = {}
+    for column in table:
+        if column.name in ("id", "op", "position", "start_ns"):
+            signed = column.cast(pl.Int64)
+            columns[column.name] = {"steps": (signed - signed.shift(fill_value=0)).to_list()}
+        elif column.dtype.is_numeric():
+            values = column.round_sig_figs(6) if column.dtype.is_float() else column
+            columns[column.name] = {"values": values.to_list()}
+        else:
+            distinct: dict[object, int] = {}
+            codes = [distinct.setdefault(value, len(distinct)) for value in column.to_list()]
+            columns[column.name] = {"values": list(distinct), "codes": codes}
+    return columns
+
+
+def _details(report: Report, op: dict[str, Any]) -> dict[str, object]:
+    """What all the calls of a distinct op share."""
+    description, work = report.trace.descriptions[op["desc"]], report.costs.work(op["desc"])
+    floor = report.costs.floor(op["desc"], op["available_cores"])
+    sides = {"input": description.inputs, "output": description.outputs}
+    return {
+        "tensors": [
+            (f"{side} {n}", t.shape, t.padded_shape, t.dtype, t.layout, t.memory)
+            for side, tensors in sides.items()
+            for n, t in enumerate(tensors)
+        ],
+        "steps": floor_steps(op, work, floor, report.trace.chip.board),
+        "config": list(work.config.items()),
+        "attributes": list(description.attributes.items()),
+        "available_cores": op["available_cores"],
+    }

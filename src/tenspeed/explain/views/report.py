@@ -1,0 +1,248 @@
+"""The report on one screen, top down."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from polars import col
+
+from tenspeed.explain.groups import KEYS, ordered
+from tenspeed.explain.report import Report
+from tenspeed.explain.views.findings import finding_lines
+from tenspeed.ops.names import short_name
+from tenspeed.output.terminal import Column, bar, heading, more, numbers, paragraph, sections, table
+from tenspeed.units import count, duration, listing, percent
+
+_SCREEN_ROWS = 5  # of each table in the default view
+_SCREEN_FINDINGS = 3
+_NOTES = 2
+_TITLES = {column: key.capitalize() for key, column in KEYS.items()} | {"loc": "LOC"}
+
+
+def report_lines(
+    report: Report, *, group_by: Sequence[str], ops: bool, sort: str | None, top: int | None
+) -> list[str]:
+    parts = [_chosen(report), _elapsed(report)]
+    if report.selected.is_empty():
+        return sections(*parts)
+    if group_by:
+        parts.append(_groups(report.sorted_groups(group_by, sort), top))
+    elif ops:
+        parts += _breakdowns(report, sort, _SCREEN_ROWS)
+    else:
+        rows = _SCREEN_ROWS if top is None else top
+        parts.append(_findings(report, top or _SCREEN_FINDINGS))
+        parts += _breakdowns(report, sort, rows)
+        parts.append(_distinct(report, ordered(report.distinct, sort), rows))
+    if ops:
+        parts.append(_ops(ordered(report.selected, sort), top))
+    return sections(*parts)
+
+
+def _scope(report: Report) -> str:
+    """What was chosen, and how to choose another part."""
+    trace, scope, totals = report.trace, report.scope, report.totals
+    notes = [f"Scope: {scope.text}" + (", all cold start." if totals.cold else ".")]
+    if scope.pass_number:
+        if scope.stray_ops:
+            notes.append(f"In no pass, and left out: {count(scope.stray_ops, 'op')}.")
+        notes.append(
+            "If these repeats are layers, give --all."
+            if scope.may_be_layer
+            else "For others, give --pass N or --all."
+        )
+    elif scope.stop - scope.start < len(trace.ops):
+        notes.append("--all takes everything.")
+    elif len(trace.passes) > 1:
+        notes.append(f"It holds {len(trace.passes):,} passes; --pass N takes one.")
+    others = [region for region in trace.regions if region.opener != scope.opener]
+    if others:
+        times = Counter(region.name for region in others)
+        names = [f"{name} (x{n})" if n > 1 else name for name, n in times.items()]
+        pairs = [region for region in others if region.paired] or others
+        example = pairs[-1]
+        flags = f"--start-signpost {shlex.quote(example.opener.label)}"
+        if example.closer:
+            flags += f" --end-signpost {shlex.quote(example.closer.title)}"
+        notes.append(f"Regions: {listing(names, 8)}. Use --group-by region, or one as in {flags}")
+    return " ".join(notes)
+
+
+def _chosen(report: Report) -> list[str]:
+    trace, totals = report.trace, report.totals
+    files = listing([Path(source).name for source in trace.sources], 2)
+    if len(trace.sources) > 1:
+        files += ", as the hosts of one run (`tenspeed diff` compares runs)"
+    chips = count(trace.devices, f"{(trace.arch or 'unknown').capitalize()} chip")
+    cores = f" of {trace.chip.cores} cores" if trace.chip.cores else ""
+    lines = paragraph(_scope(report)) + paragraph(f"{files}: {chips}{cores}. {trace.chip.note}")
+    if report.filters:
+        time = int(report.selected["kernel_ns"].sum())
+        share = 100 * time / totals.kernel_ns if totals.kernel_ns else None
+        lines += paragraph(
+            f"The tables hold only {' and '.join(report.filters)}: "
+            f"{count(len(report.selected), 'op')}, {duration(time)}, "
+            f"{percent(share)} of kernel time."
+        )
+    return lines
+
+
+def _elapsed(report: Report) -> list[str]:
+    totals, elapsed = report.totals, report.elapsed
+    kernels = f"{count(totals.ops, 'op')} with {duration(totals.kernel_ns)} of kernel time"
+    if elapsed is None:
+        return [
+            heading(f"Elapsed time unknown: {kernels}"),
+            *_floor(report),
+            *_host_ops(report, ""),
+        ]
+    where = f" on chip {elapsed.chip}, the longest" if report.trace.devices > 1 else ""
+    lines = [heading(f"Elapsed {duration(elapsed.total_ns)}{where}: {kernels}")]
+    parts = {"kernels": elapsed.busy_ns, "gaps": elapsed.gaps_ns}
+    if totals.host_ops:
+        parts["host ops"] = elapsed.host_ns
+    for name, time in parts.items():
+        share = 100 * time / elapsed.total_ns if elapsed.total_ns else None
+        lines.append(f"  {name:<8} {duration(time):>9} {percent(share):>8}  {bar(share)}".rstrip())
+    if abs(totals.kernel_ns - elapsed.busy_ns) > 0.05 * totals.kernel_ns:
+        why = "overlap counts once" if report.trace.devices == 1 else "of that chip alone"
+        lines[1] += f" ({why})"
+    return lines + _host_ops(report, "  ") + _floor(report)
+
+
+def _floor(report: Report) -> list[str]:
+    totals = report.totals
+    if totals.floor_ns is None:
+        return []
+    share = percent(100 * totals.floor_ns / totals.floored_ns)
+    of = "the kernel time"
+    if totals.floored_ns < 0.995 * totals.kernel_ns:
+        of = f"the {duration(totals.floored_ns)} of kernel time that has one"
+    lines = [f"The hardware's floor is {duration(totals.floor_ns)}: {share} of {of}."]
+    if counters := report.counters:
+        # The means say most; every column is in the JSON, and in `tenspeed op`.
+        means = [title for title in counters if not re.search("(?i) (min|max|median) ", title)]
+        figures = [f"{title} {counters[title]:.3g}" for title in means or counters]
+        lines += paragraph(f"The profiler's counters, by time: {listing(figures, 4)}.")
+    return lines
+
+
+def _findings(report: Report, in_full: int) -> list[str]:
+    title = "What to fix first, by the time that it would save"
+    return finding_lines(report.findings, in_full, title) or ["No finding would save 1% or more."]
+
+
+def _host_ops(report: Report, indent: str) -> list[str]:
+    if report.host_ops.is_empty():
+        return []
+    kinds = report.host_ops.group_by("name").agg(col("host_ns").sum(), pl.len())
+    name, time, calls = kinds.sort("host_ns", "name", descending=True).row(0)
+    text = (
+        f"{count(len(report.host_ops), 'host op')} took {duration(kinds['host_ns'].sum())} in all; "
+        f"the costliest is {name} ({count(calls, 'call')}, {duration(time)})."
+    )
+    return paragraph(text, indent, hang="")
+
+
+def _breakdowns(report: Report, sort: str | None, top: int) -> list[list[str]]:
+    by_op = report.sorted_groups(["op"], sort)
+    return [_groups(report.group("category"), None), _groups(by_op, top)]
+
+
+def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:
+    shown, rest = groups[:top], groups[top or len(groups) :]
+    keys = [column for column in groups.columns if column in _TITLES]
+    lines = table(
+        *(
+            Column(_TITLES[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), True)
+            for key in keys
+        ),
+        numbers("Calls", shown["count"]),
+        numbers("Kernels", shown["kernel_ns"], duration),
+        numbers("Share", shown["percent"], percent),
+        numbers("Floor", shown["floor_percent"], percent),
+        numbers("Gaps", shown["gap_ns"], duration),
+        Column("", [bar(share).ljust(20) for share in shown["percent"]]),
+    )
+    return lines + _more(rest)
+
+
+def _more(rest: pl.DataFrame) -> list[str]:
+    return more(len(rest), rest["kernel_ns"].sum())
+
+
+def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
+    doubt = pl.when("shapes_doubtful").then(pl.lit(" (stale?)")).otherwise(pl.lit(""))
+    return [
+        numbers("ID", ops["id"], str),
+        Column(title, [short_name(name) for name in ops["name"].to_list()], left=True),
+        Column("Shape", ops.select(col("shape") + doubt).to_series().to_list(), left=True),
+    ]
+
+
+def _use(ops: pl.DataFrame) -> list[Column]:
+    return [
+        numbers("Cores", ops["cores"]),
+        numbers("Floor", ops["floor_percent"], percent),
+        numbers("FLOP", ops["flops_percent"], percent),
+        numbers("DRAM", ops["dram_percent"], percent),
+        numbers("Bound", ops["bound"], str),
+    ]
+
+
+def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
+    memory = col("memory").str.to_lowercase().str.replace_all("_sharded|_interleaved", "")
+    alike = (col("memory").n_unique() > 1).over("name", "shape")
+    told_apart = pl.concat_str(
+        "shape", pl.when(alike).then(memory), separator=" ", ignore_nulls=True
+    )
+    shown = distinct[:top].with_columns(told_apart)
+    lines = table(
+        *_identity(shown, "Distinct op"),
+        numbers("Calls", shown["count"]),
+        numbers("Kernels", shown["kernel_ns"], duration),
+        *_use(shown),
+    )
+    notes = [note for op in shown.iter_rows(named=True) for note in _caveats(op)][:_NOTES]
+    totals = report.totals
+    if totals.dram_percent is not None and not report.filters:
+        notes.append(
+            f"Matmuls and convolutions use {percent(totals.dram_percent)} of DRAM's peak "
+            f"({duration(totals.modelled_ns)} of {duration(totals.kernel_ns)})."
+        )
+    notes.append(
+        "Floor: the least possible time over the time taken. See `tenspeed op TRACE ID`, --ops."
+    )
+    return lines + [line for note in notes for line in paragraph(note)]
+
+
+def _caveats(op: dict[str, Any]) -> list[str]:
+    """Where the FLOP figure, which is of padded work on the cores used, flatters."""
+    flops, useful, chip = (op[f"{x}flops_percent"] for x in ("", "useful_", "chip_"))
+    notes = []
+    if flops and chip is not None and chip < flops / 2 and not op["dram_cores"]:
+        notes.append(
+            f"ID {op['id']} uses {op['cores']} of {op['available_cores']} cores: "
+            f"{percent(flops)} of their peak, {percent(chip)} of the chip's."
+        )
+    if flops and useful is not None and useful < flops / 2 and op["floor_limit"] != "DRAM":
+        notes.append(
+            f"ID {op['id']} is mostly padding: useful work is {percent(useful)} of peak, "
+            f"not {percent(flops)}."
+        )
+    return notes
+
+
+def _ops(ops: pl.DataFrame, top: int | None) -> list[str]:
+    shown = ops[:top]
+    lines = table(
+        *_identity(shown, "Op"),
+        numbers("Kernel", shown["kernel_ns"], duration),
+        numbers("Gap", shown["gap_ns"], duration),
+        *_use(shown),
+    )
+    return lines + _more(ops[len(shown) :])

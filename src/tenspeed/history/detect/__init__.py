@@ -1,0 +1,1 @@
+"""Finding steps and drift in noisy series. See docs/detection.md."""

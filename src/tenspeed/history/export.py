@@ -1,0 +1,81 @@
+"""The whole store as CSV or Parquet, or its sweeps as the nightly's files."""
+
+from collections.abc import Iterator
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from tenspeed import files
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.dashboard import folder_of
+from tenspeed.formats.sweep import PREFIX
+from tenspeed.history.formats.plain_csv import RUN_COLUMNS, SAMPLE_COLUMNS
+from tenspeed.history.store.database import open_database
+from tenspeed.history.store.runs import every_run
+from tenspeed.output.encode import csv_bytes
+from tenspeed.records import Run
+
+_SCHEMA = pl.Schema(
+    {c: pl.Float64() if c == "value" else pl.String() for c in (*RUN_COLUMNS, *SAMPLE_COLUMNS)}
+)
+
+
+def export(place: str, output: Path) -> tuple[int, int]:
+    """By the name's ending; a folder gets the nightly's files. How many runs, of how many."""
+    if output.suffix.lower() in (".json", ".xlsx") and not output.is_dir():
+        raise TenspeedError(f"{output}: name a .csv, a .parquet, or a folder for the JSON files.")
+    with open_database(place) as database:
+        runs = every_run(database)
+        if output.suffix.lower() not in (".csv", ".parquet"):
+            return _nightly(runs, output)
+        tables, total = [pl.DataFrame(schema=_SCHEMA)], 0
+        while batch := [*islice(runs, 100)]:
+            total += len(batch)
+            tables.append(
+                pl.DataFrame([row for run in batch for row in _rows(run)], _SCHEMA, orient="row")
+            )
+    table, buffer = pl.concat(tables), BytesIO()
+    if output.suffix.lower() == ".parquet":
+        table.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).write_parquet(buffer)
+    files.write(output, buffer.getvalue() or csv_bytes(table), inputs=[place])
+    return total, total
+
+
+def _rows(run: Run) -> Iterator[tuple[object, ...]]:
+    """One for each sample, or for a failure."""
+    time = run.time.isoformat(timespec="microseconds")
+    labels = (
+        run.origin,
+        run.testbed,
+        run.branch,
+        run.workload,
+        run.method,
+        time,
+        run.commit,
+        run.aside,
+    )
+    for one in run.measurements:
+        better = "higher" if one.higher_is_better else "lower"
+        samples: list[float | None] = [*one.samples]
+        for value in samples or [None]:
+            yield *labels, one.test, one.metric, one.unit, better, value, one.failure
+    if not run.measurements:
+        yield *labels, *[None] * len(SAMPLE_COLUMNS)
+
+
+def _nightly(runs: Iterator[Run], folder: Path) -> tuple[int, int]:
+    """Byte for byte as they came, in the dashboard's layout."""
+    written: set[Path] = set()
+    total = 0
+    for total, run in enumerate(runs, 1):  # noqa: B007
+        if run.original:
+            name = f"{run.time:%Y-%m-%d}_{PREFIX}{run.time:%Y%m%d_%H%M%S}"
+            path = folder / folder_of(run.testbed, run.branch) / f"{name}_final.json"
+            if path in written:
+                path = path.with_name(f"{name}_{run.origin}_final.json")
+            files.make_folder(path.parent)
+            files.write(path, run.original)
+            written.add(path)
+    return len(written), total

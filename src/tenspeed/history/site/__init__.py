@@ -1,0 +1,97 @@
+"""The history as a static dashboard: a page with the events, and a script of data for each track.
+
+Scripts, because a page on disk may load those and may not fetch. The page asks for one only when
+a view needs its samples, so years of runs add little to its opening.
+"""
+
+import base64
+import gzip
+import hashlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from tenspeed import files
+from tenspeed.history.detect.steps import Detection
+from tenspeed.history.model import History, Track
+from tenspeed.history.site.categories import NAMES, categories
+from tenspeed.output.page import page
+
+RECENT_DAYS = 30  # before the newest run
+
+_SCRIPTS = ("common", "data", "state", "events", "grid", "table", "export", "trend", "site")
+
+
+def write_site(folder: Path, history: History, repo: str | None) -> None:
+    site = site_files(history, repo)
+    files.make_folder(folder)
+    for name, content in site.items():
+        files.write(folder / name, content)
+    for path in folder.glob(f"track-{'[0-9a-f]' * 12}.js"):
+        if path.name not in site:
+            path.unlink()
+
+
+def site_files(history: History, repo: str | None) -> dict[str, bytes]:
+    """By name. The page is last, so that it is never written before the data that it names."""
+    site, tracks, used = {}, [], set[str]()
+    for track, detection in zip(history.tracks, history.detections, strict=True):
+        kinds = [categories(series.test, track.workload) for series in track.series]
+        used.update(*kinds)
+        name = f"track-{_digest(track.label.encode())}.js"
+        site[name] = (
+            f'document.currentScript.packed = "{_track(track, detection, kinds)}";\n'.encode()
+        )
+        tracks.append({"label": track.label, "file": f"{name}?{_digest(site[name])}"})
+
+    newest = max(((t.times[-1], t.commits[-1]) for t in history.tracks if t.times), default=None)
+    all_series = [series for track in history.tracks for series in track.series]
+    data = {
+        "repo": repo and repo.rstrip("/").removesuffix(".git"),
+        "tracks": tracks,
+        "events": history.events,
+        "newest": newest and newest[0],
+        "recent_days": RECENT_DAYS,
+        "categories": NAMES,
+        "many_metrics": len({series.metric for series in all_series}) > 1,
+    }
+    site["index.html"] = page(
+        "history/site/site.html",
+        scripts=[f"history/site/{name}.js" for name in _SCRIPTS],
+        styles=["output/page.css", "history/site/site.css"],
+        history=history,
+        newest=newest,
+        runs=sum(len(track.times) for track in history.tracks),
+        tests=len({series.test for series in all_series}),
+        categories=[name for name in NAMES if name in used],
+        data=_packed(data),
+    )
+    return site
+
+
+def _track(track: Track, detection: Detection, kinds: list[list[str]]) -> str:
+    about = {
+        "times": track.times,
+        "commits": track.commits,
+        "series": track.series,
+        "categories": kinds,
+        "noise": detection.noise,
+        "failures": [(*where, reason) for where, reason in track.failures.items()],
+        "depth": track.samples.shape[2],
+    }
+    # Seven digits are more than any measurement has.
+    arrays = (_base64(a.astype("<f4").tobytes()) for a in (track.samples, detection.levels))
+    return " ".join([_packed(about), *arrays])
+
+
+def _packed(data: object) -> str:
+    return _base64(msgspec.json.encode(data, enc_hook=lambda value: np.asarray(value).tolist()))
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, compresslevel=1, mtime=0)).decode()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

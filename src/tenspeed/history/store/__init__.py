@@ -1,0 +1,1 @@
+"""The database of runs, and its migrations. See docs/store.md."""

@@ -1,0 +1,1 @@
+"""The history in the terminal and as JSON."""

@@ -1,0 +1,141 @@
+"""The history's events and comparisons, in the terminal and as JSON."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from tenspeed.history.compare import Pair
+from tenspeed.history.model import Change, Event, History
+from tenspeed.output.encode import SCHEMA, json_bytes
+from tenspeed.output.terminal import Column, heading, headline, numbers, paragraph, sections, table
+from tenspeed.records import KERNEL_TIME, UNKNOWN
+from tenspeed.units import count, duration, listing, signed_percent
+
+RECENT = timedelta(days=30)  # before the newest run
+_SCREEN_EVENTS, _SCREEN_CHANGES, _SCREEN_PAIRS = 10, 3, 20
+_NS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
+
+
+def amount(value: float | None, unit: str) -> str:
+    if value is None or unit in _NS:
+        return duration(value and value * _NS[unit])
+    return f"{value:,.4g} {unit}".strip() if abs(value) < 1000 else f"{value:,.0f} {unit}".strip()
+
+
+def name_of(test: str, metric: str) -> str:
+    return test if metric in (KERNEL_TIME, "value") else f"{test}: {metric}"
+
+
+def commit_range(one: Event | Change) -> str:
+    if UNKNOWN in (one.commit, one.previous_commit):
+        return "commit unknown"
+    if one.commit == one.previous_commit:
+        return f"both runs at {one.commit[:8]}, so not the code's doing"
+    return f"{one.previous_commit[:8]}..{one.commit[:8]}"
+
+
+def changes_lines(
+    history: History, since: datetime | None, everything: bool, top: int | None
+) -> list[str]:
+    if not history.tracks:
+        return ["The history has no run in any series."]
+    newest = max(track.times[-1] for track in history.tracks)
+    start = since or (None if everything else newest - RECENT)
+    recent = [event for event in history.events if not start or event.time >= start]
+    chosen = [event for event in recent if everything or event.open]
+    shown = chosen[: top or _SCREEN_EVENTS]
+    title = count(len(chosen), "event" if everything else "open event")
+    if start:
+        title += f" since {start:%Y-%m-%d}"
+    runs = sum(len(track.times) for track in history.tracks)
+    testbeds = [*dict.fromkeys(track.testbed for track in history.tracks)]
+    about = f"{count(runs, 'run')} of {history.branch} up to {newest:%Y-%m-%d}, on "
+    about += f"{listing(testbeds, 6)}."
+    notes = [*history.warnings]
+    if hidden := len(chosen) - len(shown):
+        notes.insert(0, f"{hidden:,} more matter less; --top N shows them.")
+    if older := sum(event.open for event in history.events) - sum(e.open for e in recent):
+        notes.append(f"{count(older, 'older event')} still open; --since DATE goes further back.")
+    if not everything and (others := sum(not event.open for event in history.events)):
+        notes.append(f"--all adds the {others:,} that are faster, slight, fixed or settled.")
+    return sections(
+        [heading(title), *paragraph(about)], *map(event_lines, shown), paragraph(" ".join(notes))
+    )
+
+
+def event_lines(event: Event, most: int | None = _SCREEN_CHANGES) -> list[str]:
+    indent = " " * 10
+    first, *rest = paragraph(event.title, indent, hang="")
+    lines = [heading(f"{event.id}  {first.lstrip()}"), *rest]
+    lines += paragraph(facts_of(event) + (", fixed" if event.fixed else ""), indent, hang="")
+    if mark := event.mark:
+        words = filter(None, [f"Marked {mark.word} on {mark.time:%Y-%m-%d}", mark.note, mark.link])
+        lines += paragraph(": ".join(words), indent, hang="")
+    for change in event.changes[:most]:
+        lines += paragraph(change_line(change, event), indent + "  ")
+    return lines
+
+
+def facts_of(event: Event) -> str:
+    facts = [f"{event.time:%Y-%m-%d}", event.testbed]
+    if event.kind != "gap":
+        facts.append(commit_range(event))
+    if event.whole_testbed and event.changes:
+        facts.append("a shift of the whole testbed")
+    return ", ".join(facts)
+
+
+def change_line(change: Change, event: Event) -> str:
+    name = name_of(change.test, change.metric)
+    if change.track != event.testbed:
+        name += f" on {change.track}"
+    if change.percent is None:
+        return f"{name}: {change.reason}" if change.reason else name
+    way = "slower" if change.percent > 0 else "faster"
+    levels = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)}"
+    doubt = f", confidence {change.confidence:.2f}" if (change.confidence or 1) < 0.995 else ""
+    return f"{name}: {abs(change.percent):,.1f}% {way}, {levels}{doubt}"
+
+
+def changes_json(history: History, since: datetime | None) -> bytes:
+    events = [event for event in history.events if not since or event.time >= since]
+    steps = [(e, change) for e in events if e.kind == "step" for change in e.changes]
+    steps.sort(key=lambda one: (one[1].time, one[1].track, one[1].test, one[1].metric))
+    return json_bytes(
+        {
+            "schema": SCHEMA,
+            "branch": history.branch,
+            "changes": [vars(change) | {"event": event.id} for event, change in steps],
+            "events": events,
+            "warnings": history.warnings,
+        }
+    )
+
+
+def compare_lines(pairs: Sequence[Pair], names: tuple[str, str], top: int | None) -> list[str]:
+    moved = [pair for pair in pairs if pair.percent and pair.beyond_noise is not False]
+    slower = sum((pair.percent or 0) > 0 for pair in moved)
+    lone = [pair for pair in pairs if pair.percent is None]
+    first, second = (name if len(name) < 40 else name[:8] for name in names)
+    title = (
+        f"{second} against {first}: {slower:,} slower, {len(moved) - slower:,} faster, "
+        f"{len(pairs) - len(moved) - len(lone):,} within noise"
+    )
+    largest = sorted(moved, key=lambda pair: -abs(pair.percent or 0))[: top or _SCREEN_PAIRS]
+    shown = [pair for pair in moved if pair in largest]
+    lines = table(
+        Column("Test", [name_of(pair.test, pair.metric) for pair in shown], left=True),
+        Column("On", [pair.track for pair in shown], left=True),
+        Column(first, [amount(pair.before, pair.unit) for pair in shown]),
+        Column(second, [amount(pair.after, pair.unit) for pair in shown]),
+        numbers("Change", (pair.percent for pair in shown), signed_percent),
+    )
+    if rest := len(moved) - len(shown):
+        lines.append(f"and {rest:,} more; --top N shows them")
+    notes = []
+    if lone:
+        notes.append(f"On one side only: {listing([*dict.fromkeys(p.test for p in lone)], 5)}.")
+    if any(pair.beyond_noise is None for pair in moved):
+        notes.append(
+            "Where there are too few samples to know the noise, every difference is listed."
+        )
+    return sections(headline(title), lines if shown else [], paragraph(" ".join(notes)))

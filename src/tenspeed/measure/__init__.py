@@ -1,0 +1,1 @@
+"""Running things: processes, the profiler, git and Slurm."""

@@ -1,0 +1,125 @@
+"""Profiling one command, and keeping its traces."""
+
+import re
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+from tenspeed import files
+from tenspeed.errors import TenspeedError
+from tenspeed.measure.process import Tail
+from tenspeed.measure.profiler import Command, Launch, Profiler
+
+_UNCOLLECTED = re.compile("errors? during collection")
+_PYTEST_MISUSE = {
+    2: "it could not collect the tests",
+    4: "its arguments are wrong",
+    5: "it found no tests",
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    traces: list[Path]  # one for each repeat that ran whole
+    kernel_ns: list[int]  # of all the ops in each
+    failure: str | None  # why the next repeat did not
+
+
+def profile(
+    profiler: Profiler,
+    command: Command,
+    folder: Path,
+    *,
+    repeat: int = 1,
+    timeout_s: float | None = None,
+    echo: Callable[[bytes], object] = lambda _: None,
+) -> Profile:
+    """Each launch leaves `folder/STAMP/`, as the profiler does. `echo` gets what it prints."""
+    profiler.software.require(pytest=command.is_pytest)
+    files.make_folder(folder)
+    traces: list[Path] = []
+    totals: list[int] = []
+    for _ in range(repeat):
+        watch = _Watch(timeout_s, echo)
+        with profiler.launch(command, watch) as launch:
+            watch(launch)
+            kept = _new_folder(folder)
+            _move(launch.log, kept, copy=True)
+            log = f"The log is {kept / launch.log.name}."
+            if command.is_pytest and (why := _misuse(launch)):
+                raise TenspeedError(f"pytest ran nothing: {why}. Correct the command. {log}")
+            if failure := _failure(launch, timeout_s):
+                return Profile(traces, totals, f"{failure} {log}")
+            assert launch.trace and launch.csv
+            totals.append(int(launch.trace.ops["kernel_ns"].sum()))
+            written = launch.csv.rename(launch.csv.with_name(f"ops_perf_results_{kept.name}.csv"))
+            for path in written.parent.iterdir():
+                _move(path, kept)
+            traces.append(kept / written.name)
+    return Profile(traces, totals, None)
+
+
+class _Watch:
+    """Passes the log on, and stops a launch at its timeout."""
+
+    def __init__(self, timeout_s: float | None, echo: Callable[[bytes], object]) -> None:
+        self.timeout_s, self.echo = timeout_s, echo
+        self.launch: Launch | None = None
+
+    def __call__(self, launch: Launch) -> bool:
+        if launch is not self.launch:
+            self.launch, self.start, self.tail = launch, time.monotonic(), Tail(launch.log)
+        self.echo(self.tail.read())
+        return self.timeout_s is None or time.monotonic() - self.start < self.timeout_s
+
+
+def _misuse(launch: Launch) -> str | None:
+    """Why pytest ran nothing. It exits with 2 after any interruption, so there the log decides."""
+    if launch.workload_code == 2 and not launch.said(_UNCOLLECTED):
+        return None
+    return _PYTEST_MISUSE.get(launch.workload_code or 0)
+
+
+def _failure(launch: Launch, timeout_s: float | None) -> str | None:
+    if launch.code is None:
+        return f"The workload timed out after {timeout_s:g} s. The card may need a reset."
+    if launch.code == 4:
+        code = launch.workload_code
+        return f"The workload failed ({f'exit code {code}' if code else launch.cause})."
+    if launch.dropped:
+        return (
+            "The profiler still dropped markers. Give a larger --op-support-count, or call "
+            "ttnn.ReadDeviceProfiler(device) now and then."
+        )
+    if launch.code:
+        return f"The profiler failed with exit code {launch.code} ({launch.cause})."
+    if launch.trace is None:
+        return (
+            "The profiler recorded no device op. Check that the workload runs any, on a card, and "
+            "that a file of tests follows the word pytest."
+        )
+    return None
+
+
+def _new_folder(parent: Path) -> Path:
+    """Named for the time, or the next second that no other launch has taken."""
+    now = datetime.now()
+    for seconds in count():
+        folder = parent / f"{now + timedelta(seconds=seconds):%Y_%m_%d_%H_%M_%S}"
+        if files.make_folder(folder):
+            break
+    return folder
+
+
+def _move(path: Path, folder: Path, *, copy: bool = False) -> None:
+    """Across file systems a move is a copy, so the file gets its name only when it is whole."""
+    draft = folder / f".{path.name}.part"
+    try:
+        (shutil.copyfile if copy else shutil.move)(path, draft)
+        draft.replace(folder / path.name)
+    except OSError as error:
+        raise files.cannot_write(folder / path.name, error) from error

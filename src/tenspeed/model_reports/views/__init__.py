@@ -1,0 +1,1 @@
+"""Model reports in the terminal, as Markdown and as JSON."""

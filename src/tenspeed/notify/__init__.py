@@ -1,1 +1,0 @@
-"""Telling people: Slack, mail and GitHub Actions."""

@@ -1,0 +1,88 @@
+"""One message to a Slack incoming webhook. Its URL is a secret, and is in nothing that we say."""
+
+import html
+import logging
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from tenspeed.output.terminal import safe
+
+WEBHOOK = "SLACK_WEBHOOK_URL"
+MOST_CHARACTERS = 4000
+_LINE = 600
+_TRIES, _TIMEOUT_S, _LONGEST_WAIT_S = 3, 10, 60
+
+
+@dataclass(frozen=True)
+class Item:
+    sentence: str
+    figures: Sequence[str] = ()
+
+
+def message(
+    title: str, owners: Sequence[str], links: Mapping[str, str], items: Sequence[Item]
+) -> str:
+    """The title, owners and links come first, so that only details are ever cut."""
+    mentions = " ".join([*map(_mention, dict.fromkeys(owners))][:50])
+    linked = (f"<{quote(url, ':/?=%')}|{_escaped(label)}>" for label, url in links.items())
+    text = "\n".join(filter(None, [_escaped(title), mentions, " - ".join(linked)]))
+    for told, item in enumerate(items):
+        # Each gets an equal share of the room that is left, in whole lines.
+        room = MOST_CHARACTERS - len(text) - 30
+        block = f"\n• {_escaped(item.sentence)}"
+        if len(block) > room:
+            return f"{text}\nand {len(items) - told:,} more"
+        share, lines = room / min(len(items) - told, 5) - len(block) - 10, []
+        for line in map(_escaped, item.figures):
+            share -= len(line) + 1
+            if share > 0:
+                lines.append(line)
+        text += block + ("\n```" + "\n".join(lines) + "```" if lines else "")
+    return text
+
+
+def _escaped(text: str, most: int = _LINE) -> str:
+    escaped = html.escape(safe(text)[:most].replace("`", "'"), quote=False)
+    return escaped if len(escaped) <= most else re.sub(r"&\w*$", "", escaped[:most])
+
+
+def _mention(owner: str) -> str:
+    if re.fullmatch(r"[UWS][A-Z0-9]{2,30}", owner):
+        return f"<!subteam^{owner}>" if owner[0] == "S" else f"<@{owner}>"
+    return _escaped(owner, 30)
+
+
+def is_set_up() -> bool:
+    return bool(os.environ.get(WEBHOOK, "").strip())
+
+
+def post(text: str, variable: str = WEBHOOK) -> str | None:
+    """Why it was not delivered, if it was not."""
+    from slack_sdk.webhook import WebhookClient
+
+    silent = logging.Logger("slack", logging.CRITICAL)
+    url = os.environ[variable].strip()
+    client = WebhookClient(url, timeout=_TIMEOUT_S, logger=silent, retry_handlers=[])
+    for attempt in range(1, _TRIES + 1):
+        wait = attempt
+        try:
+            answer = client.send(text=text, unfurl_links=False)
+        except Exception as error:  # its text may quote the URL
+            why = f"it cannot be reached ({type(error).__name__})"
+        else:
+            if answer.status_code == 200:
+                return None
+            known = re.fullmatch("[a-z]+(?:_[a-z]+){1,4}", answer.body or "")
+            why = f"it answered {answer.status_code}" + (f" {known[0]}" if known else "")
+            if answer.status_code < 500 and answer.status_code != 429:
+                break
+            after = next((v for k, v in answer.headers.items() if k.lower() == "retry-after"), "")
+            wait = int(after) if str(after).isdecimal() else wait
+        if attempt == _TRIES or wait > _LONGEST_WAIT_S:
+            break
+        time.sleep(wait)
+    return f"Slack was not told: {why}. Check {variable}."

@@ -1,0 +1,1 @@
+"""Adding sweeps to the dashboard's git repository. See docs/publish.md."""

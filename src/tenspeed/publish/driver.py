@@ -1,0 +1,184 @@
+"""Sweep results into the dashboard's git repository, whoever else is pushing to it."""
+
+import json
+import os
+import random
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.dashboard import DAILY_TESTBED, folder_of
+from tenspeed.formats.sweep import parse_sweep, sweep_of
+from tenspeed.history.formats.as_runs import Given
+from tenspeed.history.importing import import_paths, runs_in
+from tenspeed.history.read import read_history
+from tenspeed.history.site import write_site
+from tenspeed.history.store.database import open_database
+from tenspeed.measure.git import GitError, ask, git, without_login
+from tenspeed.publish.tree import DAILY, Entry, Tree
+from tenspeed.records import MAIN, UNKNOWN
+from tenspeed.units import count, listing
+
+SITE = "tenspeed"  # its folder in the repository
+_ELSEWHERE = re.compile("large|p1[05]0|n300", re.IGNORECASE)  # than the older route's testbed
+_TRIES = 50  # one is lost only to a push that landed
+_TOKEN = '!f() { echo username=x-access-token; echo "password=$TENSPEED_GIT_TOKEN"; }; f'
+
+
+@dataclass
+class Published:
+    branch: str = ""
+    commit: str | None = None  # none if all was there already, or the push was refused
+    files: list[dict[str, object]] = field(default_factory=list)  # `path`, and `latest`
+    warnings: list[str] = field(default_factory=list)
+    failure: str | None = None
+
+    @property
+    def lines(self) -> list[str]:
+        if not self.commit:
+            return [] if self.failure else [f"{self.branch} has all of it already."]
+        listed = (
+            f"  {one['path']}{' (the latest)' if one['latest'] else ''}" for one in self.files
+        )
+        return [f"Pushed {self.commit[:8]} to {self.branch}:", *listed]
+
+
+@dataclass(frozen=True)
+class _Upload:
+    folder: Path
+    entry: Entry
+    content: bytes
+    warning: str | None
+
+
+def publish(
+    paths: Sequence[Path],
+    repo: str,
+    given: Given,
+    *,
+    to_branch: str | None = None,
+    finish: Callable[[Path], None] = lambda _: None,
+) -> Published:
+    """Each try starts from a new clone, which `finish` may add to, so nothing is ever merged."""
+    if to_branch and not _is_branch(to_branch):
+        raise TenspeedError(f"{to_branch!r} is no name for a branch. Try results/new.")
+    if given.testbed and not re.fullmatch("[^/]+/[^/]+", given.testbed):
+        raise TenspeedError(f"--testbed {given.testbed}: give BOARD/SHAPE, such as n150/small.")
+    uploads = sorted((_upload(path, given) for path in paths), key=lambda one: one.entry.time)
+    for _ in range(_TRIES):
+        with TemporaryDirectory(prefix="tenspeed-") as scratch:
+            clone = Path(scratch, "clone")
+            branch, tip = _clone(repo, clone, to_branch)
+            done = _add(clone, uploads)
+            done.branch = branch
+            finish(clone)
+            try:
+                if commit := _commit(clone, uploads):
+                    git("push", "--quiet", "origin", f"HEAD:refs/heads/{branch}", cwd=clone)
+                done.commit = commit
+                return done
+            except GitError as error:
+                done.failure = (
+                    f"{without_login(repo)}: the push to {branch} was refused ({error}). Check "
+                    "your rights, or give --to-branch for a pull request."
+                )
+            time.sleep(random.uniform(0.2, 1))
+            if _tip(clone, branch) in (tip, None):
+                break
+    return done
+
+
+def _is_branch(name: str) -> bool:
+    return ask("check-ref-format", "--branch", name) == name and not name.startswith("refs/")
+
+
+def add_site(clone: Path, db: str | None, commits: str | None) -> None:
+    """Of all the results in the repository; with `db`, also of what that holds, and its marks."""
+    if db:
+        with open_database(db):
+            pass  # a misspelt one is an error, and not a new store
+    db = db or str(clone.with_name("history.db"))
+    import_paths([clone / "data"], db, Given())
+    write_site(clone / SITE, read_history(db), commits)
+
+
+def _upload(path: Path, given: Given) -> _Upload:
+    run = next(iter(runs_in(path, given, lambda _: None)), None)
+    if not (run and run.original):
+        raise TenspeedError(f"{path}: it is no sweep result. Give the JSON that `sweep` wrote.")
+    document = json.loads(run.original)
+    sweep = parse_sweep(path, document)
+    # The dashboard's scripts read neither a byte-order mark nor UTF-16.
+    plain = json.detect_encoding(run.original) == "utf-8"
+    content = run.original if plain else json.dumps(document, indent=2).encode()
+    about = sweep.metadata if sweep.results else sweep_of(sweep.metadata, [], []).metadata
+    unknown = run.testbed == UNKNOWN
+    if unknown and (about.shape or _ELSEWHERE.search(path.name)):
+        raise TenspeedError(f"{path}: it does not say which testbed it is of. Give --testbed.")
+    testbed = DAILY_TESTBED if unknown else run.testbed
+    older_route = unknown or (path.absolute().parent.name == DAILY.name and not given.testbed)
+    daily = older_route and (testbed, run.branch) == (DAILY_TESTBED, MAIN)
+    warning = f"{path.name} names no testbed, so it goes in as {DAILY_TESTBED}'s. See --testbed."
+    folder = DAILY if daily else folder_of(testbed, run.branch)
+    return _Upload(folder, Entry(path.name, about), content, warning if unknown else None)
+
+
+def _clone(repo: str, clone: Path, to_branch: str | None) -> tuple[str, str | None]:
+    """The branch to push, and what the remote said of it."""
+    settings = ["core.symlinks=false", "core.autocrlf=false"]  # so that a file is just its bytes
+    if os.environ.get("TENSPEED_GIT_TOKEN"):
+        settings += ["credential.helper=", f"credential.helper={_TOKEN}"]
+    flags = ["--quiet", "--depth=1", "--origin=origin", *(f"--config={one}" for one in settings)]
+    try:
+        git("-c", f"init.defaultBranch={MAIN}", "clone", *flags, "--", repo, clone)
+        branch = to_branch or git("symbolic-ref", "--short", "HEAD", cwd=clone)
+        if not to_branch and not ask("rev-parse", "--verify", "HEAD", cwd=clone):
+            branch = MAIN if _tip(clone, MAIN) else branch  # its HEAD names a branch that it lacks
+        if tip := _tip(clone, branch):
+            git("fetch", "--quiet", "--depth=1", "origin", f"refs/heads/{branch}", cwd=clone)
+            git("checkout", "--quiet", "--detach", "FETCH_HEAD", cwd=clone)
+    except GitError as error:
+        raise TenspeedError(
+            f"{without_login(repo)}: it cannot be cloned ({error}). Check the address, and git's "
+            "login or TENSPEED_GIT_TOKEN."
+        ) from None
+    return branch, tip
+
+
+def _tip(clone: Path, branch: str) -> str | None:
+    """Empty if there is no such branch, and None if the remote does not answer."""
+    return ask("ls-remote", "origin", f"refs/heads/{branch}", cwd=clone)
+
+
+def _add(clone: Path, uploads: list[_Upload]) -> Published:
+    tree, done = Tree(clone / "data"), Published()
+    newest: dict[Path, dict[str, object]] = {}
+    for one in uploads:
+        path, why = tree.add(one.folder, one.entry, one.content)
+        done.files.append({"path": f"data/{path}", "latest": not why})
+        if why:
+            done.warnings.append(f"{one.entry.name} is not made the latest: {why}.")
+        else:
+            newest.get(one.folder, {})["latest"] = False
+            newest[one.folder] = done.files[-1]
+        done.warnings += filter(None, [one.warning])
+    tree.write_indexes()
+    if broken := [*map(str, tree.broken)]:
+        done.warnings.append(f"The indexes leave out what is no sweep: {listing(broken, 3)}.")
+    return done
+
+
+def _commit(clone: Path, uploads: list[_Upload]) -> str | None:
+    git("add", "--all", "--force", cwd=clone)
+    if not git("status", "--porcelain", cwd=clone):
+        return None
+    nobody = ask("var", "GIT_AUTHOR_IDENT", cwd=clone) is None
+    who = ["-c", "user.name=tenspeed", "-c", "user.email=tenspeed@localhost"] if nobody else []
+    folders = listing(sorted({str(one.folder) for one in uploads}), 4)
+    message = f"--message=Add {count(len(uploads), 'sweep')} to {folders}"
+    git(*who, "commit", "--quiet", message, cwd=clone)
+    return git("rev-parse", "HEAD", cwd=clone)

@@ -1,1 +1,0 @@
-"""Processes, the profiler, and batches of tests under it."""

@@ -1,0 +1,1 @@
+"""Running the jobs of tt-metal's test registry. See docs/suites.md."""

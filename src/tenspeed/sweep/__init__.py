@@ -1,0 +1,1 @@
+"""Timing many tests, on several cards or in shards. See docs/sweep.md."""

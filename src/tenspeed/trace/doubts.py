@@ -1,0 +1,150 @@
+"""Warnings about the ops in scope: what is missing from the totals, and what they hide."""
+
+import polars as pl
+from polars import col
+
+from tenspeed.ops.names import short_name
+from tenspeed.trace.model import Trace
+from tenspeed.units import count, duration, listing, numbered, percent
+
+_UNEVEN = 1.5  # the slowest chip over the fastest; chips that do equal work differ by a few %
+_OUTLASTS = 2  # a kernel over its firmware, which in a sound row is under 1
+_WORTH_SAYING = 0.02  # of the kernel time in scope
+
+
+def about(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """`ops` is one stretch of the trace's device ops."""
+    return [*about_times(trace, ops), *_stragglers(trace, ops)]
+
+
+def about_times(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """Only what puts the figures themselves in doubt."""
+    checks = (_untimed, _outlasting, _short_passes, _missing_chips)
+    return [*trace.warnings, *(warning for check in checks for warning in check(trace, ops))]
+
+
+def about_floors(ops: pl.DataFrame) -> list[str]:
+    """`ops` is the device ops in scope, with their floors."""
+    warnings = []
+    stale = ops.select("id", "name", "shapes_doubtful").filter("shapes_doubtful")
+    if len(stale):
+        names = [short_name(name) for name in stale["name"].unique(maintain_order=True)]
+        warnings.append(
+            f"Stale shapes: {count(len(stale), 'op')} ({listing(names, 2)}; first id "
+            f"{stale['id'][0]}) seem to show an earlier call's shapes, so no finding rests on "
+            "them. Profile with --no-op-info-cache."
+        )
+    unknown = (
+        ops.select("name", "kernel_ns", "floor_unknown")
+        .drop_nulls("floor_unknown")
+        .group_by("floor_unknown")
+        .agg(col("name").unique(maintain_order=True), col("kernel_ns").sum())
+        .sort("kernel_ns", "floor_unknown", descending=True)
+    )
+    total = int(ops["kernel_ns"].sum())
+    for why, all_names, time in unknown.head(2).iter_rows():
+        if time > _WORTH_SAYING * total:
+            which = listing([short_name(name) for name in all_names], 2)
+            warnings.append(
+                f"No floor for {percent(100 * time / total)} of the time ({which}): {why}."
+            )
+    return warnings
+
+
+def _untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    rows = trace.rows.select("id", "position", "kind", "kernel_ns", "corrupt").filter(
+        col("kind") == "device", col("position").is_between(ops["position"][0], ops["position"][-1])
+    )
+    if not rows["kernel_ns"].null_count():
+        return []
+    lost = rows.filter(col("kernel_ns").is_null())
+    blank, corrupt = lost.filter(~col("corrupt"))["id"], lost.filter("corrupt")["id"]
+    causes = []
+    if len(blank):
+        causes.append(
+            f"Blank duration in {numbered('row', blank)}: most likely the profiler's buffer "
+            "filled and markers were dropped. Profile again with a larger --op-support-count."
+        )
+    if len(corrupt):
+        causes.append(
+            f"Impossible duration in {numbered('row', corrupt)}: most likely a stale start "
+            "cycle, a fault of the profiler. Profile again."
+        )
+    missing = ops["kernel_ns"].null_count()
+    lead = (
+        f"{missing:,} of {count(len(ops), 'op')} ({percent(100 * missing / len(ops))}) went "
+        "untimed and are not in the totals."
+        if missing
+        else f"{len(lost):,} of {count(len(rows), 'row')} ({percent(100 * len(lost) / len(rows))}) "
+        "went untimed; the other chips' times stand for those ops."
+    )
+    return [" ".join([lead, *causes])]
+
+
+def _outlasting(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    odd = ops.filter(col("kernel_ns") > _OUTLASTS * col("firmware_ns"))["id"]
+    if odd.is_empty():
+        return []
+    return [
+        f"The kernel lasts far longer than the firmware around it in {numbered('row', odd)}, which "
+        "cannot be. It is counted as written: check whether the file was edited or damaged."
+    ]
+
+
+def _short_passes(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """A replay that lost rows is just shorter; nothing in the file says so."""
+    short = [n for n, one in enumerate(trace.passes, 1) if one.certain and not one.whole]
+    if not short or len(trace.passes) < 2:
+        return []
+    return [
+        f"Of {len(trace.passes):,} passes, {numbered('number', short)} did not run whole or lost "
+        "rows. If the run was not stopped early, raise the profiler's --op-support-count."
+    ]
+
+
+def _missing_chips(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """An op may well run on some chips only, so this wants a further sign of loss."""
+    most = trace.ops["chips"].max()
+    if ops["chips"].min() == most:
+        return []
+    usual = trace.ops.select(col("chips").max().over("signature")).to_series()
+    few = col("chips") < most
+    to_the_end = col("chips").cum_max(reverse=True) < most
+    costly = col("kernel_ns").filter(few).sum() > _WORTH_SAYING * col("kernel_ns").sum()
+    fewer_than_elsewhere = col("chips") < usual.gather(ops["position"])
+    short = ops.filter(fewer_than_elsewhere | to_the_end | (few & costly))["id"]
+    if short.is_empty():
+        return []
+    return [
+        f"{count(len(short), 'op')} ({numbered('id', short)}) ran on fewer chips than the "
+        f"{most!s} that others do. If rows were lost, the total may be too low: raise the "
+        "profiler's --op-support-count."
+    ]
+
+
+def _stragglers(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    uneven = ops.filter(~col("collective"), col("chip_max_ns") > _UNEVEN * col("chip_min_ns"))
+    if uneven.is_empty():
+        return []
+    worst = (
+        uneven.group_by("signature")
+        .agg(
+            col("id", "name", "position").first(),
+            excess=(col("chip_max_ns") - col("chip_mean_ns")).sum(),
+        )
+        .filter(col("excess") > _WORTH_SAYING * int(ops["kernel_ns"].sum()))
+        .sort("excess", "id", descending=True)
+    )
+    warnings = []
+    for op in worst.head(2).iter_rows(named=True):
+        chips = trace.rows.filter(position=op["position"]).drop_nulls("kernel_ns")
+        is_slow = col("kernel_ns") > (col("kernel_ns").min() + col("kernel_ns").max()) / 2
+        slow, fast = chips.filter(is_slow), chips.filter(~is_slow)
+        high, low = (side.select(col("kernel_ns").mean()).item() for side in (slow, fast))
+        warnings.append(
+            f"Chip imbalance: {op['name']} takes {duration(high)} on "
+            f"{numbered('chip', slow['chip'])} and {duration(low)} on "
+            f"{numbered('chip', fast['chip'])} ({high / max(low, 1):.1f}x). The others wait for "
+            f"the slowest; see `tenspeed op TRACE {op['id']}`."
+        )
+    return warnings
