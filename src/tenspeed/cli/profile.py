@@ -43,6 +43,7 @@ def profile(
     tenspeed profile --repeat 3 -o runs/main -- demo.py --layers 2
     """
     from tenspeed.explain.report import report
+    from tenspeed.explain.views.report import report_lines
     from tenspeed.hardware import board_named, boards_with
     from tenspeed.measure.profile import profile as measure
     from tenspeed.measure.profiler import command_of
@@ -77,6 +78,6 @@ def profile(
         terminal.answer(profile_json(result), [])
     elif not result.failure:
         last = report(last_trace())
-        terminal.answer(profile_lines(result, last), last.warnings)
+        terminal.answer(profile_lines(result, report_lines(last)), last.warnings)
     if result.failure:
         sys.exit(1)

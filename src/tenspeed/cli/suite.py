@@ -96,6 +96,7 @@ def run(
     from tenspeed.output import terminal
     from tenspeed.suite.driver import Host, Suite
     from tenspeed.suite.notify import announce_suite
+    from tenspeed.suite.recording import record
     from tenspeed.suite.registry import read_registry, read_skus, select
     from tenspeed.suite.view import suite_json, suite_lines
     from tenspeed.sweep.selection import parse_shard
@@ -119,7 +120,7 @@ def run(
             if array
             else jobs.run(host, lambda lines: terminal.note(*lines))
         )
-    result.warnings.extend(recorder.suite(result) if recorder and result.finished else [])
+    result.warnings.extend(record(recorder, result) if recorder and result.finished else [])
     try:
         terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)
     finally:

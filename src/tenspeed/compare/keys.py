@@ -26,12 +26,8 @@ def parts_of(stack: Stack, length: int) -> list[Part]:
         return [Part(MODEL, 0, length, MODEL)]
     ranked = enumerate(Counter(stack.kinds[1:]).most_common(), 1)
     mids = {kind: f"{MID}-{rank}" if rank > 1 else MID for rank, (kind, _) in ranked}
-    groups = [FIRST, *(mids[kind] for kind in stack.kinds[1:])]
-    parts = [
-        Part(HEAD, 0, stack.edges[0], "head"),
-        *(Part(groups[n], *span, f"layer {n + 1}") for n, span in enumerate(stack.spans)),
-        Part(TAIL, stack.edges[-1], length, "tail"),
-    ]
+    groups = [HEAD, FIRST, *(mids[kind] for kind in stack.kinds[1:]), TAIL]
+    parts = (Part(group, *at) for group, at in zip(groups, stack.sections(length), strict=True))
     return [part for part in parts if part.start < part.stop]
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
-from tenspeed.compare.keys import Part, parts_of
 from tenspeed.cost.rates import known_sum, time_weighted
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.layers import find_layers
@@ -45,7 +44,7 @@ def key_column(key: str) -> str:
 def with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     """With `layer`: head, layer 1 and on, or tail, in each pass. Null where there are none."""
     device = trace.ops.select("position", "kind", "signature", "name", "name_key")
-    found: dict[str, list[Part]] = {}
+    found: dict[str, list[tuple[int, int, str]]] = {}
     positions, titles = [], []
     first, last = ops["position"][0], ops["position"][-1]
     for one in trace.passes:
@@ -54,10 +53,10 @@ def with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
             text = as_text(inside["signature"])
             if text not in found:
                 stack = find_layers(inside)
-                found[text] = parts_of(stack, len(inside)) if stack else []
+                found[text] = stack.sections(len(inside)) if stack else []
             if parts := found[text]:
                 positions += inside["position"].to_list()
-                titles += [part.title for part in parts for _ in range(part.start, part.stop)]
+                titles += [title for start, stop, title in parts for _ in range(start, stop)]
     layer = col("position").replace_strict(positions, titles, default=None, return_dtype=pl.String)
     return ops.with_columns(layer=layer)
 

@@ -1,4 +1,4 @@
-"""What `sweep`, `check` and `suite run` put straight into the store."""
+"""Putting a fresh result straight into the store, as `--db` asks."""
 
 import math
 from dataclasses import dataclass
@@ -12,8 +12,7 @@ from tenspeed.history.importing import runs_in
 from tenspeed.history.store import runs as store
 from tenspeed.history.store.database import open_database
 from tenspeed.measure.git import current_branch, head_commit
-from tenspeed.records import UNKNOWN, Measurement, Run, digest
-from tenspeed.suite.result import SuiteResult
+from tenspeed.records import UNKNOWN, Run
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,8 @@ class Recorder:
 
     def sweep(self, path: Path) -> list[str]:
         notes: list[str] = []
-        runs = runs_in(path, self._given(UNKNOWN, commit=None), notes.append)
-        return [f"For the history, {note}." for note in dict.fromkeys(notes)] + self._add(runs)
+        runs = runs_in(path, self.given(UNKNOWN, commit=None), notes.append)
+        return [f"For the history, {note}." for note in dict.fromkeys(notes)] + self.add(runs)
 
     def check(self, result: Check) -> list[str]:
         """Under the targets' keys, so that a series goes on when an op is inserted before it."""
@@ -44,50 +43,15 @@ class Recorder:
         sample = result.sample
         board = sample.chip.board.name if sample.chip.board else UNKNOWN
         testbed = f"{board}x{sample.devices}" if sample.devices > 1 else board
-        given = self._given(testbed, head_commit())
+        given = self.given(testbed, head_commit())
         workload = Path(result.targets.name).stem
-        return self._add([as_runs.of_gate(groups, workload, datetime.now(timezone.utc), given)])
+        return self.add([as_runs.of_gate(groups, workload, datetime.now(timezone.utc), given)])
 
-    def suite(self, result: SuiteResult) -> list[str]:
-        """How long each job took, and the results among the reports that it left."""
-        jobs = [job for job in result.jobs if job.status != "skipped"]
-        if not jobs:
-            return []
-        given, now = self._given(jobs[0].sku, result.commit), datetime.now(timezone.utc)
-        runs = [
-            Run(
-                testbed=given.testbed_of(None),
-                branch=given.branch_of(None),
-                workload=Path(result.suite).stem,
-                method="suite",
-                time=now,
-                commit=given.commit_of(None),
-                origin=digest(job.name, job.duration_ns, result.commit),  # a rerun keeps some
-                measurements=[
-                    Measurement(
-                        job.name,
-                        [] if job.reason else [job.duration_ns or 0],
-                        "wall_time",
-                        failure=job.reason,
-                    )
-                ],
-            )
-            for job in jobs
-        ]
-        warnings = []
-        reports = (Path(name) for job in jobs for name in job.reports)
-        for path in (path for path in reports if path.suffix.lower() in (".csv", ".json")):
-            try:
-                runs += runs_in(path, given, lambda _: None)
-            except TenspeedError as error:
-                warnings.append(f"Not recorded: {error}")
-        return warnings + self._add(runs)
-
-    def _given(self, testbed: str, commit: str | None) -> as_runs.Given:
+    def given(self, testbed: str, commit: str | None) -> as_runs.Given:
         branch = self.branch or current_branch()
         return as_runs.Given(self.testbed, branch, commit, assumed_testbed=testbed)
 
-    def _add(self, runs: list[Run]) -> list[str]:
+    def add(self, runs: list[Run]) -> list[str]:
         try:
             with open_database(self.place, create=True) as database:
                 store.add(database, runs)

@@ -1,7 +1,5 @@
 """What `tenspeed profile` and `tenspeed doctor` show."""
 
-from tenspeed.explain.report import Report
-from tenspeed.explain.views.report import report_lines
 from tenspeed.measure.machine import Need
 from tenspeed.measure.profile import Profile
 from tenspeed.output.encode import SCHEMA, json_bytes
@@ -9,12 +7,13 @@ from tenspeed.output.terminal import headline, paragraph, safe, sections
 from tenspeed.units import listing
 
 
-def profile_lines(result: Profile, last: Report) -> list[str]:
+def profile_lines(result: Profile, report: list[str]) -> list[str]:
+    """`report` is the lines of the last trace's report."""
     totals = []
     for path, total in zip(result.traces, result.kernel_ns, strict=True):
         # As ttperf prints them, for the scripts that look for these lines.
         totals += [safe(f"CSV Path: {path}"), f"DEVICE KERNEL DURATION [ns] total: {total:.2f} ns"]
-    return sections(report_lines(last, group_by=(), ops=False, sort=None, top=None), totals)
+    return sections(report, totals)
 
 
 def profile_json(result: Profile) -> bytes:

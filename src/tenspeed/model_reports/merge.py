@@ -23,16 +23,15 @@ from tenspeed.formats.sweep import PREFIX
 from tenspeed.measure.git import head_commit
 from tenspeed.model_reports.benchmark_records import head_branch, save_records
 from tenspeed.model_reports.summary import Merge, merge_of
-from tenspeed.model_reports.views.merge import failure_sentences
 from tenspeed.units import listing
 
 _TITLES = {END_TO_END: "Models_Perf", DEVICE: "Models_Device_Perf"}
 
 
-def failures_in(paths: Sequence[Path]) -> list[str]:
-    """A sentence for each value that is outside its thresholds, or unusable."""
+def judge_reports(paths: Sequence[Path]) -> Merge:
+    """Each row against its thresholds. Nothing is written."""
     reports, damaged = _read(paths)
-    return failure_sentences(replace(merge_of(reports), damaged=damaged))
+    return replace(merge_of(reports), damaged=damaged)
 
 
 def merge_reports(

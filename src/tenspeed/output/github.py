@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TextIO
 
 from tenspeed.output.terminal import safe, warn
-from tenspeed.suite.job import FIGURES
 
+# A suite sets this variable for each job. A tenspeed inside the job notes its failures there.
+FAILURES_FILE = "TENSPEED_FAILURES"
 SUMMARY_BYTES = 2**20  # for a step; GitHub drops a longer one whole
 OUTPUT_BYTES = 500_000  # a job has 1 MB, counted in UTF-16
 MATRIX_JOBS = 256
@@ -25,13 +26,13 @@ def tell(
     quiet_stdout: bool = False,
 ) -> None:
     """Does nothing outside Actions, but to note `failures` for a suite that runs us as a job."""
-    _append(FIGURES, "".join(f"{safe(failure)}\n" for failure in failures).encode())
+    _append(FAILURES_FILE, "".join(f"{safe(failure)}\n" for failure in failures).encode())
     if summary:
         _summarise(summary)
     for name, value in outputs.items():
         _output(name, value)
     # Within a suite's job, the suite annotates.
-    if os.environ.get("GITHUB_ACTIONS") == "true" and FIGURES not in os.environ:
+    if os.environ.get("GITHUB_ACTIONS") == "true" and FAILURES_FILE not in os.environ:
         _annotate(title, failures, sys.stderr if quiet_stdout else sys.stdout)
 
 

@@ -17,7 +17,8 @@ from tenspeed.formats.model_reports import is_model_report
 from tenspeed.measure.git import head_commit
 from tenspeed.measure.machine import reset_card
 from tenspeed.measure.slurm import Array
-from tenspeed.model_reports.merge import failures_in
+from tenspeed.model_reports.merge import judge_reports
+from tenspeed.model_reports.views.merge import failure_sentences
 from tenspeed.output.encode import SCHEMA
 from tenspeed.records import digest
 from tenspeed.suite import host
@@ -209,7 +210,7 @@ def _result(job: Job, status: Status, reason: str | None) -> JobResult:
 def _judged(job: Job, ending: Ending) -> JobResult:
     try:
         models = [*filter(is_model_report, ending.reports)]
-        outside = failures_in(models) if models else []
+        outside = failure_sentences(judge_reports(models)) if models else []
     except TenspeedError as error:
         outside = [str(error)]
     status: Status = "timeout" if ending.code is None else "failed"

@@ -15,9 +15,9 @@ from typing import IO
 
 from tenspeed import files
 from tenspeed.measure import process
+from tenspeed.output.github import FAILURES_FILE
 from tenspeed.suite.registry import Job
 
-FIGURES = "TENSPEED_FAILURES"  # names a file, where a tenspeed inside the job notes what failed
 _MODEL_REPORTS = "perf_*_????_??_??.csv", "device_perf_*_????_??_??.csv"
 _LAST_LINES = 5
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
@@ -48,7 +48,7 @@ def run_job(job: Job, log: Path, echo: Callable[[list[str]], None]) -> Ending:
 
     argv = [shutil.which("bash") or "/bin/bash", "-eo", "pipefail", "-c", job.cmd]
     with _kept(log) as tail, _noting() as (name, noted):
-        code = process.run(argv, _environment(job) | {FIGURES: name}, log, go_on)
+        code = process.run(argv, _environment(job) | {FAILURES_FILE: name}, log, go_on)
         go_on(ended=True)
         figures = noted.read().decode(errors="replace").splitlines()
     fresh = {

@@ -7,10 +7,21 @@ from itertools import count
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import polars as pl
+
 from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.sweep import PREFIX, Sweep
-from tenspeed.sweep.view import sweep_csv
+from tenspeed.output.encode import csv_bytes
+
+_CSV_COLUMNS = {
+    "test_name": pl.String,
+    "operation_name": pl.String,
+    **dict.fromkeys(("average_duration_ns", "std_deviation_ns"), pl.Float64),
+    **dict.fromkeys(("min_duration_ns", "max_duration_ns"), pl.Float64),
+    "successful_runs": pl.Int64,
+    "timestamp": pl.String,
+}
 
 _NAME = re.compile(rf"{PREFIX}(\d{{8}}_\d{{6}})_(?:final|partial(?:_\d+)?)\.json")
 
@@ -29,7 +40,7 @@ class ResultFiles:
         return self.folder / f"{PREFIX}{self.stamp}_final.json"
 
     def finish(self, sweep: Sweep) -> None:
-        files.write(self.final.with_suffix(".csv"), sweep_csv(sweep))
+        files.write(self.final.with_suffix(".csv"), _csv(sweep))
         files.write(self.final, sweep.as_json())
         self.partial.unlink(missing_ok=True)
 
@@ -77,3 +88,8 @@ def zone_of(name: str) -> tzinfo:
         raise TenspeedError(
             f"{name!r} is no time zone. Give one such as UTC, Asia/Kolkata or +05:30."
         ) from error
+
+
+def _csv(sweep: Sweep) -> bytes:
+    rows = [[getattr(result, column) for column in _CSV_COLUMNS] for result in sweep.results]
+    return csv_bytes(pl.DataFrame(rows, _CSV_COLUMNS, orient="row"))

@@ -2,28 +2,13 @@
 
 from pathlib import Path
 
-import polars as pl
-
 from tenspeed.formats.sweep import Sweep
 from tenspeed.output import markdown
-from tenspeed.output.encode import SCHEMA, csv_bytes, json_bytes
+from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, heading, numbers, paragraph, safe, sections, table
 from tenspeed.units import count, duration, listing, numbered, percent
 
-_CSV_COLUMNS = {
-    "test_name": pl.String,
-    "operation_name": pl.String,
-    **dict.fromkeys(("average_duration_ns", "std_deviation_ns"), pl.Float64),
-    **dict.fromkeys(("min_duration_ns", "max_duration_ns"), pl.Float64),
-    "successful_runs": pl.Int64,
-    "timestamp": pl.String,
-}
 _SCREEN_ROWS = 10
-
-
-def sweep_csv(sweep: Sweep) -> bytes:
-    rows = [[getattr(result, column) for column in _CSV_COLUMNS] for result in sweep.results]
-    return csv_bytes(pl.DataFrame(rows, _CSV_COLUMNS, orient="row"))
 
 
 def headline(sweep: Sweep) -> str:

@@ -47,6 +47,11 @@ class Stack:
     def spans(self) -> list[tuple[int, int]]:
         return list(pairwise(self.edges))
 
+    def sections(self, length: int) -> list[tuple[int, int, str]]:
+        """The start, stop and title of the head, of each layer and of the tail."""
+        layers = [(*span, f"layer {n}") for n, span in enumerate(self.spans, 1)]
+        return [(0, self.edges[0], "head"), *layers, (self.edges[-1], length, "tail")]
+
     def moved(self, by: int) -> "Stack":
         return Stack(tuple(edge + by for edge in self.edges), self.kinds)
 

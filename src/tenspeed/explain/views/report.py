@@ -24,7 +24,12 @@ _TITLES = {column: key.capitalize() for key, column in KEYS.items()} | {"loc": "
 
 
 def report_lines(
-    report: Report, *, group_by: Sequence[str], ops: bool, sort: str | None, top: int | None
+    report: Report,
+    *,
+    group_by: Sequence[str] = (),
+    ops: bool = False,
+    sort: str | None = None,
+    top: int | None = None,
 ) -> list[str]:
     parts = [_chosen(report), _elapsed(report)]
     if report.selected.is_empty():
