@@ -4,7 +4,7 @@ HISTORY ?= ../shared/data/history
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site lock
+.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -63,6 +63,9 @@ bench-site: .venv/dev
 	$(BIN)/tenspeed history site --db build/history.db -o build/real_site
 	$(BIN)/python benchmarks/dashboard.py build/real_site
 
+bench-mutation: .venv/mutation
+	$(BIN)/python benchmarks/mutation.py
+
 lock: .venv/dev
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
@@ -74,6 +77,10 @@ lock: .venv/dev
 
 .venv/dev: .venv/installed
 	$(BIN)/python $(INSTALL) --requirement requirements.txt
+	@touch $@
+
+.venv/mutation: .venv/dev
+	$(BIN)/python $(INSTALL) --constraint requirements.txt cosmic-ray==8.9.0 coverage==7.18.0
 	@touch $@
 
 .venv-rig/installed: $(wildcard tests/rig/*.* tests/rig/setup tests/rig/bin/*) | .venv/dev
