@@ -27,6 +27,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from importlib import import_module, util
+from itertools import islice
 from pathlib import Path
 
 import coverage
@@ -79,6 +80,15 @@ class Mutation:
         place = next(n for n, child in enumerate(parent.children) if child is node)
         parent.children[place] = self.operator.mutate(node, self.index)
         return root.get_code()
+
+
+def is_python(mutation):
+    """cosmic-ray takes the star of `f(*args)` for a product, and a syntax error is no kill."""
+    try:
+        ast.parse(mutation.source())
+    except SyntaxError:
+        return False
+    return True
 
 
 def is_declaration(node):
@@ -248,13 +258,13 @@ def write_source(path, text):
 def measure(options):
     draw = random.Random(options.seed)
     every = [site for source in options.sources for site in sites(source)]
-    drawn = [draw.choice(site) for site in draw.sample(every, min(options.n, len(every)))]
+    shuffled = (draw.choice(site) for site in draw.sample(every, len(every)))
+    drawn = list(islice(filter(is_python, shuffled), options.n))
     test_files = [file for folder in options.tests for file in files(folder) if "/test_" in file]
     tests = recorded_tests(test_files, {site[0].path for site in every})
     killers, survivors = {}, 0
     for mutation in sorted(drawn, key=lambda m: (m.path, m.line)):
         original, mutated = Path(mutation.path).read_text(), mutation.source()
-        compile(mutated, mutation.path, "exec")  # a syntax error is no kill
         selection = Selection(covering(mutation, tests))
         paths = sorted({test.partition("::")[0] for test in selection.seconds})
         write_source(mutation.path, mutated)
