@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from conftest import need
 from tenspeed.history.detect.steps import Detection
-from tenspeed.history.model import Change, Event, History, Mark, Series, Track
+from tenspeed.history.model import Event, History, Mark, Series, SeriesChange, Track
 from tenspeed.history.site import site_files
 from tenspeed.history.site.categories import categories
 
@@ -43,7 +43,7 @@ def track(label, values, failures=None, days=None):
 def event(name, n, tests=("exp",), testbed="n150", **fields):
     where = (day(n), commit(n), commit(n - 1))
     changes = [
-        Change(testbed, testbed, test, "kernel", "ns", *where, 2000.0, 3000.0, 50.0, 0.99)
+        SeriesChange(testbed, testbed, test, "kernel", "ns", *where, 2000.0, 3000.0, 50.0, 0.99)
         for test in tests
     ]
     return replace(Event(name, "step", testbed, *where, name, 1.0, True, False, changes), **fields)

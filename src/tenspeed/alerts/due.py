@@ -12,7 +12,7 @@ import numpy as np
 from tenspeed.alerts.settings import Subscription
 from tenspeed.history.changes import LARGE_PERCENT, could_begin
 from tenspeed.history.events import NEAR, part_of, run_times
-from tenspeed.history.model import Change, Event, History
+from tenspeed.history.model import Event, History, SeriesChange
 from tenspeed.records import UNKNOWN
 
 WINDOW = timedelta(days=14)
@@ -55,11 +55,13 @@ class Told:
     def has_event(self, event: Event, *, recovery: bool = False) -> bool:
         return event.kind != "creep" and (recovery, event.id) in self._events
 
-    def has(self, one: Subject, change: Change | None = None, *, recovery: bool = False) -> bool:
+    def has(
+        self, one: Subject, change: SeriesChange | None = None, *, recovery: bool = False
+    ) -> bool:
         earlier = self._subjects.get((recovery, one.what, one.test, one.metric), [])
         return any(self._same(one, other, change) for other in earlier)
 
-    def _same(self, one: Subject, other: Subject, change: Change | None) -> bool:
+    def _same(self, one: Subject, other: Subject, change: SeriesChange | None) -> bool:
         if one.testbed != other.testbed:
             return one.commit == other.commit != UNKNOWN
         if one.what == _SILENT:
@@ -87,7 +89,7 @@ def due(history: History, wishes: Sequence[Subscription], told: Told, now: datet
     return sorted(alerts, key=lambda alert: alert.recovery)
 
 
-def _moment(change: Change, time: datetime | None) -> tuple[object, ...]:
+def _moment(change: SeriesChange, time: datetime | None) -> tuple[object, ...]:
     return change.track, change.test, change.metric, time
 
 
@@ -137,20 +139,20 @@ def _change(
             yield Alert(part, [*subjects.values()])
 
 
-def _wants(wish: Subscription, change: Change) -> bool:
+def _wants(wish: Subscription, change: SeriesChange) -> bool:
     return wish.covers(change.testbed, change.test) and wish.direction in (_way(change), "both")
 
 
-def _way(change: Change) -> str:
+def _way(change: SeriesChange) -> str:
     return "faster" if (change.percent or 0) < 0 else "slower"
 
 
-def _subject(event: Event, change: Change) -> Subject:
+def _subject(event: Event, change: SeriesChange) -> Subject:
     what = _way(change) if event.kind in ("step", "jump") else event.kind
     return Subject(what, change.test, change.metric, change.testbed, change.time, change.commit)
 
 
-def _worth(event: Event, changes: list[Change], wishes: Sequence[Subscription]) -> bool:
+def _worth(event: Event, changes: list[SeriesChange], wishes: Sequence[Subscription]) -> bool:
     for wish in wishes:
         own = [change for change in changes if _wants(wish, change)]
         least = wish.percent or LARGE_PERCENT

@@ -27,7 +27,7 @@ _TRIES = 3  # at one sample, before its commit is skipped
 
 
 @dataclass(frozen=True)
-class Request:
+class BisectRequest:
     """The flags of `tenspeed bisect`."""
 
     good: str | None
@@ -42,7 +42,7 @@ class Request:
     fresh: bool
 
 
-def of_event(request: Request, db: str, branch: str, name: str) -> Request:
+def of_event(request: BisectRequest, db: str, branch: str, name: str) -> BisectRequest:
     """Its largest change fills in what the flags leave open."""
     from tenspeed.history.read import read_history
 
@@ -60,7 +60,7 @@ def of_event(request: Request, db: str, branch: str, name: str) -> Request:
     return replace(request, good=good, bad=bad, test=test, shape=shape)
 
 
-def bisect(request: Request, say: Callable[[str], None]) -> Bisection:
+def bisect(request: BisectRequest, say: Callable[[str], None]) -> Bisection:
     if not (request.good and request.bad):
         raise TenspeedError("The range is not known. Give --good and --bad, or --event.")
     if not (request.measure or request.pytest or request.test):
@@ -106,7 +106,7 @@ def bisect(request: Request, say: Callable[[str], None]) -> Bisection:
 class _Bench:
     """Gives the samples that are kept, and then takes new ones."""
 
-    def __init__(self, checkout: Checkout, request: Request, stack: ExitStack) -> None:
+    def __init__(self, checkout: Checkout, request: BisectRequest, stack: ExitStack) -> None:
         self.checkout, self.build, self.say = checkout, request.build, checkout.say
         self.gauge: ByCommand | ByTests
         if request.measure:

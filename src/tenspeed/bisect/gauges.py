@@ -16,7 +16,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.measure import batch, process
 from tenspeed.measure.machine import software
 from tenspeed.measure.profiler import Command, Profiler
-from tenspeed.sweep.driver import Request, selected
+from tenspeed.sweep.driver import SweepRequest, selected
 from tenspeed.sweep.selection import matching
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
@@ -80,7 +80,7 @@ class ByTests:
                 f"Measuring {self.test} of the built-in suite. If the results came from your own "
                 "tests, name their file after `-- pytest`."
             )
-        request = Request(self.arguments, Path(), builtin=not self.arguments, shape=self.shape)
+        request = SweepRequest(self.arguments, Path(), builtin=not self.arguments, shape=self.shape)
         command, tests, _ = self.stack.enter_context(selected(profiler, request, []))
         wanted = matching(tests, self.test or "*")
         if not wanted:

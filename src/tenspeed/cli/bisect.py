@@ -35,7 +35,7 @@ def bisect(
     tenspeed bisect --event bfe62aa3 --build ./build_metal.sh
     tenspeed bisect --good HEAD~40 --bad HEAD --measure ./bench.sh
     """
-    from tenspeed.bisect.driver import Request, of_event
+    from tenspeed.bisect.driver import BisectRequest, of_event
     from tenspeed.bisect.driver import bisect as search
     from tenspeed.bisect.view import bisect_json, bisect_lines, bisect_warnings
     from tenspeed.measure.profiler import command_of
@@ -48,7 +48,7 @@ def bisect(
     command = command_of(words) if words else None
     if command and not command.is_pytest:
         raise click.UsageError("Only pytest may follow --. Give other commands as --measure.")
-    request = Request(**flags, pytest=(command.argv[1:] or ["."]) if command else [])
+    request = BisectRequest(**flags, pytest=(command.argv[1:] or ["."]) if command else [])
     if event:
         request = of_event(request, db, branch, event)
     with measuring.interruptible():

@@ -78,12 +78,12 @@ def sweep(
     tenspeed sweep tests/ops --shard 2/5 --rerun -o results -- -k 'not slow'
     """
     from tenspeed.output import terminal
-    from tenspeed.sweep.driver import Request, selected
+    from tenspeed.sweep.driver import SweepRequest, selected
     from tenspeed.sweep.driver import sweep as measure
     from tenspeed.sweep.on_slurm import sweep_on_slurm
 
     tensors = {name: value for name in ("dtype", "layout", "memory") if (value := flags.pop(name))}
-    request = Request(**flags, options=tensors)
+    request = SweepRequest(**flags, options=tensors)
     if list_only:
         warnings: list[str] = []
         with selected(profiler, request, warnings) as (_, tests, _):

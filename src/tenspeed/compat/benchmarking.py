@@ -16,12 +16,18 @@ from typing import Any, TypeVar
 import msgspec
 
 from tenspeed.errors import TenspeedError
-from tenspeed.formats.benchmark import PARTIAL, BenchmarkRun, Measurement, stamp, write_records
+from tenspeed.formats.benchmark import (
+    PARTIAL,
+    BenchmarkMeasurement,
+    BenchmarkRun,
+    stamp,
+    write_records,
+)
 from tenspeed.model_reports.benchmark_records import save_records
 
 FOLDER = "generated/benchmark_data/"
 _log = logging.getLogger("tenspeed")
-_Struct = TypeVar("_Struct", Measurement, BenchmarkRun)
+_Struct = TypeVar("_Struct", BenchmarkMeasurement, BenchmarkRun)
 
 
 class BenchmarkProfiler:
@@ -76,7 +82,7 @@ class BenchmarkData:
     """The measurements of one run."""
 
     def __init__(self) -> None:
-        self.measure_data: list[Measurement] = []
+        self.measure_data: list[BenchmarkMeasurement] = []
         self.output_folder = FOLDER
 
     def add_measurement(
@@ -92,7 +98,9 @@ class BenchmarkData:
         device_temperature: float | None = None,
     ) -> None:
         given = locals().copy()
-        measurement = _filled(Measurement, given, "step", _span(profiler, step_name, iteration))
+        measurement = _filled(
+            BenchmarkMeasurement, given, "step", _span(profiler, step_name, iteration)
+        )
         if math.isfinite(measurement.value):
             self.measure_data.append(measurement)
         else:

@@ -21,7 +21,7 @@ COMPLETE, PARTIAL = "complete_run_{}.json", "partial_run_{}.pkl"
 MAX_BYTES = 256 * 2**20  # a measurement takes 300 bytes
 
 
-class Measurement(msgspec.Struct, frozen=True, kw_only=True):
+class BenchmarkMeasurement(msgspec.Struct, frozen=True, kw_only=True):
     step_start_ts: datetime
     step_end_ts: datetime
     iteration: int
@@ -63,7 +63,7 @@ class BenchmarkRun(msgspec.Struct, frozen=True, kw_only=True):
     image_dimension: str | None = None
     perf_analysis: bool | None = None
     training: bool | None = None
-    measurements: list[Measurement]
+    measurements: list[BenchmarkMeasurement]
 
 
 def whole_second(time: datetime) -> datetime:
@@ -85,7 +85,7 @@ def one_step(
     start, end = map(whole_second, span)
     same: dict[str, Any] = {"step_start_ts": start, "step_end_ts": end, "step_name": step}
     measured = [
-        Measurement(**same, iteration=0, name=name, value=value, target=target)
+        BenchmarkMeasurement(**same, iteration=0, name=name, value=value, target=target)
         for name, value, target in figures
         if math.isfinite(value)  # JSON would have null, which the schema refuses
     ]

@@ -13,7 +13,7 @@ import numpy as np
 
 from tenspeed.history.detect.fit import Floats
 from tenspeed.history.detect.steps import Detection
-from tenspeed.history.model import Change, Track
+from tenspeed.history.model import SeriesChange, Track
 
 LASTING = 3  # runs
 LEFT = 0.25  # a step is undone when so much of it is left, on a log scale
@@ -23,7 +23,7 @@ _BEGUN = 1 / 3  # of the way to the new level, on a log scale
 _ODD_PERCENT, _ODD_SHARE, _ODD_SERIES = 5, 0.2, 10  # so far off their levels, so many, at least
 
 
-def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, Change]]:
+def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, SeriesChange]]:
     """Each with its kind, as an `Event` has it."""
     measured = np.asarray(~np.isnan(track.samples).all(axis=2))
     yield from (("step", change) for change in steps_in(track, found))
@@ -41,7 +41,7 @@ def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, Change]]:
     yield from (("odd", change) for change in _odd_runs(track, found, working.tolist()))
 
 
-def steps_in(track: Track, found: Detection) -> Iterator[Change]:
+def steps_in(track: Track, found: Detection) -> Iterator[SeriesChange]:
     for one in found.steps:
         span, levels = (one.previous, one.run), (one.before, one.after)
         change = _moved(track, found, one.series, span, levels, one.confidence)
@@ -52,7 +52,7 @@ def steps_in(track: Track, found: Detection) -> Iterator[Change]:
         yield replace(change, open=False) if any(creeps) else change
 
 
-def could_begin(tracks: list[Track], change: Change, time: datetime) -> bool:
+def could_begin(tracks: list[Track], change: SeriesChange, time: datetime) -> bool:
     """Whether it may be what was first seen at `time`, a run or two before its own.
 
     A clear step is not, if a run between them is still near the old level: that was a spike.
@@ -76,10 +76,10 @@ def run_means(samples: Floats) -> Floats:
     return means
 
 
-def _change(track: Track, series: int, span: tuple[int, int], **more: Any) -> Change:
+def _change(track: Track, series: int, span: tuple[int, int], **more: Any) -> SeriesChange:
     one, (previous, run) = track.series[series], span
     where = track.times[run], track.commits[run], track.commits[previous]
-    return Change(track.testbed, track.label, one.test, one.metric, one.unit, *where, **more)
+    return SeriesChange(track.testbed, track.label, one.test, one.metric, one.unit, *where, **more)
 
 
 def _moved(
@@ -91,7 +91,7 @@ def _moved(
     confidence: float | None = None,
     *,
     lasts: bool = True,
-) -> Change:
+) -> SeriesChange:
     before, after = levels
     percent = slower_percent(before, after, track.series[series].higher_is_better)
     mark = before * (after / before) ** LEFT
@@ -121,7 +121,7 @@ def slower_percent(before: float, after: float, higher_is_better: bool) -> float
 
 def _lapses(
     track: Track, series: int, runs: list[int], measured: list[bool]
-) -> Iterator[tuple[str, Change]]:
+) -> Iterator[tuple[str, SeriesChange]]:
     """Some tests run once a week, so one is gone only after twice its usual wait."""
     due = [nth for nth, run in enumerate(runs) if measured[run] or (series, run) in track.failures]
     wait = median([later - nth for nth, later in pairwise(due)] or [1])
@@ -149,7 +149,7 @@ def _lapses(
             yield "failing" if failed else "vanished", change
 
 
-def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[Change]:
+def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[SeriesChange]:
     """A run in which many series stray one way. It changes no level, but is worth knowing."""
     means = run_means(track.samples)
     enough = np.maximum(_ODD_SERIES, _ODD_SHARE * (~np.isnan(means)).sum(axis=0))

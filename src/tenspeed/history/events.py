@@ -10,7 +10,7 @@ from statistics import median
 
 from tenspeed.history.changes import LARGE_PERCENT, LEFT, changes_in
 from tenspeed.history.detect.steps import Detection
-from tenspeed.history.model import LAPSE, Change, Event, History, Mark, Track, event_id
+from tenspeed.history.model import LAPSE, Event, History, Mark, SeriesChange, Track, event_id
 from tenspeed.history.silences import silences
 from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
@@ -28,7 +28,7 @@ _WEIGHTS = {"jump": 0.7, "odd": 0.05, "faster": 0.2}
 
 def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -> list[Event]:
     """The most important first."""
-    groups: dict[tuple[str, str, object], list[Change]] = defaultdict(list)
+    groups: dict[tuple[str, str, object], list[SeriesChange]] = defaultdict(list)
     for track, found in zip(tracks, detections, strict=True):
         for kind, change in changes_in(track, found):
             groups[kind, track.testbed, _occasion(kind, change)].append(change)
@@ -36,7 +36,7 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
     _gather(groups, times)
     sizes = Counter(track.testbed for track in tracks for _ in track.series)
     # One commit is one event, on however many testbeds it shows.
-    across: dict[tuple[str, object], list[Change]] = defaultdict(list)
+    across: dict[tuple[str, object], list[SeriesChange]] = defaultdict(list)
     for (kind, testbed, occasion), changes in groups.items():
         across[kind, occasion if isinstance(occasion, str) else (testbed, occasion)] += changes
     events = [
@@ -66,7 +66,7 @@ def narrowed(history: History, testbeds: Sequence[str]) -> History:
     return replace(history, tracks=tracks, detections=detections, events=_ranked(events))
 
 
-def part_of(event: Event, changes: list[Change]) -> Event:
+def part_of(event: Event, changes: list[SeriesChange]) -> Event:
     """The event as someone sees it who cares for these changes only."""
     part = _event(event.id, event.kind, changes, Counter())
     return marked(replace(part, whole_testbed=event.whole_testbed), event.mark)
@@ -89,7 +89,7 @@ def run_times(tracks: list[Track]) -> dict[str, list[datetime]]:
     return {testbed: sorted(own) for testbed, own in times.items()}
 
 
-def _occasion(kind: str, change: Change) -> object:
+def _occasion(kind: str, change: SeriesChange) -> object:
     """A commit; but where that did not change or is unknown, the run. Creep has no occasion."""
     if kind == "creep":
         return change.track, (change.percent or 0) > 0, change.open
@@ -98,10 +98,10 @@ def _occasion(kind: str, change: Change) -> object:
 
 
 def _gather(
-    groups: dict[tuple[str, str, object], list[Change]], times: dict[str, list[datetime]]
+    groups: dict[tuple[str, str, object], list[SeriesChange]], times: dict[str, list[datetime]]
 ) -> None:
     """A shift of many series is placed a run or two off in some, or takes two runs to arrive."""
-    wide: list[tuple[str, int, list[Change]]] = []
+    wide: list[tuple[str, int, list[SeriesChange]]] = []
     steps = [key for key in groups if key[0] == "step"]
     for key in sorted(steps, key=lambda key: -len(groups[key])):
         changes, testbed = groups[key], key[1]
@@ -118,11 +118,11 @@ def _gather(
                 wide.append((testbed, run, changes))
 
 
-def _size(changes: list[Change]) -> float:
+def _size(changes: list[SeriesChange]) -> float:
     return median(math.log1p((change.percent or 0) / 100) for change in changes)
 
 
-def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> Event:
+def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str]) -> Event:
     commits = Counter((change.commit, change.previous_commit) for change in changes)
     commit, previous = commits.most_common(1)[0][0]
     time = min(change.time for change in changes if change.commit == commit)
@@ -158,7 +158,7 @@ def _event(name: str, kind: str, changes: list[Change], sizes: Counter[str]) -> 
     )
 
 
-def _is_fixed(slower: list[Change]) -> bool:
+def _is_fixed(slower: list[SeriesChange]) -> bool:
     """What counted has come back, though slight changes of the same night may stay."""
     left = [change for change in slower if not change.undone]
     if not slower or any((change.percent or 100) >= LARGE_PERCENT for change in left):
@@ -166,15 +166,17 @@ def _is_fixed(slower: list[Change]) -> bool:
     return math.hypot(*map(_weight, left)) <= LEFT * math.hypot(*map(_weight, slower))
 
 
-def _weight(change: Change) -> float:
+def _weight(change: SeriesChange) -> float:
     if change.percent is None:
         return LAPSE
     size = math.log1p(change.percent / 100) * (change.confidence or 1)
     return size if size > 0 else -size * _WEIGHTS["faster"]
 
 
-def _title(kind: str, changes: list[Change], slower: list[Change], faster: list[Change]) -> str:
-    def names(some: list[Change]) -> str:
+def _title(
+    kind: str, changes: list[SeriesChange], slower: list[SeriesChange], faster: list[SeriesChange]
+) -> str:
+    def names(some: list[SeriesChange]) -> str:
         tests = [*dict.fromkeys(change.test for change in some)]
         return listing(tests, 2) if len(tests) <= 2 else count(len(tests), "test")
 

@@ -39,7 +39,7 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Change:
+class SeriesChange:
     """Of one series."""
 
     testbed: str
@@ -85,7 +85,7 @@ class Event:
     importance: float
     open: bool
     whole_testbed: bool
-    changes: list[Change]  # the largest first; none for an outage or a gap
+    changes: list[SeriesChange]  # the largest first; none for an outage or a gap
     tracks: Sequence[str] = ()  # their labels
     confirmed: datetime | None = None  # when the last of it was known to hold
     fixed: bool = False  # the level has returned, or the tests pass again

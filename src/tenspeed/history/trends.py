@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
 from tenspeed.history.changes import run_means, steps_in
-from tenspeed.history.model import Change, History, Series, Track
+from tenspeed.history.model import History, Series, SeriesChange, Track
 from tenspeed.units import listing
 
 
@@ -20,7 +20,7 @@ class Trend:
     runs: list[int]
     values: NDArray[np.float64]  # the mean of each of those runs, or NaN
     noise: float
-    steps: list[Change]
+    steps: list[SeriesChange]
 
 
 def trends(history: History, test: str, since: datetime | None) -> list[Trend]:

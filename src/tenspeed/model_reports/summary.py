@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tenspeed.formats.model_reports import ModelReport
 from tenspeed.formats.model_rows import COMPILE, Row, plain
-from tenspeed.model_reports.thresholds import Verdict, verdicts_of
+from tenspeed.model_reports.thresholds import ThresholdVerdict, verdicts_of
 from tenspeed.units import listing
 
 
@@ -18,7 +18,7 @@ class Judged:
     row: Row
 
     @cached_property
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[ThresholdVerdict]:
         return verdicts_of(self.row)
 
     @property
@@ -26,7 +26,7 @@ class Judged:
         return self.row.doubt or (None if self.row.cells else "it has no figures")
 
     @property
-    def failures(self) -> list[Verdict]:
+    def failures(self) -> list[ThresholdVerdict]:
         return [verdict for verdict in self.verdicts if verdict.kind != "ok"]
 
     @property

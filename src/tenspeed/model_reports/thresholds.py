@@ -19,7 +19,7 @@ _SLACK = 1e-12  # both ends pass, although 0.8 * 0.1 > 0.08
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ThresholdVerdict:
     column: str
     kind: str  # ok, slower, faster or unusable
     value: float | None
@@ -27,7 +27,7 @@ class Verdict:
     upper: float | None = None
 
 
-def verdicts_of(row: Row) -> list[Verdict]:
+def verdicts_of(row: Row) -> list[ThresholdVerdict]:
     """One for each figure that has a threshold, and one for any other that is no measurement."""
     has = row.figures
     bounds: dict[str, tuple[float | None, float | None]] = {}
@@ -42,7 +42,7 @@ def verdicts_of(row: Row) -> list[Verdict]:
         if pair != (0, math.inf):  # which a merged report has for no thresholds
             bounds[gated] = pair
     return [judge(column, has.get(column), *pair) for column, pair in bounds.items()] + [
-        Verdict(column, "unusable", value)
+        ThresholdVerdict(column, "unusable", value)
         for column, value in has.items()
         if _unmeasured(column, value)
         and column not in bounds
@@ -50,7 +50,9 @@ def verdicts_of(row: Row) -> list[Verdict]:
     ]
 
 
-def judge(column: str, value: float | None, lower: float | None, upper: float | None) -> Verdict:
+def judge(
+    column: str, value: float | None, lower: float | None, upper: float | None
+) -> ThresholdVerdict:
     below, above = ("slower", "faster") if "SAMPLES/S" in column else ("faster", "slower")
     if (
         value is None
@@ -65,7 +67,7 @@ def judge(column: str, value: float | None, lower: float | None, upper: float | 
         kind = above
     else:
         kind = "ok"
-    return Verdict(column, kind, value, lower, upper)
+    return ThresholdVerdict(column, kind, value, lower, upper)
 
 
 def _unmeasured(column: str, value: float) -> bool:

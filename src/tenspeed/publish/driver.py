@@ -19,7 +19,7 @@ from tenspeed.history.read import read_history
 from tenspeed.history.site import write_site
 from tenspeed.history.store.database import open_database
 from tenspeed.measure.git import GitError, ask, git, without_login
-from tenspeed.publish.tree import DAILY, Entry, Tree
+from tenspeed.publish.tree import DAILY, SweepFile, Tree
 from tenspeed.records import MAIN, UNKNOWN
 from tenspeed.units import count, listing
 
@@ -50,7 +50,7 @@ class Published:
 @dataclass(frozen=True)
 class _Upload:
     folder: Path
-    entry: Entry
+    entry: SweepFile
     content: bytes
     warning: str | None
 
@@ -124,7 +124,7 @@ def _upload(path: Path, given: Given) -> _Upload:
     daily = older_route and (testbed, run.branch) == (DAILY_TESTBED, MAIN)
     warning = f"{path.name} names no testbed, so it goes in as {DAILY_TESTBED}'s. See --testbed."
     folder = DAILY if daily else folder_of(testbed, run.branch)
-    return _Upload(folder, Entry(path.name, about), content, warning if unknown else None)
+    return _Upload(folder, SweepFile(path.name, about), content, warning if unknown else None)
 
 
 def _clone(repo: str, clone: Path, to_branch: str | None) -> tuple[str, str | None]:

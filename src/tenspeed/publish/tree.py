@@ -26,7 +26,7 @@ class _Head(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Entry:
+class SweepFile:
     name: str
     about: Metadata
 
@@ -39,7 +39,7 @@ class Entry:
         shard = self.about.shard
         return self.about.measurement_date, self.about.git_commit_id, shard.index if shard else 0
 
-    def is_part_of(self, other: "Entry") -> bool:
+    def is_part_of(self, other: "SweepFile") -> bool:
         return self.about.successful_tests < _LEAST_SHARE * other.about.successful_tests
 
     @property
@@ -62,9 +62,9 @@ class Tree:
     def __init__(self, data: Path) -> None:
         self.data = data
         self.broken: list[Path] = []
-        self._folders: dict[Path, dict[str, Entry]] = {}
+        self._folders: dict[Path, dict[str, SweepFile]] = {}
 
-    def add(self, folder: Path, new: Entry, content: bytes) -> tuple[Path, str | None]:
+    def add(self, folder: Path, new: SweepFile, content: bytes) -> tuple[Path, str | None]:
         """Where it is below `data`, and why it is not the latest. It replaces its earlier self."""
         entries, name = self._entries(folder), _dated(new)
         for old in [old for old in entries.values() if old.identity == new.identity]:
@@ -75,14 +75,14 @@ class Tree:
         if (self.data / folder / name).exists():
             name = f"{name.removesuffix('.json')}_{digest(new.identity)[:6]}.json"
         self._write(folder / name, content)
-        entries[name] = Entry(name, new.about)
+        entries[name] = SweepFile(name, new.about)
         if not (latest := _latest(folder)):
             return folder / name, "it is of another branch; a nightly should give --branch main"
         if not (why := new.lack or self._yields(new, latest)):
             self._write(latest, content)
         return folder / name, why
 
-    def _yields(self, new: Entry, latest: Path) -> str | None:
+    def _yields(self, new: SweepFile, latest: Path) -> str | None:
         old = self._read(self.data / latest)
         if not old or old.lack:  # the older route lets anything be the latest
             return None
@@ -134,13 +134,13 @@ class Tree:
             now = datetime.now(timezone.utc).replace(tzinfo=None).isoformat()
             self._write(Path(name), json.dumps({"last_updated": now, **content}, indent=2).encode())
 
-    def _entries(self, folder: Path) -> dict[str, Entry]:
+    def _entries(self, folder: Path) -> dict[str, SweepFile]:
         if folder not in self._folders:
             found = map(self._read, sorted((self.data / folder).glob("*.json")))
             self._folders[folder] = {entry.name: entry for entry in found if entry}
         return self._folders[folder]
 
-    def _read(self, path: Path) -> Entry | None:
+    def _read(self, path: Path) -> SweepFile | None:
         try:
             about = msgspec.json.decode(path.read_bytes(), type=_Head, strict=False).metadata
             moment(about.measurement_date)
@@ -149,7 +149,7 @@ class Tree:
         except (OSError, ValueError, msgspec.DecodeError):
             self.broken.append(path.relative_to(self.data.parent))
             return None
-        return Entry(path.name, about)
+        return SweepFile(path.name, about)
 
     def _write(self, path: Path, content: bytes) -> None:
         files.make_folder((self.data / path).parent)
@@ -163,7 +163,7 @@ def _latest(folder: Path) -> Path | None:
     return Path("latest", f"latest_{'_'.join(testbed)}.json") if top == "workflow" else None
 
 
-def _dated(entry: Entry) -> str:
+def _dated(entry: SweepFile) -> str:
     name = entry.name
     if not _PLAIN.fullmatch(name) or name.startswith(("latest_", "index.")):
         ending = "partial" if "_partial" in name else "final"

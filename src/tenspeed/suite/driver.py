@@ -23,7 +23,7 @@ from tenspeed.output.encode import SCHEMA
 from tenspeed.records import digest
 from tenspeed.suite import host
 from tenspeed.suite.job import Ending, run_job
-from tenspeed.suite.registry import Entry, Job, expanded, filled
+from tenspeed.suite.registry import Job, RegistryEntry, expanded, filled
 from tenspeed.suite.result import JobResult, Status, SuiteResult, read_suite_result
 from tenspeed.suite.view import suite_json, suite_junit
 from tenspeed.units import duration, listing
@@ -50,7 +50,7 @@ class Suite:
     def __init__(
         self,
         path: Path,
-        entries: list[Entry],
+        entries: list[RegistryEntry],
         added: dict[str, Any],
         output: Path,
         warnings: list[str],
@@ -62,7 +62,7 @@ class Suite:
         self._chosen: list[str] = []
         self._due: list[str] = []  # of those, the ones that have yet to end
 
-    def choose(self, entries: list[Entry], *, rerun: bool) -> None:
+    def choose(self, entries: list[RegistryEntry], *, rerun: bool) -> None:
         """With `rerun`, what passed in `output` stands, and so does what is not chosen now."""
         self._chosen = [entry.job.name for entry in entries]
         earlier = read_suite_result(self.output / _RESULT) if rerun else None
@@ -193,7 +193,7 @@ class Suite:
         return result
 
 
-def _filled(entry: Entry, added: dict[str, Any]) -> Job:
+def _filled(entry: RegistryEntry, added: dict[str, Any]) -> Job:
     fields, job = expanded(entry, added), entry.job
     patterns = [job.report] if isinstance(job.report, str) else job.report
     return replace(job, cmd=fields["cmd"], report=[filled(one, fields) for one in patterns])

@@ -38,12 +38,12 @@ class Job(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Entry:
+class RegistryEntry:
     job: Job
     fields: dict[str, Any]  # all of them, as in the matrix
 
 
-def read_registry(path: Path) -> tuple[list[Entry], list[str]]:
+def read_registry(path: Path) -> tuple[list[RegistryEntry], list[str]]:
     """Every test on each of its SKUs, and warnings."""
     tests = _typed(_load(path) or [], list[Any], path, "the top, which is a list of jobs,")
     entries, warnings, seen = [], [], set()
@@ -61,19 +61,19 @@ def read_registry(path: Path) -> tuple[list[Entry], list[str]]:
             if (job.name, sku) in seen:
                 raise TenspeedError(f"{path}: {place} stands twice for {sku}. Change one name.")
             seen.add((job.name, sku))
-            entries.append(Entry(job, fields))
+            entries.append(RegistryEntry(job, fields))
     return entries, warnings if tests else [f"{path}: it has no jobs, so nothing runs."]
 
 
 def select(
     path: Path,
-    entries: list[Entry],
+    entries: list[RegistryEntry],
     skus: Sequence[str],
     *,
     names: Sequence[str] = (),
     teams: Sequence[str] = (),
     models: Sequence[str] = (),
-) -> list[Entry]:
+) -> list[RegistryEntry]:
     """Each word must match a job, so that a misspelt one drops nothing. `*` is anything."""
     skus = [sku.strip() for text in skus for sku in text.split(",") if sku != EVERY_SKU]
     for field, words in (("sku", skus), ("name", names), ("team", teams), ("model", models)):
@@ -91,7 +91,7 @@ def select(
     return entries
 
 
-def read_skus(path: Path, entries: list[Entry]) -> dict[str, dict[str, Any]]:
+def read_skus(path: Path, entries: list[RegistryEntry]) -> dict[str, dict[str, Any]]:
     """What the table adds to each SKU's jobs."""
     table = _typed(
         _typed(_load(path), dict[str, Any], path, "the top").get("skus"),
@@ -111,7 +111,7 @@ def read_skus(path: Path, entries: list[Entry]) -> dict[str, dict[str, Any]]:
     return added
 
 
-def expanded(entry: Entry, added: dict[str, Any]) -> dict[str, Any]:
+def expanded(entry: RegistryEntry, added: dict[str, Any]) -> dict[str, Any]:
     """As tt-metal's matrix has it, with each `{key}` in its command filled in."""
     fields = added | entry.fields | {"name": f"{entry.job.name} [{entry.job.sku}]"}
     return fields | {"cmd": filled(entry.job.cmd, fields)}

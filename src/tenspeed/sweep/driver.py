@@ -41,7 +41,7 @@ _BUILTIN_SHAPE = "1,1,32,32"
 
 
 @dataclass(frozen=True)
-class Request:
+class SweepRequest:
     """The flags of `tenspeed sweep`."""
 
     tests: Sequence[str]  # pytest's arguments, or with `builtin` the ops
@@ -70,7 +70,7 @@ class Swept:
     warnings: list[str]
 
 
-def sweep(profiler: Profiler, request: Request) -> Swept:
+def sweep(profiler: Profiler, request: SweepRequest) -> Swept:
     zone, cards = zone_of(request.timezone), [card.lower() for card in request.cards]
     check_cards(cards, reset=request.reset)
     warnings: list[str] = []
@@ -112,7 +112,7 @@ def sweep(profiler: Profiler, request: Request) -> Swept:
 
 @contextmanager
 def selected(
-    profiler: Profiler, request: Request, warnings: list[str]
+    profiler: Profiler, request: SweepRequest, warnings: list[str]
 ) -> Iterator[tuple[Command, dict[str, str], Shard | None]]:
     """The pytest command, and the node ids and names of this shard's tests."""
     numbers = parse_shard(request.shard) if request.shard is not None else None
@@ -145,7 +145,7 @@ def selected(
         yield command, tests, shard
 
 
-def _shape(request: Request) -> str | None:
+def _shape(request: SweepRequest) -> str | None:
     shape = request.shape or os.environ.get("PERF_SHAPE") or (request.builtin and _BUILTIN_SHAPE)
     if not shape:
         return None
@@ -155,7 +155,9 @@ def _shape(request: Request) -> str | None:
     return plain
 
 
-def _metadata(profiler: Profiler, request: Request, shard: Shard | None, now: datetime) -> Metadata:
+def _metadata(
+    profiler: Profiler, request: SweepRequest, shard: Shard | None, now: datetime
+) -> Metadata:
     options = {
         name: request.options.get(name) or os.environ.get(v) for name, v in _VARIABLES.items()
     }

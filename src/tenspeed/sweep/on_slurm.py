@@ -7,12 +7,12 @@ from tenspeed.errors import TenspeedError
 from tenspeed.formats.sweep import PREFIX, UNKNOWN_COMMIT, Sweep, read_sweep
 from tenspeed.measure.git import head_commit
 from tenspeed.measure.slurm import Array
-from tenspeed.sweep.driver import Request, Swept
+from tenspeed.sweep.driver import SweepRequest, Swept
 from tenspeed.sweep.merge import merged_of
 from tenspeed.sweep.result_files import ResultFiles, newest_of_each, reserve, zone_of
 
 
-def sweep_on_slurm(request: Request, array: Array) -> Swept:
+def sweep_on_slurm(request: SweepRequest, array: Array) -> Swept:
     """Shard I of N works in `DIR/shards/<stamp>_of_N/I`."""
     commit, warnings = head_commit() or UNKNOWN_COMMIT, []
     earlier = sorted(request.output.glob(f"shards/*_of_{array.count}")) if request.rerun else []

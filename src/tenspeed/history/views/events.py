@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from tenspeed.history.compare import Pair
-from tenspeed.history.model import Change, Event, History
+from tenspeed.history.model import Event, History, SeriesChange
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, heading, headline, numbers, paragraph, sections, table
 from tenspeed.records import KERNEL_TIME, UNKNOWN
@@ -25,7 +25,7 @@ def name_of(test: str, metric: str) -> str:
     return test if metric in (KERNEL_TIME, "value") else f"{test}: {metric}"
 
 
-def commit_range(one: Event | Change) -> str:
+def commit_range(one: Event | SeriesChange) -> str:
     if UNKNOWN in (one.commit, one.previous_commit):
         return "commit unknown"
     if one.commit == one.previous_commit:
@@ -84,7 +84,7 @@ def facts_of(event: Event) -> str:
     return ", ".join(facts)
 
 
-def change_line(change: Change, event: Event) -> str:
+def change_line(change: SeriesChange, event: Event) -> str:
     name = name_of(change.test, change.metric)
     if change.track != event.testbed:
         name += f" on {change.track}"

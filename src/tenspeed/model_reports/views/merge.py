@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from tenspeed.formats.model_rows import COMPILE, DURATION, INFERENCE, RATE
 from tenspeed.model_reports.summary import Judged, Merge
-from tenspeed.model_reports.thresholds import Verdict
+from tenspeed.model_reports.thresholds import ThresholdVerdict
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, heading, paragraph, safe, sections, table
@@ -35,7 +35,7 @@ def failure_sentences(merge: Merge) -> list[str]:
     return said
 
 
-def sentence(verdict: Verdict) -> str:
+def sentence(verdict: ThresholdVerdict) -> str:
     value = "missing" if verdict.value is None else _figure(verdict.value, 10)
     allowed = f", allowed {bounds}" if (bounds := _allowed(verdict, 10)) else ""
     return f"{verdict.column} {_ADVICE[verdict.kind]}: {value}{allowed}."
@@ -97,11 +97,11 @@ def _headline(merge: Merge) -> str:
     return f"Failed: {', '.join(f'{n:,} {kind}' for kind, n in kinds.items() if n)}; {models} read"
 
 
-def _shown(one: Judged) -> list[Verdict]:
+def _shown(one: Judged) -> list[ThresholdVerdict]:
     column = RATE if RATE in one.row.cells else INFERENCE
     value = one.row.figures.get(column)
     kind = "unusable" if one.doubt else "unjudged"
-    return one.verdicts or [Verdict("" if value is None else column, kind, value)]
+    return one.verdicts or [ThresholdVerdict("" if value is None else column, kind, value)]
 
 
 def _columns(merge: Merge) -> list[Column]:
@@ -118,7 +118,7 @@ def _columns(merge: Merge) -> list[Column]:
     ]
 
 
-def _allowed(verdict: Verdict, digits: int = 6) -> str:
+def _allowed(verdict: ThresholdVerdict, digits: int = 6) -> str:
     lower, upper = ("" if b is None else _figure(b, digits) for b in (verdict.lower, verdict.upper))
     if lower and upper:
         return f"{lower} to {upper}"
