@@ -19,8 +19,9 @@ import made
 from conftest import PASSWORD, wait_for
 from made import job, night, nights, registry
 from tenspeed import TenspeedError, compat
-from tenspeed.history.formats.as_runs import Given, higher_is_better
-from tenspeed.history.formats.plain_csv import read_plain_csv
+from tenspeed.history.formats import plain_csv
+from tenspeed.history.formats.base import Given, ResultFile
+from tenspeed.history.formats.direction import higher_is_better
 from tenspeed.history.store import schema
 from tenspeed.history.store.database import open_database
 from tenspeed.measure.git import current_branch
@@ -165,8 +166,9 @@ def test_every_kind_of_result(as_json, cli, db, monkeypatch):
 )
 def test_any_csv_is_read_or_refused(rows):
     text = "\n".join(["name;value;time;better", *map(";".join, rows)])
+    file = ResultFile(Path("x.csv"), text.encode(), datetime(2026, 1, 1))
     try:
-        runs = read_plain_csv(Path("x.csv"), text.encode(), datetime(2026, 1, 1), Given(), print)
+        runs = plain_csv.FORMAT.read(file, Given(), print)
     except TenspeedError as error:
         assert "x.csv" in str(error)
     else:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from tenspeed.alerts.due import Alert
 from tenspeed.alerts.settings import AlertSettings, Owner
-from tenspeed.history.formats.as_runs import shape_of
+from tenspeed.history.formats.sweep import shape_of
 from tenspeed.history.model import Event, History
 from tenspeed.history.views.events import change_line, facts_of
 from tenspeed.output.terminal import safe

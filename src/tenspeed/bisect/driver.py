@@ -17,7 +17,7 @@ from tenspeed.bisect.result import Bisection
 from tenspeed.bisect.search import Found, search
 from tenspeed.compare.diff import Diff, diff
 from tenspeed.errors import TenspeedError
-from tenspeed.history.formats.as_runs import shape_of
+from tenspeed.history.formats.sweep import shape_of
 from tenspeed.measure.git import GitError
 from tenspeed.records import UNKNOWN, digest
 from tenspeed.trace.load import load_runs

@@ -59,7 +59,7 @@ def import_(
     \b
     tenspeed history import ttnn-performance-dashboard/data
     """
-    from tenspeed.history.formats.as_runs import Given
+    from tenspeed.history.formats.base import Given
     from tenspeed.history.importing import import_paths
     from tenspeed.output import terminal
     from tenspeed.units import count

@@ -35,7 +35,7 @@ def publish(
     \b
     tenspeed history publish results/*_final.json --repo git@github.com:OWNER/dashboard.git
     """
-    from tenspeed.history.formats.as_runs import Given
+    from tenspeed.history.formats.base import Given
     from tenspeed.output import terminal
     from tenspeed.publish.driver import add_site
     from tenspeed.publish.driver import publish as push

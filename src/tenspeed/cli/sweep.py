@@ -102,7 +102,7 @@ def sweep(
 
 def _upload(done: "Swept", repo: str) -> bool:
     """The result is shown whatever becomes of it."""
-    from tenspeed.history.formats.as_runs import Given
+    from tenspeed.history.formats.base import Given
     from tenspeed.measure.git import current_branch
     from tenspeed.output.terminal import note
     from tenspeed.publish.driver import publish

@@ -62,9 +62,15 @@ class ModelReport:
 
 def is_model_report(path: Path) -> bool:
     """Per-model or merged. A damaged one still counts by its name, so that it is not missed."""
-    return bool(_MODEL_NAME.fullmatch(path.name) or _MERGED_NAME.fullmatch(path.name)) or (
-        _separator(_head(path)) is not None
-    )
+    return has_report_name(path) or has_report_header(path)
+
+
+def has_report_name(path: Path) -> bool:
+    return bool(_MODEL_NAME.fullmatch(path.name) or _MERGED_NAME.fullmatch(path.name))
+
+
+def has_report_header(path: Path) -> bool:
+    return _separator(_head(path)) is not None
 
 
 def is_merged(path: Path) -> bool:

@@ -1,27 +1,23 @@
 """Finding results in files and folders, and putting them in the store."""
 
-import json
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timezone
+from datetime import timezone
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import msgspec
 
 from tenspeed.errors import TenspeedError
-from tenspeed.formats.benchmark import read_benchmark
 from tenspeed.formats.dashboard import place_of
-from tenspeed.formats.model_reports import is_model_report, read_model_report
-from tenspeed.formats.sweep import MAX_BYTES, PREFIX, parse_sweep
-from tenspeed.history.formats import as_runs
-from tenspeed.history.formats.as_runs import Given, Note
-from tenspeed.history.formats.plain_csv import read_plain_csv
+from tenspeed.formats.sweep import PREFIX
+from tenspeed.history.formats import sweep
+from tenspeed.history.formats.base import Given, Note, load
+from tenspeed.history.formats.table import format_of, has_known_suffix, recognising
 from tenspeed.history.model import History
 from tenspeed.history.read import read_trends
 from tenspeed.history.store import runs as store
@@ -30,12 +26,13 @@ from tenspeed.output.terminal import progress
 from tenspeed.records import MAIN, UNKNOWN, Run
 from tenspeed.units import count, listing
 
-# In a folder: the dashboard's indexes and copies, a sweep's CSV, and what else we write there.
-_NOT_RESULTS = re.compile(
-    rf"(?:index|suite)\.json|latest_.*\.json|(?:.*{PREFIX}|ops_perf_results|profile_log).*\.csv|\..*"
+# Files that lie beside results: the dashboard's indexes and copies, a suite's state, a sweep's
+# CSV, and the profiler's output.
+_BY_PRODUCT = re.compile(
+    rf"(?:index|suite)\.json|latest_.*\.json|(?:.*{PREFIX}|ops_perf_results|profile_log).*\.csv"
 )
-_LARGEST = 1e30  # far above any measurement, and safe to square
-_GATE = dict[str, dict[str, dict[str, float]]]
+_MAX_VALUE = 1e30  # far above any measurement, and safe to square
+_YEARS = range(1970, 3000)
 
 
 @dataclass
@@ -107,13 +104,25 @@ def _files(path: Path) -> list[Path]:
     found = []
     for folder, inner, names in os.walk(path):
         inner[:] = [name for name in inner if not name.startswith(".")]
-        wanted = (n for n in names if n.lower().endswith((".json", ".csv")))
-        found += [Path(folder, name) for name in wanted if not _NOT_RESULTS.fullmatch(name)]
-    return sorted(file for file in found if not _is_placeholder(file))
+        found += [Path(folder, name) for name in names if not name.startswith(".")]
+    return sorted(filter(_is_result, found))
+
+
+def _is_result(path: Path) -> bool:
+    """Whether a file that was found in a folder is to be imported."""
+    if not has_known_suffix(path) or _is_placeholder(path):
+        return False
+    if not _BY_PRODUCT.fullmatch(path.name):
+        return True
+    # A name must not hide a file that a format recognises, unless it is a copy of a sweep.
+    try:
+        return path.is_file() and any(one is not sweep.FORMAT for one in recognising(load(path)))
+    except TenspeedError:
+        return False
 
 
 def _is_placeholder(file: Path) -> bool:
-    """A sweep or a merge holds its name with an empty file, which stays if it is killed."""
+    """A sweep or a merge reserves its name with an empty file, which stays if it is killed."""
     try:
         return file.match(f"{PREFIX}*_partial.json") and not file.stat().st_size
     except OSError:  # it has just finished
@@ -121,34 +130,19 @@ def _is_placeholder(file: Path) -> bool:
 
 
 def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
-    """Its kind is told by its content."""
+    """The runs in a file of any known format."""
     testbed, branch = place_of(path)
     given = replace(
         given, assumed_testbed=testbed or given.assumed_testbed, branch=given.branch or branch
     )
+    file = load(path)
+    kind = format_of(file)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        modified = datetime.fromtimestamp(path.stat().st_mtime, timezone.utc)
-    except OSError as error:
-        raise TenspeedError(f"{path}: cannot read it ({error.strerror}). Check it.") from error
-    if len(content) > MAX_BYTES:
-        raise TenspeedError(f"{path}: it is over {MAX_BYTES // 2**20} MiB, the limit. Split it.")
-    if path.suffix.lower() == ".json" or content.lstrip()[:1] == b"{":
-        runs = [_of_json(path, content, modified, given, note)]
-    elif is_model_report(path):
-        report = read_model_report(path)
-        runs = as_runs.of_model_report(report, given)
-        if report.warnings:
-            note("its thresholds are shifted, and some columns may be left out")
-    else:
-        runs = read_plain_csv(path, content, modified, given, note)
-    for run in runs:
-        largest = max(
-            (max(map(abs, one.samples)) for one in run.measurements if one.samples), default=0
-        )
-        if not 1970 <= run.time.year < 3000 or largest > _LARGEST:
-            raise TenspeedError(f"{path}: a time or a value in it is out of range. Correct it.")
+        runs = [_checked(run, path) for run in kind.read(file, given, note)]
+    except (ValueError, RecursionError, OverflowError) as error:
+        raise TenspeedError(
+            f"{path}: it is no {kind.name} ({error}). Copy it again, or move it away."
+        ) from error
     if not all(run.measurements for run in runs):
         note("a run in it has no measurement")
     if any(run.testbed == UNKNOWN for run in runs):
@@ -156,29 +150,11 @@ def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
     return runs
 
 
-def _of_json(path: Path, content: bytes, modified: datetime, given: Given, note: Note) -> Run:
-    try:
-        document: Any = json.loads(content)
-        keys = document.keys() if isinstance(document, dict) else ()
-        if "metadata" in keys or "results" in keys:
-            run = as_runs.of_sweep(parse_sweep(path, document), content, given, note)
-            if "_partial" in path.name and not run.aside:
-                note("it is unfinished, so it is stored but is in no series")
-                return msgspec.structs.replace(run, aside="it is unfinished")
-            return run
-        if "measurements" in keys:
-            return as_runs.of_benchmark(read_benchmark(path), given)
-        groups = msgspec.convert(document, _GATE)
-        if any("margin" in name for g in groups.values() for e in g.values() for name in e):
-            raise ValueError("it holds targets")
-        run = as_runs.of_gate(
-            groups, path.stem.removeprefix("device_perf_measurements_"), modified, given
-        )
-        if not run.measurements:
-            raise ValueError("it holds no measurement")
-    except (ValueError, RecursionError, OverflowError) as error:
-        raise TenspeedError(
-            f"{path}: it is no sweep result, benchmark record or measurements export ({error}). "
-            "Copy it again, or move it away."
-        ) from error
-    return run
+def _checked(run: Run, path: Path) -> Run:
+    """What the store needs of any format's run. A time without an offset is UTC."""
+    in_range = all(abs(value) <= _MAX_VALUE for one in run.measurements for value in one.samples)
+    if run.time.year not in _YEARS or not in_range:
+        raise TenspeedError(f"{path}: a time or a value in it is out of range. Correct it.")
+    if run.time.tzinfo:
+        return run
+    return msgspec.structs.replace(run, time=run.time.replace(tzinfo=timezone.utc))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tenspeed.compare.check import TOTAL, Check
 from tenspeed.errors import TenspeedError
-from tenspeed.history.formats import as_runs
+from tenspeed.history.formats import gate
+from tenspeed.history.formats.base import Given
 from tenspeed.history.importing import runs_in
 from tenspeed.history.store import runs as store
 from tenspeed.history.store.database import open_database
@@ -45,11 +46,11 @@ class Recorder:
         testbed = f"{board}x{sample.devices}" if sample.devices > 1 else board
         given = self.given(testbed, head_commit())
         workload = Path(result.targets.name).stem
-        return self.add([as_runs.of_gate(groups, workload, datetime.now(timezone.utc), given)])
+        return self.add([gate.run_of(groups, workload, datetime.now(timezone.utc), given)])
 
-    def given(self, testbed: str, commit: str | None) -> as_runs.Given:
+    def given(self, testbed: str, commit: str | None) -> Given:
         branch = self.branch or current_branch()
-        return as_runs.Given(self.testbed, branch, commit, assumed_testbed=testbed)
+        return Given(self.testbed, branch, commit, assumed_testbed=testbed)
 
     def add(self, runs: list[Run]) -> list[str]:
         try:

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.dashboard import DAILY_TESTBED, folder_of
 from tenspeed.formats.sweep import parse_sweep, sweep_of
-from tenspeed.history.formats.as_runs import Given
+from tenspeed.history.formats.base import Given
 from tenspeed.history.importing import import_paths, runs_in
 from tenspeed.history.read import read_history
 from tenspeed.history.site import write_site

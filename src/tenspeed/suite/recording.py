@@ -4,6 +4,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from tenspeed.errors import TenspeedError
+from tenspeed.history.formats.table import has_known_suffix
 from tenspeed.history.importing import runs_in
 from tenspeed.history.recording import Recorder
 from tenspeed.records import Measurement, Run, digest
@@ -38,7 +39,7 @@ def record(recorder: Recorder, result: SuiteResult) -> list[str]:
     ]
     warnings = []
     reports = (Path(name) for job in jobs for name in job.reports)
-    for path in (path for path in reports if path.suffix.lower() in (".csv", ".json")):
+    for path in filter(has_known_suffix, reports):
         try:
             runs += runs_in(path, given, lambda _: None)
         except TenspeedError as error:

@@ -5,13 +5,12 @@ import io
 import math
 import re
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
+from itertools import islice
 from typing import cast
 
-import webencodings
-
 from tenspeed.errors import TenspeedError
-from tenspeed.history.formats.as_runs import Given, Note, higher_is_better
+from tenspeed.history.formats.base import Format, Given, Note, ResultFile
+from tenspeed.history.formats.direction import higher_is_better
 from tenspeed.records import Measurement, Run, digest
 
 RUN_COLUMNS = ("run", "testbed", "branch", "workload", "method", "time", "commit", "aside")
@@ -19,16 +18,16 @@ SAMPLE_COLUMNS = ("test", "metric", "unit", "better", "value", "failure")
 _SPELLINGS = {"name": "test", "test_name": "test", "date": "time", "timestamp": "time"}
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?", re.I | re.ASCII)
 _EXPORTED = re.compile("[0-9a-f]{24}")
-_TITLE_LINES = 10
+_HEADER_WITHIN_LINES = 10  # a title may come before it
 
 
-def read_plain_csv(
-    path: Path, content: bytes, modified: datetime, given: Given, note: Note
-) -> list[Run]:
+def _read(file: ResultFile, given: Given, note: Note) -> list[Run]:
     """Rows of one test in one run are its samples."""
-    text = str(webencodings.decode(content, "utf-8")[0])
+    path, text = file.path, file.text
+    if not (layout := _layout(text)):
+        raise ValueError("it has no header")
+    start, separator, header = layout
     lines = io.StringIO(text, None).readlines()
-    start, separator, header = _header(path, lines)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     decimal_comma = separator != "," and bool(re.search(r"\d,\d", text))
     runs: dict[tuple[str, ...], dict[tuple[str, ...], Measurement]] = {}
@@ -56,7 +55,7 @@ def read_plain_csv(
     for nth, (labels, tests) in enumerate(runs.items()):
         name, testbed, branch, workload, method, written, commit, aside = labels
         time, commit = _time(written) or given.time, given.commit_of(commit)
-        # Two files of one time and commit are told apart by their tests; with no time, by figures.
+        # Runs of one time and commit differ in their tests. With no time, the values count too.
         held = sorted((key, [] if time else sorted(one.samples)) for key, one in tests.items())
         origin = digest(name, method, commit, time and time.timestamp(), held)
         made.append(
@@ -65,7 +64,7 @@ def read_plain_csv(
                 branch=given.branch_of(branch),
                 workload=workload,
                 method=method or "csv",
-                time=time or modified + timedelta(microseconds=nth),  # the rows' order
+                time=time or file.modified + timedelta(microseconds=nth),  # the rows' order
                 commit=commit,
                 measurements=[*tests.values()],
                 origin=name if _EXPORTED.fullmatch(name) else origin,
@@ -75,9 +74,9 @@ def read_plain_csv(
     return made
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _layout(text: str) -> tuple[int, str, list[str]] | None:
     """The first line of values, the separator and the columns. Two columns need no header."""
-    for number, line in enumerate(lines[:_TITLE_LINES]):
+    for number, line in enumerate(islice(io.StringIO(text, None), _HEADER_WITHIN_LINES)):
         for separator in ",;\t":
             cells = [cell.strip().strip('"').lower() for cell in line.split(separator)]
             columns = [_SPELLINGS.get(cell, cell) for cell in cells]
@@ -85,9 +84,7 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 return number + 1, separator, columns
             if not number and len(cells) == 2 and _NUMBER.fullmatch(cells[1]):
                 return 0, separator, ["test", "value"]
-    raise TenspeedError(
-        f"{path}: it is no result that the history knows. A CSV needs the columns name and value."
-    )
+    return None
 
 
 def _time(text: str) -> datetime | None:
@@ -124,3 +121,11 @@ def _add(
     one = run.setdefault((test, metric, unit), first)
     if value:
         cast(list[float], one.samples).append(float(value))
+
+
+FORMAT = Format(
+    name="CSV with the columns name and value",
+    suffixes=(".csv",),
+    resembles=lambda file: not file.looks_like_json and _layout(file.text) is not None,
+    read=_read,
+)
