@@ -1,11 +1,23 @@
+from collections.abc import Iterable
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from tenspeed.cli import options
+from tenspeed.explain import fields
 
 _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
+_LOWEST_USE_FIRST = [
+    word
+    for word, field in fields.sorts().items()
+    if field.form is fields.Form.PERCENT and not field.largest_first
+]
+
+
+def _in_words(words: Iterable[str], conjunction: str) -> str:
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}"
 
 
 @click.command()
@@ -18,7 +30,7 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
     "--group-by",
     multiple=True,
     metavar="KEY",
-    help="Time by op, category, memory, region, layer, chip or loc. Repeat it to combine keys.",
+    help=f"Time by {_in_words(fields.keys(), 'or')}. Repeat it to combine keys.",
 )
 @click.option(
     "--filter",
@@ -29,8 +41,9 @@ _SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
 )
 @click.option(
     "--sort",
-    type=click.Choice(["time", "gap", "count", "floor", "flops", "dram", "name", "order"]),
-    help="Order of the tables' rows. floor, flops and dram put the lowest use first.",
+    type=click.Choice(list(fields.sorts())),
+    help="Order of the tables' rows. "
+    f"{_in_words(_LOWEST_USE_FIRST, 'and')} put the lowest use first.",
 )
 @options.top
 @options.arch

@@ -1,6 +1,7 @@
 """Each op's work and floor, set against its time and the chip's peaks."""
 
 from functools import cache
+from typing import NamedTuple
 
 import polars as pl
 from polars import col
@@ -11,24 +12,25 @@ from tenspeed.cost.work import Hints, Work
 from tenspeed.trace.model import Trace
 
 BOUND_PERCENT = 65  # an op this near a peak is bound by it; tt-perf-report's threshold
+_CORES_LIMIT = 2**20  # cores; far above any chip's, so that a count packs into one integer key
 
-COST_COLUMNS = pl.Schema(
-    {
-        "shape": pl.String(),
-        "family": pl.String(),
-        "memory": pl.String(),
-        "fidelity": pl.String(),
-        "flops": pl.Float64(),
-        "useful_flops": pl.Float64(),
-        "dram_bytes": pl.Float64(),
-        "core_peak": pl.Float64(),
-        "dram_cores": pl.Int64(),
-        "floor_ns": pl.Float64(),
-        "floor_limit": pl.String(),
-        "floor_modelled": pl.Boolean(),
-        "floor_unknown": pl.String(),
-    }
-)
+
+class OpCost(NamedTuple):
+    """What does not depend on an op's time. Each of these becomes a column of the ops."""
+
+    shape: str
+    family: str
+    memory: str | None  # of input 0
+    fidelity: str | None
+    flops: float | None
+    useful_flops: float | None
+    dram_bytes: float | None
+    core_peak: float | None  # FLOP per ns of one core, at this fidelity
+    dram_cores: int | None  # the cores that do a DRAM-sharded op's work
+    floor_ns: float | None
+    floor_limit: str | None
+    floor_modelled: bool | None
+    floor_unknown: str | None
 
 
 class Costs:
@@ -51,31 +53,32 @@ class Costs:
 
     def with_rates(self, ops: pl.DataFrame) -> pl.DataFrame:
         """`ops` with shapes, floors, rates and bounds."""
-        # A description and a core count as one number, so that rows find their facts with no join.
-        cores = col("available_cores").clip(0, 2**20 - 1).fill_null(0)
-        keys = ops.select(col("desc").cast(pl.Int64) * 2**20 + cores).to_series()
+        # A cost depends on the description and the core count. Packed into one integer, they let
+        # each row find its cost by binary search, with no join.
+        cores = col("available_cores").clip(0, _CORES_LIMIT - 1).fill_null(0)
+        keys = ops.select(col("desc").cast(pl.Int64) * _CORES_LIMIT + cores).to_series()
         distinct = keys.unique().sort()
-        facts = [self._facts(*divmod(key, 2**20)) for key in distinct.to_list()]
-        table = pl.DataFrame(facts, COST_COLUMNS, orient="row")
+        costs = [self._cost(*divmod(key, _CORES_LIMIT)) for key in distinct.to_list()]
+        table = pl.DataFrame(costs, OpCost.__annotations__, orient="row")
         return rated(ops.hstack(table[distinct.search_sorted(keys)]), self.trace)
 
-    def _facts(self, desc: int, cores: int) -> tuple[object, ...]:
+    def _cost(self, desc: int, cores: int) -> OpCost:
         op, board = self.trace.descriptions[desc], self.trace.chip.board
         work, floor = self.work(desc), self.floor(desc, cores or None)
-        return (
-            work.shape,
-            op.family.name,
-            (op.inputs[0].memory or None) if op.inputs else None,
-            op.fidelity or None,
-            work.flops,
-            work.useful_flops,
-            work.dram_bytes,
-            board.core_flop_per_ns(op.fidelity) if board else None,
-            board.dram_cores if board and work.dram_sharded else None,
-            floor.ns,
-            floor.limit,
-            None if floor.unknown else work.modelled,
-            floor.unknown,
+        return OpCost(
+            shape=work.shape,
+            family=op.family.name,
+            memory=(op.inputs[0].memory or None) if op.inputs else None,
+            fidelity=op.fidelity or None,
+            flops=work.flops,
+            useful_flops=work.useful_flops,
+            dram_bytes=work.dram_bytes,
+            core_peak=board.core_flop_per_ns(op.fidelity) if board else None,
+            dram_cores=board.dram_cores if board and work.dram_sharded else None,
+            floor_ns=floor.ns,
+            floor_limit=floor.limit,
+            floor_modelled=None if floor.unknown else work.modelled,
+            floor_unknown=floor.unknown,
         )
 
 
@@ -85,9 +88,10 @@ def rated(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     time = pl.when(col("kernel_ns") > 0).then("kernel_ns")
     cores = pl.coalesce("dram_cores", pl.when(col("cores") > 0).then("cores"))
     available = pl.when(col("available_cores") > 0).then("available_cores")
-    busy_cores = 100 / time / col("core_peak")
-    flop_bound, dram_bound = (col(f"{x}_percent") >= BOUND_PERCENT for x in ("flops", "dram"))
-    flop_bound = pl.when(col("flops").is_not_null()).then(flop_bound).otherwise(False)
+    percent_per_flop = 100 / time / col("core_peak")  # of one core's peak
+    # An op with no FLOPs is not bound by them. Where a peak is unknown, so is the bound.
+    flop_bound = col("flops").is_not_null() & (col("flops_percent") >= BOUND_PERCENT)
+    dram_bound = col("dram_percent") >= BOUND_PERCENT
     bound = (
         pl.when(flop_bound & dram_bound).then(pl.lit("BOTH"))
         .when(flop_bound).then(pl.lit("FLOP"))
@@ -101,9 +105,9 @@ def rated(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
             compute_cores=cores,
             floor_percent=100 * col("floor_ns") / time,
             tflops=col("flops") / time / 1000,
-            flops_percent=col("flops") * busy_cores / cores,
-            useful_flops_percent=col("useful_flops") * busy_cores / cores,
-            chip_flops_percent=col("flops") * busy_cores / available,
+            flops_percent=col("flops") * percent_per_flop / cores,
+            useful_flops_percent=col("useful_flops") * percent_per_flop / cores,
+            chip_flops_percent=col("flops") * percent_per_flop / available,
             dram_gbps=col("dram_bytes") / time,
             dram_percent=100 * col("dram_bytes") / time / pl.lit(dram_peak, pl.Float64),
         )

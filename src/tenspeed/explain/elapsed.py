@@ -55,6 +55,8 @@ def elapsed_in(trace: Trace, scope: Scope) -> tuple[Elapsed | None, list[str]]:
     host_so_far = trace.ops.select(
         pl.when(col("kind") == "host").then("host_ns").fill_null(0).clip(0).cum_sum()
     ).to_series()
+    # Before each kernel, the chip is idle from the latest end so far. Host ops since the last
+    # kernel account for that wait up to their own time: 5 ms of them in a 2 ms wait count as 2 ms.
     idle = (col("start_ns") - end.cum_max().shift()).clip(0)
     host = pl.lit(host_so_far.gather(lane["position"])).diff().clip(0)
     idle_ns, host_ns = lane.select(idle.sum(), host=pl.min_horizontal(idle, host).sum()).row(0)

@@ -6,45 +6,29 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
-from tenspeed.cost.rates import known_sum, time_weighted
+from tenspeed.cost.rates import OpCost, known_sum, rated, time_weighted
 from tenspeed.errors import TenspeedError
+from tenspeed.explain import fields
+from tenspeed.explain.fields import Combine, OpField, Shown
 from tenspeed.trace.layers import find_layers
 from tenspeed.trace.model import Trace
 from tenspeed.trace.repeats import as_text
 
-# What users can group and filter by, and the column that holds it.
-KEYS = {
-    "op": "name",
-    "category": "category",
-    "memory": "memory",
-    "region": "region",
-    "layer": "layer",
-    "chip": "chip",
-    "loc": "loc",
-}
-# What they can sort by: the column, and whether the largest comes first.
-ORDERS = {
-    "time": ("kernel_ns", True),
-    "gap": ("gap_ns", True),
-    "count": ("count", True),
-    "floor": ("floor_percent", False),
-    "flops": ("flops_percent", False),
-    "dram": ("dram_percent", False),
-    "name": ("name", False),
-    "order": ("position", False),
-}
+_AGGREGATES = {Combine.SUM: known_sum, Combine.BY_TIME: time_weighted}
+_REGEX_SYMBOL = re.compile(r"[][\\.+?()|{}^$]")  # re.escape also escapes what polars then rejects
 
 
-def key_column(key: str) -> str:
-    if key.lower() not in KEYS:
-        raise TenspeedError(f"Ops have no {key!r} to group or filter by. Use {', '.join(KEYS)}.")
-    return KEYS[key.lower()]
+def key_field(key: str) -> OpField:
+    known = fields.keys()
+    if key.lower() not in known:
+        raise TenspeedError(f"Ops have no {key!r} to group or filter by. Use {', '.join(known)}.")
+    return known[key.lower()]
 
 
 def with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     """With `layer`: head, layer 1 and on, or tail, in each pass. Null where there are none."""
     device = trace.ops.select("position", "kind", "signature", "name", "name_key")
-    found: dict[str, list[tuple[int, int, str]]] = {}
+    found: dict[str, list[tuple[int, int, str]]] = {}  # passes of the same ops are searched once
     positions, titles = [], []
     first, last = ops["position"][0], ops["position"][-1]
     for one in trace.passes:
@@ -66,10 +50,11 @@ def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
     tests: dict[str, pl.Expr] = {}
     for text in filters:
         key, pattern = text.split("=", 1) if "=" in text else ("op", text)
-        column = key_column(key.strip())
-        regex = ".*".join(re.sub(r"[][\\.+?()|{}^$]", r"\\\g<0>", p) for p in pattern.split("*"))
-        if column in ("chip", "category", "layer"):  # chip 1 is not chip 11
-            regex = f"^(layer )?{regex}$"
+        field = key_field(key.strip())
+        column = field.name
+        regex = ".*".join(_REGEX_SYMBOL.sub(r"\\\g<0>", part) for part in pattern.split("*"))
+        if field.match_whole:
+            regex = f"^(layer )?{regex}$"  # layer=3 finds "layer 3"
         test = col(column).cast(pl.String).str.contains(f"(?i){regex}")
         tests[column] = tests[column] | test if column in tests else test
     return tests
@@ -78,13 +63,13 @@ def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
 def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.DataFrame:
     """One row for each value of `columns`, the costliest first."""
     ties = ["position", *columns]
+    figures = [field for field in fields.combined() if field.name not in columns]
     return (
         ops.lazy()
         .group_by(columns)
         .agg(
             col("position").first(),
-            *map(known_sum, ("kernel_ns", "gap_ns", "floor_ns")),
-            *map(time_weighted, ("floor_percent", "flops_percent", "dram_percent")),
+            *(_AGGREGATES[f.combine](f.name) for f in figures if f.combine),
             *extra,
             count=pl.len(),
         )
@@ -94,10 +79,35 @@ def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.Da
     )
 
 
+def distinct_ops(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
+    """Repeats of one op as one row, with the rates of its mean call; the costliest first.
+
+    A cost that is summed, such as `floor_ns`, also has one call's value, as `one_floor_ns`.
+    """
+    key = ["signature", "cores"]
+    combined = [field.name for field in fields.combined()]
+    one_call = {name: f"one_{name}" for name in combined if name in OpCost._fields}
+    wanted = {*fields.names(Shown.DISTINCT), *OpCost._fields, "desc", "available_cores"}
+    of_first_call = wanted - {*key, *combined, "shapes_doubtful"}
+    groups = grouped(
+        ops,
+        key,
+        *(col(name).first() for name in ops.columns if name in of_first_call),
+        *(col(name).first().alias(alias) for name, alias in one_call.items()),
+        col("shapes_doubtful").any(),
+        col("kernel_ns").mean().alias("mean_ns"),
+    )
+    # Rates come from one call's work and the mean time; then the sums are put back.
+    means = rated(groups.with_columns(kernel_ns="mean_ns", **one_call), trace)
+    summed = [field.name for field in fields.combined() if field.combine is Combine.SUM]
+    return means.with_columns(groups.select(summed))
+
+
 def ordered(table: pl.DataFrame, order: str | None) -> pl.DataFrame:
     if order is None:
         return table
-    column, descending = ORDERS[order]
+    field = fields.sorts()[order]
+    column, descending = field.name, field.largest_first
     if column not in table.columns:  # ops have no count, and a group's name is its first key
         column = table.columns[0] if order == "name" else "position"
         descending = False

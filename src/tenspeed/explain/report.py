@@ -7,13 +7,22 @@ from functools import cached_property
 import polars as pl
 from polars import col
 
-from tenspeed.cost.rates import COST_COLUMNS, Costs, rated, time_weighted
+from tenspeed.cost.rates import Costs, time_weighted
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
+from tenspeed.explain import fields
 from tenspeed.explain.elapsed import Elapsed, elapsed_in
+from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.model import Finding
 from tenspeed.explain.findings.rank import find
-from tenspeed.explain.groups import grouped, key_column, ordered, parse_filters, with_layers
+from tenspeed.explain.groups import (
+    distinct_ops,
+    grouped,
+    key_field,
+    ordered,
+    parse_filters,
+    with_layers,
+)
 from tenspeed.trace import doubts
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import is_cold
@@ -21,14 +30,7 @@ from tenspeed.trace.regions import innermost
 from tenspeed.trace.scope import Scope, choose_scope
 from tenspeed.units import duration
 
-OP_COLUMNS = (
-    *("id", "name", "category", "shape", "kernel_ns", "gap_ns", "cores", "available_cores"),
-    *("fidelity", "memory", "flops", "tflops", "flops_percent", "useful_flops_percent"),
-    *("chip_flops_percent", "dram_bytes", "dram_gbps", "dram_percent", "bound"),
-    *("floor_ns", "floor_percent", "floor_limit", "floor_modelled", "floor_unknown"),
-    *("shapes_doubtful", "family"),
-    *("chip", "chips", "chip_min_ns", "chip_mean_ns", "chip_max_ns", "region", "loc"),
-)
+_NEARLY_ALL = 0.995  # of kernel time: a share that rounds to 100%
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,14 @@ class Report:
         return {mean.name: mean.item() for mean in means if mean.item() is not None}
 
     @property
+    def floor_is_partial(self) -> bool:
+        """Whether a noticeable part of the kernel time has no floor."""
+        return self.totals.floored_ns < _NEARLY_ALL * self.totals.kernel_ns
+
+    @property
     def ops(self) -> pl.DataFrame:
         """The device ops in scope that pass the filters, in order."""
-        return self.selected.select(OP_COLUMNS).cast({"loc": pl.String})
+        return self.selected.select(fields.names(Shown.RECORD)).cast({"loc": pl.String})
 
     def with_host_ops(self, device: pl.DataFrame) -> pl.DataFrame:
         """Those rows and then the host ops, which no filter selects."""
@@ -101,10 +108,10 @@ class Report:
         return self.sorted_groups(keys, None)
 
     def sorted_groups(self, keys: Sequence[str], order: str | None) -> pl.DataFrame:
-        columns = list(dict.fromkeys(key_column(key) for key in keys or ["op"]))
+        columns = list(dict.fromkeys(key_field(key).name for key in keys or ["op"]))
         ops = self.selected
         if "chip" in columns and "chip" not in parse_filters(self.filters):
-            ops = self.costs.with_rates(_per_chip(self.trace, ops))
+            ops = _per_chip(self.costs, ops)
         if "layer" in columns:
             ops = with_layers(ops, self.trace)
         return ordered(grouped(ops, columns), order).drop("position")
@@ -112,18 +119,7 @@ class Report:
     @cached_property
     def distinct(self) -> pl.DataFrame:
         """Repeats of one op as one row, with the rates of its mean call; the costliest first."""
-        same = ["id", "name", "category", "desc", "available_cores"]
-        same += [column for column in COST_COLUMNS if column != "floor_ns"]
-        groups = grouped(
-            self.selected,
-            ["signature", "cores"],
-            col(*same).first(),
-            col("floor_ns").first().alias("one_floor_ns"),
-            col("shapes_doubtful").any(),
-            col("kernel_ns").mean().alias("mean_ns"),
-        )
-        means = rated(groups.with_columns(kernel_ns="mean_ns", floor_ns="one_floor_ns"), self.trace)
-        return means.with_columns(groups["kernel_ns", "floor_ns"])
+        return distinct_ops(self.selected, self.trace)
 
 
 def report(
@@ -168,7 +164,7 @@ def report(
 
     selected = ops
     if "chip" in tests:
-        selected = costs.with_rates(_per_chip(trace, ops))
+        selected = _per_chip(costs, ops)
     if "layer" in tests:
         selected = with_layers(selected, trace)
     warnings = [
@@ -193,17 +189,13 @@ def report(
     )
 
 
-def _per_chip(trace: Trace, ops: pl.DataFrame) -> pl.DataFrame:
-    """Each chip's own row for each of `ops`."""
-    shared = ops.select(
-        "position",
-        "region",
-        "shapes_doubtful",
-        "^chip(s|_min_ns|_mean_ns|_max_ns)$",
-        has_gap=col("gap_ns") >= 0,
-    )
-    rows = trace.rows.join(shared, on="position").sort("position", "chip")
-    return rows.with_columns(gap_ns=pl.when(col("has_gap")).then("gap_ns"))
+def _per_chip(costs: Costs, ops: pl.DataFrame) -> pl.DataFrame:
+    """Each chip's own row for each of `ops`, with its own rates and the op's other fields."""
+    owners = ops.select("position", has_gap=col("gap_ns") >= 0).with_row_index("owner")
+    rows = costs.trace.rows.join(owners, on="position").sort("position", "chip")
+    rows = costs.with_rates(rows.with_columns(gap_ns=pl.when(col("has_gap")).then("gap_ns")))
+    lacking = [f.name for f in fields.FIELDS if f.name in ops and f.name not in rows]
+    return rows.hstack(ops.select(lacking)[rows["owner"]])
 
 
 def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals:

@@ -7,19 +7,15 @@ import msgspec
 import polars as pl
 from polars import col
 
+from tenspeed.explain import fields
+from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.model import Finding
 from tenspeed.explain.op import OpView
-from tenspeed.explain.report import OP_COLUMNS, Report
+from tenspeed.explain.report import Report
 from tenspeed.explain.views.arithmetic import arithmetic
 from tenspeed.ops.description import Tensor
 from tenspeed.output.encode import SCHEMA, csv_bytes, json_bytes
 from tenspeed.trace.model import Trace
-
-_DISTINCT_COLUMNS = (
-    *("id", "name", "category", "shape", "cores", "count", "kernel_ns", "percent", "gap_ns"),
-    *("flops_percent", "useful_flops_percent", "chip_flops_percent", "dram_percent", "bound"),
-    *("floor_ns", "floor_percent", "floor_limit", "shapes_doubtful"),
-)
 
 
 def report_json(
@@ -36,10 +32,9 @@ def report_json(
     }
     counters = [col(column).alias(title) for title, column in trace.counters.items()]
     extra = [pl.struct(counters).alias("counters")] if counters else []
-    rows = ops.select(*OP_COLUMNS, *extra).iter_rows(named=True)
-    distinct = zip(
-        report.distinct.select(_DISTINCT_COLUMNS).to_dicts(), report.distinct["desc"], strict=True
-    )
+    rows = ops.select(*fields.names(Shown.RECORD), *extra).iter_rows(named=True)
+    distinct_rows = report.distinct.select(fields.names(Shown.DISTINCT_JSON)).to_dicts()
+    distinct = zip(distinct_rows, report.distinct["desc"], strict=True)
     document = {
         **_about(trace),
         "passes": len(trace.passes),
@@ -76,7 +71,7 @@ def report_json(
 def op_json(view: OpView) -> bytes:
     document = {
         **_about(view.trace),
-        **{column: view.op[column] for column in (*OP_COLUMNS, "kind", "host_ns")},
+        **{column: view.op[column] for column in (*fields.names(Shown.RECORD), "kind", "host_ns")},
         "pass": view.pass_number,
         "inputs": _tensors(view.description.inputs),
         "outputs": _tensors(view.description.outputs),
@@ -109,7 +104,7 @@ def report_csv(report: Report) -> bytes:
         orient="row",
     )
     counters = {title: col(column) for title, column in report.trace.counters.items()}
-    device = ops.select("position", *OP_COLUMNS, **counters).hstack(
+    device = ops.select("position", *fields.names(Shown.RECORD), **counters).hstack(
         texts[ops["desc"].rank("dense") - 1]
     )
     rows = report.with_host_ops(device).sort("position", maintain_order=True)

@@ -14,21 +14,13 @@ from itertools import accumulate, count
 import polars as pl
 from polars import col
 
+from tenspeed.explain import fields
+from tenspeed.explain.fields import Shown
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.export import tensor_text
 from tenspeed.explain.views.timeline import Span, kernels, spans
 from tenspeed.ops.names import short_name
 
-_SHARED = (
-    "shape",
-    "cores",
-    "fidelity",
-    "floor_ns",
-    "floor_limit",
-    "floor_unknown",
-    "region",
-    "loc",
-)
 _EVENT_NAMES, _ARG_NAMES, _CATEGORIES, _STRINGS = 2, 3, 1, 29  # the tables of InternedData
 _BEGIN, _END = 1, 2
 _NewTrack = Callable[[], int]
@@ -124,6 +116,7 @@ def report_perfetto(report: Report) -> bytes:
 
 def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
     """The name and arguments of each selected op."""
+    names = fields.names(Shown.PERFETTO)
 
     @cache
     def shared(
@@ -133,7 +126,7 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
         args = {
             "op_code": name,
             "findings": findings,
-            **dict(zip(_SHARED, values, strict=True)),
+            **dict(zip(names, values, strict=True)),
             "inputs": tensor_text(op.inputs),
             "outputs": tensor_text(op.outputs),
             "warning": "Its shapes may be an earlier call's" if doubtful else None,
@@ -146,9 +139,7 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
     for finding in report.findings:
         for row_id in finding.op_ids:
             titles[places.get(row_id)].append(finding.title)
-    ops = report.selected.select(
-        "position", "desc", "name", "category", "shapes_doubtful", *_SHARED
-    )
+    ops = report.selected.select("position", "desc", "name", "category", "shapes_doubtful", *names)
     for position, *values in ops.iter_rows():
         yield shared("; ".join(titles.get(position, ())), *values)
 
@@ -179,6 +170,7 @@ def _ops(writer: _Writer, new_track: _NewTrack, lane: pl.DataFrame, details: lis
 
 def _wide(number: pl.Expr) -> pl.Expr:
     """A varint padded to eight bytes, which leaves the length of its packet the same for all."""
+    # Each byte holds 7 bits of the number, lowest first; _BLANK adds the continuation bits.
     number = number.clip(0, 2**56 - 1).cast(pl.UInt64)
     groups = (number // 128**n % 128 * pl.lit(256**n, pl.UInt64) for n in range(8))
     return pl.sum_horizontal(groups) + int.from_bytes(_BLANK, "little")

@@ -3,14 +3,16 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from polars import col
 
-from tenspeed.explain.groups import KEYS, ordered
+from tenspeed.explain import fields
+from tenspeed.explain.fields import Form, Shown
+from tenspeed.explain.groups import ordered
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.findings import finding_lines
 from tenspeed.ops.names import short_name
@@ -18,9 +20,16 @@ from tenspeed.output.terminal import Column, bar, heading, more, numbers, paragr
 from tenspeed.units import count, duration, listing, percent
 
 _SCREEN_ROWS = 5  # of each table in the default view
-_SCREEN_FINDINGS = 3
-_NOTES = 2
-_TITLES = {column: key.capitalize() for key, column in KEYS.items()} | {"loc": "LOC"}
+_SCREEN_FINDINGS = 3  # explained in full
+_NOTES = 2  # caveats under the table of distinct ops
+_OVERLAP_SHARE = 0.05  # of kernel time; when busy time differs by more, a reader needs the reason
+_FLATTERING_RATIO = 2  # a FLOP figure this many times the chip's, or the useful one, gets a caveat
+_FORMS: dict[Form, Callable[[Any], str]] = {
+    Form.TEXT: str,
+    Form.NUMBER: "{:,}".format,
+    Form.DURATION: duration,
+    Form.PERCENT: percent,
+}
 
 
 def report_lines(
@@ -113,7 +122,7 @@ def _elapsed(report: Report) -> list[str]:
     for name, time in parts.items():
         share = 100 * time / elapsed.total_ns if elapsed.total_ns else None
         lines.append(f"  {name:<8} {duration(time):>9} {percent(share):>8}  {bar(share)}".rstrip())
-    if abs(totals.kernel_ns - elapsed.busy_ns) > 0.05 * totals.kernel_ns:
+    if abs(totals.kernel_ns - elapsed.busy_ns) > _OVERLAP_SHARE * totals.kernel_ns:
         why = "overlap counts once" if report.trace.devices == 1 else "of that chip alone"
         lines[1] += f" ({why})"
     return lines + _host_ops(report, "  ") + _floor(report)
@@ -125,7 +134,7 @@ def _floor(report: Report) -> list[str]:
         return []
     share = percent(100 * totals.floor_ns / totals.floored_ns)
     of = "the kernel time"
-    if totals.floored_ns < 0.995 * totals.kernel_ns:
+    if report.floor_is_partial:
         of = f"the {duration(totals.floored_ns)} of kernel time that has one"
     lines = [f"The hardware's floor is {duration(totals.floor_ns)}: {share} of {of}."]
     if counters := report.counters:
@@ -160,18 +169,15 @@ def _breakdowns(report: Report, sort: str | None, top: int) -> list[list[str]]:
 
 def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:
     shown, rest = groups[:top], groups[top or len(groups) :]
-    keys = [column for column in groups.columns if column in _TITLES]
+    titles = {field.name: field.title for field in fields.keys().values()}
+    keys = groups.columns[: groups.columns.index("kernel_ns")]  # the figures follow the keys
     lines = table(
         *(
-            Column(_TITLES[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), True)
+            Column(titles[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), left=True)
             for key in keys
         ),
-        numbers("Calls", shown["count"]),
-        numbers("Kernels", shown["kernel_ns"], duration),
-        numbers("Share", shown["percent"], percent),
-        numbers("Floor", shown["floor_percent"], percent),
-        numbers("Gaps", shown["gap_ns"], duration),
-        Column("", [bar(share).ljust(20) for share in shown["percent"]]),
+        *_figures(shown, Shown.GROUP_TABLE),
+        Column("", [bar(share).ljust(len(bar(100))) for share in shown["percent"]]),
     )
     return lines + _more(rest)
 
@@ -189,29 +195,23 @@ def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
     ]
 
 
-def _use(ops: pl.DataFrame) -> list[Column]:
-    return [
-        numbers("Cores", ops["cores"]),
-        numbers("Floor", ops["floor_percent"], percent),
-        numbers("FLOP", ops["flops_percent"], percent),
-        numbers("DRAM", ops["dram_percent"], percent),
-        numbers("Bound", ops["bound"], str),
-    ]
+def _figures(rows: pl.DataFrame, place: Shown) -> list[Column]:
+    columns = []
+    for field in fields.shown_in(place):
+        title = field.title if place is Shown.OP_TABLE else field.total_title or field.title
+        columns.append(numbers(title, rows[field.name], _FORMS[field.form]))
+    return columns
 
 
 def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
+    # Ops of one name and shape would look the same, so those that differ in memory show it.
     memory = col("memory").str.to_lowercase().str.replace_all("_sharded|_interleaved", "")
     alike = (col("memory").n_unique() > 1).over("name", "shape")
     told_apart = pl.concat_str(
         "shape", pl.when(alike).then(memory), separator=" ", ignore_nulls=True
     )
     shown = distinct[:top].with_columns(told_apart)
-    lines = table(
-        *_identity(shown, "Distinct op"),
-        numbers("Calls", shown["count"]),
-        numbers("Kernels", shown["kernel_ns"], duration),
-        *_use(shown),
-    )
+    lines = table(*_identity(shown, "Distinct op"), *_figures(shown, Shown.DISTINCT_TABLE))
     notes = [note for op in shown.iter_rows(named=True) for note in _caveats(op)][:_NOTES]
     totals = report.totals
     if totals.dram_percent is not None and not report.filters:
@@ -227,14 +227,19 @@ def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
 
 def _caveats(op: dict[str, Any]) -> list[str]:
     """Where the FLOP figure, which is of padded work on the cores used, flatters."""
-    flops, useful, chip = (op[f"{x}flops_percent"] for x in ("", "useful_", "chip_"))
+    flops, useful, chip = op["flops_percent"], op["useful_flops_percent"], op["chip_flops_percent"]
     notes = []
-    if flops and chip is not None and chip < flops / 2 and not op["dram_cores"]:
+    if flops and chip is not None and chip < flops / _FLATTERING_RATIO and not op["dram_cores"]:
         notes.append(
             f"ID {op['id']} uses {op['cores']} of {op['available_cores']} cores: "
             f"{percent(flops)} of their peak, {percent(chip)} of the chip's."
         )
-    if flops and useful is not None and useful < flops / 2 and op["floor_limit"] != "DRAM":
+    if (
+        flops
+        and useful is not None
+        and useful < flops / _FLATTERING_RATIO
+        and op["floor_limit"] != "DRAM"
+    ):
         notes.append(
             f"ID {op['id']} is mostly padding: useful work is {percent(useful)} of peak, "
             f"not {percent(flops)}."
@@ -244,10 +249,5 @@ def _caveats(op: dict[str, Any]) -> list[str]:
 
 def _ops(ops: pl.DataFrame, top: int | None) -> list[str]:
     shown = ops[:top]
-    lines = table(
-        *_identity(shown, "Op"),
-        numbers("Kernel", shown["kernel_ns"], duration),
-        numbers("Gap", shown["gap_ns"], duration),
-        *_use(shown),
-    )
+    lines = table(*_identity(shown, "Op"), *_figures(shown, Shown.OP_TABLE))
     return lines + _more(ops[len(shown) :])

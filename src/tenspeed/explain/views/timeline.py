@@ -61,17 +61,18 @@ def spans(report: Report) -> list[Span]:
         for start, stop, name in _marked(report)
     ]
     found = [*marked, *_layers(report.in_scope.select("signature", "name", "name_key"), marked)]
+    # A heap by start. Stops are negated, so that of two that start together the longer is outside.
     waiting = sorted((a, -b, n, name) for n, (a, b, name) in enumerate(found) if a < b)
     nested = []
     stops: list[int] = []  # of the spans around this one
     while waiting:
-        start, back, n, name = heapq.heappop(waiting)
+        start, negated_stop, n, name = heapq.heappop(waiting)
         while stops and stops[-1] <= start:
             stops.pop()
         if len(stops) < _DEEPEST:
-            stop = min([-back, *stops[-1:]])
-            if stop < -back:
-                heapq.heappush(waiting, (stop, back, n, name))
+            stop = min([-negated_stop, *stops[-1:]])
+            if stop < -negated_stop:
+                heapq.heappush(waiting, (stop, negated_stop, n, name))
             nested.append(Span(name, positions[start], positions[stop - 1], len(stops)))
             stops.append(stop)
     return nested

@@ -10,6 +10,8 @@ import polars as pl
 from polars import col
 
 from tenspeed import units
+from tenspeed.explain import fields
+from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.model import Finding
 from tenspeed.explain.groups import grouped
 from tenspeed.explain.report import Report
@@ -25,10 +27,7 @@ MOST_BYTES = 6_500_000  # of compressed data, which base64 makes a third larger
 _LINKS = 8  # for each finding
 
 _SCRIPTS = ("common", "timeline", "drill", "plots", "table", "op", "page")
-_RATES = ("floor_percent", "flops_percent", "dram_percent")
-_COMMON = ("id", "name", "category", "shape", "cores", "kernel_ns", "gap_ns", "bound", *_RATES)
-_OF_CALLS = ("position", "distinct", "host_ns", "floor_ns", "floor_unknown", "region", "loc")
-_OF_DISTINCT = ("count", "mean_ns", "one_floor_ns", "flops", "tflops", "dram_bytes", "fidelity")
+_DIGITS = 6  # significant digits kept of a float: more than the page shows, and they compress well
 
 
 def report_html(report: Report) -> bytes:
@@ -105,9 +104,20 @@ def _data(
     board, cores = report.trace.chip.board, report.trace.chip.cores
     peaks = {f: cores * (board.core_flop_per_ns(f) or 0) for f in PASSES} if board and cores else {}
     kept = set(ops["id"].to_list())
+    of_calls = fields.names(Shown.OP_TABLE | Shown.PAGE_CALLS)
+    of_distinct = fields.names(Shown.DISTINCT_TABLE | Shown.PAGE_DISTINCT)
     data: dict[str, object] = {
-        "ops": _columns(ops.select(*_COMMON, *_OF_CALLS, "shapes_doubtful")),
-        "distinct": _columns(distinct.select(*_COMMON, *_OF_DISTINCT, "shapes_doubtful")),
+        "table_fields": [
+            {
+                "name": f.name,
+                "title": f.total_title or f.title,
+                "form": f.form,
+                "combine": f.combine,
+            }
+            for f in fields.shown_in(Shown.OP_TABLE)
+        ],
+        "ops": _columns(ops.select(*of_calls, "position", "distinct", "host_ns")),
+        "distinct": _columns(distinct.select(*of_distinct, "mean_ns", "one_floor_ns")),
         "details": [_details(report, op) for op in distinct.iter_rows(named=True)],
         "rows": _columns(rows.select("chip", "op", "start_ns", "kernel_ns")),
         "short_names": [(name, short_name(name)) for name in ops["name"].unique().sort()],
@@ -128,7 +138,7 @@ def _columns(table: pl.DataFrame) -> dict[str, object]:
             signed = column.cast(pl.Int64)
             columns[column.name] = {"steps": (signed - signed.shift(fill_value=0)).to_list()}
         elif column.dtype.is_numeric():
-            values = column.round_sig_figs(6) if column.dtype.is_float() else column
+            values = column.round_sig_figs(_DIGITS) if column.dtype.is_float() else column
             columns[column.name] = {"values": values.to_list()}
         else:
             distinct: dict[object, int] = {}

@@ -1,27 +1,30 @@
 // The table to sort and search.
 
+const FORMS = { number: whole, duration, percent };
 const COLUMNS = [
   { title: "ID", value: (op) => op.id, cell: (op) => link(op, `${op.id}`), rising: true },
   { title: "Op", value: nameOf, cell: (op) => [dot(op), nameOf(op)], text: true },
   { title: "Shape", value: shapeOf, text: true },
   { title: "Calls", value: (op) => op.count ?? 1, format: whole },
-  { title: "Kernels", value: (op) => op.kernel_ns, cell: timeOf },
-  { title: "Gaps", value: (op) => op.gap_ns, format: duration },
-  { title: "Cores", value: (op) => op.cores, format: whole },
-  { title: "Floor", value: (op) => op.floor_percent, format: percent },
-  { title: "FLOP", value: (op) => op.flops_percent, format: percent },
-  { title: "DRAM", value: (op) => op.dram_percent, format: percent },
-  { title: "Bound", value: (op) => op.bound, text: true },
+  ...data.table_fields.map(({ name, title, form }) => ({
+    name,
+    title,
+    value: (op) => op[name],
+    format: FORMS[form],
+    text: form == "text",
+    cell: name == "kernel_ns" && timeOf,
+  })),
 ];
-let [sortedBy, direction] = [COLUMNS[4], -1];
+let [sortedBy, direction] = [COLUMNS.find((column) => column.name == "kernel_ns"), -1];
 
 /** Calls of one op as one row: times are summed, and rates weighted by time. */
 function asOne(calls) {
   if (calls.length == 1) return calls[0];
   const own = { count: calls.length, bound: distinct[calls[0].distinct]?.bound };
-  for (const name of ["kernel_ns", "gap_ns"]) own[name] = sum(calls, (op) => op[name]);
-  for (const name of ["floor_percent", "flops_percent", "dram_percent"])
-    own[name] = rate(calls, name);
+  for (const { name, combine } of data.table_fields) {
+    if (combine == "sum") own[name] = sum(calls, (op) => op[name]);
+    if (combine == "by_time") own[name] = rate(calls, name);
+  }
   return Object.setPrototypeOf(own, calls[0]);
 }
 
