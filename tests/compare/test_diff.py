@@ -119,7 +119,7 @@ def test_other_hardware_is_pointed_out():
 
 
 def side(text):
-    return align.Side([(c, c) for c in text], [1] * len(text))
+    return align.OpSequence([(c, c) for c in text], [1] * len(text))
 
 
 def longest_common(a, b):
@@ -141,7 +141,7 @@ def test_the_alignment_is_a_longest_one(a, b):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_long_runs_align_within_a_band(monkeypatch, seed):
-    monkeypatch.setattr(align, "_CELLS", 1)
+    monkeypatch.setattr(align, "_MAX_CELLS", 1)
     rng = random.Random(seed)
     before = rng.choices("abcdefgh", k=1500)
     kept = [c for c in before if rng.random() > 0.05]

@@ -1,4 +1,9 @@
-"""Targets from runs, with margins from their noise."""
+"""Making targets from repeated runs.
+
+The first run says which ops there are, and the others are aligned with it. A target is the mean of
+the runs' means, and its margin comes from their noise (`noise.py`). For example, an op that takes
+9.9, 10.0 and 10.1 µs in three runs gets a target of 10 µs, and a margin of a few percent.
+"""
 
 import math
 import os
@@ -10,9 +15,9 @@ import polars as pl
 from polars import col
 
 from tenspeed.compare.check import is_layered, method_for
-from tenspeed.compare.keys import keyed, parts_of
+from tenspeed.compare.keys import keyed, sections_of
 from tenspeed.compare.match import match
-from tenspeed.compare.noise import BLIND_MARGIN, LEAST_REPEATS, margins
+from tenspeed.compare.noise import DEFAULT_MARGIN, MIN_DEGREES_OF_FREEDOM, margins
 from tenspeed.compare.sample import Sample, samples_of, with_num_layers
 from tenspeed.compare.update import Edit, updated
 from tenspeed.errors import TenspeedError
@@ -20,6 +25,7 @@ from tenspeed.formats.targets import (
     GAP,
     KERNEL,
     MARGINS,
+    SKEW,
     VERSION,
     Entry,
     Method,
@@ -30,9 +36,10 @@ from tenspeed.formats.targets import (
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, listing
 
-_HOST_PACED_MARGIN = 10.0  # tt-metal needs a figure for a gap that the host sets, too
-_TOTAL_DEVIATIONS = 4  # of a group's total between runs, which holds the noise that ops share
-_TOO_NOISY = 0.3
+# 1,000%, so in effect not judged. tt-metal's test needs a target even for a gap that the host sets.
+_HOST_PACED_MARGIN = 10.0
+_TOTAL_MARGIN_SDS = 4  # standard deviations of a group's total between runs: a normal 1 in 30,000
+_MAX_USEFUL_MARGIN = 0.3  # a fraction of the target; a wider margin guards little, and is warned of
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +83,10 @@ def baseline(
 
 def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]]:
     first = samples[0]
-    keys = keyed(first.ops, parts_of(first.stack, len(first.ops)))
-    stretch = pl.struct("trace_id", "replay")
-    paced = col("replay").is_null() | stretch.ne_missing(stretch.shift())
+    keys = keyed(first.ops, sections_of(first.stack, len(first.ops)))
+    # The host sets the pace of an eager op, and of the first op of each replay.
+    replay = pl.struct("trace_id", "replay")
+    paced = col("replay").is_null() | replay.ne_missing(replay.shift())
     units = (
         keys.hstack(first.ops.select(paced=paced))
         .group_by("group", "key", maintain_order=True)
@@ -90,12 +98,14 @@ def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]
 
     groups: dict[str, dict[str, Entry]] = {group: {} for group in record.ops}
     entries = [groups[g].setdefault(key, {}) for g, key in units.select("group", "key").rows()]
-    # What dispatch costs is steady only in a replay.
-    steady = first.kind == "replay"
-    metrics = [m for m in MARGINS if (m == KERNEL or steady or method.like) and calls[m].count()]
+    # Gaps and skew are repeatable only in a replay, but tt-metal's test needs every metric.
+    replayed = first.kind == "replay"
+    wanted = list(MARGINS) if replayed or method.like else [KERNEL]
+    metrics = [metric for metric in wanted if calls[metric].count()]
+    set_by_host = [GAP] if replayed else [GAP, SKEW]
     for metric in metrics:
         values = calls.select("unit", "run", "place", "paced", value=metric).drop_nulls()
-        by_host = col("paced") & (metric == GAP or (metric != KERNEL and not steady))
+        by_host = col("paced") & (metric in set_by_host)
         table, noise = margins(metric, values.filter(~by_host), len(units) * len(metrics))
         loose = (
             values.filter(by_host)
@@ -106,7 +116,7 @@ def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]
             entries[unit][metric] = max(round(mean, 1), 1.0)  # no margin widens a target of 0
             entries[unit][MARGINS[metric]] = _rounded_up(margin)
         if metric == KERNEL:
-            notes += _sureness(samples, noise is not None, units, table)
+            notes += _margin_warnings(samples, noise is not None, units, table)
             record = msgspec.structs.replace(record, total_margins=_total_margins(values, units))
     if untimed := [key for g in groups.values() for key, e in g.items() if KERNEL not in e]:
         raise TenspeedError(
@@ -166,6 +176,7 @@ def _calls(
 
 
 def _total_margins(values: pl.DataFrame, units: pl.DataFrame) -> dict[str, float]:
+    """Prediction intervals for each group's total, which shows the noise that its ops share."""
     runs = values["run"].n_unique()
     totals = (
         values.group_by("unit", "run")
@@ -175,27 +186,28 @@ def _total_margins(values: pl.DataFrame, units: pl.DataFrame) -> dict[str, float
         .group_by("group", "run")
         .agg(col("unit").min(), col("value").sum())
         .group_by("group")
-        .agg(col("unit").min(), spread=(col("value").std() / col("value").mean()).fill_nan(None))
+        .agg(col("unit").min(), sd=(col("value").std() / col("value").mean()).fill_nan(None))
         .drop_nulls()
         .sort("unit")
     )
-    reach = _TOTAL_DEVIATIONS * math.sqrt(1 + 1 / runs)
-    return {group: _rounded_up(reach * spread) for group, _, spread in totals.rows()}
+    sds = _TOTAL_MARGIN_SDS * math.sqrt(1 + 1 / runs)
+    return {group: _rounded_up(sds * sd) for group, _, sd in totals.rows()}
 
 
 def _rounded_up(margin: float) -> float:
+    """To 0.1%: 0.0251 gives 0.026, but 0.025 with a rounding error stays 0.025."""
     return math.ceil(round(margin * 1000, 6)) / 1000
 
 
-def _sureness(
+def _margin_warnings(
     samples: list[Sample], learnt: bool, units: pl.DataFrame, table: pl.DataFrame
 ) -> list[str]:
     more = "Give three runs or more, for margins that are surer and mostly tighter."
     if not learnt:
-        blind = f"{BLIND_MARGIN[KERNEL]:.0%}"
+        default = f"{DEFAULT_MARGIN[KERNEL]:.0%}"
         return [
-            f"Too few ops repeat to learn from, so margins are {blind}, and less sure. Give more "
-            f"runs: it takes {LEAST_REPEATS} calls in all beyond each op's first."
+            f"Too few ops repeat to learn from, so margins are {default}, and less sure. Give "
+            f"more runs: it takes {MIN_DEGREES_OF_FREEDOM} calls in all beyond each op's first."
         ]
     notes = []
     if len(samples) == 1:
@@ -203,10 +215,10 @@ def _sureness(
             "With one run the margins are less sure: they come from the spread over layers and "
             f"passes, which does not show how runs differ. {more}"
         )
-    noisy = units.join(table, on="unit").filter(col("margin") > _TOO_NOISY).sort("unit")
+    noisy = units.join(table, on="unit").filter(col("margin") > _MAX_USEFUL_MARGIN).sort("unit")
     if len(noisy):
         notes.append(
-            f"A margin of over {_TOO_NOISY:.0%} hardly guards "
+            f"A margin of over {_MAX_USEFUL_MARGIN:.0%} hardly guards "
             f"{listing(noisy['key'].unique(maintain_order=True).to_list(), 3)}. Check that the "
             "runs are of the same code, on a quiet machine."
         )

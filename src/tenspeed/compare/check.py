@@ -1,4 +1,10 @@
-"""Judging a run by its targets."""
+"""Judging a run by its targets.
+
+Each op's mean must be within its margin of its target, and so must each group's total, which
+catches a small slowdown of every op. For example, four ops of 100 µs with margins of 5% may each
+take 105 µs. Their total of 400 µs has a margin of sqrt(4 * 5²) = 10 µs, so if all four take 104 µs,
+each op passes and the total fails.
+"""
 
 import math
 import os
@@ -28,7 +34,8 @@ from tenspeed.trace.model import Trace
 from tenspeed.units import count, listing
 
 TOTAL = "total"
-LEAST_TOTAL_MARGIN = 0.015
+_MIN_TOTAL_MARGIN = 0.015  # a fraction of the total, for drift that the baseline runs do not show
+_ROUNDING = 1e-12  # added to a total's margin, so that a lone op at its very limit passes both
 _FAILING = ("slower", "missing", "new", "unmeasured")
 
 
@@ -114,7 +121,7 @@ def check(
 
 
 def method_for(targets: Targets, given: Method) -> Method:
-    """As the targets were measured, but for what is given."""
+    """The method that the targets recorded, overridden by any flags that were given."""
     recorded = targets.record.method if targets.record else Method()
     named = given.start_signpost is not None or given.end_signpost is not None
     return msgspec.structs.replace(given if named else recorded, like=given.like or recorded.like)
@@ -152,7 +159,8 @@ def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
             for key, entry in sorted(entries.items())
             if key not in seen
         ]
-        # An op that is named already neither fails the total nor, being faster, hides it.
+        # The total is of the ops that passed: a slow op would fail twice, and a fast one would
+        # hide a slowdown of the others.
         rest = [one for one in found if one.metric == KERNEL and one.kind == "ok"]
         shared = targets.record.total_margins.get(group, 0) if targets.record else 0
         verdicts += [*found, *_total(group, rest, shared)]
@@ -160,11 +168,10 @@ def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
 
 
 def _of_op(row: dict[str, Any], entry: Entry, metrics: list[str], first: int) -> Iterator[Verdict]:
-    # The gap before a pass belongs to what came before.
-    # Galaxy's prefill targets have 1 for a gap that they do not judge.
-    gap_is_moot = row["at"] == 0 or (row["group"] == LAYER and entry.get(GAP) == 1)
+    opens_pass = row["at"] == 0  # the gap before it belongs to whatever ran earlier
+    placeholder = row["group"] == LAYER and entry.get(GAP) == 1  # in Galaxy's prefill targets
     for metric in metrics:
-        if metric not in entry or (metric == GAP and gap_is_moot):
+        if metric not in entry or (metric == GAP and (opens_pass or placeholder)):
             continue
         value = None if row[f"{metric}_lacking"] else row[metric]
         target, margin = entry[metric], entry[MARGINS[metric]]
@@ -184,12 +191,13 @@ def kind_of(value: float | None, target: float, margin: float) -> str:
 
 
 def _total(group: str, ops: list[Verdict], shared_margin: float) -> Iterator[Verdict]:
-    """Ops stray apart, so their margins add as squares, and the sum is held more tightly."""
+    """The ops' noise is taken to be independent, so their margins add as a root sum of squares.
+    `shared_margin` is the total's own, from the baseline runs."""
     if target := sum(op.target_ns or 0 for op in ops):
         value = sum(op.measured_ns or 0 for op in ops)
         own = math.hypot(*((op.target_ns or 0) * (op.margin_percent or 0) / 100 for op in ops))
-        margin = max(own / target, shared_margin, LEAST_TOTAL_MARGIN)
-        kind = kind_of(value, target, margin + 1e-12)  # one op at its very limit stays within
+        margin = max(own / target, shared_margin, _MIN_TOTAL_MARGIN)
+        kind = kind_of(value, target, margin + _ROUNDING)
         yield Verdict(group, TOTAL, KERNEL, kind, value, target, 100 * margin)
 
 

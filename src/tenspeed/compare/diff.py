@@ -1,4 +1,12 @@
-"""Whether one set of runs is slower than another, and which ops made it so."""
+"""Whether one set of runs is slower than another, and which ops made it so.
+
+`pairs.py` pairs the ops of the two sides, and `chance.py` tests each difference for significance.
+The verdict is "slower" or "faster" if the confidence interval of the total's difference excludes 0,
+or if that of the significant changes alone does, by enough to matter.
+
+For example, a 1,000 µs pass changes by +3 ± 8 µs, which alone would be "same". But one quiet op
+accounts for +3 ± 0.2 µs. That is surely over 0.1% of the pass, so the verdict is "slower".
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,23 +15,27 @@ from statistics import fmean
 import polars as pl
 from polars import col
 
-from tenspeed.compare.chance import interval, with_chance
+from tenspeed.compare.chance import interval, with_significance
 from tenspeed.compare.differences import Difference, differences
-from tenspeed.compare.pairs import Work, paired, repeat_unequally, untimed, work_of
+from tenspeed.compare.pairs import RunSet, paired, repeat_unequally, run_set_of, untimed
 from tenspeed.compare.sample import Sample, samples_of
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import Method
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, duration, listing
 
-_WORTH_A_VERDICT = 0.001  # of the whole, for changes to single ops
-_DRIFTS = 0.03  # a machine may differ from itself by this much on another day
-_MIXED = 0.05  # between the totals of runs that should be repeats
-_GAPS_MATTER = 0.02  # of the kernel time
+# Shares of the total kernel time:
+_MIN_SHARE_FOR_VERDICT = 0.001  # changes to single ops that add up to less leave a run the same
+_MAX_DAILY_DRIFT = 0.03  # a machine may differ from itself by this much on another day
+_MAX_RANGE_OF_REPEATS = 0.05  # runs of one side that differ by more may be of different builds
+_MIN_GAP_CHANGE = 0.02  # a smaller change in the gaps is not worth a warning
+
+_MIN_GAP_CHANGE_OF_GAPS = 0.5  # nor is one under this share of the gaps, which are noisy
+_MIN_PAIRED_SHARE = 0.5  # of the shorter side's ops; with fewer, these may be different models
 
 
 @dataclass(frozen=True)
-class Change:
+class OpChange:
     """The calls of one op that changed alike. Times are their sums, in the work compared."""
 
     name: str
@@ -47,10 +59,10 @@ class Diff:
     verdict: str  # faster, slower or same
     before_ns: float
     after_ns: float
-    interval_ns: tuple[float, float]  # of after less before
+    interval_ns: tuple[float, float]  # 99% confidence, of `after_ns - before_ns`
     changes_interval_ns: tuple[float, float]  # of the sum of `changes`
     one_repeat: bool
-    changes: list[Change]
+    changes: list[OpChange]
     layers: pl.DataFrame = field(repr=False)  # `name`, `before_ns`, `after_ns`, `delta_ns`
     categories: pl.DataFrame = field(repr=False)
     ops: dict[str, int]  # how many are paired, added and removed
@@ -70,7 +82,7 @@ def diff(
     method = Method(None, start_signpost, end_signpost)
     sides = samples_of(before, method), samples_of(after, method)
     one_repeat = repeat_unequally([*sides[0], *sides[1]])
-    old, new = (work_of(side, one_repeat=one_repeat) for side in sides)
+    old, new = (run_set_of(side, one_repeat=one_repeat) for side in sides)
     rows = paired(old, new)
     added, removed = rows["old_slot"].null_count(), rows["slot"].null_count()
     ops = {"paired": len(rows) - added - removed, "added": added, "removed": removed}
@@ -84,13 +96,15 @@ def diff(
             f"{old.first.source} and {new.first.source}: no op has a time on both sides. Profile "
             "again, with a larger --op-support-count."
         )
-    timed = with_chance(timed, old, new)
-    real = timed.filter("beyond")
-    whole, own = interval(timed, (old, new)), interval(real)
-    verdict = _verdict(whole, own, before_ns)
+    timed = with_significance(timed, old, new)
+    changed = timed.filter("significant")
+    of_total, of_changes = interval(timed, (old, new)), interval(changed)
+    verdict = _verdict(of_total, of_changes, before_ns)
     warnings = _warnings(sides, (old, new), ops, len(rows) - len(timed), one_repeat)
-    unexplained = abs(sum(own)) < abs(sum(whole)) / 2 < _DRIFTS * before_ns
-    if verdict != "same" and unexplained and min(old.runs, new.runs) == 1:
+    delta_ns, explained_ns = abs(fmean(of_total)), abs(fmean(of_changes))
+    mostly_unexplained = explained_ns < delta_ns / 2
+    may_be_drift = delta_ns < _MAX_DAILY_DRIFT * before_ns and min(old.runs, new.runs) == 1
+    if verdict != "same" and mostly_unexplained and may_be_drift:
         warnings.append(
             "A small change spread over many ops can be the machine's drift, which one run does "
             "not show. Repeat the runs, and give a folder for each side."
@@ -99,10 +113,10 @@ def diff(
         verdict=verdict,
         before_ns=before_ns,
         after_ns=after_ns,
-        interval_ns=whole,
-        changes_interval_ns=own,
+        interval_ns=of_total,
+        changes_interval_ns=of_changes,
         one_repeat=one_repeat,
-        changes=_changes(real, old, new),
+        changes=_changes(changed, old, new),
         layers=_sums(timed, "title"),
         categories=_sums(timed, "category").sort(-col("delta_ns").abs(), "name"),
         ops=ops,
@@ -112,17 +126,18 @@ def diff(
     )
 
 
-def _verdict(whole: tuple[float, float], changes: tuple[float, float], before_ns: float) -> str:
-    """One op that is surely slower makes the run so, though the others' noise may hide it."""
-    least = _WORTH_A_VERDICT * before_ns
-    if whole[0] > 0 or (changes[0] > least and sum(whole) > 0):
+def _verdict(total: tuple[float, float], changes: tuple[float, float], before_ns: float) -> str:
+    """From the confidence intervals of the total's difference and of the significant changes."""
+    (total_low, total_high), (changes_low, changes_high) = total, changes
+    delta_ns, least_ns = fmean(total), _MIN_SHARE_FOR_VERDICT * before_ns
+    if total_low > 0 or (changes_low > least_ns and delta_ns > 0):
         return "slower"
-    if whole[1] < 0 or (changes[1] < -least and sum(whole) < 0):
+    if total_high < 0 or (changes_high < -least_ns and delta_ns < 0):
         return "faster"
     return "same"
 
 
-def _changes(rows: pl.DataFrame, old: Work, new: Work) -> list[Change]:
+def _changes(rows: pl.DataFrame, old: RunSet, new: RunSet) -> list[OpChange]:
     kind = (
         pl.when(col("old_slot").is_null()).then(pl.lit("added"))
         .when(col("slot").is_null()).then(pl.lit("removed"))
@@ -130,7 +145,8 @@ def _changes(rows: pl.DataFrame, old: Work, new: Work) -> list[Change]:
         .otherwise(pl.lit("faster"))
     )  # fmt: skip
     either = [pl.coalesce(fact, f"old_{fact}") for fact in ("name", "category", "shape")]
-    # A pair is told apart by all that changed about it; a lone op by its name and shape.
+    # Paired ops are merged if their descriptions agree on both sides. Added and removed ones are
+    # merged by name and shape.
     alike = pl.when(col("kind").is_in(["slower", "faster"])).then(
         pl.struct("old_signature", "signature")
     )
@@ -148,13 +164,13 @@ def _changes(rows: pl.DataFrame, old: Work, new: Work) -> list[Change]:
     changes = []
     for row in merged.iter_rows(named=True):
         ops = [
-            work.first.descriptions[index]
-            for work, index in ((old, row["old_desc"]), (new, row["desc"]))
+            side.first.descriptions[index]
+            for side, index in ((old, row["old_desc"]), (new, row["desc"]))
             if index is not None
         ]
         cores = row["old_cores"], row["cores"]
         changes.append(
-            Change(
+            OpChange(
                 name=row["name"],
                 kind=row["kind"],
                 delta_ns=row["delta"],
@@ -180,14 +196,14 @@ def _sums(rows: pl.DataFrame, by: str) -> pl.DataFrame:
 
 def _warnings(
     sides: tuple[list[Sample], list[Sample]],
-    works: tuple[Work, Work],
+    run_sets: tuple[RunSet, RunSet],
     ops: dict[str, int],
     left_out: int,
     one_repeat: bool,
 ) -> list[str]:
     samples = [sample for side in sides for sample in side]
     notes = [warning for sample in samples for warning in sample.warnings]
-    notes += [warning for work in works for warning in work.warnings]
+    notes += [warning for one in run_sets for warning in one.warnings]
     if one_repeat:
         times = " and ".join(
             listing([*dict.fromkeys(str(len(sample.stack)) for sample in side)], 4)
@@ -199,7 +215,7 @@ def _warnings(
         )
     for name, side in zip(("before", "after"), sides, strict=True):
         totals = sorted(sum(filter(None, sample.times_ns)) for sample in side)
-        if totals[-1] > totals[0] * (1 + _MIXED):
+        if totals[-1] > totals[0] * (1 + _MAX_RANGE_OF_REPEATS):
             notes.append(
                 f"The runs {name} take from {duration(totals[0])} to {duration(totals[-1])}, and "
                 "that counts as noise. If the folder mixes builds, keep the runs of one."
@@ -208,13 +224,14 @@ def _warnings(
         notes.append(f"The runs are from different hardware: {', '.join(hardware)}.")
     if len({sample.kind == "replay" for sample in samples}) > 1:
         notes.append("Only some of the runs have a replay. Collectives take longer without one.")
-    if ops["paired"] < min(len(work.slots) for work in works) / 2:
+    if ops["paired"] < _MIN_PAIRED_SHARE * min(len(one.slots) for one in run_sets):
         notes.append(f"The sides share only {count(ops['paired'], 'op')}. Are they one model?")
     if left_out:
         notes.append(f"Left out of both sides, for lack of a time on one: {count(left_out, 'op')}.")
     if not one_repeat and all(sample.kind == "replay" for sample in samples):
         then, now = (fmean(sample.gaps_ns for sample in side) for side in sides)
-        if abs(now - then) > max(_GAPS_MATTER * float(works[0].slots["ns"].sum()), then / 2):
+        kernel_ns = float(run_sets[0].slots["ns"].sum())
+        if abs(now - then) > max(_MIN_GAP_CHANGE * kernel_ns, _MIN_GAP_CHANGE_OF_GAPS * then):
             notes.append(
                 f"The gaps went from {duration(then)} to {duration(now)} a pass. The verdict is "
                 "on kernel time alone; `tenspeed layers` lists the gaps."

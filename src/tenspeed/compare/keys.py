@@ -1,4 +1,8 @@
-"""tt-metal's groups and keys, and the figures of each."""
+"""Naming ops as tt-metal's targets do, by group and key, and the figures of each.
+
+A group is a kind of section, and a key numbers the ops of one name in a section. The second matmul
+of layers 2, 3 and 4 is one figure: group `decoder-mid`, key `Matmul_1`, the mean of three calls.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,8 +15,8 @@ from tenspeed.trace.layers import Stack
 
 
 @dataclass(frozen=True)
-class Part:
-    """The head, one layer, or the tail."""
+class Section:
+    """The head, one layer, or the tail: the ops of a pass from `start` up to `stop`."""
 
     group: str
     start: int
@@ -20,19 +24,20 @@ class Part:
     title: str
 
 
-def parts_of(stack: Stack, length: int) -> list[Part]:
+def sections_of(stack: Stack, length: int) -> list[Section]:
     """The commonest kind after the first layer is `decoder-mid`, the next `decoder-mid-2`."""
     if not stack:
-        return [Part(MODEL, 0, length, MODEL)]
+        return [Section(MODEL, 0, length, MODEL)]
     ranked = enumerate(Counter(stack.kinds[1:]).most_common(), 1)
     mids = {kind: f"{MID}-{rank}" if rank > 1 else MID for rank, (kind, _) in ranked}
     groups = [HEAD, FIRST, *(mids[kind] for kind in stack.kinds[1:]), TAIL]
-    parts = (Part(group, *at) for group, at in zip(groups, stack.sections(length), strict=True))
+    parts = (Section(group, *at) for group, at in zip(groups, stack.sections(length), strict=True))
     return [part for part in parts if part.start < part.stop]
 
 
-def keyed(ops: pl.DataFrame, parts: list[Part]) -> pl.DataFrame:
-    """`at`, `part`, `group`, `title`, `name` and `key` for each op in `parts`."""
+def keyed(ops: pl.DataFrame, parts: list[Section]) -> pl.DataFrame:
+    """For each op in `parts`: its index `at` in `ops`, the index of its `part`, that one's `group`
+    and `title`, and its own `name` and `key`."""
     table = pl.DataFrame(parts).with_row_index("part")
     table = table.with_columns(at=pl.int_ranges("start", "stop")).explode("at", empty_as_null=False)
     number = pl.int_range(pl.len()).over("part", "name")

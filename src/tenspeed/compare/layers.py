@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 from polars import col
 
-from tenspeed.compare.keys import Part, figures, keyed, parts_of
+from tenspeed.compare.keys import Section, figures, keyed, sections_of
 from tenspeed.compare.sample import Sample, sample_of, with_num_layers
 from tenspeed.cost.rates import Costs, known_sum
 from tenspeed.cost.work import Hints
@@ -79,7 +79,7 @@ def layers(
     sample = sample_of(trace, method, layered=(num_layers or 0) > 1 or bool(counts))
     sample = with_num_layers(sample, num_layers)
     stack = sample.stack
-    parts = parts_of(stack, len(sample.ops))
+    parts = sections_of(stack, len(sample.ops))
     floors = Costs(trace, Hints(active_experts, context_length)).with_rates(sample.ops)["floor_ns"]
     keys = keyed(sample.ops, parts)
     table = figures(sample.calls, keys)
@@ -134,7 +134,7 @@ def _kinds(sample: Sample, counts: list[int]) -> list[Kind]:
     return [Kind(*kind) for kind in zip(members.values(), sizes, whole, strict=True)]
 
 
-def _weights(stack: Stack, parts: list[Part], kinds: list[Kind]) -> list[float]:
+def _weights(stack: Stack, parts: list[Section], kinds: list[Kind]) -> list[float]:
     """How many times each part runs in the whole model. Only one layer is the first."""
     by_start = {}
     for kind in kinds:

@@ -1,4 +1,12 @@
-"""Giving each op of a run the group and key that it has in a targets file."""
+"""Giving each op of a run the group and key that it has in a targets file.
+
+Keys alone will not do: insert a matmul before `Matmul_0` (10 µs) and `Matmul_1` (30 µs), and both
+are renumbered and would fail. So the run is aligned with the targets (`align.py`): the two keep
+their keys, and the third is new.
+
+Our own files record the ops' order and shapes (`_in_order`), and tt-metal's do not (`_by_name`).
+Either way several layouts are tried, and the one that leaves the fewest ops unpaired wins.
+"""
 
 import math
 from collections import Counter
@@ -8,8 +16,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 from polars import col
 
-from tenspeed.compare.align import Side, align
-from tenspeed.compare.keys import Part, figures, keyed, parts_of
+from tenspeed.compare.align import OpSequence, align
+from tenspeed.compare.keys import Section, figures, keyed, sections_of
 from tenspeed.compare.sample import Sample, hardware
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
@@ -29,20 +37,25 @@ from tenspeed.ops.names import lasting_name
 from tenspeed.trace.layers import by_name, leeway
 from tenspeed.units import count
 
-_FOUND = 5  # finding one of a layer's ops is worth passing so many others
-_MOST_CUTS = 64  # to try of one model
+_MIN_SHARED = 0.5  # of the ops, and then of their shapes; with less, it is another workload
+_MAX_CUTS = 64  # ways to cut a pass into layers that are tried, since each costs an alignment
+_MIN_LAYER_SHARE = 0.5  # of the targets' layer; a shorter repeat is a loop inside one layer
+# The search for a lone layer:
+_LAYER_OP_SCORE = 5  # for each of its ops that a window has; any other op scores -1
+_MAX_WINDOW_LAYERS = 2  # a window's length, in layers, which leaves room for new ops
+_MAX_WINDOW_START = 10_000  # ops into the pass, to bound the time
 _OWN_TARGETS = "Give each model and machine targets of its own, from `tenspeed baseline`."
 _Key = tuple[str, str]  # a group, and a key in it
 
 
 @dataclass(frozen=True)
 class Match:
-    parts: list[Part]
-    keys: pl.DataFrame  # `at`, `name`, `group`, `key`, and `new`: if so, the key is the run's own
+    parts: list[Section]
+    keys: pl.DataFrame  # `at`, `name`, `group`, `key`, `new`; a new op keeps its key in the run
     missing: frozenset[_Key]  # in one layer or more
-    misfit: tuple[float, float]  # the ops without a partner, and how far the others' times are off
-    fit: float  # the share of ops with a partner, on the side that has fewer
-    same_inputs: float = 1.0  # the share of those pairs
+    cost: tuple[float, float]  # the number of unpaired ops, then the pairs' summed |log time ratio|
+    paired_share: float  # of the ops of the side that has fewer
+    same_inputs_share: float = 1.0  # of the pairs
 
 
 def match(sample: Sample, targets: Targets, fix: str = _OWN_TARGETS) -> Match:
@@ -61,14 +74,14 @@ def match(sample: Sample, targets: Targets, fix: str = _OWN_TARGETS) -> Match:
         tries = (_in_order(sample, targets, record, order) for order in _orders(sample, record))
     else:
         tries = (_by_name(sample, targets, parts) for parts in _cuts(sample, targets) if parts)
-    best = min(tries, key=lambda one: one.misfit, default=None)
+    best = min(tries, key=lambda one: one.cost, default=None)
     if best is None:
         found = "none of its groups" if sample.stack else "no layers (it takes two to find them)"
         raise another("model", f"that has {found}")
-    if best.fit < 0.5:
-        raise another("model", f"only {best.fit:.0%} of the ops are in both")
-    if best.same_inputs < 0.5:
-        why = f"only {best.same_inputs:.0%} of the ops have the same shapes"
+    if best.paired_share < _MIN_SHARED:
+        raise another("model", f"only {best.paired_share:.0%} of the ops are in both")
+    if best.same_inputs_share < _MIN_SHARED:
+        why = f"only {best.same_inputs_share:.0%} of the ops have the same shapes"
         raise another("model, batch or sequence length", why)
     return best
 
@@ -88,7 +101,8 @@ def other_workload(sample: Sample, record: Record) -> list[str]:
 
 
 def _orders(sample: Sample, record: Record) -> Iterator[list[str]]:
-    """The groups as they ran then; and with as many layers as there are now."""
+    """Sequences of groups to try: the recorded one, and one with as many layers as the run has,
+    each in the group whose ops are most like its own."""
     yield [HEAD, *record.layers, TAIL, MODEL]
     mids = {group: Counter(_traits(record, group)) for group in record.layers[1:]}
     if mids and sample.stack and not sample.lost and len(sample.stack) != len(record.layers):
@@ -113,15 +127,15 @@ def _own_traits(sample: Sample) -> list[tuple[str, ...]]:
 
 
 def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]) -> Match:
-    """The whole pass against the whole of the recorded one, wherever its layers now seem to be."""
+    """Aligns the whole pass with the recorded one, so it does not rely on the layers found now."""
     expected = [(group, key) for group in order for key, _ in record.ops.get(group, [])]
-    theirs = Side(
+    theirs = OpSequence(
         [traits for group in order for traits in _traits(record, group)],
         [targets.groups.get(group, {}).get(key, {}).get(KERNEL) for group, key in expected],
     )
-    ours = Side(_own_traits(sample), sample.times_ns)
+    ours = OpSequence(_own_traits(sample), sample.times_ns)
     pairs = align(ours, theirs)
-    parts = parts_of(sample.stack, len(sample.ops))
+    parts = sections_of(sample.stack, len(sample.ops))
     labels = [
         expected[pairs[at]] if at in pairs else (None, None) for at in range(len(ours.traits))
     ]
@@ -138,65 +152,76 @@ def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]
             "at", "name", group=group, key=pl.coalesce("as", "key"), new=col("as").is_null()
         ),
         missing=frozenset(key for n, key in enumerate(expected) if n not in partnered),
-        misfit=(len(expected) + len(labels) - 2 * len(pairs), 0),
-        fit=len(pairs) / max(1, min(len(expected), len(labels))),
-        same_inputs=alike / max(1, len(pairs)),
+        cost=(len(expected) + len(labels) - 2 * len(pairs), 0),
+        paired_share=len(pairs) / max(1, min(len(expected), len(labels))),
+        same_inputs_share=alike / max(1, len(pairs)),
     )
 
 
-def _cuts(sample: Sample, targets: Targets) -> Iterator[list[Part]]:
-    """The ways in which the file's author may have cut the pass, with its names for groups."""
+def _cuts(sample: Sample, targets: Targets) -> Iterator[list[Section]]:
+    """The ways in which the file's author may have cut the pass, with the file's group names.
+
+    In `c abc abc t`, the layers may be `abc` after a head `c`, or `cab` before a tail `ct`.
+    """
     length, stack = len(sample.ops), by_name(sample.ops, sample.stack)
     names = {MID if g == LAYER else GALAXY_GROUPS.get(g, g): g for g in targets.groups}
     if MODEL in names or (set(names) == {TAIL} and not stack):  # with no layers, all is tail
-        yield [Part(names.get(MODEL) or names[TAIL], 0, length, MODEL)]
-    for shift in leeway(sample.ops, stack)[:_MOST_CUTS] if stack else ():
-        parts = parts_of(stack.moved(shift), length)
-        groups = [names.get(p.group) or (p.group.startswith(MID) and names.get(MID)) for p in parts]
-        yield [replace(p, group=group) for p, group in zip(parts, groups, strict=True) if group]
+        yield [Section(names.get(MODEL) or names[TAIL], 0, length, MODEL)]
+    for shift in leeway(sample.ops, stack)[:_MAX_CUTS] if stack else ():
+        cut = []
+        for part in sections_of(stack.moved(shift), length):
+            any_mid = names.get(MID) if part.group.startswith(MID) else None
+            if group := names.get(part.group, any_mid):
+                cut.append(replace(part, group=group))
+        yield cut
     # A short loop inside the one layer of a run may have been taken for its layers.
     longest = max((stop - start for start, stop in stack.spans), default=0)
-    if longest < len(targets.groups.get(LAYER, ())) / 2:
-        yield from ([Part(LAYER, *span, LAYER)] for span in _likeliest(sample, targets))
+    if longest < _MIN_LAYER_SHARE * len(targets.groups.get(LAYER, ())):
+        yield from ([Section(LAYER, *span, LAYER)] for span in _best_windows(sample, targets))
 
 
-def _likeliest(sample: Sample, targets: Targets) -> list[tuple[int, int]]:
-    """The stretches of a model profiled with one layer that have most of that layer's ops."""
+def _best_windows(sample: Sample, targets: Targets) -> list[tuple[int, int]]:
+    """Where the layer is in a model profiled with only one: the windows that score highest."""
     names = [lasting_name(name) for name in sample.ops["name"].to_list()]
     wanted = Counter(lasting_name(op_of(key)[0]) for key in targets.groups[LAYER])
     best, spans = 0, list[tuple[int, int]]()
-    for start in range(min(len(names), 10_000)):
+    for start in range(min(len(names), _MAX_WINDOW_START)):
         left, score = dict(wanted), 0
-        for stop, name in enumerate(names[start : start + 2 * wanted.total()], start + 1):
+        window = names[start : start + _MAX_WINDOW_LAYERS * wanted.total()]
+        for stop, name in enumerate(window, start + 1):
             left[name] = left.get(name, 0) - 1
-            score += _FOUND if left[name] >= 0 else -1
+            score += _LAYER_OP_SCORE if left[name] >= 0 else -1
             if score > best:
                 best, spans = score, []
             if score == best:
                 spans.append((start, stop))
-    return spans[:_MOST_CUTS] or [(0, len(names))]
+    return spans[:_MAX_CUTS] or [(0, len(names))]
 
 
-def _by_name(sample: Sample, targets: Targets, parts: list[Part]) -> Match:
-    """Such a file gives no order but that among ops of one name, and no shapes, only times."""
+def _by_name(sample: Sample, targets: Targets, parts: list[Section]) -> Match:
+    """Aligns each section with its group, both sorted by name and number. tt-metal's files have no
+    shapes, and no order but that among ops of one name, so times choose between those."""
     names = sample.ops["name"].to_list()
     kinds = [" ".join([part.group, *names[part.start : part.stop]]) for part in parts]
     groups = dict(zip(kinds, (part.group for part in parts), strict=True))
     keys = keyed(sample.ops, [replace(p, group=k) for p, k in zip(parts, kinds, strict=True)])
     measured = figures(sample.calls, keys).partition_by("group", as_dict=True)
 
-    labels, missing, fewer, off = [], set(), 0, 0.0
+    labels, missing, pairable, distance = [], set(), 0, 0.0
     for kind, group in groups.items():
-        ours = dict(sorted(measured[kind,].select("key", KERNEL).rows(), key=_place))
+        ours = dict(sorted(measured[kind,].select("key", KERNEL).rows(), key=_sort_key))
         entries = ((key, entry.get(KERNEL)) for key, entry in targets.groups[group].items())
-        theirs = dict(sorted(entries, key=_place))
+        theirs = dict(sorted(entries, key=_sort_key))
         our_keys, their_keys = list(ours), list(theirs)
-        pairs = {our_keys[a]: their_keys[b] for a, b in align(_side(ours), _side(theirs)).items()}
+        pairs = {
+            our_keys[a]: their_keys[b] for a, b in align(_sequence(ours), _sequence(theirs)).items()
+        }
         labels += [(kind, key, group, pairs.get(key)) for key in ours]
         missing |= {(group, key) for key in theirs.keys() - pairs.values()}
-        # A stretch is picked for its likeness, and so says nothing of the whole.
-        fewer += min(len(names) if parts[0].title == LAYER else len(ours), len(theirs))
-        off += sum(abs(math.log((ours[a] or 1) / (theirs[b] or 1))) for a, b in pairs.items())
+        # A window was picked for its likeness, so the share paired is taken of the whole pass.
+        pairable += min(len(names) if parts[0].title == LAYER else len(ours), len(theirs))
+        ratios = ((ours[a] or 1) / (theirs[b] or 1) for a, b in pairs.items())
+        distance += sum(abs(math.log(ratio)) for ratio in ratios)
     missing |= {(g, k) for g in targets.groups.keys() - groups.values() for k in targets.groups[g]}
     table = pl.DataFrame(
         labels, dict.fromkeys(("group", "key", "to", "as"), pl.String), orient="row"
@@ -207,16 +232,16 @@ def _by_name(sample: Sample, targets: Targets, parts: list[Part]) -> Match:
             "at", "name", group="to", key=pl.coalesce("as", "key"), new=col("as").is_null()
         ),
         missing=frozenset(missing),
-        misfit=(len(missing) + table["as"].null_count(), round(off, 6)),
-        fit=table["as"].count() / max(1, fewer),
+        cost=(len(missing) + table["as"].null_count(), round(distance, 6)),  # rounded to tie
+        paired_share=table["as"].count() / max(1, pairable),
     )
 
 
-def _place(item: tuple[str, float | None]) -> tuple[str, int]:
+def _sort_key(item: tuple[str, float | None]) -> tuple[str, int]:
     name, number = op_of(item[0])
     return lasting_name(name), number
 
 
-def _side(times: dict[str, float | None]) -> Side:
-    places = map(_place, times.items())
-    return Side([(name, name) for name, _ in places], list(times.values()))
+def _sequence(times: dict[str, float | None]) -> OpSequence:
+    places = map(_sort_key, times.items())
+    return OpSequence([(name, name) for name, _ in places], list(times.values()))

@@ -1,4 +1,18 @@
-"""How far a figure strays by chance, learnt from calls that should agree. See docs/gate.md."""
+"""Estimating timing noise from repeated calls, and the gate's margins from that noise.
+
+A *unit* is a set of calls that should take the same time: one op, in every pass and run.
+
+1. Fit one standard deviation (`sd`) to all units, as `scale * time ** power`.
+2. Shrink each unit's own sd towards that pooled one, since a few calls estimate it badly.
+3. Choose a critical value, in sds, that noise is unlikely to exceed in any of the figures judged.
+4. The margin is a one-sided prediction interval for a new run's mean.
+
+For example, an op takes 10 µs with an sd of 0.1 µs, the critical value is 4, and there are four
+baseline runs. Its margin is 4 * 0.1 * sqrt(1 + 1/4) = 0.45 µs, or 4.5%.
+
+The constants were fitted to five real runs of a unary sweep and to a made-up decoder: see
+docs/gate.md.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,153 +27,185 @@ from tenspeed.formats.targets import GAP, KERNEL, SKEW
 
 Floats = NDArray[np.float64]
 
-CHANCE = 0.03  # that any figure at all strays past its margin
-ALLOWANCE_NS = 100  # real ops of 2 to 4 µs stray by up to this, whatever their usual spread
-# A few runs in one sitting do not show how a machine drifts from day to day.
-LEAST_MARGIN = {KERNEL: 0.025, GAP: 0.1, SKEW: 0.1}
-# With no repeats to learn from. The real op that strayed furthest in five runs did so by 10%.
-BLIND_MARGIN = {KERNEL: 0.15, GAP: 0.5, SKEW: 0.5}
-LEAST_REPEATS = 8  # degrees of freedom, to learn from
-_POOL_WEIGHT = 15  # an op's own spread counts for as much as the pool's once it has so many repeats
-_SEEN = 2.5  # an op's margin is at least so many of its own deviations between runs
-_POWERS = (0, 0.25, 0.5, 0.75, 1)  # of the time, that the spread may grow with
-_PLAIN_FIRST = 0.1  # another power than 1 must narrow the usual spread by this share
-_TAIL = 0.1  # the share of strays, the largest, that the tail is fitted to
-_LIGHT_TAIL = 0.1  # of that chance, where the noise looks normal: rarity is cheap there
-_WILD = 10  # times the usual spread; one stray further out says no more about the others
+# The family-wise error rate aimed at: the chance that unchanged code exceeds any margin at all.
+FALSE_ALARM_RATE = 0.03
+MIN_MARGIN_NS = 100  # real ops of 2 to 4 µs vary by up to this, whatever their usual sd
+# Fractions of the target. A few runs in one sitting do not show a machine's drift between days.
+MIN_MARGIN = {KERNEL: 0.025, GAP: 0.1, SKEW: 0.1}
+# Fractions of the target, for when noise is unknown. The noisiest real op varied by 10%.
+DEFAULT_MARGIN = {KERNEL: 0.15, GAP: 0.5, SKEW: 0.5}
+MIN_DEGREES_OF_FREEDOM = 8  # over all units; with fewer, noise is unknown
+
+_EQUAL_WEIGHT_DOF = 15  # with this many degrees of freedom, a unit's own sd weighs as the pool's
+_MIN_MARGIN_SDS = 2.5  # of an op's own sd between runs, so that pooling hides no noisy op
+_POWERS = (0, 0.25, 0.5, 0.75, 1)  # from a constant sd to one that is a fixed share of the time
+_POWER_PENALTY = 0.1  # in log sd: a power under 1 must fit about 10% better to be chosen
+_TAIL_SHARE = 0.1  # of the residuals, the largest, that the exponential tail is fitted to
+_MIN_TAIL_POINTS = 3  # a threshold, and two excesses to average
+_NORMAL_RATE_FACTOR = 0.1  # a normal tail is thin, so ten times fewer alarms cost little margin
+_MAX_OUTLIER_SDS = 10  # larger values are clipped, so that one spike cannot widen every margin
+_VARIANCE_SAFETY = 3  # over sqrt(dof): about two standard errors of an estimated variance
+_TINY = 1e-12  # stands for a scale of 0, which has no logarithm
 
 
 @dataclass(frozen=True)
 class Noise:
-    """The spread of one call that takes `t` is about `scale * t ** power`."""
+    """The sd of a call that takes `t` ns is about `scale * t ** power`."""
 
     scale: float
     power: float
-    repeats: int  # the degrees of freedom that it rests on
-    deviation: float = 1  # the standard one of all strays, in spreads
-    knee: float = 0  # strays beyond so many spreads are the tail,
-    decay: float = 0  # and each further so many make them e times rarer
+    dof: int  # the degrees of freedom that it rests on
+    # The rest describe the standardised residuals: each call's error, in sds.
+    rms: float = 1
+    tail_start: float = 0  # the largest `_TAIL_SHARE` of them lie above this,
+    tail_scale: float = 0  # by so much on average
 
-    def spread_ns(self, time_ns: Floats, squares: Floats, repeats: Floats) -> Floats:
-        """The pool's spread, drawn towards an op's own sum of `squares`."""
-        pooled = self.scale * np.maximum(time_ns, 1) ** self.power
-        weighed = _POOL_WEIGHT**2 * pooled**2 + repeats * squares  # by the square of the repeats
-        return np.sqrt(weighed / (_POOL_WEIGHT**2 + repeats**2))
+    def sd_ns(self, time_ns: Floats, squares: Floats, dof: Floats) -> Floats:
+        """A weighted mean of the pooled variance and a unit's own, which is `squares / dof`.
 
-    def reach(self, figures: int) -> float:
-        """How many spreads out a stray among so many figures has only `CHANCE`, in one way."""
-        chance = CHANCE / figures
-        fitted = self.knee + self.decay * math.log(_TAIL / (2 * chance))
-        return max(fitted, self.deviation * t_quantile(chance * _LIGHT_TAIL, self.repeats))
+        The weights are the squares of `_EQUAL_WEIGHT_DOF` and of `dof`: with 5 degrees of freedom
+        the unit's own variance counts for 10%, and with 45 for 90%.
+        """
+        pooled_sd = self.scale * np.maximum(time_ns, 1) ** self.power
+        weighted = _EQUAL_WEIGHT_DOF**2 * pooled_sd**2 + dof * squares
+        return np.sqrt(weighted / (_EQUAL_WEIGHT_DOF**2 + dof**2))
+
+    def critical_value(self, figures: int) -> float:
+        """A one-sided quantile in sds, Bonferroni-corrected for the number of figures judged.
+
+        It is the larger of two: the exponential tail's, and Student's t.
+        """
+        rate = FALSE_ALARM_RATE / figures
+        # The tail was fitted to absolute residuals, and only half of those are slowdowns.
+        exponential = self.tail_start + self.tail_scale * math.log(_TAIL_SHARE / (2 * rate))
+        student = self.rms * t_quantile(rate * _NORMAL_RATE_FACTOR, self.dof)
+        return max(exponential, student)
 
 
-def t_quantile(chance: float, freedom: int) -> float:
+def t_quantile(tail_probability: float, dof: int) -> float:
     """Student's t, by Gaver and Kafadar's approximation: close from 3 degrees of freedom up."""
-    z, n = NormalDist().inv_cdf(chance), max(freedom, 2)
+    z, n = NormalDist().inv_cdf(tail_probability), max(dof, 2)
     return math.sqrt(n * math.expm1(z * z * (n - 1.5) / (n - 1) ** 2))
 
 
-def _strays(calls: pl.DataFrame) -> pl.DataFrame:
-    """Each call's `stray` from the mean of the `n` that should agree with it.
+def _residuals(calls: pl.DataFrame) -> pl.DataFrame:
+    """Each call's `residual` from the mean of the `n` calls that should agree with it.
 
-    With several runs, those are the calls at its `place`, since layers may differ for good. With
-    one, the layers stand in for other runs.
+    With several runs, those are the calls at the same `place` (layer), since one layer may always
+    be slower than another. With one run, the layers stand in for other runs.
     """
     place = pl.when(col("run").n_unique().over("unit") > 1).then("place")
     calls = calls.drop_nulls("value").with_columns(place)
     return calls.with_columns(
-        stray=col("value") - col("value").mean().over("unit", "place"),
+        residual=col("value") - col("value").mean().over("unit", "place"),
         n=pl.len().over("unit", "place").cast(pl.Float64),
     )
 
 
 def summary(calls: pl.DataFrame) -> pl.DataFrame:
-    """`calls` has `unit`, `run`, `place` and `value`. For each unit: its `mean` over `runs`, the
-    variance `between` those, the `squares` of its strays, their `repeats`, and its `calls`."""
-    strays = _strays(calls)
-    own = strays.group_by("unit").agg(
-        squares=(col("stray") ** 2).sum(),
-        repeats=(pl.len() - col("place").n_unique()).cast(pl.Float64),
+    """A row for each unit of `calls`, which has the columns `unit`, `run`, `place` and `value`.
+
+    `mean` and `between` are the mean and variance of the runs' means. `squares` is the residual
+    sum of squares, with `dof` degrees of freedom. `runs` and `calls` are counts.
+    """
+    residuals = _residuals(calls)
+    within = residuals.group_by("unit").agg(
+        squares=(col("residual") ** 2).sum(),
+        dof=(pl.len() - col("place").n_unique()).cast(pl.Float64),
         calls=pl.len(),
     )
     means = (
-        strays.group_by("unit", "run")
+        residuals.group_by("unit", "run")
         .agg(col("value").mean())
         .group_by("unit")
         .agg(mean=col("value").mean(), between=col("value").var(), runs=pl.len())
     )
-    return means.join(own, on="unit").sort("unit")
+    return means.join(within, on="unit").sort("unit")
 
 
 def learn(calls: pl.DataFrame) -> Noise | None:
     """From `calls` as for a `summary`; None if too few of them repeat."""
-    units = summary(calls).filter(col("repeats") > 0)
-    mean, squares, repeats = (units[name].to_numpy() for name in ("mean", "squares", "repeats"))
-    freedom = int(repeats.sum())
-    if freedom < LEAST_REPEATS:
+    units = summary(calls).filter(col("dof") > 0)
+    mean, squares, dof = (units[name].to_numpy() for name in ("mean", "squares", "dof"))
+    total_dof = int(dof.sum())
+    if total_dof < MIN_DEGREES_OF_FREEDOM:
         return None
-    weights = np.minimum(repeats, _POOL_WEIGHT)
-    pool = Noise(*_trend(np.maximum(mean, 1), np.sqrt(squares / repeats), weights), freedom)
-    if not pool.scale:
-        return pool
-
-    # Each call is judged as a new one would be: by the mean and spread of the others.
-    each = _strays(calls).filter(col("n") > 1).join(units, on="unit")
-    stray, n, mean, squares, repeats = (
-        each[name].to_numpy() for name in ("stray", "n", "mean", "squares", "repeats")
-    )
-    stray = np.abs(stray) * np.sqrt(n / (n - 1))
-    spreads = pool.spread_ns(mean, np.maximum(squares - stray**2, 0), repeats - 1)
-    strays = np.sort(np.minimum(stray / spreads, _WILD))
-    tail = strays[-max(3, round(_TAIL * len(strays))) :]
-    return replace(
-        pool,
-        deviation=float(np.sqrt(np.mean(strays**2))),
-        knee=float(tail[0]),
-        decay=float(np.mean(tail[1:] - tail[0])),
-    )
+    weights = np.minimum(dof, _EQUAL_WEIGHT_DOF)
+    scale, power = _fit_power_law(np.maximum(mean, 1), np.sqrt(squares / dof), weights)
+    pooled = Noise(scale, power, total_dof)
+    return _with_tail(pooled, calls, units) if scale else pooled
 
 
-def _trend(times: Floats, spreads: Floats, weights: Floats) -> tuple[float, float]:
-    """The scale and power that make the spreads likeliest."""
+def _fit_power_law(times: Floats, sds: Floats, weights: Floats) -> tuple[float, float]:
+    """The scale and power of `sd = scale * time ** power`, by maximum likelihood over `_POWERS`.
+
+    Ops of 10 and 1,000 µs with sds of 0.1 and 10 µs give a power of 1; with 0.1 and 0.1, of 0.
+    """
     fits = []
     for power in _POWERS:
-        relative = spreads / times**power
-        usual = np.median(relative[relative > 0]) if relative.any() else 0
-        scale = float(np.average(np.minimum(relative, _WILD * usual), weights=weights))
-        loss = np.average(np.log(max(scale, 1e-12) * times**power), weights=weights)
-        handicap = _PLAIN_FIRST if power < 1 else 0
-        fits.append((float(loss) + handicap, scale, power))
-    return min(fits)[1:]
+        relative = sds / times**power
+        typical = np.median(relative[relative > 0]) if relative.any() else 0
+        scale = float(np.average(np.minimum(relative, _MAX_OUTLIER_SDS * typical), weights=weights))
+        # With the scale fitted, the negative log likelihood is the mean log sd, plus a constant.
+        loss = np.average(np.log(max(scale, _TINY) * times**power), weights=weights)
+        penalty = _POWER_PENALTY if power < 1 else 0
+        fits.append((float(loss) + penalty, scale, power))
+    _, scale, power = min(fits)
+    return scale, power
 
 
-def run_spreads(noise: Noise, units: pl.DataFrame) -> Floats:
-    """The spread of one run's mean, for each row of a `summary`.
+def _with_tail(pooled: Noise, calls: pl.DataFrame, units: pl.DataFrame) -> Noise:
+    """Fits an exponential to the largest residuals (peaks over a threshold): real noise spikes.
 
-    Averaging over layers and passes helps only as far as the runs show that it does, since some
-    noise, such as where a buffer lies, lasts a whole run.
+    The residuals are studentised by leaving one out, so each call is judged as a new one would be:
+    by the mean and sd of the others.
     """
-    call = noise.spread_ns(*(units[c].to_numpy() for c in ("mean", "squares", "repeats")))
-    size = col("calls") / col("runs")
-    known = col("between").is_not_null() & (col("call") > 0) & (col("repeats") > 0)
-    between, within = (
-        (variance / col("call") ** 2).filter(known).sum().over(size)
-        for variance in (col("between"), col("squares") / col("repeats"))
+    each = _residuals(calls).filter(col("n") > 1).join(units, on="unit")
+    residual, n, mean, squares, dof = (
+        each[name].to_numpy() for name in ("residual", "n", "mean", "squares", "dof")
     )
-    doubt = 1 + 3 / (col("runs") - 1).sum().over(size).sqrt()
-    gain = (doubt * between / within).fill_nan(1).clip(1 / size, 1).sqrt()
-    return units.with_columns(call=call).select(gain * col("call")).to_series().to_numpy()
+    error_ns = np.abs(residual) * np.sqrt(n / (n - 1))
+    sd_of_others = pooled.sd_ns(mean, np.maximum(squares - error_ns**2, 0), dof - 1)
+    errors = np.sort(np.minimum(error_ns / sd_of_others, _MAX_OUTLIER_SDS))
+    tail = errors[-max(_MIN_TAIL_POINTS, round(_TAIL_SHARE * len(errors))) :]
+    return replace(
+        pooled,
+        rms=float(np.sqrt(np.mean(errors**2))),
+        tail_start=float(tail[0]),
+        tail_scale=float(np.mean(tail[1:] - tail[0])),
+    )
+
+
+def standard_errors_ns(noise: Noise, units: pl.DataFrame) -> Floats:
+    """The sd of one run's mean, for each row of a `summary`.
+
+    The mean of 16 independent calls has a quarter of one call's sd. But some noise, such as where
+    a buffer lies, lasts a whole run and does not average out. So the factor, from 1/4 to 1 here,
+    is measured: by the variance between runs over that of single calls, pooled over the units with
+    as many calls in a run. With one run it is 1.
+    """
+    call_sd = noise.sd_ns(*(units[name].to_numpy() for name in ("mean", "squares", "dof")))
+    calls_per_run = col("calls") / col("runs")
+    known = col("between").is_not_null() & (col("call_sd") > 0) & (col("dof") > 0)
+
+    def pooled(variance: pl.Expr) -> pl.Expr:
+        return (variance / col("call_sd") ** 2).filter(known).sum().over(calls_per_run)
+
+    safety = 1 + _VARIANCE_SAFETY / (col("runs") - 1).sum().over(calls_per_run).sqrt()
+    ratio = safety * pooled(col("between")) / pooled(col("squares") / col("dof"))
+    error = ratio.fill_nan(1).clip(1 / calls_per_run, 1).sqrt() * col("call_sd")
+    return units.with_columns(call_sd=call_sd).select(error).to_series().to_numpy()
 
 
 def margins(metric: str, calls: pl.DataFrame, figures: int) -> tuple[pl.DataFrame, Noise | None]:
     """The `summary` of `calls` with each unit's `margin`, in a gate that judges `figures`."""
     units, noise = summary(calls), learn(calls)
-    mean, runs = units["mean"].to_numpy(), units["runs"].to_numpy()
-    margin = np.full(len(units), BLIND_MARGIN[metric])
+    mean_ns, runs = np.maximum(units["mean"].to_numpy(), 1), units["runs"].to_numpy()
+    margin = np.full(len(units), DEFAULT_MARGIN[metric])
     if noise:
-        pooled = noise.reach(figures) * run_spreads(noise, units)
-        seen = _SEEN * units["between"].fill_null(0).sqrt().to_numpy()
-        # The target strays too, the less the more runs it is the mean of.
-        margin = np.maximum(pooled, seen) * np.sqrt(1 + 1 / runs) / np.maximum(mean, 1)
-    least = np.maximum(LEAST_MARGIN[metric], ALLOWANCE_NS / np.maximum(mean, 1))
+        pooled_ns = noise.critical_value(figures) * standard_errors_ns(noise, units)
+        own_ns = _MIN_MARGIN_SDS * units["between"].fill_null(0).sqrt().to_numpy()
+        # The target is itself a mean of noisy runs, which adds 1 / runs of their variance.
+        margin = np.maximum(pooled_ns, own_ns) * np.sqrt(1 + 1 / runs) / mean_ns
+    least = np.maximum(MIN_MARGIN[metric], MIN_MARGIN_NS / mean_ns)
     return units.with_columns(margin=np.maximum(margin, least)), noise

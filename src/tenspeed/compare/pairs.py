@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 from polars import col
 
-from tenspeed.compare.align import Side, align
-from tenspeed.compare.keys import keyed, parts_of
+from tenspeed.compare.align import OpSequence, align
+from tenspeed.compare.keys import keyed, sections_of
 from tenspeed.compare.sample import Sample
 from tenspeed.formats.targets import KERNEL, MID
 from tenspeed.ops.description import Description
@@ -15,13 +15,17 @@ from tenspeed.ops.names import lasting_name
 from tenspeed.units import count
 
 _FACTS = ("id", "name", "category", "desc", "cores", "signature")
+# A head or tail that gained this much of a layer's ops holds a layer that was not recognised.
+_HIDDEN_LAYER_SHARE = 1 / 3
+_HIDDEN_LAYER_MIN_OPS = 2  # one such op, a final norm say, is ordinary
 
 
 @dataclass(frozen=True)
-class Work:
-    """What one side does in a pass, or in one repeat of its layers. A slot is one op of that.
+class RunSet:
+    """One side of a diff: its runs, reduced to the ops of a pass or of one repeat of the layers.
 
-    The same op in each layer of a kind is one unit, whose calls should all take the same time.
+    A slot is one of those ops. A unit is the same op in every layer of a kind, whose calls should
+    all take the same time. Two runs of three layers of five ops have 5 units, 15 slots, 30 calls.
     """
 
     first: Sample
@@ -30,32 +34,38 @@ class Work:
     calls: pl.DataFrame  # `slot`, `unit`, `run` and `value`
     warnings: list[str]
 
-    def side(self) -> Side:
+    def sequence(self) -> OpSequence:
         known = {n: _traits(self.first.descriptions[n]) for n in self.slots["desc"].unique()}
-        return Side([known[n] for n in self.slots["desc"].to_list()], self.slots["ns"].to_list())
+        return OpSequence(
+            [known[n] for n in self.slots["desc"].to_list()], self.slots["ns"].to_list()
+        )
 
 
 def repeat_unequally(samples: list[Sample]) -> bool:
-    """Whether the runs have different numbers of layers. A layer that changed so much that it is
-    taken for a head or a tail is still there."""
+    """Whether the runs have different numbers of layers.
+
+    If `abcd abcd abcd` becomes `abcd abcd abxy`, only two layers are found, but the tail has gained
+    a layer's `a` and `b`. That is a changed layer and not a missing one, so the answer is no.
+    """
     fewest, *_, most = sorted(samples, key=lambda sample: len(sample.stack))
     if len(fewest.stack) in (0, len(most.stack)):
         return False
     layer = Counter(op.signature for op in most.describe()[slice(*most.stack.spans[-1])])
 
-    def outside(sample: Sample) -> int:
+    def in_head_or_tail(sample: Sample) -> int:
         ops, edges = [op.signature for op in sample.describe()], sample.stack.edges
         return sum(op in layer for op in ops[: edges[0]] + ops[edges[-1] :])
 
-    return outside(fewest) - outside(most) < max(2, layer.total() / 3)
+    gained = in_head_or_tail(fewest) - in_head_or_tail(most)
+    return gained < max(_HIDDEN_LAYER_MIN_OPS, _HIDDEN_LAYER_SHARE * layer.total())
 
 
-def untimed(before: Work, after: Work) -> pl.Expr:
+def untimed(before: RunSet, after: RunSet) -> pl.Expr:
     """Whether a paired row's op ran on a side that has no time for it."""
 
-    def lacks(work: Work, own: str, other: Work, others: str) -> pl.Expr:
+    def lacks(side: RunSet, own: str, other: RunSet, others: str) -> pl.Expr:
         lost = [
-            n for n, op in enumerate(other.first.descriptions) if op.signature in work.first.lost
+            n for n, op in enumerate(other.first.descriptions) if op.signature in side.first.lost
         ]
         gone = col(f"{others}desc").is_in(lost).fill_null(False)
         return col(f"{own}ns").is_null() & (col(f"{own}slot").is_not_null() | gone)
@@ -63,11 +73,11 @@ def untimed(before: Work, after: Work) -> pl.Expr:
     return lacks(before, "old_", after, "") | lacks(after, "", before, "old_")
 
 
-def work_of(samples: list[Sample], *, one_repeat: bool) -> Work:
+def run_set_of(samples: list[Sample], *, one_repeat: bool) -> RunSet:
     first, *others = (_one_run(sample, one_repeat) for sample in samples)
     calls, warnings = [first.calls.with_columns(run=0)], []
     for run, other in enumerate(others, 1):
-        pairs = align(other.side(), first.side())
+        pairs = align(other.sequence(), first.sequence())
         if odd := len(first.slots) + len(other.slots) - 2 * len(pairs):
             warnings.append(
                 f"{other.first.source} and {first.first.source} differ in {count(odd, 'op')}, "
@@ -77,28 +87,28 @@ def work_of(samples: list[Sample], *, one_repeat: bool) -> Work:
         same = other.calls.with_columns(slot).drop_nulls("slot")
         calls.append(same.with_columns(first.slots["unit"].gather(same["slot"]), run=run))
     together = pl.concat(calls)
-    return Work(
+    return RunSet(
         first.first, len(samples), _with_means(first.slots.drop("ns"), together), together, warnings
     )
 
 
-def paired(before: Work, after: Work) -> pl.DataFrame:
+def paired(before: RunSet, after: RunSet) -> pl.DataFrame:
     """The columns of both sides' slots, those of `before` as `old_...`; null where one lacks it."""
-    pairs = align(before.side(), after.side())
+    pairs = align(before.sequence(), after.sequence())
     partner = col("old_slot").replace_strict(pairs, default=None, return_dtype=pl.Int64)
     old = before.slots.select(pl.all().name.prefix("old_")).with_columns(partner.alias("slot"))
     return old.join(after.slots, on="slot", how="full", coalesce=True, maintain_order="left_right")
 
 
 def _traits(op: Description) -> tuple[object, ...]:
-    """An op that does the same sort of work on the same shapes is the old one, renamed."""
+    """Ops may pair by name, or by family and shapes, which pairs an op that was renamed."""
     sizes = tuple(side[0].padded_shape for side in (op.inputs, op.outputs) if side)
     name = lasting_name(op.name)
     return name, (op.family.name, sizes) if sizes else name, op.input_sizes, op.signature
 
 
-def _one_run(sample: Sample, one_repeat: bool) -> Work:
-    parts = parts_of(sample.stack, len(sample.ops))
+def _one_run(sample: Sample, one_repeat: bool) -> RunSet:
+    parts = sections_of(sample.stack, len(sample.ops))
     kinds = dict(zip(sample.stack.edges, sample.stack.kinds, strict=False))
     keys = keyed(sample.ops, parts)
     # The head and the tail are kinds of their own.
@@ -115,7 +125,7 @@ def _one_run(sample: Sample, one_repeat: bool) -> Work:
     sizes = {n: sample.descriptions[n].input_sizes for n in slots["desc"].unique()}
     slots = slots.with_columns(shape=col("desc").replace_strict(sizes, return_dtype=pl.String))
     calls = sample.calls.join(keys, on="at").select("slot", "unit", value=KERNEL)
-    return Work(sample, 1, _with_means(slots, calls), calls, [])
+    return RunSet(sample, 1, _with_means(slots, calls), calls, [])
 
 
 def _with_means(slots: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,9 @@
-"""One run, reduced to the ops of one pass and their times in every pass like it."""
+"""One run, reduced to the ops of one pass and their times in every pass like it.
+
+The pass chosen is a replay if there is one; then a complete one, a warm one, and the latest. All
+complete passes of its kind with the same ops are repeated measurements of it. For example, a run
+with a cold pass and three replays, each of 100 ops, gives 100 `ops` and 300 `calls`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -20,7 +25,7 @@ from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes
 from tenspeed.trace.scope import Scope, passes_in, region_of
 from tenspeed.units import count, numbered
 
-_BEST_LAST = ("cold", "warm", "replay")
+_KINDS_WORST_FIRST = ("cold", "warm", "replay")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,7 @@ class Sample:
 
     @property
     def gaps_ns(self) -> float:
-        """Of a pass."""
+        """The sum of the gaps in a mean pass."""
         return float(self.calls[GAP].sum()) * len(self.ops) / len(self.calls)
 
     @property
@@ -68,24 +73,24 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     inside, total = passes_in(trace, region)
     if len(inside) < 2:
         inside = {min(inside, default=1): _as_one(trace, region)}
-    # A replay that lost rows must fail a check, and not give way to its sound warm-up.
     number = max(inside, key=lambda n: _preference(inside[n], n))
     ops = _device_ops(trace, inside[number])
     stack = find_layers(ops)
-    doubtful = len(inside) > 1 and not stack and not inside[number].certain
-    if doubtful and layered:
+    # Repeats with no head, tail or layers of their own may be passes, or the layers of one pass.
+    ambiguous = len(inside) > 1 and not stack and not inside[number].certain
+    if ambiguous and layered:
         inside, number, total = {1: _as_one(trace, region)}, 1, 1
         ops = _device_ops(trace, inside[number])
         stack = find_layers(ops)
-    last = inside[number]
+    chosen = inside[number]
 
-    alike = _same_ops(trace, ops, {n: p for n, p in inside.items() if p.kind == last.kind})
+    alike = _same_ops(trace, ops, {n: p for n, p in inside.items() if p.kind == chosen.kind})
     taken = [number] if method.like else sorted({number, *alike})
-    text = f"{numbered('pass', taken)} of {total:,} ({last.kind})"
+    text = f"{numbered('pass', taken)} of {total:,} ({chosen.kind})"
     if region.opener is not None or region.stop != len(trace.ops):
         text += f" {region.text}"
     warnings = doubts.about_times(trace, ops)
-    if doubtful and not layered:
+    if ambiguous and not layered:
         warnings.append(
             f"{count(len(ops), 'op')} repeat with no head or tail, and are taken for passes. If "
             "they are layers, `layers` and `baseline` take their number as --num-layers."
@@ -93,11 +98,11 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     warnings += _about_ends(ops, stack)
     if method.like:
         first = min(_same_ops(trace, ops, dict(enumerate(trace.passes))), default=None)
-        compiled = last if first is None else trace.passes[first]
+        compiled = chosen if first is None else trace.passes[first]
         rows = measured_rows(trace, ops, _device_ops(trace, compiled), method.like)
         calls = rows.select(*_metrics(), at=pl.int_range(pl.len()))
         stack = by_name(ops, stack).moved(leeway(ops, stack).start)
-        if first is not None and compiled != last:
+        if first is not None and compiled != chosen:
             text += f", and kernel times but the collectives' from pass {first + 1}"
     else:
         calls = _calls(trace, [inside[n] for n in taken], len(ops))
@@ -107,8 +112,8 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
         source=trace.sources[0],
         chip=trace.chip,
         devices=trace.devices,
-        passes=1 if doubtful and layered else len(trace.passes),
-        kind=last.kind,
+        passes=1 if ambiguous and layered else len(trace.passes),
+        kind=chosen.kind,
         taken=text,
         stack=stack,
         warnings=tuple(warnings),
@@ -130,7 +135,11 @@ def samples_of(
 
 
 def with_num_layers(sample: Sample, expected: int | None) -> Sample:
-    """Raises unless it has so many. One layer repeats nothing, but for loops such as experts."""
+    """Raises unless the sample has `expected` layers.
+
+    A model profiled with one layer may still repeat ops, in a loop over experts say. If its
+    attention lies outside the repeats, they are not layers, and the sample is returned without any.
+    """
     if expected is None or expected == (len(sample.stack) or 1):
         return sample
     found = "no layers repeat in it"
@@ -169,10 +178,12 @@ def _attends(ops: pl.DataFrame) -> bool:
 
 
 def _preference(one: Pass, number: int) -> tuple[bool, bool, int, int]:
-    return one.kind == "replay", one.whole, _BEST_LAST.index(one.kind), number
+    """A replay that is missing rows is still the pass measured, so that a check of it fails."""
+    return one.kind == "replay", one.whole, _KINDS_WORST_FIRST.index(one.kind), number
 
 
 def _as_one(trace: Trace, region: Scope) -> Pass:
+    """The whole region as one pass, or its replayed part if it has one."""
     ops = trace.ops[region.start : region.stop]
     passes = find_passes(ops)
     if not any(one.kernel_ns for one in passes):
@@ -192,6 +203,7 @@ def _device_ops(trace: Trace, one: Pass) -> pl.DataFrame:
 
 
 def _same_ops(trace: Trace, ops: pl.DataFrame, passes: dict[int, Pass]) -> list[int]:
+    """The numbers of the complete `passes` that run exactly `ops`."""
     device = trace.ops.select("position", "signature", "kind").filter(kind="device")
     signatures, wanted = device["signature"].to_list(), ops["signature"].to_list()
     starts = device["position"].search_sorted(pl.Series([one.start for one in passes.values()]))
@@ -203,7 +215,7 @@ def _same_ops(trace: Trace, ops: pl.DataFrame, passes: dict[int, Pass]) -> list[
 
 
 def _metrics() -> list[pl.Expr]:
-    """An op that overlaps the last one waited for nothing. No kernel takes no time."""
+    """An op that overlaps the one before has a gap of 0. A kernel time of 0 is a missing one."""
     gap = pl.coalesce("gap_ns", pl.when("overlaps").then(0))
     columns = {KERNEL: col("kernel_ns").replace(0, None), GAP: gap, SKEW: col("skew_ns")}
     return [value.cast(pl.Float64).alias(metric) for metric, value in columns.items()]

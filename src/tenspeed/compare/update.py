@@ -1,4 +1,9 @@
-"""Renewing only the targets that no longer hold, so that the change to the file can be reviewed."""
+"""Renewing only the targets that no longer hold, so that the change to the file can be reviewed.
+
+Take two targets of 10 µs with margins of 5%. If the ops now take 10.2 and 12 µs, the first target
+stays and the second becomes 12 µs, with its old margin. If a group's total is outside its margin,
+all of that group's kernel times are renewed.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,9 +12,9 @@ import polars as pl
 from polars import col
 
 from tenspeed.compare.check import TOTAL, judge
-from tenspeed.compare.keys import keyed, parts_of
+from tenspeed.compare.keys import keyed, sections_of
 from tenspeed.compare.match import match
-from tenspeed.compare.noise import ALLOWANCE_NS
+from tenspeed.compare.noise import MIN_MARGIN_NS
 from tenspeed.compare.sample import Sample
 from tenspeed.formats.targets import KERNEL, MARGINS, Entry, Targets
 
@@ -26,19 +31,20 @@ class Edit:
 
 
 def updated(old: Targets, fresh: Targets, sample: Sample) -> tuple[Targets, list[Edit]]:
-    """`fresh` has the ops of `sample`. Margins, the user's own fields and the file's form stay."""
-    own = keyed(sample.ops, parts_of(sample.stack, len(sample.ops)))
+    """`fresh` are new targets for the ops of `sample`. The user's own fields and the form stay."""
+    # Check the means of all the new runs against the old targets, as if they were one run.
+    own = keyed(sample.ops, sections_of(sample.stack, len(sample.ops)))
     measured = [fresh.groups[group][key] for group, key in own.select("group", "key").rows()]
     columns = [pl.Series(m, [entry.get(m) for entry in measured], pl.Float64) for m in MARGINS]
     sample = replace(sample, calls=own.select("at", *columns))
     matched = match(sample, old)
     verdicts = [one for one in judge(sample, old, matched) if one.kind in ("slower", "faster")]
-    moved = {(one.group, one.key, one.metric) for one in verdicts}
+    outside_margin = {(one.group, one.key, one.metric) for one in verdicts}
 
     keys = own if old.record else keyed(sample.ops, matched.parts)
-    was = matched.keys.filter(~col("new")).select("at", old_group="group", old_key="key")
+    old_keys = matched.keys.filter(~col("new")).select("at", old_group="group", old_key="key")
     table = (
-        keys.join(was, on="at", how="left", maintain_order="left")
+        keys.join(old_keys, on="at", how="left", maintain_order="left")
         .join(sample.calls, on="at", maintain_order="left")
         .group_by("group", "key", maintain_order=True)
         .agg(col("at", "old_group", "old_key").first(), col(*MARGINS).mean().round(1))
@@ -48,7 +54,7 @@ def updated(old: Targets, fresh: Targets, sample: Sample) -> tuple[Targets, list
     for row in table.iter_rows(named=True):
         group, key, old_group, old_key = row["group"], row["key"], row["old_group"], row["old_key"]
         if old.record and group in old.record.ops and group not in old.groups:
-            continue  # taken out on purpose
+            continue  # the user deleted this group from the file
         if old_key not in old.groups.get(old_group, {}):
             entry = measured[row["at"]]
             edits.append(Edit(group, key, KERNEL, "added", None, entry[KERNEL]))
@@ -60,11 +66,11 @@ def updated(old: Targets, fresh: Targets, sample: Sample) -> tuple[Targets, list
                 was_key = old_key if group == old_group else f"{old_group} {old_key}"
                 edits.append(Edit(group, key, KERNEL, "renamed", time, time, was_key))
             for metric, margin in MARGINS.items():
-                stale = (old_group, old_key, metric) in moved or (old_group, TOTAL, metric) in moved
+                stale = any((old_group, k, metric) in outside_margin for k in (old_key, TOTAL))
                 if metric in entry and stale and row[metric] not in (None, entry[metric]):
                     edits.append(Edit(group, key, metric, "changed", entry[metric], row[metric]))
                     entry[metric] = row[metric]
-                    entry[margin] = max(entry[margin], round(ALLOWANCE_NS / row[metric], 3))
+                    entry[margin] = max(entry[margin], round(MIN_MARGIN_NS / row[metric], 3))
         groups.setdefault(group, {})[key] = entry
     edits += [
         Edit(group, key, KERNEL, "removed", entry.get(KERNEL), None)
@@ -80,7 +86,7 @@ def updated(old: Targets, fresh: Targets, sample: Sample) -> tuple[Targets, list
 
 
 def _in_order_of(old: Targets, groups: dict[str, dict[str, Entry]]) -> dict[str, dict[str, Entry]]:
-    """Someone else's file lists its keys in an order of their own."""
+    """`groups` with their keys in the order of the old file, and new keys last."""
     return {
         group: {
             key: groups[group][key] for key in (*entries, *groups[group]) if key in groups[group]

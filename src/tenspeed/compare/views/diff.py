@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 from polars import col
 
-from tenspeed.compare.diff import Change, Diff
+from tenspeed.compare.diff import Diff, OpChange
 from tenspeed.compare.differences import Difference
 from tenspeed.compare.sample import Sample
 from tenspeed.compare.views.layers import about_run
@@ -99,7 +99,7 @@ def _context(result: Diff) -> list[str]:
     return [times, f"Before: {side(result.before)}. After: {side(result.after)}."]
 
 
-def _changes(changes: list[Change]) -> list[Column]:
+def _changes(changes: list[OpChange]) -> list[Column]:
     return [
         Column("", [change.kind for change in changes]),
         Column("Op", [short_name(change.name) for change in changes], left=True),
@@ -111,7 +111,7 @@ def _changes(changes: list[Change]) -> list[Column]:
     ]
 
 
-def _what_changed(change: Change) -> str:
+def _what_changed(change: OpChange) -> str:
     """One phrase for the tensors that changed alike."""
     places: dict[tuple[str, str, str], Difference] = {}
     for one in change.differences:
