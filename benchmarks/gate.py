@@ -1,58 +1,58 @@
-"""How often the gate fails by chance, and what it catches, beside fixed margins.
+"""How often unchanged code fails the gate, and how many slowdowns it catches.
 
+Each run is checked against the baseline of every choice of so many other runs (leave one out).
 Run it with `make bench-gate`. It prints the table in docs/gate.md.
 """
 
 import sys
-from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
 import tenspeed
 
-FIXED_PERCENT = (1.5, 5)
+FIXED_MARGINS_PERCENT = (1.5, 5)
 
 
-@dataclass
-class Tally:
-    checks: int = 0
-    false: int = 0
-    caught: int = 0
-
-    def __str__(self):
-        return f"{self.false} false, {self.caught / self.checks:.1%} caught"
+def leave_one_out(traces, baseline_runs):
+    """The checks of each trace against the baselines that it is not in."""
+    for chosen in combinations(traces, baseline_runs):
+        targets = tenspeed.baseline(chosen).targets
+        yield from (tenspeed.check(trace, targets) for trace in traces if trace not in chosen)
 
 
-def leave_one_out(paths, runs, slowdown):
-    """Each run against the baseline of every choice of so many others, as it is and slowed."""
-    traces = [tenspeed.load(path) for path in paths]
-    tallies = {margin: Tally() for margin in (None, *FIXED_PERCENT)}
-    for left_out in traces:
-        for others in combinations([t for t in traces if t is not left_out], runs):
-            for op in tenspeed.check(left_out, tenspeed.baseline(others).targets).verdicts:
-                if op.metric == "kernel_duration" and op.key != "total":
-                    for fixed, tally in tallies.items():
-                        limit = op.target_ns * (1 + (fixed or op.margin_percent) / 100)
-                        tally.checks += 1
-                        tally.false += op.measured_ns > limit
-                        tally.caught += op.measured_ns * slowdown > limit
-    return tallies
+def over_margin(check, slowdown, fixed_percent):
+    """For each op, whether its kernel time would fail if it were slower by that share."""
+    return [
+        op.measured_ns * (1 + slowdown)
+        > op.target_ns * (1 + (fixed_percent or op.margin_percent) / 100)
+        for op in check.verdicts
+        if op.metric == "kernel_duration" and op.key != "total"
+    ]
+
+
+def score(checks, slowdown, fixed_percent=None):
+    """With learnt margins a run fails as `tenspeed check` does, on gaps and totals too."""
+    failed = sum(
+        any(over_margin(check, 0, fixed_percent)) if fixed_percent else not check.passed
+        for check in checks
+    )
+    caught = [over for check in checks for over in over_margin(check, slowdown, fixed_percent)]
+    return f"{failed} of {len(checks)} fail, {sum(caught) / len(caught):.0%} caught"
 
 
 def main(folder):
-    unary = sorted((folder / "unary_repeats").glob("run*.csv"))
-    decoder = sorted((folder / "decoder").glob("base*.csv.gz"))
-    fixed = "".join(f" Fixed {margin}% |" for margin in FIXED_PERCENT)
-    print(f"| Traces | Runs in the baseline | Op checks | Slowed by | Learnt margins |{fixed}")
-    print("| --- " * 7 + "|")
-    for name, paths, slowdown, sizes in (
-        ("Unary sweep, real", unary, 1.15, (4, 3, 2, 1)),
-        ("Decoder, made", decoder, 1.05, (3, 1)),
+    fixed = "".join(f" Fixed {margin}% |" for margin in FIXED_MARGINS_PERCENT)
+    print(f"| Traces | Baseline runs | Slowdown | Learnt margins |{fixed}")
+    print("| --- " * (4 + len(FIXED_MARGINS_PERCENT)) + "|")
+    for name, pattern, slowdown, sizes in (
+        ("Unary sweep, real", "unary_repeats/run*.csv", 0.15, (4, 3, 2, 1)),
+        ("Decoder, made up", "decoder/base*.csv.gz", 0.05, (3, 1)),
     ):
+        traces = [tenspeed.load(path) for path in sorted(folder.glob(pattern))]
         for runs in sizes:
-            tallies = leave_one_out(paths, runs, slowdown)
-            cells = [name, runs, f"{tallies[None].checks:,}", f"{slowdown - 1:.0%}"]
-            print("| " + " | ".join(map(str, [*cells, *tallies.values()])) + " |")
+            checks = list(leave_one_out(traces, runs))
+            scores = [score(checks, slowdown, fixed) for fixed in (None, *FIXED_MARGINS_PERCENT)]
+            print("| " + " | ".join([name, str(runs), f"{slowdown:.0%}", *scores]) + " |")
 
 
 if __name__ == "__main__":
