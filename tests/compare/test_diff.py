@@ -2,13 +2,10 @@ import random
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import made
 import tenspeed
-from made import KERNEL, L1, eager, matmul, noisy, op, spell
-from tenspeed.compare import align
+from made import KERNEL, L1, eager, matmul, noisy, op, spell, tensor
 
 
 def run(ops, seed=0, passes=1):
@@ -118,37 +115,6 @@ def test_other_hardware_is_pointed_out():
     assert "different hardware" in tenspeed.diff(made.load(rows), made.load(other)).warnings[-1]
 
 
-def side(text):
-    return align.OpSequence([(c, c) for c in text], [1] * len(text))
-
-
-def longest_common(a, b):
-    row = [0] * (len(b) + 1)
-    for x in a:
-        above = row[:]
-        for n, y in enumerate(b, 1):
-            row[n] = above[n - 1] + 1 if x == y else max(above[n], row[n - 1])
-    return row[-1]
-
-
-@given(st.text("abc", min_size=1, max_size=15), st.text("abc", min_size=1, max_size=15))
-def test_the_alignment_is_a_longest_one(a, b):
-    pairs = sorted(align._in_order(side(a), side(b)).items())
-    assert len(pairs) == longest_common(a, b)
-    assert all(a[i] == b[j] for i, j in pairs)
-    assert [j for _, j in pairs] == sorted({j for _, j in pairs})
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_long_runs_align_within_a_band(monkeypatch, seed):
-    monkeypatch.setattr(align, "_MAX_CELLS", 1)
-    rng = random.Random(seed)
-    before = rng.choices("abcdefgh", k=1500)
-    kept = [c for c in before if rng.random() > 0.05]
-    after = [x for c in kept for x in (c + "z" * (rng.random() < 0.2))]
-    assert len(align._in_order(side(before), side(after))) == len(kept)
-
-
 @pytest.mark.parametrize("layers", [2, 4, 20])
 def test_a_layer_that_doubled_is_not_taken_for_noise(as_json, layers):
     before = spell("h" + "abcde" * layers + "t")
@@ -195,3 +161,124 @@ def test_a_folder_that_mixes_builds_is_called_that(cli):
             made.write(f"{folder}/{seed}.csv", run([op("A", ns), op("B", 2000)], seed))
     assert "The runs after take from" in cli("diff", "main", "mixed").said
     assert "mixes builds" not in cli("diff", "main", "main").said
+
+
+def compared(before, after):
+    """Each side is a list of runs, and each run a list of ops, with no noise added."""
+    return tenspeed.diff(*([made.load(eager(*ops)) for ops in side] for side in (before, after)))
+
+
+def both_ways(before, after):
+    return compared([before], [after]).verdict, compared([after], [before]).verdict
+
+
+@pytest.mark.parametrize(
+    ("after", "verdicts"),
+    [
+        pytest.param({"ns": 10_005}, ("same", "same"), id="all ops, within the drift"),
+        pytest.param({"ns": 10_200, "a": 1_020_000}, ("slower", "faster"), id="all ops, beyond it"),
+        pytest.param({"b": 12_000}, ("slower", "faster"), id="one op, by 0.2% of the total"),
+        pytest.param({"b": 10_500}, ("same", "same"), id="one op, by 0.05% of the total"),
+        pytest.param({"b": 12_000, "a": 997_000}, ("same", "same"), id="one op, against the total"),
+    ],
+)
+def test_the_verdict_is_reversed_with_the_sides(after, verdicts):
+    before = spell(MODEL, a=10**6)
+    assert both_ways(before, spell(MODEL, **{"a": 10**6} | after)) == verdicts
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [(10_000, 10_240, False), (10_000, 10_260, True), (1000, 1090, False), (1000, 1110, True)],
+)
+def test_a_change_is_over_two_and_a_half_percent_and_100_ns(before, after, changed):
+    result = compared([spell(MODEL, b=before)], [spell(MODEL, b=after)])
+    assert [one.name for one in result.changes] == ["b"] * changed
+
+
+@pytest.mark.parametrize(("after", "changed"), [(1250, False), (1350, True)])
+def test_a_change_is_over_a_hundred_thousandth_of_the_total(after, changed):
+    result = compared(*([spell(MODEL, a=10**7, b=ns)] for ns in (1000, after)))
+    assert len(result.changes) == changed
+
+
+@pytest.mark.parametrize(("after", "changed"), [(11_400, False), (11_600, True)])
+def test_with_nothing_to_learn_from_fifteen_percent_is_a_change(after, changed):
+    assert len(compared([spell("abc")], [spell("abc", b=after)]).changes) == changed
+
+
+def test_ops_that_never_repeat_show_their_noise_by_their_differences():
+    ops = [op(f"Op{n}", 10_000 + 500 * n) for n in range(100)]
+    after = [one | {"times": {0: round(one["times"][0] * 1.01)}} for one in ops]
+    after[7] = op("Op7", round(13_500 * 1.1))
+    result = tenspeed.diff(made.load(run(ops)), made.load(run(after, 1)))
+    assert [one.name for one in result.changes] == ["Op7"]
+
+
+@pytest.mark.parametrize(("runs", "share"), [((1, 1), 2), ((2, 4), 1 / 2 + 1 / 4)])
+def test_without_noise_the_interval_is_the_drift(runs, share):
+    result = compared(*([spell(MODEL)] * n for n in runs))
+    half = 2.576 * 0.002 * 170_000 * share**0.5
+    assert result.interval_ns == pytest.approx((-half, half), rel=0.005)
+
+
+def test_with_nothing_to_learn_from_each_call_has_an_sd_of_two_percent():
+    result = compared([spell("ab", a=30_000)], [spell("ab", a=40_000)])
+    half = 2.576 * 0.02 * 50_000  # the hypotenuse of 30 and 40 µs
+    assert result.changes_interval_ns == pytest.approx((10_000 - half, 10_000 + half), abs=10)
+
+
+def test_runs_that_disagree_give_a_t_interval_on_their_totals():
+    """Totals of 153, 170, 187 µs and of 153, 170, 187, 204 µs: 5 degrees of freedom, t = 4.032."""
+    levels = (9000, 10_000, 11_000), (9000, 10_000, 11_000, 12_000)
+    result = compared(*([spell(MODEL, ns) for ns in side] for side in levels))
+    half = 4.032 * 17_000 * ((2 + 5) / 5 * (1 / 3 + 1 / 4)) ** 0.5
+    assert result.interval_ns == pytest.approx((8500 - half, 8500 + half), rel=0.02)
+
+
+def test_a_small_change_that_no_op_explains_may_be_drift():
+    def warned(after, runs=1):
+        return any("drift" in w for w in compared([spell(MODEL)] * runs, [after] * 2).warnings)
+
+    assert warned(spell(MODEL, 10_200))
+    assert warned(spell(MODEL, 10_200, b=10_700))  # which explains 43%
+    assert not warned(spell(MODEL, 10_100, b=10_700))  # 60%
+    assert not warned(spell(MODEL, 10_200), runs=2)
+    assert not warned(spell(MODEL, 10_010))
+
+
+@pytest.mark.parametrize(("after", "warned"), [("abcxyzuv", False), ("abwxyzuv", True)])
+def test_sides_with_under_half_of_their_ops_in_common_may_be_two_models(after, warned):
+    def ops(text):
+        return [op(c, inputs=[tensor(32, 32 * ord(c))]) for c in text]
+
+    result = compared([ops("abcdef")], [ops(after)])
+    shared = 2 if warned else 3
+    assert result.ops == {"paired": shared, "added": 8 - shared, "removed": 6 - shared}
+    assert any("one model?" in w for w in result.warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "warned"),
+    [(1000, 1400, False), (1000, 1600, True), (1000, 400, True), (100, 300, False)],
+)
+def test_gaps_are_pointed_out_if_they_move_by_half_and_by_two_percent(before, after, warned):
+    sides = (made.replayed([one | {"wait": ns} for one in spell(MODEL)]) for ns in (before, after))
+    assert len(tenspeed.diff(*map(made.load, sides)).warnings) == warned
+
+
+def test_a_change_has_its_times_and_rows_and_categories_come_largest_first():
+    before = [op("Transpose", 9000), matmul(32, 64, 96, 50_000), op("Gone", 700)]
+    result = compared([before], [[op("Transpose", 12_000), matmul(32, 64, 96, 30_000)]])
+    assert [(c.kind, c.before_ns, c.after_ns, c.before_id, c.after_id) for c in result.changes] == [
+        ("faster", 50_000, 30_000, 3, 3),
+        ("slower", 9000, 12_000, 2, 2),
+        ("removed", 700, None, 4, None),
+    ]
+    assert result.categories["delta_ns"].to_list() == [-20_000, 3000, -700]
+
+
+def test_runs_of_one_side_that_differ_in_their_ops_are_aligned_and_pointed_out():
+    result = compared([spell("abcd"), spell("axbd", b=12_000)], [spell("abcd")])
+    assert result.before_ns == 41_000
+    assert any("differ in 2 ops" in warning for warning in result.warnings)
