@@ -27,7 +27,6 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from importlib import import_module, util
-from itertools import islice
 from pathlib import Path
 
 import coverage
@@ -39,7 +38,7 @@ from cosmic_ray.plugins import get_operator
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "build/mutation.json"
-STRUCTURE = "passes", "layers", "repeats", "regions", "scope", "merge", "rows", "stale"
+STRUCTURE = "passes", "layers", "cuts", "repeats", "regions", "scope", "merge", "rows", "stale"
 SOURCES = [
     *(f"src/tenspeed/{folder}" for folder in ("cost", "explain/findings", "compare")),
     *(f"src/tenspeed/trace/{module}.py" for module in STRUCTURE),
@@ -82,13 +81,9 @@ class Mutation:
         return root.get_code()
 
 
-def is_python(mutation):
-    """cosmic-ray takes the star of `f(*args)` for a product, and a syntax error is no kill."""
-    try:
-        ast.parse(mutation.source())
-    except SyntaxError:
-        return False
-    return True
+def is_unpacking(node):
+    """cosmic-ray takes the stars of `f(*args, **more)` for arithmetic."""
+    return node in ("*", "**") and node.parent.type not in ("term", "power")
 
 
 def is_declaration(node):
@@ -121,7 +116,7 @@ def sites(source):
             for operator in operators:
                 for index, (start, _) in enumerate(operator.mutation_positions(node)):
                     wanted = not span or int(first) <= start[0] <= int(last or first)
-                    if wanted and not is_declaration(node):
+                    if wanted and not is_declaration(node) and not is_unpacking(node):
                         mutation = Mutation(path, start[0], node, operator, index)
                         found.setdefault((path, start), []).append(mutation)
     return list(found.values())
@@ -258,13 +253,13 @@ def write_source(path, text):
 def measure(options):
     draw = random.Random(options.seed)
     every = [site for source in options.sources for site in sites(source)]
-    shuffled = (draw.choice(site) for site in draw.sample(every, len(every)))
-    drawn = list(islice(filter(is_python, shuffled), options.n))
+    drawn = [draw.choice(site) for site in draw.sample(every, min(options.n, len(every)))]
     test_files = [file for folder in options.tests for file in files(folder) if "/test_" in file]
     tests = recorded_tests(test_files, {site[0].path for site in every})
     killers, survivors = {}, 0
     for mutation in sorted(drawn, key=lambda m: (m.path, m.line)):
         original, mutated = Path(mutation.path).read_text(), mutation.source()
+        compile(mutated, mutation.path, "exec")  # a syntax error is no kill
         selection = Selection(covering(mutation, tests))
         paths = sorted({test.partition("::")[0] for test in selection.seconds})
         write_source(mutation.path, mutated)

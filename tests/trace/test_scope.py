@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import made
 from made import REPLAY, Run, eager, op, signpost, tensor
-from tenspeed.trace.repeats import dominant_run
+from tenspeed.trace.repeats import dominant_repeat
 
 MODEL = "H" + "abcdefgh" * 2 + "T"
 
@@ -182,7 +182,7 @@ def test_layers_inside_one_replay_are_not_passes(report):
 )
 def test_the_repeated_block_is_recovered(head, parts, repeats, tail):
     block = "H" + "".join(part * times for part, times in parts) + "T"
-    run = dominant_run(head + block * repeats + tail)
+    run = dominant_repeat(head + block * repeats + tail)
     if len(head + tail) < len(block) * repeats:
         assert (run.start, run.length, run.period) == (len(head), len(block) * repeats, len(block))
 
@@ -190,7 +190,7 @@ def test_the_repeated_block_is_recovered(head, parts, repeats, tail):
 @settings(max_examples=400)
 @given(st.text("ab", max_size=40))
 def test_a_run_found_is_a_run(text):
-    if run := dominant_run(text):
+    if run := dominant_repeat(text):
         inside = text[run.start : run.stop]
         assert inside[run.period :] == inside[: -run.period]
         assert len(inside) >= 2 * run.period

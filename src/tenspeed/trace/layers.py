@@ -1,36 +1,44 @@
-"""The layers in one pass. docs/layers.md gives the rules.
+"""The layers in one pass. docs/layers.md says what is found in which kind of model.
 
-A few ops that occur once in every layer mark the layers, even where those differ. So each short
-sequence that recurs at fairly even distances proposes a cut, as does the longest exact repeat, and
-the cut whose pieces are alike and cover the most wins.
+With a letter for each op, the pass `h abcd abcd abXd t` is a head `h`, three layers of two kinds,
+and a tail `t`. They are found in three steps:
+
+1. `cuts.py` proposes several ways to cut the pass into pieces.
+2. A cut is kept if its pieces look like layers: they cover enough of the pass, and each is similar
+   to the next.
+3. Of those, the cut that covers the most ops wins.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import polars as pl
 
 from tenspeed.ops.names import family_of
-from tenspeed.trace.repeats import as_text, common, dominant_run
+from tenspeed.trace.cuts import MAX_LENGTH_RATIO, propose_cuts, shared_before
+from tenspeed.trace.repeats import as_text, common_prefix, common_suffix
 
-_MARK_OPS = 3  # in the longest sequence tried as a mark
-# The longest layer over the shortest: any two kinds, and two that attend, as a dense layer and one
-# that loops over its experts do.
-_UNEVEN, _UNEVEN_ATTENDING = 4, 12
-_RICH = 8  # distinct ops; a repeat of fewer counts for less, such as an LM head in slices
-# A head and a tail, sampling included, may outnumber a few layers: so many times, to so many ops.
-_OUTSIDE_TIMES, _OUTSIDE_OPS = 4, 100
-_SHARED_OPS = 3  # fewer in common between two kinds can be chance
-_NEARLY_WHOLE = 0.75  # a piece of a layer that is shorter belongs to the head or the tail
-_WORK = 500_000  # ops to read in trying marks
+# Layers must be half of the pass. But in a profile of a few layers, the head and the tail (with
+# sampling) may outnumber them: by up to this many times, if they have this many ops at most.
+_MAX_OUTSIDE_RATIO, _MAX_OUTSIDE_OPS = 4, 100
+# A cut with fewer distinct ops counts for less, so that an LM head in slices loses to the layers.
+_MIN_DISTINCT_OPS = 8
+# A piece with less than this share of a layer's ops is a fragment of the head or the tail.
+_NEARLY_WHOLE = 0.75
+# The longer of two kinds over the shorter, in ops, where they have no attention to vouch for them.
+_MAX_LENGTH_RATIO_WITHOUT_ATTENTION = 4
+# Two kinds are similar if they share this much of the shorter's ops, or of the longer's bigrams.
+_MIN_SHARED_OF_OPS, _MIN_SHARED_OF_BIGRAMS = 1 / 2, 2 / 3
+# Fewer ops in common can be chance. Less is asked of a kind that occurs once, as a first layer may.
+_MIN_SHARED_OPS, _MIN_SHARED_OPS_OF_ONE_OFF = 3, 2
 _ATTENTION = ("attention", "softmax")
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Counted in device ops from the start of the pass. Empty if there are no layers."""
+    """The layers of a pass, if any. Edges are counted in device ops from the pass's start."""
 
     edges: tuple[int, ...] = ()  # where each layer starts, and where the last one stops
     kinds: tuple[int, ...] = ()  # equal for layers of the same ops; from 0, in order of appearance
@@ -61,151 +69,96 @@ def find_layers(ops: pl.DataFrame) -> Stack:
     text, names = as_text(ops["signature"]), as_text(ops["name_key"])
     named = dict(zip(text, ops["name"].to_list(), strict=True))
     attending = {op for op, name in named.items() if family_of(name).name in _ATTENTION}
-    return _Model(text, names, attending).layers()
+    cuts = [cut for cut in propose_cuts(text, names) if _are_layers(text, names, attending, cut)]
+    edges = max(cuts, key=lambda cut: _merit(text, cut), default=())
+    return Stack.of(edges, [text[a:b] for a, b in pairwise(edges)])
 
 
 def by_name(ops: pl.DataFrame, stack: Stack) -> Stack:
-    """With the kinds that tt-metal sees, which knows an op by its name alone."""
+    """The same layers, with kinds told apart by their ops' names alone, as tt-metal does."""
     names = as_text(ops["name_key"])
     return Stack.of(stack.edges, [names[a:b] for a, b in stack.spans])
 
 
 def leeway(ops: pl.DataFrame, stack: Stack) -> range:
-    """How far every edge can move, and the layers keep their ops by name.
+    """The shifts of all edges together that leave each layer with the same ops by name.
 
-    A head may end as a layer does, or a tail begin as one. tt-metal takes the earliest place.
+    `hc abc abc t` can also be cut as `h cab cab ct`, so its leeway is -1 to 0. tt-metal takes the
+    earliest.
     """
     names = as_text(ops["name_key"])
     mirrored = [len(names) - edge for edge in reversed(stack.edges)]
-    return range(-_agreeing(names, stack.edges), _agreeing(names[::-1], mirrored) + 1)
+    return range(-shared_before(names, stack.edges), shared_before(names[::-1], mirrored) + 1)
 
 
 @dataclass(frozen=True)
-class _Model:
-    text: str  # a character for each op, equal where they repeat
-    names: str  # the same, equal where their names are
-    attending: set[str]  # the characters that are attention
+class _Piece:
+    """What lies between two edges of a cut."""
 
-    def layers(self) -> Stack:
-        edges = max(filter(self._are_layers, self._cuts()), key=self._merit, default=())
-        return Stack.of(edges, [self.text[a:b] for a, b in pairwise(edges)])
-
-    def _cuts(self) -> Iterator[Sequence[int]]:
-        if run := dominant_run(self.text):
-            yield range(run.start, run.stop + 1, run.period)
-        yield from map(self._around, _marks(self.text))
-
-    def _merit(self, edges: Sequence[int]) -> tuple[int, int, int]:
-        inside = self.text[edges[0] : edges[-1]]
-        kinds = {self.text[a:b] for a, b in pairwise(edges)}
-        return len(inside) * min(len(set(inside)), _RICH), len(edges), -len(kinds)
-
-    def _around(self, marks: Sequence[int]) -> list[int]:
-        """The edges of layers that each hold one of `marks`."""
-        text, names = self.text, self.names
-        back = _agreeing(text, marks)
-        starts = [mark - back for mark in marks]
-        last = starts[-1]
-        earlier = {text[a:b]: names[a:b] for a, b in pairwise(starts)}
-        for whole in (
-            [len(ops) for ops in earlier if text.startswith(ops, last)],
-            [
-                len(ops)
-                for ops, spelt in earlier.items()
-                if names.startswith(spelt, last) and _in_step(ops, text[last : last + len(ops)])
-            ],
-        ):
-            if whole:
-                return [*starts, last + max(whole)]
-
-        # The last layer is like no other, or what it lacks is the opening that the first lacks.
-        reach, model = max((_reach(text[last : last + 2 * len(o)], o), o) for o in earlier)
-        lacking = len(model) - reach
-        if model.startswith(text[last : last + reach]):
-            first, *rest = starts
-            if _agreeing(names, starts) >= lacking:
-                starts = [start - lacking for start in starts]
-            elif len(rest) > 1 and _agreeing(text, rest) >= lacking:
-                opening = _reach(text[:first][::-1][: 2 * lacking], model[reach:])
-                starts = [first - opening, *(start - lacking for start in rest)]
-        return [*starts, last + reach]
-
-    def _are_layers(self, edges: Sequence[int]) -> bool:
-        inside = edges[-1] - edges[0]
-        if len(self.text) - inside > max(inside, min(_OUTSIDE_OPS, _OUTSIDE_TIMES * inside)):
-            return False
-        layers = [(self.text[a:b], self.names[a:b]) for a, b in pairwise(edges)]
-        times = Counter(layers)
-        if len(layers) > 2 and times[layers[-1]] == 1:
-            # A tail often begins as a layer does, with the same norm, and a head may end as one.
-            first, *middle, last = (names for _, names in layers)
-            if len(last) < _NEARLY_WHOLE * min(map(len, middle)) or {first, last}.isdisjoint(
-                middle
-            ):
-                return False
-        return all(len(set(ops)) > 1 for ops, _ in times) and all(
-            self._alike(a, b, recurs=min(times[a], times[b]) > 1)
-            for a, b in set(pairwise(layers))
-            if a != b
-        )
-
-    def _alike(self, one: tuple[str, str], other: tuple[str, str], *, recurs: bool) -> bool:
-        """Whether two kinds are both layers, and not two parts of one."""
-        short, long = sorted((one[0], other[0]), key=len)
-        if one[1] == other[1]:
-            return sum(map(str.__eq__, short, long)) > len(short) / 2
-        # A layer's two halves open with the same norm, but only one of them attends.
-        if self.attending.isdisjoint(short) != self.attending.isdisjoint(long):
-            return False
-        if short in long and (recurs or len(short) < _NEARLY_WHOLE * len(long)):
-            return False
-        ends = common(short, long) + common(short[::-1], long[::-1])
-        uneven = _UNEVEN if self.attending.isdisjoint(short) else _UNEVEN_ATTENDING
-        if min(ends, len(short)) >= max(
-            len(short) / 2, len(long) / uneven, _SHARED_OPS if recurs else 2
-        ):
-            return True
-        neighbours = Counter(pairwise(short)) & Counter(pairwise(long))
-        return neighbours.total() >= max(len(long) * 2 / 3, _SHARED_OPS)
+    ops: str  # a character for each op
+    names: str  # a character for each op's name
+    has_attention: bool
 
 
-def _marks(text: str) -> list[list[int]]:
-    """The places of each short sequence that recurs evenly, the most far-reaching first."""
-    places = defaultdict(list)
-    for at in range(len(text)):
-        for stop in range(at + 1, min(at + _MARK_OPS, len(text)) + 1):
-            places[text[at:stop]].append(at)
-    distinct: dict[object, list[int]] = {}
-    for marks in places.values():
-        if len(marks) > 1:
-            gaps = tuple(b - a for a, b in pairwise(marks))
-            room = len(text) - sum(gaps)  # for the last layer
-            if min(gaps) > 1 and max(gaps) <= _UNEVEN_ATTENDING * min(*gaps, room):
-                distinct.setdefault((gaps, marks[0] // gaps[0]), marks)
-    widest = sorted(distinct.values(), key=lambda marks: marks[0] - marks[-1])
-    return widest[: 16 + _WORK // max(len(text), 1)]
+def _merit(text: str, edges: Sequence[int]) -> tuple[int, int, int]:
+    """The most ops covered wins, then the most layers, then the fewest kinds."""
+    inside = text[edges[0] : edges[-1]]
+    kinds = {text[a:b] for a, b in pairwise(edges)}
+    return len(inside) * min(len(set(inside)), _MIN_DISTINCT_OPS), len(edges), -len(kinds)
 
 
-def _agreeing(text: str, places: Sequence[int]) -> int:
-    """How many ops before each of `places` are the same, short of the place before."""
-    limit = min([*places[:1], *(b - a - 1 for a, b in pairwise(places))], default=0)
-    unlike = (n for n in range(limit) if len({text[at - n - 1] for at in places}) > 1)
-    return next(unlike, limit)
+def _are_layers(text: str, names: str, attending: set[str], edges: Sequence[int]) -> bool:
+    """`attending` is the characters of `text` that stand for attention."""
+    inside = edges[-1] - edges[0]
+    if len(text) - inside > max(inside, min(_MAX_OUTSIDE_OPS, _MAX_OUTSIDE_RATIO * inside)):
+        return False
+    pieces = [
+        _Piece(text[a:b], names[a:b], not attending.isdisjoint(text[a:b]))
+        for a, b in pairwise(edges)
+    ]
+    times = Counter(pieces)
+    if times[pieces[-1]] == 1 and _ends_in_the_tail(pieces):
+        return False
+    return all(len(set(piece.ops)) > 1 for piece in times) and all(
+        _similar(a, b, both_recur=min(times[a], times[b]) > 1)
+        for a, b in set(pairwise(pieces))
+        if a != b
+    )
 
 
-def _in_step(one: str, other: str) -> bool:
-    """Whether `other` has the ops that it shares with `one` in the same places."""
-    known = set(one)
-    return all(a == b or b not in known for a, b in zip(one, other, strict=True))
+def _ends_in_the_tail(pieces: list[_Piece]) -> bool:
+    """Whether a last piece that is like no other has been cut from the tail.
+
+    A tail often begins as a layer does, with the same norm, and a head may end as one does. The
+    signs are a short last piece, as `ab` in `h abcdef abcdef ab t`, or odd pieces at both ends.
+    """
+    first, *middle, last = (piece.names for piece in pieces)
+    if not middle:
+        return False
+    is_fragment = len(last) < _NEARLY_WHOLE * min(map(len, middle))
+    return is_fragment or (first not in middle and last not in middle)
 
 
-def _reach(text: str, model: str) -> int:
-    """How far into `text` it is mostly the ops of `model`, each used once."""
-    left = Counter(model)
-    score = best = reach = 0
-    for length, op in enumerate(text, 1):
-        left[op] -= 1
-        score += 2 if left[op] >= 0 else -1
-        if score > best:
-            best, reach = score, length
-    return reach
+def _similar(one: _Piece, other: _Piece, *, both_recur: bool) -> bool:
+    """Whether two different pieces are two kinds of layer, and not two parts of one layer."""
+    short, long = sorted((one.ops, other.ops), key=len)
+    if one.names == other.names:
+        # `Abcd` and `abcd` are. `ABCD` and `abcd` are stages of different shapes, as in a CNN.
+        return sum(map(str.__eq__, short, long)) > _MIN_SHARED_OF_OPS * len(short)
+    # A layer's two halves open with the same norm, but only one of them has attention.
+    if one.has_attention != other.has_attention:
+        return False
+    # A piece that lies wholly within the other is a part of it, unless it is a one-off that lacks
+    # little, as the first layer of `bcde abcde abcde` does.
+    if short in long and (both_recur or len(short) < _NEARLY_WHOLE * len(long)):
+        return False
+
+    # Kinds may differ in their middles and share their ends: `abXYe` and `abZe` share 3 ops.
+    shared_ends = min(common_prefix(short, long) + common_suffix(short, long), len(short))
+    max_ratio = MAX_LENGTH_RATIO if one.has_attention else _MAX_LENGTH_RATIO_WITHOUT_ATTENTION
+    min_ops = _MIN_SHARED_OPS if both_recur else _MIN_SHARED_OPS_OF_ONE_OFF
+    if shared_ends >= max(_MIN_SHARED_OF_OPS * len(short), len(long) / max_ratio, min_ops):
+        return True
+    # Or they may differ here and there, and share most bigrams (pairs of neighbouring ops).
+    shared_bigrams = Counter(pairwise(short)) & Counter(pairwise(long))
+    return shared_bigrams.total() >= max(_MIN_SHARED_OF_BIGRAMS * len(long), _MIN_SHARED_OPS)

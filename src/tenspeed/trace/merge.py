@@ -1,14 +1,21 @@
-"""Rows to ops: one call across all chips and hosts, in the order of execution."""
+"""Rows to ops. An op is one call across all chips and hosts, and has a row for each chip.
+
+Rows are grouped by their call, and the groups are put in the order of execution. If chip 0 wrote
+`a c` and chip 1 wrote `a b c`, the ops are `a b c`. Each op takes the figures of its slowest chip.
+A collective takes the mean time, since its slowest chip is only the one that waited longest.
+"""
 
 import polars as pl
 from polars import col
 
-_CALL = ["kind", "name_key", "call", "trace_id", "replay"]
+_CALL = ["kind", "name_key", "call", "trace_id", "replay"]  # equal in the rows of one op
+_MAX_CHIPS = 2**16  # more than any run has, so that a chip's number only breaks ties of time
 
 
 def merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows, which come in file order, each with its op's `position`; and the ops."""
-    if rows["chip"].drop_nulls().n_unique() == 1 and rows["file"].n_unique() == 1:
+    """Takes rows in file order. Returns them, each with its op's `position`, and the ops."""
+    # A shortcut for one chip, where each row is an op. Each file has chips of its own.
+    if rows["chip"].drop_nulls().n_unique() == 1:
         rows = rows.with_columns(position=pl.int_range(pl.len(), dtype=pl.UInt32))
         return rows, rows.with_columns(
             chips=col("chip").is_not_null().cast(pl.UInt32),
@@ -18,14 +25,14 @@ def merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
             chip_gap_ns="gap_ns",
         )
     rows = rows.with_columns(_positions(rows))
-    # The slowest chip speaks for an op. A collective's slowest chip is only the one that waited
-    # longest, so it takes the mean, under the lowest chip's id. Ties go to the lowest chip.
+    # The row of the highest rank stands for the op: the slowest, and of equals the lowest chip's.
+    # All rows of a collective count as equal, and an untimed row comes after any that is timed.
     time = pl.coalesce(pl.when("collective").then(0), "kernel_ns", -1)
     time = pl.when(col("kind") == "host").then("host_ns").otherwise(time)
     merged = (
         rows.lazy()
         .with_row_index("row")
-        .with_columns(rank=time.fill_null(0) * 2**16 - col("chip").fill_null(0))
+        .with_columns(rank=time.fill_null(0) * _MAX_CHIPS - col("chip").fill_null(0))
         .group_by("position")
         .agg(
             col("row").get(col("rank").arg_max()),
@@ -49,7 +56,8 @@ def merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _positions(rows: pl.DataFrame) -> pl.Series:
-    # A lane runs in file order: a chip, or one host's own rows.
+    """Each row's op, as its place in the order of execution."""
+    # A lane is rows that ran in file order: one chip's, or one host's signposts and host ops.
     calls = rows.select(
         "id",
         "file",
@@ -57,26 +65,29 @@ def _positions(rows: pl.DataFrame) -> pl.Series:
         lane=col("chip").fill_null(-1 - col("file")),
         key=pl.struct(_CALL).hash(),
     )
-    # Joined files repeat call counts, and two rows of one lane never merge.
-    turn = pl.struct("lane", "key").hash()
-    if calls.select(turn.n_unique() < pl.len()).item():
-        calls = calls.with_columns(key=pl.struct("key", pl.int_range(pl.len()).over(turn)).hash())
+    # Joined files repeat call counts. The nth such row of a lane merges with the nth of another.
+    in_lane = pl.struct("lane", "key").hash()
+    if calls.select(in_lane.n_unique() < pl.len()).item():
+        calls = calls.with_columns(
+            key=pl.struct("key", pl.int_range(pl.len()).over(in_lane)).hash()
+        )
     calls = calls.with_columns(first=col("id").min().over("key"))
 
-    # An op stands where its earliest row does. But a replay lists one whole chip after another,
-    # as do several hosts, so an op that the first chip lacks must move up to just before its
-    # successor, without leaving the signpost that it follows.
-    passed = pl.when("signpost").then("first").forward_fill().over("file").fill_null(0)
+    # Ops are ordered by their first rows. But a replay lists one whole chip after another, as do
+    # several hosts, so in `a c, a b c` the first row of `b` comes after that of `c`. Each op is
+    # therefore sorted by the last signpost before it, then by the earliest first row among itself
+    # and the ops that follow it in its lanes. That moves `b` to just before `c`.
+    last_signpost = pl.when("signpost").then("first").forward_fill().over("file").fill_null(0)
     order = (
         calls.with_columns(
-            passed=passed,
+            last_signpost=last_signpost,
             before=pl.when("signpost")
             .then(0)
             .otherwise(col("first").cum_min(reverse=True).over("lane")),
         )
         .group_by("first")
-        .agg(col("passed").max(), col("before").min())
-        .sort("passed", "before", col("before") == col("first"), "first")
+        .agg(col("last_signpost").max(), col("before").min())
+        .sort("last_signpost", "before", col("before") == col("first"), "first")
     )
     return (
         calls["first"]

@@ -1,4 +1,9 @@
-"""Regions: the stretches that signposts mark, nested and repeated."""
+"""Regions: the stretches of ops that signposts mark. They nest and repeat.
+
+Signposts are paired like brackets, by their titles. In `[net] a [mlp_start] b [mlp_end] [net_end]`,
+`a` is in the region `net`, and `b` in `net / mlp`. A signpost with no partner runs to the next
+such signpost, or to the end of the pair around it: in `[x] a [y] b`, `a` is in `x` and `b` in `y`.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -8,7 +13,8 @@ import polars as pl
 
 _OPENS = re.compile(r"(?:^|[\W_])(?:start|started|begin)$|^(?:start|begin)[\W_]")
 _CLOSES = re.compile(r"(?:^|[\W_])(?:end|ended|stop|finish|finished|done)$|^(?:end|stop)[\W_]")
-_DEEPEST_PATH = 8  # so that runaway nesting cannot make every path as long as the file
+# Outer regions named in a path, so that runaway nesting cannot make each path as long as the file.
+_MAX_OUTER_NAMES = 8
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Region:
     opener: Signpost
     closer: Signpost | None
     stop: int  # the position where it ends
-    paired: bool  # False if it just runs to the next signpost like it
+    paired: bool  # False if no signpost closes it by name
 
 
 def signposts_of(ops: pl.DataFrame) -> list[Signpost]:
@@ -45,8 +51,8 @@ def signposts_of(ops: pl.DataFrame) -> list[Signpost]:
 def find_regions(signposts: list[Signpost], end: int) -> list[Region]:
     """The regions in the order that they open."""
     closers = _pair(signposts)
-    # Going backwards, a signpost without a partner runs to the next such, or to the end of the
-    # pair around it.
+    # Walk backwards. For each level of nesting, `limits` has the signpost at which an unpaired
+    # region would end. None is the end of the trace.
     ends: dict[Signpost, Signpost | None] = {}
     limits: list[Signpost | None] = [None]
     closing = set(closers.values())
@@ -67,7 +73,7 @@ def find_regions(signposts: list[Signpost], end: int) -> list[Region]:
         while around and around[-1].stop <= opener.position:
             around.pop()
         name = _without(_OPENS, opener.title) or opener.title
-        path = " / ".join([*(region.name for region in around[-_DEEPEST_PATH:]), name])
+        path = " / ".join([*(region.name for region in around[-_MAX_OUTER_NAMES:]), name])
         stop = closer.position if closer else end
         around.append(Region(name, path, opener, closer, stop, opener in closers))
         regions.append(around[-1])
@@ -75,7 +81,7 @@ def find_regions(signposts: list[Signpost], end: int) -> list[Region]:
 
 
 def _pair(signposts: list[Signpost]) -> dict[Signpost, Signpost]:
-    """Each closing signpost takes the nearest open one with the same stem."""
+    """Each opener's closer. `mlp_end` closes the latest `mlp` or `mlp_start` that is still open."""
     closers = {}
     waiting: dict[str, list[Signpost]] = defaultdict(list)
     for signpost in signposts:
@@ -101,6 +107,7 @@ def _without(word: re.Pattern[str], title: str) -> str:
 
 def innermost(regions: list[Region], positions: pl.Series) -> pl.Series:
     """The path of the innermost region around each position, or null."""
+    # `paths[n]` holds from `edges[n]` to the next edge. The final None closes what is still open.
     edges: list[int] = [0]
     paths: list[str | None] = [None]
     around: list[Region] = []

@@ -1,7 +1,12 @@
-"""Finding the block that a sequence mostly repeats, in near-linear time.
+"""Finding the block of ops that a sequence mostly repeats, in near-linear time.
 
-A sequence is a string with one character per distinct op, so that searching and comparing run at
-the speed of C.
+A sequence of ops is a string with one character for each distinct op, so that searching and
+comparing run at the speed of C. In `h abc abc ab t`, the block `abc` repeats from index 1 to 9,
+with a period of 3. This is known as a tandem repeat.
+
+A repeat that covers half of the text matches itself, shifted by one period, for a quarter of the
+text or more. So if the text is divided into eight windows, one lies wholly in that match, and the
+distance to the window's next occurrence is the period. The match is then extended both ways.
 """
 
 import sys
@@ -9,12 +14,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-_ANCHORS = 8
+_WINDOWS = 8  # the fewest of which one must lie wholly inside any quarter of the text
 
 
 @dataclass(frozen=True)
-class Run:
-    """`text[start:stop]` repeats every `period`, at least twice, and perhaps ends part-way."""
+class Repeat:
+    """`text[start:stop]` repeats every `period` ops, at least twice, and may end part-way."""
 
     start: int
     stop: int
@@ -26,38 +31,36 @@ class Run:
 
 
 def as_text(signatures: pl.Series) -> str:
+    """One character for each op, equal where the signatures are."""
     return "".join(map(chr, (signatures % sys.maxunicode).to_list()))
 
 
-def dominant_run(text: str) -> Run | None:
-    """The longest run that covers over half of `text`. One op repeated is not a run.
-
-    Such a run matches itself, shifted by its period, for a quarter of the text or more, so one of
-    eight windows lies wholly in that match, and where the window next occurs gives the period.
-    """
+def dominant_repeat(text: str) -> Repeat | None:
+    """The longest repeat that covers over half of `text`. One op repeated does not count."""
     best = None
-    width = max(1, len(text) // _ANCHORS)
-    for anchor in range(0, len(text) - width, width):
-        stop = anchor + width
-        while stop <= len(text) and (again := text.find(text[anchor:stop], anchor + 1)) > 0:
-            period = again - anchor
-            run = Run(
-                anchor - common(text[:anchor][::-1], text[:again][::-1]),
-                again + common(text[anchor:], text[again:]),
-                period,
+    width = max(1, len(text) // _WINDOWS)
+    for start in range(0, len(text) - width, width):
+        stop = start + width
+        while stop <= len(text) and (again := text.find(text[start:stop], start + 1)) > 0:
+            repeat = Repeat(
+                start=start - common_suffix(text[:start], text[:again]),
+                stop=again + common_prefix(text[start:], text[again:]),
+                period=again - start,
             )
-            repeats = period > 1 and run.length >= 2 * period and run.length > len(text) / 2
-            if repeats and (best is None or run.length > best.length):
-                best = run
-            # That may have been a repeat inside the block: lengthen the window past where it ends.
-            stop = run.stop - period + 1
+            block_recurs = repeat.period > 1 and repeat.length >= 2 * repeat.period
+            to_beat = best.length if best else len(text) / 2
+            if block_recurs and repeat.length > to_beat:
+                best = repeat
+            # That may have been a loop inside the block, as `ab` is in `ababt ababt`. Lengthen the
+            # window until it no longer matches there, and look again.
+            stop = repeat.stop - repeat.period + 1
         if best and best.length == len(text):
             break
     return best
 
 
-def common(a: str, b: str) -> int:
-    """The length of the start that two strings share."""
+def common_prefix(a: str, b: str) -> int:
+    """The length of the start that two strings share, by binary search."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
@@ -66,3 +69,8 @@ def common(a: str, b: str) -> int:
         else:
             high = middle - 1
     return low
+
+
+def common_suffix(a: str, b: str) -> int:
+    """The length of the end that two strings share."""
+    return common_prefix(a[::-1], b[::-1])

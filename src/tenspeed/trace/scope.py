@@ -1,4 +1,10 @@
-"""Choosing which part of a trace to report on."""
+"""Choosing which part of a trace to report on: first a region, then a pass in it.
+
+The region lies between the signposts that the user names. By default it is the last `start` to
+`stop` that has ops, or else the whole trace. If it holds several passes, the last whole one is
+taken. So the scope of `x [start] a [stop] y [start] bc [stop] z` is `bc`, and that of `abc abc ab`
+is the second `abc`.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -10,6 +16,9 @@ from tenspeed.trace.passes import Pass, find_passes
 from tenspeed.trace.regions import Signpost
 from tenspeed.units import listing, numbered
 
+# An error about a signpost lists this many titles, the first few for being close to the one wanted.
+_MAX_TITLES_LISTED, _MAX_CLOSE_TITLES = 40, 3
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -19,7 +28,7 @@ class Scope:
     opener: Signpost | None = None
     pass_number: int | None = None
     may_be_layer: bool = False
-    stray_ops: int = 0  # left out by choosing a pass, and in no other pass either
+    stray_ops: int = 0  # device ops of the region that belong to no pass
 
 
 def choose_scope(
@@ -39,6 +48,7 @@ def choose_scope(
     scope = whole(trace)
     if everything:
         return scope
+    # --pass counts across the whole trace, if that has passes.
     if pass_number is None or len(trace.passes) < 2:
         scope = _last_start_to_stop(trace) or scope
     return _one_pass(trace, scope, pass_number)
@@ -90,7 +100,7 @@ def _span(trace: Trace, opener: Signpost | None, closer: Signpost | None) -> Sco
 
 
 def _signpost(trace: Trace, wanted: str, after: int) -> Signpost:
-    """By title, which the profiler writes with semicolons for commas, or as TITLE#N."""
+    """The first after a position with this title, or `TITLE#N`. The profiler writes `,` as `;`."""
     spellings = (wanted, wanted.replace(",", ";").strip())
     matches = [s for s in trace.signposts if s.title in spellings] or [
         s for s in trace.signposts if f"{s.title}#{s.nth}" in spellings
@@ -105,12 +115,13 @@ def _signpost(trace: Trace, wanted: str, after: int) -> Signpost:
     if not trace.signposts:
         raise TenspeedError(f"{source}: it has no signposts, so no {wanted!r}. Drop the flag.")
     times = {s.title: s.nth for s in trace.signposts}
-    close = get_close_matches(re.sub(r"#\d+$", "", wanted), times, n=3)
+    close = get_close_matches(re.sub(r"#\d+$", "", wanted), times, n=_MAX_CLOSE_TITLES)
     titles = [
         f"'{title}'" + (f" ({times[title]} times)" if times[title] > 1 else "")
         for title in dict.fromkeys([*close, *times])
     ]
-    raise TenspeedError(f"{source}: no signpost is called {wanted!r}. Use {listing(titles, 40)}.")
+    choices = listing(titles, _MAX_TITLES_LISTED)
+    raise TenspeedError(f"{source}: no signpost is called {wanted!r}. Use {choices}.")
 
 
 def region_of(trace: Trace, start_signpost: str | None, end_signpost: str | None) -> Scope:
@@ -122,7 +133,8 @@ def region_of(trace: Trace, start_signpost: str | None, end_signpost: str | None
 
 def passes_in(trace: Trace, scope: Scope) -> tuple[dict[int, Pass], int]:
     """The passes that lie wholly in the scope, by number, and how many those are out of."""
-    # Passes keep the numbers that they have in the file, unless only the scope has any.
+    # Passes keep their numbers in the whole trace. If none of those reaches into the scope, the
+    # scope is searched by itself.
     passes = trace.passes
     overlap = len(passes) > 1 and any(p.start < scope.stop and p.stop > scope.start for p in passes)
     if not overlap and scope != whole(trace):

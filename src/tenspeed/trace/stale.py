@@ -1,6 +1,12 @@
 """Ops whose shapes may be those of an earlier call.
 
 The profiler describes an op once for each program hash, and some ops leave their shapes out of it.
+Their later calls then show the first call's shapes, whatever they were given. There are two signs:
+
+- Uneven times. Calls with one description should take about the same time, so calls of 10, 10 and
+  80 µs were probably given different shapes.
+- A misfit. An element-wise op is listed with 1,024 elements, but the op before it wrote 8,192 and
+  the op after it reads 8,192.
 """
 
 import polars as pl
@@ -8,9 +14,12 @@ from polars import col
 
 from tenspeed.ops.description import Description
 
-_SPREAD = 2  # the slowest call of one description over the fastest
-_ODD, _FEW = 1.4, 0.1  # a call this far from the median is odd, and this share of them is few
-_NOISE_NS = 3000  # a short op's first call can be this much slower than its later ones
+# Times are uneven if the slowest call takes this many times the fastest, and this much longer. A
+# short op's first call can be that much slower than its later ones.
+_UNEVEN_RATIO, _NOISE_NS = 2, 3000
+# A call is an outlier at this ratio to the median, either way. If no more than this share of an
+# op's calls are outliers, only those are doubted.
+_OUTLIER_RATIO, _MAX_OUTLIER_SHARE = 1.4, 0.1
 _VARY_BY_NATURE = ("collective", "attention")  # with the other chips, or with the context
 
 
@@ -28,30 +37,35 @@ def with_doubtful_shapes(ops: pl.DataFrame, descriptions: list[Description]) -> 
     device = ops.select("position", "kind", "desc", "signature", "kernel_ns").filter(kind="device")
     device = device.hstack(facts[device["desc"]])
 
-    # An element-wise op between two that agree on another size was really given that size.
-    around = col("written").shift()
-    misfit = col("elementwise") & (around == col("read").shift(-1)) & (around != col("written"))
-    misfit &= around != col("read")
-    time = col("kernel_ns")
-    least, most, usual = time.min(), time.max(), time.median()
+    given, passed_on = col("written").shift(), col("read").shift(-1)
+    neighbours_agree = given == passed_on
+    listed_otherwise = (given != col("read")) & (given != col("written"))
+    misfit = col("elementwise") & neighbours_agree & listed_otherwise
     device = device.with_columns(misfit=misfit.fill_null(False))
-    odd = ~time.is_between(usual / _ODD, usual * _ODD)
+
+    time = col("kernel_ns")
+    least, most = time.min(), time.max()
     per_op = device.group_by("signature").agg(
-        uneven=col("steady").first() & (most > _SPREAD * least) & (most > least + _NOISE_NS),
-        usual=usual,
-        # A few odd calls do not discredit the rest, but in the family known for this fault.
-        mostly_even=(odd.mean() <= _FEW) & ~col("elementwise").first(),
-        # The first call is the one described, so if it looks a misfit, the look misleads.
-        trusted=~col("misfit").first(),
+        uneven=col("steady").first() & (most > _UNEVEN_RATIO * least) & (most > least + _NOISE_NS),
+        median=time.median(),
+        few_outliers=_is_outlier(time.median()).mean() <= _MAX_OUTLIER_SHARE,
+        # The first call's shapes are true. If even it looks a misfit, that sign misleads here.
+        first_fits=~col("misfit").first(),
     )
-    is_odd = ~time.is_between(col("usual") / _ODD, col("usual") * _ODD)
+    # Element-wise ops are known for this fault, so none of their uneven calls is spared.
+    spared = col("few_outliers") & ~_is_outlier(col("median")) & ~col("elementwise")
     doubtful = device.join(per_op, on="signature").filter(
-        (col("uneven") & (is_odd | ~col("mostly_even"))) | (col("misfit") & col("trusted"))
+        (col("uneven") & ~spared) | (col("misfit") & col("first_fits"))
     )
     return ops.with_columns(shapes_doubtful=col("position").is_in(doubtful["position"].implode()))
 
 
+def _is_outlier(median: pl.Expr) -> pl.Expr:
+    return ~col("kernel_ns").is_between(median / _OUTLIER_RATIO, median * _OUTLIER_RATIO)
+
+
 def _facts(op: Description) -> tuple[bool, bool, float | None, float | None]:
+    """Whether shapes decide its time, whether it is element-wise, and the elements in and out."""
     family = op.family.name
     read, written = (float(side[0].elements) if side else None for side in (op.inputs, op.outputs))
     steady = bool(read) and family not in _VARY_BY_NATURE and "Sparse" not in op.name

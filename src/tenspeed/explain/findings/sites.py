@@ -7,7 +7,7 @@ from tenspeed.cost.rates import Costs
 from tenspeed.cost.tuned import tuned_times
 from tenspeed.explain.findings.model import Site
 from tenspeed.ops.names import short_name
-from tenspeed.trace.repeats import as_text, dominant_run
+from tenspeed.trace.repeats import as_text, dominant_repeat
 
 _SHORT = 24  # ops; folding fewer would gain nothing
 
@@ -18,7 +18,7 @@ def _folded(text: str) -> pl.Series:
     The middle repeats of a block fold into one, and so on inside the block. The first and the last
     stay, so that every sequence across the block's edges is still there to match.
     """
-    run = dominant_run(text) if len(text) > _SHORT else None
+    run = dominant_repeat(text) if len(text) > _SHORT else None
     if run is None:
         return pl.int_range(len(text), eager=True)
     repeats = run.length // run.period
