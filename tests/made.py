@@ -126,6 +126,21 @@ def spell(text, ns=10_000, **times):
     ]
 
 
+def script(text):
+    """A letter is an op, [title] a signpost, and | a pause before the next op."""
+    steps = []
+    for word in text.split():
+        if word.startswith("["):
+            steps.append(signpost(word[1:-1]))
+        else:
+            steps += [
+                op(c, gap=10**6 if word[n - 1] == "|" else 900)
+                for n, c in enumerate(word)
+                if c != "|"
+            ]
+    return steps
+
+
 def noisy(ops, rng, spread=0.005):
     return [
         one | {"times": {c: round(ns * rng.gauss(1, spread)) for c, ns in one["times"].items()}}

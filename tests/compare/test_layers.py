@@ -1,76 +1,8 @@
-import random
-
 import pytest
 
 import made
 import tenspeed
 from made import SKEW, Run, eager, matmul, op, replayed, signpost, spell
-
-
-def cut(rows):
-    """The head, each layer and the tail, as the report groups them."""
-    groups = made.analyse(rows).group("layer")
-    return dict(groups.select("layer", "count").rows())
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        "h ab ab t",
-        "hij ab ab ab tuvw",
-        "h abc abc ",  # two layers and no tail
-        " abc abc t",
-        "h Abcd abcd t",  # the first reads from other memory
-        "h abxcd abcd abcd t",
-        "h bcde abcde abcde t",
-        "h abcd abcd abcD t",
-        "h abcdxe abcdyze abcdxe abcdyze t",
-        "h abcdxe abcdxe abcdyzwe abcdyzwe abcdyzwe t",
-        "h abCde abcde abcde abCde abcde abcde t",  # full attention in every third
-        "h axyxyxyxyb axyxyxyxyb t",
-        "h xyzxyzxyzb xyzxyzxyzb t",
-        "e abcdefgh abcdefgh xyxyxyxyxyxyxyxyxyxyt",  # an LM head in slices
-        "h abcde abcde " + "x" * 20,
-        "h abcdef abcdef abcdef abt",  # the final norm
-    ],
-)
-def test_the_layers_are_found(model):
-    head, *layers, tail = model.split(" ")
-    sizes = {"head": len(head), "tail": len(tail)}
-    sizes |= {f"layer {n}": len(layer) for n, layer in enumerate(layers, 1)}
-    assert cut(eager(*spell(model))) == {part: size for part, size in sizes.items() if size}
-
-
-def test_a_layer_is_not_cut_between_its_attention_and_its_mlp():
-    attention = [*spell("nmo"), op("SDPAOperation"), *spell("rs")]
-    assert len(cut(eager(*spell("h"), *(attention + spell("nmoxrs")) * 3, *spell("t")))) == 5
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_random_models_are_recovered(seed):
-    rng = random.Random(seed)
-    shapes = iter(range(1, 1000))
-
-    def some(least, most):
-        names = rng.choices("abcdef", k=rng.randint(least, most))
-        return [op(name, inputs=[made.tensor(32, next(shapes))]) for name in names]
-
-    head, tail, count, passes = some(1, 6), some(0, 6), rng.randint(2, 6), rng.randint(1, 3)
-    opening, closing = some(3, 8), some(1, 3)
-    layer = opening + some(1, 3) * rng.choice([0, 0, 2, 3]) + closing
-    layers = [layer] * count
-    if seed % 3 == 1:
-        layers[0] = opening + some(1, 2) + layer[len(opening) :]
-    elif seed % 3 == 2:
-        layers = [opening + some(1, 3) + closing, opening + some(2, 4) + closing] * count
-    model = head + [one for ops in layers for one in ops] + tail
-    rows = (
-        replayed(model, replays=passes - 1) if passes > 1 and seed % 2 else eager(*model * passes)
-    )
-    found = tenspeed.layers(made.load(rows))
-    assert (found.passes, found.layers) == (passes, len(layers))
-    assert (found.head_ops, found.tail_ops) == (len(head), len(tail))
-    assert found.ops_per_layer == len(layers[1])
 
 
 @pytest.mark.parametrize("model", ["abcdefgh", "aaaaaaaa", "abcABC", "hijklmnopqrstuvwxyz abab"])

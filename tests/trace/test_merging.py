@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import made
+import tenspeed
 from made import KERNEL, Run, eager, host, op, signpost
 
 
@@ -122,3 +123,29 @@ def test_a_clock_that_steps_back_matters_only_inside_the_scope(report):
     rows = eager(op("A", gap=10**10), op("B"), signpost("x")) + eager(op("C"), op("D"))
     assert report(rows)["totals"]["elapsed_ns"] is None
     assert report(rows, "--start-signpost", "x")["totals"]["elapsed_ns"] == 21_000
+
+
+def test_one_chips_ops_have_its_figures():
+    ops = made.load(eager(signpost("x"), op("A", 5), op("B", 7, gap=30))).ops
+    figures = ops.select("chips", "chip_min_ns", "chip_mean_ns", "chip_max_ns", "chip_gap_ns")
+    assert figures.rows() == [(0, None, None, None, None), (1, 5, 5, 5, 0), (1, 7, 7, 7, 30)]
+
+
+def test_a_nanosecond_decides_the_slowest_chip_and_an_untimed_one_never_does():
+    rows = eager(op("A", {0: 5, 31: 6}), op("B", {0: 5, 31: 0}))
+    rows[2] |= {KERNEL: ""}
+    assert made.load(rows).ops.select("chip", "kernel_ns").rows() == [(31, 6), (31, 0)]
+
+
+def test_a_host_op_takes_the_slowest_hosts_time(cli):
+    paths = [made.write(f"{ns}.csv", eager(host("h", ns), op("A"))) for ns in (5, 9, 7)]
+    ops = tenspeed.load(*paths).ops
+    assert ops.select("name", "chips").rows() == [("h", 0), ("A", 3)]
+    assert ops["host_ns"][0] == 9
+
+
+def test_an_op_that_the_first_chip_lacks_keeps_its_place_in_a_replay():
+    run = Run()
+    captured = run.capture(op("A", {1: 1}), op("B", {0: 1, 1: 1}), op("C", {0: 1}))
+    run.eager(signpost("x")).replay(captured).eager(signpost("y")).replay(captured)
+    assert "".join(made.load(run.rows).ops["name"]) == "xABCyABC"

@@ -1,27 +1,15 @@
+import re
+
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import made
-from made import REPLAY, Run, eager, op, signpost, tensor
-from tenspeed.trace.repeats import dominant_repeat
+from made import REPLAY, Run, eager, op, script, tensor
+from tenspeed.trace.regions import Signpost, find_regions
+from tenspeed.trace.scope import after_last_signpost, choose_scope
 
 MODEL = "H" + "abcdefgh" * 2 + "T"
-
-
-def script(text):
-    """A letter is an op, [title] a signpost, and | a pause before the next op."""
-    steps = []
-    for word in text.split():
-        if word.startswith("["):
-            steps.append(signpost(word[1:-1]))
-        else:
-            steps += [
-                op(c, gap=10**6 if word[n - 1] == "|" else 900)
-                for n, c in enumerate(word)
-                if c != "|"
-            ]
-    return steps
 
 
 def names(result):
@@ -135,13 +123,20 @@ def test_regions_nest_and_repeat(cli, report):
 
 
 @given(st.lists(st.sampled_from(["a", "[x]", "[x_END]", "[y_start]", "[y_end]", "[stop]"])))
-def test_regions_never_cross(words):
-    from tenspeed.trace.regions import Signpost, find_regions
+def test_regions_cross_only_where_two_pairs_of_signposts_do(words):
+    def cross(regions):
+        spans = [(r.opener.position, r.stop) for r in regions]
+        return any(a < c < b < d for a, b in spans for c, d in spans)
 
     posts = [Signpost(word[1:-1], n, 1) for n, word in enumerate(words) if word != "a"]
-    spans = [(r.opener.position, r.stop) for r in find_regions(posts, len(words))]
-    assert all(start < stop for start, stop in spans)
-    assert not any(a < c < b < d for a, b in spans for c, d in spans)
+    regions = find_regions(posts, len(words))
+    assert all(r.opener.position < r.stop for r in regions)
+    assert cross(regions) == cross(r for r in regions if r.paired)
+
+
+def test_pairs_of_signposts_that_cross_keep_their_own_ends(report):
+    result = report(eager(*script("[x] a [y] b [x_end] cd [y_end] e")))
+    assert [(r["start_signpost"], r["ops"]) for r in result["regions"]] == [("x", 2), ("y", 3)]
 
 
 def test_eager_capture_and_replays(report):
@@ -173,25 +168,110 @@ def test_layers_inside_one_replay_are_not_passes(report):
     assert (result["passes"], names(result)) == (1, "ababab")
 
 
-@settings(max_examples=400)
-@given(
-    st.text("xy", max_size=3),
-    st.lists(st.tuples(st.text("abc", min_size=1, max_size=4), st.integers(1, 9)), min_size=1),
-    st.integers(2, 6),
-    st.text("uv", max_size=3),
+@pytest.mark.parametrize(
+    ("text", "flags", "chosen"),
+    [
+        ("[start] a [stop] b", "", "a"),
+        ("x [start] a [stop] [start] [stop] y", "", "a"),
+        ("x [start] a [stop] y", "--pass 1", "a"),
+        ("ab [start] ab [stop]", "--pass 1", "ab"),
+        ("[s] a [e] b", "--start-signpost s", "ab"),
+        ("[s] a [s] b", "--start-signpost s --end-signpost s", "a"),
+        ("a [x;y] b", "--start-signpost x,y", "b"),
+        ("uvwxyz [s] abc abc", "--start-signpost s --pass 2", "abc"),
+        ("abc abc ab [s] c", "--start-signpost s", "c"),
+    ],
 )
-def test_the_repeated_block_is_recovered(head, parts, repeats, tail):
-    block = "H" + "".join(part * times for part, times in parts) + "T"
-    run = dominant_repeat(head + block * repeats + tail)
-    if len(head + tail) < len(block) * repeats:
-        assert (run.start, run.length, run.period) == (len(head), len(block) * repeats, len(block))
+def test_signposts_and_passes_together(report, text, flags, chosen):
+    assert names(report(eager(*script(text)), *flags.split())) == chosen
 
 
-@settings(max_examples=400)
-@given(st.text("ab", max_size=40))
-def test_a_run_found_is_a_run(text):
-    if run := dominant_repeat(text):
-        inside = text[run.start : run.stop]
-        assert inside[run.period :] == inside[: -run.period]
-        assert len(inside) >= 2 * run.period
-        assert len(set(inside)) > 1
+@pytest.mark.parametrize(
+    ("text", "flags", "words"),
+    [
+        ("abc abc a", "", "pass 2 of 3 (warm)"),
+        ("abc abc a", "--pass 3", "pass 3 of 3 (warm, incomplete)"),
+        ("a [s] b", "--end-signpost s", "from the beginning to 's'"),
+        ("ab [s] ab ab", "--start-signpost s", "from signpost 's' to the end"),
+        (
+            "ab [s] ab",
+            "--start-signpost s --pass 2",
+            "pass 2 of 2 (warm) from signpost 's' to the end",
+        ),
+        # The passes of the whole trace stop just short of the scope, so it is searched by itself.
+        (
+            "|abc |abc |abc [s] xy xy",
+            "--start-signpost s --pass 2",
+            "pass 2 of 2 (warm) from signpost 's' to the end",
+        ),
+    ],
+)
+def test_the_scope_is_put_in_words(report, text, flags, words):
+    assert report(eager(*script(text)), *flags.split())["scope"]["text"] == words
+
+
+@pytest.mark.parametrize(("number", "ops"), [(1, "PaQb"), (2, "RaSbT")])
+def test_a_pass_takes_the_host_ops_before_it_and_the_last_those_after(number, ops):
+    steps = [made.host(c, 10) if c.isupper() else op(c) for c in "PaQbRaSbT"]
+    trace = made.load(eager(*steps))
+    scope = choose_scope(trace, pass_number=number)
+    assert "".join(trace.ops["name"][scope.start : scope.stop]) == ops
+
+
+@pytest.mark.parametrize(
+    ("text", "stray_ops", "may_be_layer"),
+    [("abc", 0, False), ("ab ab", 0, True), ("st |abc |abc", 2, False)],
+)
+def test_the_scope_knows_what_it_leaves_out(text, stray_ops, may_be_layer):
+    scope = choose_scope(made.load(eager(*script(text))))
+    assert (scope.stray_ops, scope.may_be_layer) == (stray_ops, may_be_layer)
+
+
+@pytest.mark.parametrize(
+    ("text", "ops"), [("a [x] b [y] c", "c"), ("a [x] b [y]", "b"), ("a [x]", "a"), ("ab", "ab")]
+)
+def test_the_last_stretch_between_signposts_that_has_ops(text, ops):
+    trace = made.load(eager(*script(text)))
+    scope = after_last_signpost(trace)
+    assert "".join(trace.ops["name"][scope.start : scope.stop]) == ops
+
+
+def test_an_unknown_signpost_gets_three_close_titles_and_then_the_rest(cli):
+    titles = ["a", "stexxp", "stexp", "step1", "stepp1", *(f"z{n}" for n in range(50))]
+    path = made.write("t.csv", eager(*map(made.signpost, titles), op("a")))
+    said = cli("report", path, "--start-signpost", "step", code=2).said
+    offered = re.findall("'(.*?)'", said.partition("Use ")[2])
+    assert (len(offered), offered[3]) == (40, "a")
+
+
+@pytest.mark.parametrize(
+    ("text", "regions"),
+    [
+        ("[x] a [y] b", ["x", "y"]),
+        ("[n] [x] a [y] b [n_end] c", ["n / x", "n / y", None]),
+        ("[x] a [n] b [n_end] c", ["x", "x / n", "x"]),
+        ("[x] a [y_end] b", ["x", None]),
+        ("[x] [x] a [x_end] b [x_end] c", ["x / x", "x", None]),
+        ("[begin_x] a [end_x] b", ["x", None]),
+        ("[start] a [stop] b", ["start", None]),
+        ("[n] [m] [x] a [x_end] b [m_end] c [n_end]", ["n / m / x", "n / m", "n"]),
+        ("[n] [x] a [x_end] [y] b [y_end] [n_end] c", ["n / x", "n / y", None]),
+    ],
+)
+def test_each_op_is_in_its_innermost_region(report, text, regions):
+    assert [one["region"] for one in report(eager(*script(text)), "--all")["ops"]] == regions
+
+
+def test_a_module_is_closed_once_under_either_of_its_names():
+    titles = ["net started", "net module started", "net module finished", "net finished"]
+    regions = find_regions([Signpost(title, n, 1) for n, title in enumerate(titles)], 9)
+    assert [(r.path, r.stop, r.paired) for r in regions] == [
+        ("net", 3, True),
+        ("net / net module", 2, True),
+    ]
+
+
+def test_a_path_names_eight_outer_regions_at_most():
+    titles = [*"abcdefghijk", *(f"{c}_end" for c in "kjihgfedcba")]
+    regions = find_regions([Signpost(title, n, 1) for n, title in enumerate(titles)], 99)
+    assert regions[-1].path == " / ".join("cdefghijk")

@@ -1,9 +1,9 @@
 """Choosing which part of a trace to report on: first a region, then a pass in it.
 
-The region lies between the signposts that the user names. By default it is the last `start` to
-`stop` that has ops, or else the whole trace. If it holds several passes, the last whole one is
-taken. So the scope of `x [start] a [stop] y [start] bc [stop] z` is `bc`, and that of `abc abc ab`
-is the second `abc`.
+By default, the region is the last `start` to `stop` that has ops, or else the whole trace. If it
+holds several passes, the last whole one is taken. So the scope of `x [start] a [stop] y [start] bc
+[stop] z` is `bc`, and that of `abc abc ab` is the second `abc`. Between signposts that the user
+names, every op is taken unless a pass is named too.
 """
 
 import re
