@@ -276,9 +276,68 @@ def test_a_change_has_its_times_and_rows_and_categories_come_largest_first():
         ("removed", 700, None, 4, None),
     ]
     assert result.categories["delta_ns"].to_list() == [-20_000, 3000, -700]
+    assert [one.delta_ns for one in result.changes] == [-20_000, 3000, -700]
+    assert compared([spell("ab")], [spell("abc")]).changes[0].delta_ns == 10_000
 
 
 def test_runs_of_one_side_that_differ_in_their_ops_are_aligned_and_pointed_out():
     result = compared([spell("abcd"), spell("axbd", b=12_000)], [spell("abcd")])
     assert result.before_ns == 41_000
     assert any("differ in 2 ops" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("after", "one_repeat"),
+    [
+        ("h abcdefghi abcdefghi t", True),
+        ("h abcdefghi abcdefghi ab t", True),  # a tail may open as a layer does
+        ("h abcdefghi abcdefghi abc uvwxyz", False),  # a third of a layer is one
+        ("abcdefghi", False),
+    ],
+)
+def test_one_repeat_is_compared_only_if_a_layer_is_really_gone(after, one_repeat):
+    before = spell("h abcdefghi abcdefghi abcdefghi t")
+    assert compared([before], [spell(after)]).one_repeat == one_repeat
+
+
+def test_one_repeat_is_one_layer_of_each_kind_that_repeats():
+    def ops(repeats):
+        return spell("h" + "abcdefgh abcdefxyz" * repeats + "t")
+
+    assert compared([ops(2)], [ops(4)]).before_ns == 17 * 10_000
+
+
+def test_the_interval_of_a_change_follows_the_noise_of_its_calls_and_the_number_of_runs():
+    """Among ops with an sd of 1%, one goes from 30 to 40 µs: sds of 300 and 400 ns make 500."""
+    rng = random.Random(0)
+
+    def side(runs, extra):
+        ops = [op(f"Op{n}", 30_000 + 900 * n) for n in range(60)] + extra
+        return [noisy(ops, rng, 0.01) for _ in range(runs)]
+
+    low, high = compared(
+        side(4, spell("a", 30_000)), side(4, spell("a", 40_000))
+    ).changes_interval_ns
+    assert (high - low) / 2 == pytest.approx(2.576 * 500 / 4**0.5, rel=0.2)
+
+
+def test_a_small_change_in_every_layer_is_found_where_it_would_not_be_in_one():
+    """4% is two sds of one call."""
+    rng = random.Random(0)
+    before, after = (spell("h" + "abcde" * 16 + "t", b=ns) for ns in (10_000, 10_400))
+    result = compared(*([noisy(ops, rng, 0.02) for _ in range(4)] for ops in (before, after)))
+    assert [(one.name, one.calls) for one in result.changes] == [("b", 16)]
+
+
+def test_a_replay_beside_an_eager_run_is_pointed_out():
+    result = tenspeed.diff(
+        *(made.load(f) for f in (made.replayed(spell("ab")), eager(*spell("ab"))))
+    )
+    assert [warning[:35] for warning in result.warnings] == ["Only some of the runs have a replay"]
+
+
+@pytest.mark.parametrize(("slowest", "warned"), [(10_400, False), (10_600, True)])
+def test_runs_of_one_side_that_differ_by_five_percent_are_pointed_out(slowest, warned):
+    result = compared([spell("a", ns) for ns in (10_100, slowest, 10_000)], [spell("a", 10_200)])
+    said = "The runs before take from 10.0 µs to 10.6 µs"
+    assert [warning[: len(said)] for warning in result.warnings] == [said] * warned
