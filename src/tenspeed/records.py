@@ -15,6 +15,8 @@ UNKNOWN = "unknown"  # a commit or a testbed
 
 
 class Measurement(NamedTuple):
+    """The samples of one test's metric in one run."""
+
     test: str
     samples: Sequence[float]  # empty if it failed
     metric: str = KERNEL_TIME
@@ -33,12 +35,14 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     time: datetime
     commit: str
     measurements: list[Measurement]
-    origin: str  # a `digest`, equal for two forms of one run. See docs/store.md
+    origin: str  # a `digest` that identifies the run, so that importing it twice stores it once
     aside: str | None = None  # why it is kept out of its track
-    echo: str | None = None  # a digest of its results, and then `RERUN` if it may have copied them
+    # A digest of a sweep's results, with `RERUN` appended for a rerun. A rerun whose digest an
+    # earlier run has measured nothing new, and is left out of the series.
+    echo: str | None = None
     original: bytes | None = None  # a sweep's file
 
 
 def digest(*plain: object) -> str:
-    """Stores hold these, so what goes into one must stay as it is in every release."""
+    """A short hash. Stores keep these, so the inputs of each must never change."""
     return hashlib.sha256(json.dumps(plain).encode()).hexdigest()[:24]

@@ -40,7 +40,7 @@ def deliver_once(
     with database.writing() as connection:
         if connection.scalar(sa.select(sa.func.count()).select_from(deliveries).filter_by(**same)):
             return False
-        # First, so that whoever cannot write the record does not send.
+        # Record before sending, so that a process that cannot write sends nothing.
         connection.execute(deliveries.insert().values(**same, sent_at=naive(now)))
         send()
     return True

@@ -1,4 +1,13 @@
-"""Which events one recipient has yet to hear of. See docs/alerts.md."""
+"""Which events one recipient has yet to hear of. See docs/alerts.md.
+
+An event is due if the part that the recipient subscribes to is recent, not yet sent, and large
+enough. By default, one test that is 12% slower is enough, and so are 20 tests that are 1% slower. A
+provisional jump needs 25%. A recovery is due only to those who heard of the slowdown.
+
+More data can regroup events, so "already sent" is judged by the event's id and also by each change.
+The same test and direction within two runs is the same news, and so is the same commit on another
+testbed.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -11,18 +20,20 @@ import numpy as np
 
 from tenspeed.alerts.settings import Subscription
 from tenspeed.history.changes import LARGE_PERCENT, could_begin
-from tenspeed.history.events import NEAR, part_of, run_times
+from tenspeed.history.events import MAX_MOVE_RUNS, part_of, run_times
 from tenspeed.history.model import Event, History, SeriesChange
 from tenspeed.records import UNKNOWN
 
-WINDOW = timedelta(days=14)
-_TOGETHER, _SLIGHT_PERCENT = 20, 1  # so many tests that move at once, each by this at least
-_AT_ONCE_PERCENT = 25  # a jump is one run's word
+WINDOW = timedelta(days=14)  # older news is not sent, so importing a year sends no year of alerts
+# A step is also sent if this many tests move at once, each by at least this much.
+_MIN_TESTS_TOGETHER = 20
+_MIN_PERCENT_TOGETHER = 1
+_MIN_JUMP_PERCENT = 25  # higher than for a step, since a jump rests on one or two runs
 _SILENT = "silent"
 
 
 class Subject(NamedTuple):
-    """One thing that a message told of. Stores hold these."""
+    """One change or silence that a message reported. The store keeps these fields as JSON."""
 
     what: str  # slower, faster, creep, failing or silent
     test: str
@@ -40,7 +51,7 @@ class Alert:
 
 
 class Told:
-    """What a recipient was told. More data regroups events, so an id alone would not do."""
+    """The events and subjects that one recipient has been sent."""
 
     def __init__(self, history: History) -> None:
         self._tracks, self._times = history.tracks, run_times(history.tracks)
@@ -63,43 +74,51 @@ class Told:
 
     def _same(self, one: Subject, other: Subject, change: SeriesChange | None) -> bool:
         if one.testbed != other.testbed:
-            return one.commit == other.commit != UNKNOWN
+            return one.commit != UNKNOWN and one.commit == other.commit
         if one.what == _SILENT:
             return one.time == other.time
         times = self._times[one.testbed]
         apart = bisect_left(times, one.time) - bisect_left(times, other.time)
-        near = abs(apart) <= NEAR and (not change or could_begin(self._tracks, change, other.time))
+        near = abs(apart) <= MAX_MOVE_RUNS and (
+            not change or could_begin(self._tracks, change, other.time)
+        )
         return near or one.what == "creep"
 
 
-def due(history: History, wishes: Sequence[Subscription], told: Told, now: datetime) -> list[Alert]:
+def due(
+    history: History, subscriptions: Sequence[Subscription], told: Told, now: datetime
+) -> list[Alert]:
     """The most important first, and then the recoveries."""
+    # A speed-up that undoes a slowdown is sent as its recovery, and not as news of its own.
     returns = {
-        _moment(c, c.undone) for e in history.events for c in e.changes if (c.percent or 0) > 0
+        _series_at(c, c.undone) for e in history.events for c in e.changes if (c.percent or 0) > 0
     }
-    if all(wish.direction == "faster" for wish in wishes):
-        returns = set()  # for the others, such a speed-up is a recovery
+    if all(subscription.direction == "faster" for subscription in subscriptions):
+        returns = set()  # this recipient gets no recoveries, so it is news after all
     alerts: list[Alert] = []
     for event in history.events:
         if event.kind in ("outage", "gap") and event.open:
-            alerts += _silence(history, event, wishes, told, now)
+            alerts += _silence_alert(history, event, subscriptions, told, now)
         elif event.kind in ("step", "jump", "creep", "failing"):
-            changes = [c for c in event.changes if _moment(c, c.time) not in returns]
-            alerts += _change(replace(event, changes=changes), wishes, told, now)
+            changes = [c for c in event.changes if _series_at(c, c.time) not in returns]
+            alerts += _change_alert(replace(event, changes=changes), subscriptions, told, now)
     return sorted(alerts, key=lambda alert: alert.recovery)
 
 
-def _moment(change: SeriesChange, time: datetime | None) -> tuple[object, ...]:
+def _series_at(change: SeriesChange, time: datetime | None) -> tuple[object, ...]:
     return change.track, change.test, change.metric, time
 
 
-def _silence(
-    history: History, event: Event, wishes: Sequence[Subscription], told: Told, now: datetime
+def _silence_alert(
+    history: History, event: Event, subscriptions: Sequence[Subscription], told: Told, now: datetime
 ) -> Iterator[Alert]:
     """Empty runs and missing nights with no good run between them are one outage."""
     subjects = []
     for track in (track for track in history.tracks if track.label in event.tracks):
-        if any(wish.covers(track.testbed, None) and wish.direction != "faster" for wish in wishes):
+        if any(
+            subscription.covers(track.testbed, None) and subscription.direction != "faster"
+            for subscription in subscriptions
+        ):
             good = np.flatnonzero(~np.isnan(track.samples).all(axis=(0, 2)))
             since = track.times[good[-1] if len(good) else 0]
             subjects.append(
@@ -110,22 +129,25 @@ def _silence(
         yield Alert(event, subjects)
 
 
-def _change(
-    event: Event, wishes: Sequence[Subscription], told: Told, now: datetime
+def _change_alert(
+    event: Event, subscriptions: Sequence[Subscription], told: Told, now: datetime
 ) -> Iterator[Alert]:
-    wanted = [c for c in event.changes if any(_wants(wish, c) for wish in wishes)]
+    """The event's recovery if it is fixed, or else its news, if either is due."""
+    wanted = [
+        c for c in event.changes if any(_wants(subscription, c) for subscription in subscriptions)
+    ]
     if not wanted:
         return
     part, subjects = part_of(event, wanted), {c: _subject(event, c) for c in wanted}
     heard = [c for c in wanted if told.has(subjects[c], c)]
     if part.fixed:
         last = max(c.undone for c in wanted if c.undone)
-        was_told = told.has_event(event) or _worth(event, heard, wishes)
-        again = told.has_event(event, recovery=True) or all(
+        was_told = told.has_event(event) or _is_worth_sending(event, heard, subscriptions)
+        recovery_told = told.has_event(event, recovery=True) or all(
             told.has(subjects[c], recovery=True) for c in heard
         )
         noise = event.mark and event.mark.word == "noise"
-        if was_told and not again and not noise and _is_recent(last, now):
+        if was_told and not recovery_told and not noise and _is_recent(last, now):
             yield Alert(part, [*subjects.values()], recovery=True)
     elif not event.mark and not told.has_event(event):
         news = [
@@ -135,31 +157,36 @@ def _change(
             and not c.undone
             and _is_recent(c.time if event.kind == "jump" else c.confirmed, now)
         ]
-        if _worth(event, news, wishes):
+        if _is_worth_sending(event, news, subscriptions):
             yield Alert(part, [*subjects.values()])
 
 
-def _wants(wish: Subscription, change: SeriesChange) -> bool:
-    return wish.covers(change.testbed, change.test) and wish.direction in (_way(change), "both")
+def _wants(subscription: Subscription, change: SeriesChange) -> bool:
+    return subscription.covers(change.testbed, change.test) and subscription.direction in (
+        _direction(change),
+        "both",
+    )
 
 
-def _way(change: SeriesChange) -> str:
+def _direction(change: SeriesChange) -> str:
     return "faster" if (change.percent or 0) < 0 else "slower"
 
 
 def _subject(event: Event, change: SeriesChange) -> Subject:
-    what = _way(change) if event.kind in ("step", "jump") else event.kind
+    what = _direction(change) if event.kind in ("step", "jump") else event.kind
     return Subject(what, change.test, change.metric, change.testbed, change.time, change.commit)
 
 
-def _worth(event: Event, changes: list[SeriesChange], wishes: Sequence[Subscription]) -> bool:
-    for wish in wishes:
-        own = [change for change in changes if _wants(wish, change)]
-        least = wish.percent or LARGE_PERCENT
-        tests = len({c.test for c in own if abs(c.percent or 0) >= _SLIGHT_PERCENT})
-        if event.kind == "step" and least <= LARGE_PERCENT and tests >= _TOGETHER:
+def _is_worth_sending(
+    event: Event, changes: list[SeriesChange], subscriptions: Sequence[Subscription]
+) -> bool:
+    for subscription in subscriptions:
+        own = [change for change in changes if _wants(subscription, change)]
+        least = subscription.percent or LARGE_PERCENT
+        tests = len({c.test for c in own if abs(c.percent or 0) >= _MIN_PERCENT_TOGETHER})
+        if event.kind == "step" and least <= LARGE_PERCENT and tests >= _MIN_TESTS_TOGETHER:
             return True
-        least = max(least, _AT_ONCE_PERCENT) if event.kind == "jump" else least
+        least = max(least, _MIN_JUMP_PERCENT) if event.kind == "jump" else least
         if any(c.percent is None or round(abs(c.percent), 1) >= least for c in own):
             return True
     return False

@@ -17,7 +17,7 @@ from tenspeed.history.model import History
 from tenspeed.history.store.database import open_database
 from tenspeed.output import mail, slack
 
-_PATIENCE = 3  # failures in a row, after which a recipient's other messages wait
+_MAX_FAILURES_IN_A_ROW = 3  # then a recipient's other messages wait for the next call
 _SLACK_PACE_S = 1
 
 
@@ -91,7 +91,11 @@ class _Sender:
         self.not_before = 0.0
 
     def __call__(self, message: Message) -> None:
-        why = self.failures[-1] if len(self.failures) >= _PATIENCE else self._send(message)
+        why = (
+            self.failures[-1]
+            if len(self.failures) >= _MAX_FAILURES_IN_A_ROW
+            else self._send(message)
+        )
         self.failures = [*self.failures, why] if why else []
         if why:
             raise _NotDelivered(why)

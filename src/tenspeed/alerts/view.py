@@ -51,7 +51,8 @@ def message_of(
     if owners:
         parts.append((f"Owner: {listing([*dict.fromkeys(o.name for o in owners)], 8)}", []))
     links = {}
-    if repo and UNKNOWN != event.commit != event.previous_commit != UNKNOWN:
+    both_known = UNKNOWN not in (event.commit, event.previous_commit)
+    if repo and both_known and event.commit != event.previous_commit:
         ends = (quote(commit, safe="") for commit in (event.previous_commit, event.commit))
         links["Commits"] = f"{repo}/compare/{'...'.join(ends)}"
     if alert.recovery:

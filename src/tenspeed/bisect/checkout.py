@@ -34,7 +34,7 @@ class Checkout(Repository):
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        """It is put back however this ends; after SIGKILL, by the next call."""
+        """Restores the checkout on any exit. After SIGKILL, the next call restores it."""
         files.make_folder(self.folder)
         with (self.folder / "lock").open("w") as lock:
             try:
@@ -89,7 +89,7 @@ class Checkout(Repository):
             if _is_file(kept) and not self._git("--literal-pathspecs", "ls-files", "--", str(home)):
                 files.make_folder(home.parent)
                 shutil.move(kept, home)
-        shutil.rmtree(self._aside, ignore_errors=True)  # what is left, a build made
+        shutil.rmtree(self._aside, ignore_errors=True)  # only build output is left in it
         self._note.unlink()
 
     def _make_way(self, commit: str) -> None:
@@ -98,7 +98,8 @@ class Checkout(Repository):
         listed = self._git("diff-tree", "-r", "-z", "HEAD", commit).split("\0")
         for about, name in zip(listed[:-1:2], listed[1::2], strict=True):
             old, new, *_, status = about[1:].split()
-            if old == _SUBMODULE != new and name not in self._loan.places:  # we fetched it
+            submodule_goes = old == _SUBMODULE and new != _SUBMODULE
+            if submodule_goes and name not in self._loan.places:  # we fetched it, not the user
                 self._git("--literal-pathspecs", "submodule", "deinit", "--force", "--", name)
             elif status == "A" and _is_file(self.top / name) and not self._in_submodule(name):
                 if os.path.lexists(self._aside / name):  # so a build made this one
@@ -111,7 +112,7 @@ class Checkout(Repository):
         return any(str(parent) in self._loan.places for parent in Path(name).parents[:-1])
 
     def _clean(self) -> None:
-        """A build may change tracked files, but so may a person, so the change is kept."""
+        """Changes to tracked files are saved first, since a person may have made them."""
         if self._changed():
             patch = self._git("diff", "HEAD", "--binary", "--no-ext-diff", "--submodule=diff")
             path = self.folder / f"undone-{digest(patch)[:8]}.patch"

@@ -23,7 +23,7 @@ from tenspeed.records import UNKNOWN, digest
 from tenspeed.trace.load import load_runs
 from tenspeed.units import count
 
-_TRIES = 3  # at one sample, before its commit is skipped
+_TRIES_PER_SAMPLE = 3  # at one sample, before its commit is skipped
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class BisectRequest:
 
 
 def of_event(request: BisectRequest, db: str, branch: str, name: str) -> BisectRequest:
-    """Its largest change fills in what the flags leave open."""
+    """Fills in the flags that were not given from the event's largest change."""
     from tenspeed.history.read import read_history
 
     event = read_history(db, branch).event(name)
@@ -178,7 +178,7 @@ class _Bench:
         self.at = commit
 
     def _sample(self, folder: Path) -> float:
-        for _ in range(_TRIES):
+        for _ in range(_TRIES_PER_SAMPLE):
             try:
                 return self.gauge.sample(folder)
             except Unmeasurable as error:
@@ -193,7 +193,7 @@ class _Bench:
         )
 
     def diff(self, *commits: str) -> Diff | None:
-        """A finding stands without it."""
+        """The diff of the traces, or None: the bisection has its result without one."""
         before, after = (traces_in(self.folder / commit[:12]) for commit in commits)
         try:
             return diff(load_runs(before), load_runs(after)) if before and after else None

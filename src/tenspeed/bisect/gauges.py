@@ -20,7 +20,7 @@ from tenspeed.sweep.driver import SweepRequest, selected
 from tenspeed.sweep.selection import matching
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
-_TRACES = 3  # kept of a commit: enough for a diff to learn the noise
+_TRACES_PER_COMMIT = 3  # kept of a commit: enough for a diff to learn the noise
 
 
 class Unmeasurable(TenspeedError):
@@ -73,7 +73,7 @@ class ByTests:
 
     @cached_property
     def _ready(self) -> tuple[Profiler, Command, list[str]]:
-        """Only after the first build. Those tests are then the ones at every commit."""
+        """Collects the tests once, after the first build, and uses them at every commit."""
         profiler = Profiler(software(self.python), say=self.say)
         if not self.arguments:
             self.say(
@@ -108,7 +108,7 @@ class ByTests:
         if outcome.again or not ran or not all(one.kernel_ns for one in ran):
             why = (f"{one.test}: {one.reason}" for one in ran or outcome.attempts if one.reason)
             raise Unmeasurable(f"failed ({next(why, 'the launch gave no report')})")
-        if (kept := len(traces_in(folder))) < _TRACES:
+        if (kept := len(traces_in(folder))) < _TRACES_PER_COMMIT:
             trace.replace(folder / f"ops_perf_results_{kept + 1}.csv")
         trace.unlink(missing_ok=True)
         return sum(one.kernel_ns or 0 for one in ran)

@@ -8,8 +8,10 @@ from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
 from tenspeed.units import count, percent, signed_percent
 
-_SUSPECTS = 10
-_MOST_SURE = 99.9  # beyond it, the model of the noise is in more doubt than its answer
+_SCREEN_SUSPECTS = 10
+# A step outside this range of ratios to the whole change is not the only one.
+_MIN_STEP_RATIO, _MAX_STEP_RATIO = 0.75, 1.33
+_MAX_CONFIDENCE_PERCENT = 99.9  # percent: the noise model is too rough to claim more
 
 
 def bisect_lines(result: Bisection) -> list[str]:
@@ -36,7 +38,7 @@ def _sentences(result: Bisection) -> list[str]:
             "It is spread over many commits, or the samples are too noisy. Try a shorter range.",
         ]
     size = f"{percent(abs(result.percent))} {'slower' if result.percent > 0 else 'faster'}"
-    sure = f"{min(100 * result.confidence, _MOST_SURE):.1f}% sure"
+    sure = f"{min(100 * result.confidence, _MAX_CONFIDENCE_PERCENT):.1f}% sure"
     about = f"It is {sure}. The whole change {ends} is {whole}."
     if commit := result.first_bad:
         return [
@@ -45,10 +47,10 @@ def _sentences(result: Bisection) -> list[str]:
             f"By {commit.author}, on {commit.date}",
             about,
         ]
-    rest = len(result.suspects) - _SUSPECTS
+    rest = len(result.suspects) - _SCREEN_SUSPECTS
     return [
         f"One of {count(len(result.suspects), 'commit')} made it {size}; skipped ones hide which.",
-        *(f"{c.id[:8]} {c.subject} ({c.author})" for c in result.suspects[:_SUSPECTS]),
+        *(f"{c.id[:8]} {c.subject} ({c.author})" for c in result.suspects[:_SCREEN_SUSPECTS]),
         *([f"and {rest:,} more"] if rest > 0 else []),
         about,
     ]
@@ -72,7 +74,7 @@ def _samples(result: Bisection) -> list[str]:
 def bisect_warnings(result: Bisection) -> list[str]:
     warnings = [f"{commit[:8]} was skipped, since {why}." for commit, why in result.skipped.items()]
     step, whole = result.percent, result.whole_percent
-    if result.first_bad and step and whole and not 0.75 < step / whole < 1.33:
+    if result.first_bad and step and whole and not _MIN_STEP_RATIO < step / whole < _MAX_STEP_RATIO:
         warnings.append("This is not the only step in the range. Bisect on each side of it too.")
     if result.builds:
         warnings.append("The checkout is as it was, but its build is of another commit. Build it.")

@@ -36,6 +36,7 @@ from tenspeed.formats.model_rows import (
 MAX_BYTES = 4 * 2**20  # a row takes 300 bytes
 MAX_ROWS = 10_000
 MAX_COLUMNS = 1_000
+_MAX_NAME_CELLS = 100  # that commas may split a model and its setting into
 _HEAD_BYTES = 2**16  # the header ends within these,
 _HEAD_LINES = 20  # and within these
 _DATE = r"_(\d{4}_\d\d_\d\d)\.csv"
@@ -170,15 +171,20 @@ def _trimmed(cells: list[str], least: int) -> list[str]:
 def _rejoined(header: list[str], line: list[str], file_name: str) -> list[str]:
     """The cells, with those put together again that tt-metal split at a comma in a name."""
     cells = [cell.strip() for cell in _trimmed(line, len(header))]
-    batch = 2 + len(cells) - len(header)
-    if not 2 < batch < 100 or (*header[:3],) != LABELS or not cells[batch].isdecimal():
+    batch = 2 + len(cells) - len(header)  # the third cell, moved right by the extra ones
+    has_extra_cells = 2 < batch < _MAX_NAME_CELLS
+    if (
+        not has_extra_cells
+        or tuple(header[: len(LABELS)]) != LABELS
+        or not cells[batch].isdecimal()
+    ):
         return cells
     splits = [(", ".join(cells[:n]), ", ".join(cells[n:batch])) for n in range(1, batch)]
     # Only the file's name tells where the model ends and the setting begins.
     bare = file_name.replace(" ", "")
     named = [two for two in splits if "_".join(two).replace(" ", "").replace("/", "_") in bare]
     if not named and all(map(_NUMBER.fullmatch, cells[2:batch])):
-        return cells  # those may as well be figures too many
+        return cells  # the extra cells could just as well be surplus figures
     return [*(named or splits)[0], *cells[batch:]]
 
 

@@ -1,1 +1,1 @@
-"""The store of past runs, and the changes in them."""
+"""Past runs: importing and storing them, finding changes, and the dashboard."""

@@ -1,4 +1,12 @@
-"""What happened in one track, series by series."""
+"""Turning one track's detections and missing samples into changes, series by series.
+
+- A step is undone once the level is three quarters of the way back, on a log scale. After a step
+  from 100 to 200, that is below 100 * 2 ** 0.25 = 119.
+- A test is failing or has vanished once it has no sample for three runs, and for twice its median
+  interval. A test that runs every 7th night has vanished after 14. A new failure in the newest run
+  counts at once.
+- A run is odd if many series lie far from their levels in the same direction.
+"""
 
 import math
 from bisect import bisect_left
@@ -15,16 +23,20 @@ from tenspeed.history.detect.fit import Floats
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import SeriesChange, Track
 
-LASTING = 3  # runs
-LEFT = 0.25  # a step is undone when so much of it is left, on a log scale
+CONFIRMING_RUNS = 3  # a change is confirmed by its third run
+MAX_SHARE_LEFT = 0.25  # a step is undone when less of it is left, on a log scale
 LARGE_PERCENT = 10  # worth a message on its own
-_CLEAR = 8  # deviations: noise does not move so large a step
-_BEGUN = 1 / 3  # of the way to the new level, on a log scale
-_ODD_PERCENT, _ODD_SHARE, _ODD_SERIES = 5, 0.2, 10  # so far off their levels, so many, at least
+_CLEAR_STEP_SIGMAS = 8  # noise cannot put a step this large at the wrong run
+_BEGUN_SHARE = 1 / 3  # of a step, on a log scale: a run that has moved less is at the old level
+_MISSED_INTERVALS = 2  # of a test's usual interval, before it counts as gone
+# In an odd run, this share of the series, and at least this many, are this far off their levels.
+_ODD_RUN_SHARE = 0.2
+_ODD_RUN_MIN_SERIES = 10
+_ODD_RUN_PERCENT = 5
 
 
 def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, SeriesChange]]:
-    """Each with its kind, as an `Event` has it."""
+    """Each change, with its `Event.kind`."""
     measured = np.asarray(~np.isnan(track.samples).all(axis=2))
     yield from (("step", change) for change in steps_in(track, found))
     for one in found.jumps:
@@ -37,7 +49,7 @@ def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, SeriesChan
     # A run in which nothing was measured is an outage, and says nothing of any one test.
     working = np.flatnonzero(measured.any(axis=0))
     for series in np.flatnonzero(~measured[:, working].all(axis=1)).tolist():
-        yield from _lapses(track, series, working.tolist(), measured[series].tolist())
+        yield from _missing_stretches(track, series, working.tolist(), measured[series].tolist())
     yield from (("odd", change) for change in _odd_runs(track, found, working.tolist()))
 
 
@@ -45,7 +57,7 @@ def steps_in(track: Track, found: Detection) -> Iterator[SeriesChange]:
     for one in found.steps:
         span, levels = (one.previous, one.run), (one.before, one.after)
         change = _moved(track, found, one.series, span, levels, one.confidence)
-        # Where a series creeps, its small steps are that creep, and no commit's doing.
+        # A step inside a creep is part of that creep, so it is not open on its own.
         creeps = (
             c for c in found.creeps if c.series == one.series and c.start <= one.run <= c.stop
         )
@@ -53,20 +65,20 @@ def steps_in(track: Track, found: Detection) -> Iterator[SeriesChange]:
 
 
 def could_begin(tracks: list[Track], change: SeriesChange, time: datetime) -> bool:
-    """Whether it may be what was first seen at `time`, a run or two before its own.
+    """Whether this change may be the one that was first seen at `time`, a run or two earlier.
 
-    A clear step is not, if a run between them is still near the old level: that was a spike.
+    In 100, 150, 100, 150, 150, 150, the step is not what was seen at the first 150, since the run
+    after that is back at the old level. Only a large, clear step can be ruled out in this way.
     """
-    size, doubt = abs(change.percent or 0), _CLEAR * (change.noise_percent or 0)
-    if time >= change.time or not (
-        change.before and change.after and size > max(doubt, LARGE_PERCENT)
-    ):
+    size, doubt = abs(change.percent or 0), _CLEAR_STEP_SIGMAS * (change.noise_percent or 0)
+    is_clear = size > max(doubt, LARGE_PERCENT)
+    if time >= change.time or not (is_clear and change.before and change.after):
         return True
     track = next(track for track in tracks if track.label == change.track)
     series = [(one.test, one.metric) for one in track.series].index((change.test, change.metric))
     between = slice(*(bisect_left(track.times, edge) for edge in (time, change.time)))
     risen = np.log(run_means(track.samples[series, between]) / change.before)
-    return not (risen / math.log(change.after / change.before) < _BEGUN).any()
+    return not (risen / math.log(change.after / change.before) < _BEGUN_SHARE).any()
 
 
 def run_means(samples: Floats) -> Floats:
@@ -94,8 +106,8 @@ def _moved(
 ) -> SeriesChange:
     before, after = levels
     percent = slower_percent(before, after, track.series[series].higher_is_better)
-    mark = before * (after / before) ** LEFT
-    back = np.flatnonzero((found.levels[series, span[1] :] - mark) * (after - before) < 0)
+    undone_at = before * (after / before) ** MAX_SHARE_LEFT
+    back = np.flatnonzero((found.levels[series, span[1] :] - undone_at) * (after - before) < 0)
     undone = track.times[span[1] + back[0]] if lasts and len(back) else None
     held = span[1] + np.flatnonzero(~np.isnan(track.samples[series, span[1] :]).all(axis=1))
     noise = 100 * float(found.noise[series])
@@ -109,7 +121,7 @@ def _moved(
         confidence=confidence,
         noise_percent=None if math.isnan(noise) else noise,
         open=percent > 0 and not undone,
-        confirmed=track.times[held[:LASTING][-1]] if lasts else None,
+        confirmed=track.times[held[:CONFIRMING_RUNS][-1]] if lasts else None,
         undone=undone,
     )
 
@@ -119,10 +131,10 @@ def slower_percent(before: float, after: float, higher_is_better: bool) -> float
     return 100 * ((before / after if higher_is_better else after / before) - 1)
 
 
-def _lapses(
+def _missing_stretches(
     track: Track, series: int, runs: list[int], measured: list[bool]
 ) -> Iterator[tuple[str, SeriesChange]]:
-    """Some tests run once a week, so one is gone only after twice its usual wait."""
+    """Where a test fails or is gone. `runs` leaves out outages, and `nth` is an index into it."""
     due = [nth for nth, run in enumerate(runs) if measured[run] or (series, run) in track.failures]
     wait = median([later - nth for nth, later in pairwise(due)] or [1])
     seen = False
@@ -130,10 +142,11 @@ def _lapses(
         stretch = [*group]
         failed = [nth for nth in stretch if (series, runs[nth]) in track.failures]
         current = stretch[-1] == len(runs) - 1
-        lasting = len(stretch) >= max(LASTING, 2 * wait)
+        lasting = len(stretch) >= max(CONFIRMING_RUNS, _MISSED_INTERVALS * wait)
+        began_to_fail = bool(failed) and failed[0] > 0  # not if it failed from the very first run
         if has_sample:
             seen = True
-        elif (lasting and seen) or (failed and failed[0] and (lasting or current)):
+        elif (lasting and seen) or (began_to_fail and (lasting or current)):
             lapse = failed or stretch
             first = lapse[0]
             previous = (stretch[0] if seen else first) - 1
@@ -142,7 +155,9 @@ def _lapses(
                 series,
                 (runs[previous], runs[first]),
                 open=current,
-                confirmed=track.times[runs[lapse[LASTING - 1]]] if len(lapse) >= LASTING else None,
+                confirmed=track.times[runs[lapse[CONFIRMING_RUNS - 1]]]
+                if len(lapse) >= CONFIRMING_RUNS
+                else None,
                 undone=None if current else track.times[runs[stretch[-1] + 1]],
                 reason=track.failures.get((series, runs[first])),
             )
@@ -150,12 +165,12 @@ def _lapses(
 
 
 def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[SeriesChange]:
-    """A run in which many series stray one way. It changes no level, but is worth knowing."""
+    """Runs in which many series stray in one direction. No level changes, but it is reported."""
     means = run_means(track.samples)
-    enough = np.maximum(_ODD_SERIES, _ODD_SHARE * (~np.isnan(means)).sum(axis=0))
+    enough = np.maximum(_ODD_RUN_MIN_SERIES, _ODD_RUN_SHARE * (~np.isnan(means)).sum(axis=0))
     off = 100 * (means / found.levels - 1)
     first_jump = min((jump.run for jump in found.jumps), default=math.inf)
-    for strays in (off >= _ODD_PERCENT, off <= -_ODD_PERCENT):
+    for strays in (off >= _ODD_RUN_PERCENT, off <= -_ODD_RUN_PERCENT):
         many = strays.sum(axis=0) >= enough
         for nth, run in enumerate(runs):
             if many[run] and run < first_jump:

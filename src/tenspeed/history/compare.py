@@ -1,4 +1,8 @@
-"""Two commits, or two testbeds, side by side."""
+"""Two commits, or two testbeds, side by side.
+
+Each series gets a z-test on its log ratio. With noise of 1% on each side, the difference has a
+sigma of 1.4%, so it must exceed about 5.7% to be beyond noise.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from tenspeed.history.changes import slower_percent
 from tenspeed.history.model import History, Series, Track
 from tenspeed.units import listing
 
-_DEVIATIONS = 4  # among a few hundred tests, three are passed by chance
+_SIGNIFICANT_SIGMAS = 4  # among a few hundred tests, some would exceed 3 by chance
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def compare(history: History, first: str, second: str) -> list[Pair]:
         percent = beyond = None
         if before and after:
             percent = slower_percent(before, after, series.higher_is_better)
-            limit = _DEVIATIONS * math.hypot(a, b)
+            limit = _SIGNIFICANT_SIGMAS * math.hypot(a, b)
             beyond = None if math.isnan(limit) else abs(math.log(after / before)) > limit
         pairs.append(
             Pair(track, series.test, series.metric, series.unit, before, after, percent, beyond)
@@ -115,7 +119,7 @@ def _latest(history: History, name: str, other: str) -> _Side:
         zip(history.tracks, history.detections, strict=True), key=lambda x: x[0].times[-1]
     )
     side = {}
-    for track, found in both:  # of several tracks, the one that ran last speaks
+    for track, found in both:  # of several tracks, the one that ran last wins
         if name not in (track.testbed, track.label) or track.method not in methods:
             continue
         noise = _noise(track, found.noise)

@@ -1,4 +1,14 @@
-"""Gathering changes into the events that a person looks at. See docs/history.md."""
+"""Grouping changes into events, and ranking those. See docs/history.md.
+
+1. Changes of one kind at one commit are a group.
+2. Noise can put a small step a run or two off, so a group of many series absorbs uncertain steps
+   near it.
+3. The groups of one commit on different testbeds are one event.
+
+An event's importance is the Euclidean norm of its changes' log ratios, each weighted by its
+confidence, times 100. One test that is 50% slower scores 41, and outranks 100 tests that are 2%
+slower, which score 20.
+"""
 
 import math
 from bisect import bisect_left
@@ -8,20 +18,29 @@ from dataclasses import replace
 from datetime import datetime
 from statistics import median
 
-from tenspeed.history.changes import LARGE_PERCENT, LEFT, changes_in
+from tenspeed.history.changes import LARGE_PERCENT, MAX_SHARE_LEFT, changes_in
 from tenspeed.history.detect.steps import Detection
-from tenspeed.history.model import LAPSE, Event, History, Mark, SeriesChange, Track, event_id
+from tenspeed.history.model import (
+    FAILURE_WEIGHT,
+    Event,
+    History,
+    Mark,
+    SeriesChange,
+    Track,
+    event_id,
+)
 from tenspeed.history.silences import silences
 from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
 
-NEAR = 2  # runs: noise can move a small step so far
-_WIDE = 10  # series: an event of so many takes in the vague steps near it
-_VAGUE = 4  # deviations: the run of a smaller step is in doubt
-_ALIKE = 1.25  # two wide shifts within this ratio of size are one that came in mid-sweep
-_STANDS_OUT = 3  # times the median change, to be named in a title
+MAX_MOVE_RUNS = 2  # how far noise can move a small step
+_MIN_WIDE_SERIES = 10  # an event with this many series is wide
+_UNCERTAIN_SIGMAS = 4  # the run of a smaller step is uncertain
+_SAME_SIZE_RATIO = 1.25  # two nearby wide shifts this alike are one, which arrived in mid-sweep
+_TITLE_MULTIPLE = 3  # a change this many times the median is named in the title
+_MAX_TITLE_TESTS = 2  # more are counted, not named
 _OPEN_PERCENT = 2  # a few series that are slower by less need nobody's attention
-_WHOLE_SHARE = 0.5  # of a testbed's series, moving the same way
+_WHOLE_SHARE = 0.5  # of a testbed's series: if they move one way, the whole testbed shifted
 # What counts for less than a lasting slowdown of the same size.
 _WEIGHTS = {"jump": 0.7, "odd": 0.05, "faster": 0.2}
 
@@ -31,26 +50,26 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
     groups: dict[tuple[str, str, object], list[SeriesChange]] = defaultdict(list)
     for track, found in zip(tracks, detections, strict=True):
         for kind, change in changes_in(track, found):
-            groups[kind, track.testbed, _occasion(kind, change)].append(change)
+            groups[kind, track.testbed, _group_key(kind, change)].append(change)
     times = run_times(tracks)
-    _gather(groups, times)
+    _merge_nearby(groups, times)
     sizes = Counter(track.testbed for track in tracks for _ in track.series)
     # One commit is one event, on however many testbeds it shows.
     across: dict[tuple[str, object], list[SeriesChange]] = defaultdict(list)
-    for (kind, testbed, occasion), changes in groups.items():
-        across[kind, occasion if isinstance(occasion, str) else (testbed, occasion)] += changes
+    for (kind, testbed, key), changes in groups.items():
+        across[kind, key if isinstance(key, str) else (testbed, key)] += changes
     events = [
         _event(event_id(kind.replace("jump", "step"), when), kind, changes, sizes)
         for (kind, when), changes in across.items()
     ]
-    lapses: dict[object, Event] = {}
+    silent: dict[object, Event] = {}
     for event in silences(tracks, now):
         alike = event.title, event.time.date(), event.open
-        if other := lapses.get(alike):
+        if other := silent.get(alike):
             testbeds, labels = f"{other.testbed}, {event.testbed}", [*other.tracks, *event.tracks]
             event = replace(other, testbed=testbeds, tracks=labels)
-        lapses[alike] = event
-    return _ranked([*events, *lapses.values()])
+        silent[alike] = event
+    return _ranked([*events, *silent.values()])
 
 
 def narrowed(history: History, testbeds: Sequence[str]) -> History:
@@ -67,7 +86,7 @@ def narrowed(history: History, testbeds: Sequence[str]) -> History:
 
 
 def part_of(event: Event, changes: list[SeriesChange]) -> Event:
-    """The event as someone sees it who cares for these changes only."""
+    """The event reduced to these changes, as for one testbed or one subscriber."""
     part = _event(event.id, event.kind, changes, Counter())
     return marked(replace(part, whole_testbed=event.whole_testbed), event.mark)
 
@@ -89,36 +108,43 @@ def run_times(tracks: list[Track]) -> dict[str, list[datetime]]:
     return {testbed: sorted(own) for testbed, own in times.items()}
 
 
-def _occasion(kind: str, change: SeriesChange) -> object:
-    """A commit; but where that did not change or is unknown, the run. Creep has no occasion."""
+def _group_key(kind: str, change: SeriesChange) -> object:
+    """The commit, or the time if that is unknown or unchanged. Creep is grouped by track."""
     if kind == "creep":
         return change.track, (change.percent or 0) > 0, change.open
     same = change.commit in (change.previous_commit, UNKNOWN)
     return change.time if same or kind == "odd" else change.commit
 
 
-def _gather(
+def _merge_nearby(
     groups: dict[tuple[str, str, object], list[SeriesChange]], times: dict[str, list[datetime]]
 ) -> None:
-    """A shift of many series is placed a run or two off in some, or takes two runs to arrive."""
+    """Merges into each wide group the nearby steps that are uncertain, or wide and as large."""
     wide: list[tuple[str, int, list[SeriesChange]]] = []
     steps = [key for key in groups if key[0] == "step"]
     for key in sorted(steps, key=lambda key: -len(groups[key])):
         changes, testbed = groups[key], key[1]
         run = bisect_left(times[testbed], changes[0].time)
-        vague = median(abs(c.percent or 0) - _VAGUE * (c.noise_percent or 0) for c in changes) < 0
-        near = (host for bed, at, host in wide if bed == testbed and abs(at - run) <= NEAR)
+        is_wide = len(changes) >= _MIN_WIDE_SERIES
+        margins = (
+            abs(c.percent or 0) - _UNCERTAIN_SIGMAS * (c.noise_percent or 0) for c in changes
+        )
+        uncertain = median(margins) < 0
+        near = (host for bed, at, host in wide if bed == testbed and abs(at - run) <= MAX_MOVE_RUNS)
         for host in near:
             ratio = _size(changes) / (_size(host) or math.inf)
-            if ratio > 0 and (vague or (len(changes) >= _WIDE and 1 / _ALIKE < ratio < _ALIKE)):
+            same_direction = ratio > 0
+            same_size = 1 / _SAME_SIZE_RATIO < ratio < _SAME_SIZE_RATIO
+            if same_direction and (uncertain or (is_wide and same_size)):
                 host += groups.pop(key)
                 break
         else:
-            if len(changes) >= _WIDE:
+            if is_wide:
                 wide.append((testbed, run, changes))
 
 
 def _size(changes: list[SeriesChange]) -> float:
+    """The median log ratio. Positive is slower."""
     return median(math.log1p((change.percent or 0) / 100) for change in changes)
 
 
@@ -134,9 +160,8 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
     faster = [change for change in changes if (change.percent or 0) < 0]
     moved = Counter((c.testbed, (c.percent or 0) > 0) for c in (*slower, *faster))
     standing = [change for change in changes if change.open]
-    # A test that fails or is gone has no percentage, and counts as a large slowdown.
-    grave = any((change.percent or 100) >= _OPEN_PERCENT for change in standing)
-    fixed = _is_fixed([change for change in changes if (change.percent or 1) > 0])
+    needs_attention = any(_percent(change) >= _OPEN_PERCENT for change in standing)
+    fixed = _is_fixed([change for change in changes if _percent(change) > 0])
     return Event(
         id=name,
         kind=kind,
@@ -145,11 +170,10 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
         commit=commit,
         previous_commit=previous,
         title=_title(kind, changes, slower, faster),
-        # As squares, so that one large change outranks a crowd of slight ones.
         importance=100 * _WEIGHTS.get(kind, 1) * math.hypot(*map(_weight, changes)),
-        open=not fixed and (grave or len(standing) >= _WIDE),
+        open=not fixed and (needs_attention or len(standing) >= _MIN_WIDE_SERIES),
         whole_testbed=any(
-            n >= max(_WIDE, _WHOLE_SHARE * sizes[bed]) for (bed, _), n in moved.items()
+            n >= max(_MIN_WIDE_SERIES, _WHOLE_SHARE * sizes[bed]) for (bed, _), n in moved.items()
         ),
         changes=changes,
         tracks=sorted({change.track for change in changes}),
@@ -159,16 +183,21 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
 
 
 def _is_fixed(slower: list[SeriesChange]) -> bool:
-    """What counted has come back, though slight changes of the same night may stay."""
+    """Whether every large slowdown is undone, and little is left of the total."""
     left = [change for change in slower if not change.undone]
-    if not slower or any((change.percent or 100) >= LARGE_PERCENT for change in left):
+    if not slower or any(_percent(change) >= LARGE_PERCENT for change in left):
         return False
-    return math.hypot(*map(_weight, left)) <= LEFT * math.hypot(*map(_weight, slower))
+    return math.hypot(*map(_weight, left)) <= MAX_SHARE_LEFT * math.hypot(*map(_weight, slower))
+
+
+def _percent(change: SeriesChange) -> float:
+    """A test that fails or is gone has no percentage, and counts as slower than any limit."""
+    return change.percent or math.inf
 
 
 def _weight(change: SeriesChange) -> float:
     if change.percent is None:
-        return LAPSE
+        return FAILURE_WEIGHT
     size = math.log1p(change.percent / 100) * (change.confidence or 1)
     return size if size > 0 else -size * _WEIGHTS["faster"]
 
@@ -178,7 +207,11 @@ def _title(
 ) -> str:
     def names(some: list[SeriesChange]) -> str:
         tests = [*dict.fromkeys(change.test for change in some)]
-        return listing(tests, 2) if len(tests) <= 2 else count(len(tests), "test")
+        return (
+            listing(tests, _MAX_TITLE_TESTS)
+            if len(tests) <= _MAX_TITLE_TESTS
+            else count(len(tests), "test")
+        )
 
     if kind in ("failing", "vanished"):
         return f"{names(changes)} {'began to fail' if kind == 'failing' else 'vanished'}"
@@ -188,7 +221,7 @@ def _title(
             sizes = [abs(change.percent or 0) for change in some]
             size, top = median(sizes), some[sizes.index(max(sizes))]
             rest = [change for change in some if change.test != top.test]
-            if rest and max(sizes) >= _STANDS_OUT * size:
+            if rest and max(sizes) >= _TITLE_MULTIPLE * size:
                 size = median(abs(change.percent or 0) for change in rest)
                 what = f"{top.test} {word} by {max(sizes):,.1f}%, and {names(rest)}"
             else:

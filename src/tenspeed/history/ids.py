@@ -1,4 +1,12 @@
-"""Keeping an event's id when more data moves its step by a run or two."""
+"""Keeping an event's id when more data moves its step by a run or two.
+
+An id starts as a hash of the commit, so it would change with the step's run, and lose its marks and
+alerts. The store therefore keeps each id with its run and tests. Events are matched to stored ids
+greedily: most tests in common first, then the nearest run.
+
+For example, a step in `test_add` is stored at run 40. A week later the fit puts it at run 41. That
+is within two runs and has a test in common, so it keeps the id.
+"""
 
 import json
 from bisect import bisect_left
@@ -12,7 +20,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
 from tenspeed.history.changes import could_begin
-from tenspeed.history.events import NEAR, run_times
+from tenspeed.history.events import MAX_MOVE_RUNS, run_times
 from tenspeed.history.model import Event, Track
 from tenspeed.history.store.database import Database
 from tenspeed.history.store.runs import aware, naive
@@ -24,7 +32,7 @@ _MOVABLE = ("step", "jump")
 def with_lasting_ids(
     database: Database, branch: str, tracks: list[Track], events: list[Event]
 ) -> list[Event]:
-    """An event takes the id of the nearest one seen before that had any of its tests."""
+    """The events with the ids that they had before. New and moved ones are saved."""
     with database.reading() as connection:
         rows = connection.execute(sa.select(stored).order_by(stored.c.id)).all()
     known = {row.id: (row.seen_at, row.tests) for row in rows}
@@ -33,7 +41,7 @@ def with_lasting_ids(
     taken = set(names.values())
     for n in (n for n in tests if n not in names):
         name = events[n].id
-        while name in known or name in taken:  # its own has gone to an event that moved away
+        while name in known or name in taken:  # taken by an event that has since moved: add 1
             name = f"{(int(name, 16) + 1) % 16**8:08x}"
         names[n] = name
         taken.add(name)
@@ -69,7 +77,7 @@ def _inherited(
     for n, own in tests.items():
         for testbed, time in {(change.testbed, change.time) for change in events[n].changes}:
             run = bisect_left(times[testbed], time)
-            for moved in range(-NEAR, NEAR + 1):
+            for moved in range(-MAX_MOVE_RUNS, MAX_MOVE_RUNS + 1):
                 for name, seen, then in nearby.get((testbed, run + moved), []):
                     shared = (c for c in events[n].changes if c.test in then)
                     if any(could_begin(tracks, change, seen) for change in shared):

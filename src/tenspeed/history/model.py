@@ -11,7 +11,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.history.detect.steps import Detection
 from tenspeed.records import digest
 
-LAPSE = 0.2  # a test that fails or is gone matters like a slowdown of this much
+FAILURE_WEIGHT = 0.2  # in ranking, a test that fails or is gone counts as about a 20% slowdown
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Track:
 
 @dataclass(frozen=True)
 class SeriesChange:
-    """Of one series."""
+    """A change in one series: a step, jump or creep, or a test that fails or is gone."""
 
     testbed: str
     track: str  # its label
@@ -56,14 +56,14 @@ class SeriesChange:
     confidence: float | None = None
     noise_percent: float | None = None  # of one run
     open: bool = True  # it is slower, and has not come back
-    confirmed: datetime | None = None  # its third run
-    undone: datetime | None = None  # the first run after it came back
+    confirmed: datetime | None = None  # the time of its third run
+    undone: datetime | None = None  # the time of the first run back at the old level
     reason: str | None = None  # of a failure
 
 
 @dataclass(frozen=True)
 class Mark:
-    """What a person made of an event."""
+    """A person's triage of an event."""
 
     word: str  # acknowledged, expected or noise
     note: str | None

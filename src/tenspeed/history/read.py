@@ -25,8 +25,8 @@ from tenspeed.units import count, listing
 
 _MOST_SAMPLES = 9  # of one run; more are thinned evenly, in order of size
 _MOST_CELLS = 100_000_000  # of one track, at 8 bytes each
-_ONE_NIGHT = timedelta(hours=12)
-_AT_ONCE = 200  # runs
+_MAX_RUN_SPAN = timedelta(hours=12)  # parts of one run start within this time
+_RUNS_PER_QUERY = 200
 _SAMPLES = msgspec.json.Decoder(list[list[float]])
 _Runs = Sequence[sa.Row[Any]]
 _Place = tuple[str, str, str]  # a track's testbed, workload and method
@@ -121,8 +121,8 @@ def _track(connection: sa.Connection, place: _Place, label: str, own: _Runs) -> 
         measurements.c[name]
         for name in ("run_id", "test", "metric", "unit", "higher_is_better", "samples", "failure")
     ]
-    for start in range(0, len(own), _AT_ONCE):
-        ids = [run.id for run in own[start : start + _AT_ONCE]]
+    for start in range(0, len(own), _RUNS_PER_QUERY):
+        ids = [run.id for run in own[start : start + _RUNS_PER_QUERY]]
         rows = connection.execute(sa.select(*wanted).where(measurements.c.run_id.in_(ids))).all()
         # By position, since a row's attributes are slow to get, and there may be millions.
         places = [(numbers.setdefault(row[1:5], len(numbers)), index[row[0]]) for row in rows]
@@ -169,7 +169,7 @@ def _first_parts(own: _Runs, held: NDArray[np.bool_]) -> list[int]:
     firsts, so_far = [0], held[0]
     for n in range(1, len(own)):
         first = own[firsts[-1]]
-        near = own[n].measured_at - first.measured_at < _ONE_NIGHT
+        near = own[n].measured_at - first.measured_at < _MAX_RUN_SPAN
         if near and own[n].commit_id == first.commit_id and not (so_far & held[n]).any():
             so_far = so_far | held[n]
         else:

@@ -1,4 +1,10 @@
-"""Runs in which nothing was measured, and runs that never came."""
+"""Outages, which are runs that measured nothing, and gaps, which are runs that never came.
+
+A track's usual interval is the median time between the dates of its runs. The number of runs missed
+is the time between two runs in such intervals, rounded, less one. For a nightly track with runs on
+Monday and Thursday, that is 3 - 1 = 2. Weekdays that never have a run, and runs that were set
+aside, do not count as missed.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -7,16 +13,21 @@ from statistics import median
 
 import numpy as np
 
-from tenspeed.history.model import LAPSE, Event, Track, event_id
+from tenspeed.history.model import FAILURE_WEIGHT, Event, Track, event_id
 from tenspeed.units import count
 
-_LEAST_DATES = 5  # to know how often a track runs
+_MIN_DATES = 5  # to know how often a track runs
+_WEEK_DAYS = 7
+_OVERDUE_INTERVALS = 1.5  # after the last run, the next one counts as missed
+# A silence that is over ranks by its length: at most this share of an open one, at this many runs.
+_PAST_WEIGHT = 0.5
+_PAST_FULL_RUNS = 10
 
 
 def silences(tracks: list[Track], now: datetime) -> Iterator[Event]:
     for track in tracks:
         yield from _outages(track)
-        # No run is due where the same thing is now measured in another way.
+        # No run is due if a newer track measures the same workload by another method.
         twins = (t for t in tracks if (t.testbed, t.workload) == (track.testbed, track.workload))
         replaced = any(
             twin.times[0] > track.times[0] and twin.times[-1] > track.times[-1] for twin in twins
@@ -42,7 +53,9 @@ def _notice(
         commit=track.commits[run],
         previous_commit=track.commits[previous],
         title=title if track.label == track.testbed else f"{title} ({track.label})",
-        importance=100 * LAPSE * (1 if current else min(1, size / 10) / 2),
+        importance=100
+        * FAILURE_WEIGHT
+        * (1 if current else _PAST_WEIGHT * min(1, size / _PAST_FULL_RUNS)),
         open=current,
         whole_testbed=True,
         changes=[],
@@ -64,23 +77,31 @@ def _outages(track: Track) -> Iterator[Event]:
 
 
 def _gaps(track: Track, now: datetime | None) -> Iterator[Event]:
-    """Against the usual time from one date's runs to the next's, with half of it to spare."""
+    """Between runs, and from the last run until `now` if that is given."""
     dates = sorted({time.date() for time in track.times})
-    if len(dates) < _LEAST_DATES:
+    if len(dates) < _MIN_DATES:
         return
     usual = timedelta(days=median((b - a).days for a, b in pairwise(dates)))
     weekdays = {date.weekday() for date in dates}
     for run, (before, after) in enumerate(pairwise([*track.times, now] if now else track.times)):
         missed = round((after - before) / usual) - 1
-        if usual.days == 1 and len(dates) > 7:  # a day of the week that never has a run is off
-            missed = sum((before.weekday() + n + 1) % 7 in weekdays for n in range(missed))
+        if usual.days == 1 and len(dates) > _WEEK_DAYS:  # skip weekdays that never have a run
+            missed = sum((before.weekday() + n + 1) % _WEEK_DAYS in weekdays for n in range(missed))
         missed -= len({time.date() for time in track.aside if before < time < after})
         if missed <= 0:
             continue
         nights = count(missed, "night" if usual.days == 1 else "run")
         if after is now:
             title = f"{nights} missing since {before:%Y-%m-%d}"
-            yield _notice("gap", track, (run, run), title, missed, current=True, wait=1.5 * usual)
+            yield _notice(
+                "gap",
+                track,
+                (run, run),
+                title,
+                missed,
+                current=True,
+                wait=_OVERDUE_INTERVALS * usual,
+            )
         else:
             title = f"{nights} missing after {before:%Y-%m-%d}"
             yield _notice("gap", track, (run, run + 1), title, missed, current=False)

@@ -31,7 +31,7 @@ def with_marks(database: Database, branch: str, events: list[Event]) -> list[Eve
     found = []
     for event in events:
         row = rows.get(event.id)
-        # A track's creep is one event for good, so a mark is only for the tests that it had.
+        # A creep event keeps its id as tests join it, so its mark lapses when a new one does.
         if not row or (event.kind == "creep" and not {*_tests(event)} <= {*json.loads(row.tests)}):
             found.append(event)
         else:

@@ -1,1 +1,1 @@
-"""Running things: processes, the profiler, git and Slurm."""
+"""Running things: processes, the profiler, batches of tests, git, Slurm and the cards."""

@@ -8,7 +8,11 @@ from textwrap import shorten
 
 from tenspeed.errors import TenspeedError
 
-_ELSEWHERE = "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"  # a hook's; they would beat `cwd`
+_LOCATION_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+)  # hooks set these, overriding `cwd`
 _LOGIN = re.compile(r"(?<=://)\S*@")
 
 
@@ -17,12 +21,14 @@ class GitError(TenspeedError):
 
 
 def git(*words: str | Path, cwd: Path | None = None, undisturbed: bool = False) -> str:
-    """It is never killed, which would leave its locks. Ctrl-C misses one that is `undisturbed`."""
+    """Git is never killed, which would leave its locks. `undisturbed` shields it from Ctrl-C."""
     try:
         with subprocess.Popen(
             ["git", *words],
             cwd=cwd,
-            env={name: value for name, value in os.environ.items() if name not in _ELSEWHERE},
+            env={
+                name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES
+            },
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -66,6 +72,6 @@ def current_branch() -> str | None:
 
 
 def pull_request() -> str | None:
-    """Never a plain branch's name, since a fork's branch may be called main."""
+    """A pull request's branch, with a prefix, since a fork's branch may be called main."""
     head = os.environ.get("GITHUB_HEAD_REF")
     return f"pull/{head}" if head else None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tenspeed.errors import TenspeedError
 
-# All that a path may have if the profiler's launcher is to see it, since it quotes nothing.
+# The characters that are safe in a path, since the profiler's launcher quotes nothing.
 SAFE = re.compile(r"[\w./+:,@=-]+", re.ASCII)
 PCI_ADDRESS = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 PCI_DEVICES, DRIVER_NODES = Path("/sys/bus/pci/devices"), Path("/dev/tenstorrent")

@@ -17,7 +17,7 @@ _MOST_BYTES = 2**22
 
 
 def public(env: Mapping[str, str]) -> dict[str, str]:
-    """Without our secrets: a command cannot print what it lacks."""
+    """The environment without our secrets, so that a command cannot print them."""
     return {name: value for name, value in env.items() if not name.startswith(_SECRETS)}
 
 
@@ -52,13 +52,13 @@ def run(
 
 
 class Tail:
-    """What a file gains."""
+    """Follows a growing file, as `tail -f` does."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.done = path, 0
 
     def read(self, *, whole_lines: bool = False) -> bytes:
-        """Of a flood, only the end."""
+        """What is new since the last call. If that is very much, only its end."""
         with self.path.open("rb") as file:
             start = file.seek(max(self.done, self.path.stat().st_size - _MOST_BYTES))
             news = file.read(_MOST_BYTES)

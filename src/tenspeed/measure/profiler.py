@@ -19,7 +19,9 @@ from tenspeed.trace.load import load
 from tenspeed.trace.model import Trace
 
 DEFAULT_OP_SUPPORT_COUNT = 1000  # the profiler's own
-_GROWTH, _RETRIES = 4, 3  # the buffer is in the card's DRAM, so it cannot just be huge
+# The marker buffer takes the card's DRAM, so it starts small, and grows after each overflow.
+_BUFFER_GROWTH, _BUFFER_RETRIES = 4, 3
+_WORKLOAD_FAILED = 4  # the launcher's exit code
 _COUNT = "TT_METAL_PROFILER_PROGRAM_SUPPORT_COUNT"
 _DROPPED = re.compile("markers were dropped|report will be partial")
 _MISSING = re.compile("Device data (?:missing|mismatch)")
@@ -103,7 +105,7 @@ class Launch:
     @cached_property
     def dropped(self) -> bool:
         """Whether the card's buffer overflowed. A failed test can leave an op without data too."""
-        if self.code in (None, 4):  # stopped, or the workload failed
+        if self.code in (None, _WORKLOAD_FAILED):  # None if we stopped it
             return False
         return bool(self.said(_DROPPED) or (self.workload_code == 0 and self.said(_MISSING)))
 
@@ -127,7 +129,7 @@ class Profiler:
         inherited = os.environ.get(_COUNT, "")
         first = int(inherited) if inherited.isdecimal() else DEFAULT_OP_SUPPORT_COUNT
         self._count = self.op_support_count or first
-        self._most = self._count * _GROWTH**_RETRIES
+        self._most = self._count * _BUFFER_GROWTH**_BUFFER_RETRIES
 
     @contextmanager
     def launch(
@@ -148,7 +150,7 @@ class Profiler:
                 if not launch.dropped or count >= self._most:
                     yield launch
                     return
-            self._count = max(self._count, count * _GROWTH)
+            self._count = max(self._count, count * _BUFFER_GROWTH)
             self.say(
                 f"The profiler dropped markers with room for {count:,} ops. Trying again with "
                 f"--op-support-count {self._count}."
@@ -186,7 +188,7 @@ class Profiler:
         ours = {
             "TRACY_NO_WEB_SERVER": "1",  # it would outlive the launch
             "TT_METAL_PROFILER_DIR": str(launch.folder / "idle"),  # or an old capture is copied
-            "PYTHONUNBUFFERED": "1",  # or a crash takes its last words with it
+            "PYTHONUNBUFFERED": "1",  # or a crash loses the last output
             # pytest would swallow the runtime's warning of dropped markers.
             "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} --capture=no",
         }

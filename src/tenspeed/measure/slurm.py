@@ -15,8 +15,8 @@ from tenspeed.measure.process import public
 from tenspeed.units import numbered
 
 _LONGEST_PAUSE_S = 30  # between questions to the controller
-_SILENCES = 20  # in a row, to give up on it
-_OURS_ALONE = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")  # we report, not tasks
+_MAX_UNANSWERED_POLLS = 20  # in a row, before giving up on the controller
+_OURS_ALONE = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")  # hidden from tasks: only we write them
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Array:
             if not states and (not queue.returncode or "Invalid job id" in queue.stderr):
                 return
             silences = silences + 1 if queue.returncode else 0
-            if silences > _SILENCES:
+            if silences > _MAX_UNANSWERED_POLLS:
                 raise TenspeedError(f"Slurm does not answer ({queue.stderr.strip()}). See `sinfo`.")
             now = ", ".join(f"{states.count(state)} {state}" for state in sorted({*states}))
             if now and now != told:

@@ -76,7 +76,7 @@ def merge_of(reports: Sequence[ModelReport], expected: Sequence[str] = ()) -> Me
 
 
 def _place(one: Judged) -> tuple[object, ...]:
-    """Here a later day replaces an earlier. Another folder may be another machine's."""
+    """A later day replaces a row with this key. Another folder may be from another machine."""
     row = one.row
     return one.report.path.parent, row.kind, row.model, row.setting, row.batch
 

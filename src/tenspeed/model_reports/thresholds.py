@@ -15,7 +15,7 @@ from tenspeed.formats.model_rows import (
 )
 
 STALE_SHARE = 0.8  # of the expected inference time; tt-metal fails a model that is faster
-_SLACK = 1e-12  # both ends pass, although 0.8 * 0.1 > 0.08
+_SLACK = 1e-12  # relative, so that a value on a bound passes: in floats, 0.8 * 0.1 > 0.08
 
 
 @dataclass(frozen=True)

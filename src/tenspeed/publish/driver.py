@@ -24,8 +24,8 @@ from tenspeed.records import MAIN, UNKNOWN
 from tenspeed.units import count, listing
 
 SITE = "tenspeed"  # its folder in the repository
-_ELSEWHERE = re.compile("large|p1[05]0|n300", re.IGNORECASE)  # than the older route's testbed
-_TRIES = 50  # one is lost only to a push that landed
+_OTHER_TESTBED = re.compile("large|p1[05]0|n300", re.IGNORECASE)  # in a file's name: not n150/small
+_PUSH_TRIES = 50  # a try fails only when someone else's push landed first
 _TOKEN = '!f() { echo username=x-access-token; echo "password=$TENSPEED_GIT_TOKEN"; }; f'
 
 
@@ -69,7 +69,7 @@ def publish(
     if given.testbed and not re.fullmatch("[^/]+/[^/]+", given.testbed):
         raise TenspeedError(f"--testbed {given.testbed}: give BOARD/SHAPE, such as n150/small.")
     uploads = sorted((_upload(path, given) for path in paths), key=lambda one: one.entry.time)
-    for _ in range(_TRIES):
+    for _ in range(_PUSH_TRIES):
         with TemporaryDirectory(prefix="tenspeed-") as scratch:
             clone = Path(scratch, "clone")
             branch, tip = _clone(repo, clone, to_branch)
@@ -117,7 +117,7 @@ def _upload(path: Path, given: Given) -> _Upload:
     content = run.original if plain else json.dumps(document, indent=2).encode()
     about = sweep.metadata if sweep.results else sweep_of(sweep.metadata, [], []).metadata
     unknown = run.testbed == UNKNOWN
-    if unknown and (about.shape or _ELSEWHERE.search(path.name)):
+    if unknown and (about.shape or _OTHER_TESTBED.search(path.name)):
         raise TenspeedError(f"{path}: it does not say which testbed it is of. Give --testbed.")
     testbed = DAILY_TESTBED if unknown else run.testbed
     older_route = unknown or (path.absolute().parent.name == DAILY.name and not given.testbed)

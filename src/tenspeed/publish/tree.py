@@ -14,7 +14,9 @@ from tenspeed.formats.sweep import PREFIX, Metadata, moment
 from tenspeed.records import digest
 
 DAILY = Path("daily")
-_LEAST_SHARE = 0.6  # of a whole sweep's results. The script's shards say nothing of being shards
+# The nightly script does not mark its shards. A file with less than this share of a whole sweep's
+# results is taken for one.
+_MIN_WHOLE_SHARE = 0.6
 _INDEXED = "measurement_date", "git_commit_id", "total_tests", "successful_tests", "failed_tests"
 _STAMP = re.compile(r"(\d{4})(\d\d)(\d\d)_\d{6}")
 _DATED = re.compile(r"\d{4}-\d\d-\d\d_")
@@ -40,7 +42,7 @@ class SweepFile:
         return self.about.measurement_date, self.about.git_commit_id, shard.index if shard else 0
 
     def is_part_of(self, other: "SweepFile") -> bool:
-        return self.about.successful_tests < _LEAST_SHARE * other.about.successful_tests
+        return self.about.successful_tests < _MIN_WHOLE_SHARE * other.about.successful_tests
 
     @property
     def lack(self) -> str | None:

@@ -107,7 +107,7 @@ class Suite:
             file = folder / str(shard) / _RESULT
             found = self._standing(read_suite_result(file) if rerun else None, names)
             self._end(one for one in found.values() if one.status == "passed")
-            # Its task goes on from this; and if it never starts, no older result is taken for its.
+            # The task resumes from this. If it never starts, this also hides an older result.
             files.make_folder(file.parent)
             files.write(file, suite_json(self._as_result(names, [], finished=False)))
         due = [shard for shard, names in shards.items() if {*names} & {*self._due}]
@@ -138,7 +138,7 @@ class Suite:
         say([f"[{self._chosen.index(job.name) + 1}/{len(self._chosen)}] {job.name}"])
         name = re.sub(r"[^\w.-]+", "_", job.name, flags=re.ASCII)[:80]
         log = self.output / f"logs/{[*self.jobs].index(job.name) + 1:03}-{name}.log"
-        # This is what stands if we are killed.
+        # Saved now, so that there is a result even if we are killed.
         self.results[job.name] = replace(_result(job, "failed", "it did not end"), log=str(log))
         self._save()
         env = {**job.env, "TT_VISIBLE_DEVICES": flags.card} if flags.card else job.env
@@ -161,11 +161,11 @@ class Suite:
         self._due = [name for name in self._due if name not in ended]
 
     def _settle(self, names: list[str], **changes: str) -> None:
-        """Those of them that are due will not end by themselves."""
+        """Gives a result to those of these jobs that have not ended and never will."""
         self._end(replace(self.results[name], **changes) for name in names if name in self._due)
 
     def _take(self, folder: Path, names: list[str]) -> None:
-        """What a shard left."""
+        """Takes over the results in a shard's folder."""
         if result := read_suite_result(folder / _RESULT):
             found = self._standing(result, names)
             self.results |= found
@@ -173,7 +173,7 @@ class Suite:
             self.warnings += result.warnings
 
     def _standing(self, earlier: SuiteResult | None, names: Iterable[str]) -> dict[str, JobResult]:
-        """Its results of these jobs, as they are defined now and at this commit."""
+        """The earlier results that still hold: same job definition, and same commit."""
         jobs = earlier.jobs if earlier and earlier.commit == self.commit else []
         wanted = {self.results[name].definition for name in names}
         return {one.name: one for one in jobs if one.definition in wanted}

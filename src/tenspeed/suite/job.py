@@ -29,7 +29,7 @@ class Ending:
     figures: list[str]
     last_lines: list[str]
     reports: list[Path]  # that this job wrote
-    absent: list[str]  # the patterns that it owes a file for
+    absent: list[str]  # the report patterns that matched no new file
 
 
 def run_job(job: Job, log: Path, echo: Callable[[list[str]], None]) -> Ending:
@@ -97,7 +97,7 @@ def _environment(job: Job) -> dict[str, str]:
 
 
 def _stamps(pattern: str) -> dict[Path, tuple[int, int, int]]:
-    """To tell this job's files from an earlier one's."""
+    """The state of the matching files, to tell this job's reports from an earlier one's."""
     paths = [Path(name) for name in sorted(glob.glob(pattern, recursive=True))]  # noqa: PTH207
     stats = {path: path.stat() for path in paths if path.is_file()}
     return {path: (s.st_ino, s.st_ctime_ns, s.st_size) for path, s in stats.items()}

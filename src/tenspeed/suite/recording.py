@@ -25,7 +25,9 @@ def record(recorder: Recorder, result: SuiteResult) -> list[str]:
             method="suite",
             time=now,
             commit=given.commit_of(None),
-            origin=digest(job.name, job.duration_ns, result.commit),  # a rerun keeps some
+            origin=digest(
+                job.name, job.duration_ns, result.commit
+            ),  # kept jobs are not added twice
             measurements=[
                 Measurement(
                     job.name,

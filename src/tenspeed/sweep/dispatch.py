@@ -16,11 +16,12 @@ from tenspeed.measure.profiler import Command, Profiler
 from tenspeed.units import count
 
 _SUSPECT_LAUNCHES = 10  # in a row: then the card or the set-up is at fault, and not the tests
+_MINUTES_FROM_S = 100  # a longer estimate is shown in minutes
 _PROGRESS_S = 15  # between lines, within a launch
 
 
 def batches(wanted: dict[str, int], size: int, cards: int) -> list[list[str]]:
-    """Each test is in as many as it wants samples. Those of one repeat are about equal."""
+    """Batches of about equal size. A test that needs three samples is in three of them."""
     found = []
     for repeat in range(max(wanted.values(), default=0)):
         tests = [test for test, times in wanted.items() if times > repeat]
@@ -121,6 +122,6 @@ class Dispatcher:
         left = sum(size - done for done, size in self._running.values())
         left += sum(test not in self._fatal for batch in self._queue for test in batch)
         seconds = (self._told - self._start) / done * left if done else 0
-        estimate = f"{seconds / 60:.0f} min" if seconds > 100 else f"{seconds:.0f} s"
+        estimate = f"{seconds / 60:.0f} min" if seconds > _MINUTES_FROM_S else f"{seconds:.0f} s"
         progress = f"{done:,} of {done + left:,} test runs, {count(self._launches, 'launch')} done"
         self.profiler.say(f"{progress}, about {estimate} left" if seconds else progress)

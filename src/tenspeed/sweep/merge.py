@@ -92,7 +92,7 @@ def merged_of(named: dict[Path, Sweep], allow_mixed: bool) -> Sweep:
 
     parts = [one.metadata for _, one in ordered]
     results = {result.test_name: result for _, one in ordered for result in one.results}
-    # What a later shard settled, an earlier one no longer has open.
+    # A later shard's outcome for a test replaces an earlier failure, skip or unfinished state.
     failures, skipped, unfinished = dict[str, str](), dict[str, str](), set[str]()
     for _, one in ordered:
         for name in [result.test_name for result in one.results] + one.metadata.failed_test_names:

@@ -13,6 +13,8 @@ from tenspeed.errors import TenspeedError
 from tenspeed.formats.sweep import Shard, Sweep, moment
 from tenspeed.units import listing
 
+_MIN_TEST_S = 0.001  # tests of no duration would all go to one shard
+
 
 def parse_shard(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(\d{1,5})/(\d{1,5})", text.strip())
@@ -47,7 +49,11 @@ def chosen(tests: dict[str, str], patterns: Sequence[str]) -> dict[str, str]:
 def shard_of(
     tests: dict[str, str], index: int, count: int, earlier: Sweep | None
 ) -> tuple[dict[str, str], Shard]:
-    """Every Nth test; or, by `earlier` times, each in turn to the shard with the least."""
+    """The tests of shard `index`: every Nth test, or balanced by `earlier` run times.
+
+    Balancing is longest-processing-time-first: each test, longest first, goes to the shard with the
+    least work so far. Tests of 5, 4, 3 and 2 s make two shards of 5 + 2 and 4 + 3.
+    """
     known = _seconds(earlier) if earlier else {}
     usual = median(known.values()) if known else 1.0
     loads = [(0.0, number) for number in range(1, count + 1)]
@@ -61,7 +67,7 @@ def shard_of(
 
 
 def _seconds(sweep: Sweep) -> dict[str, float]:
-    """The nightly script ran one test after another, so one run's timestamps tell."""
+    """Each test's wall time. For the nightly script's files, the gap between timestamps."""
     times = {r.test_name: r.wall_seconds for r in sweep.results if r.wall_seconds is not None}
     if not times and not sweep.metadata.sharded:
         try:
@@ -74,4 +80,4 @@ def _seconds(sweep: Sweep) -> dict[str, float]:
         raise TenspeedError(
             "--balance: that result has no run times. Give one from `tenspeed sweep`."
         )
-    return {name: max(seconds, 0.001) for name, seconds in times.items()}
+    return {name: max(seconds, _MIN_TEST_S) for name, seconds in times.items()}

@@ -25,7 +25,7 @@ class Tally:
         names = {*tests.values()}
         self.results = {}
         for result in start.results:
-            # A name may have meant another test then, and a test may have had another name.
+            # Match by node id where there is one, since names can change between sweeps.
             if result.node_id is None or result.node_id in tests or result.test_name not in names:
                 name = tests.get(result.node_id or "", result.test_name)
                 operation = name.removeprefix("test_")
@@ -40,7 +40,7 @@ class Tally:
             done = len(self.results[name].runs) if name in self.results else 0
             if done < repeat:
                 self.wanted[test] = repeat - done
-        # What failed then comes last, lest it stop the sweep before the others once more.
+        # Tests that failed before run last, so that they cannot block the others again.
         due = sorted(self.wanted.items(), key=lambda one: tests[one[0]] in start.metadata.failures)
         self.wanted = dict(due)
         again = {tests[test] for test in self.wanted}

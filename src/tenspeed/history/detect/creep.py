@@ -1,21 +1,30 @@
-"""Slow drift, which a piecewise-constant fit shows as a flight of small steps the same way."""
+"""Slow drift, which a piecewise-constant fit shows as consecutive small steps in one direction.
+
+Each such stretch is fitted with a linear ramp, by least squares on clipped residuals. It is creep
+if the ramp rises far enough, no single step explains most of it, and it is gradual: it has three
+steps or more, or the ramp fits better than the steps once both pay their penalties.
+
+For example, the levels 100, 102, 104, 106 are a creep. The levels 100, 101, 110 are not.
+"""
 
 from collections.abc import Iterator
 from itertools import groupby
 
 import numpy as np
 
-from tenspeed.history.detect.fit import PRICE, Fit, Floats
-from tenspeed.history.detect.noise import CLIP
+from tenspeed.history.detect.fit import STEP_PENALTY, Fit, Floats
+from tenspeed.history.detect.noise import CLIP_SIGMAS
 
-# A step this large stands on its own, as in the dashboard's rule. Wander and creep are smaller.
-SMALL = 0.05
-# Creep adds up to at least this, which is beyond the wander of most real series...
-CREEP = 0.04
-# ...and its largest step is at most this share of it, or that step explains it.
-LARGEST_SHARE = 0.6
-# So many steps are creep however sharp they are. Fewer must fit worse than a ramp does.
-FLIGHT = 3
+# A step of 5% stands on its own, as in the dashboard's rule. Wander and creep are made of smaller.
+SMALL_STEP = 0.05
+# Creep adds up to at least 4%, which is beyond the wander of most real series.
+MIN_CREEP = 0.04
+# If one step is more than this share of the drift, that step explains it.
+MAX_STEP_SHARE = 0.6
+# This many steps are creep however sharp they are. Fewer must fit worse than a ramp does.
+MIN_STEPS_FOR_SURE_CREEP = 3
+# A ramp has two ends to choose where a step has one, so it pays this many step penalties.
+RAMP_PENALTY_STEPS = 1.5
 
 
 def find_creeps(
@@ -23,23 +32,28 @@ def find_creeps(
 ) -> Iterator[tuple[int, int, int, float, float]]:
     """Each creep's row, its first and last value, and the levels there."""
     rise = fit.rise
-    # In a noisy series the fit has no small steps to climb by.
-    small = np.abs(rise) < np.maximum(SMALL, CLIP * noise[fit.series, fit.start])
-    for way, group in groupby(range(len(rise)), np.where(small, np.sign(rise), 0).__getitem__):
-        if not way:
+    # In a noisy series the fit cannot resolve small steps, so the limit grows with the noise.
+    small = np.abs(rise) < np.maximum(SMALL_STEP, CLIP_SIGMAS * noise[fit.series, fit.start])
+    for direction, group in groupby(
+        range(len(rise)), np.where(small, np.sign(rise), 0).__getitem__
+    ):
+        if not direction:
             continue
-        flight = list(group)
-        first, last, row = flight[0], flight[-1], fit.series[flight[0]]
+        stretch = list(group)
+        first, last, row = stretch[0], stretch[-1], fit.series[stretch[0]]
         span = np.arange(fit.start[first - 1], fit.stop[last])
-        # The drift began about one tread before the first step, and ended one after the last.
-        tread = np.ptp(fit.start[flight]) // (last - first) if last > first else len(span)
-        start, stop = np.clip([fit.start[first] - tread, fit.start[last] + tread], *span[[0, -1]])
+        # The drift began about one spacing before the first step, and ended one after the last.
+        spacing = np.ptp(fit.start[stretch]) // (last - first) if last > first else len(span)
+        start, stop = np.clip(
+            [fit.start[first] - spacing, fit.start[last] + spacing], *span[[0, -1]]
+        )
         scale, stairs = noise[row, span], fit.fitted[row, span]
-        off = np.clip(values[row, span] - stairs, -CLIP * scale, CLIP * scale)
+        off = np.clip(values[row, span] - stairs, -CLIP_SIGMAS * scale, CLIP_SIGMAS * scale)
         ramp = np.interp(span, [start, stop], [0, 1])
         total, before = np.polyfit(ramp, stairs + off, 1)
-        worse = (((stairs + off - before - total * ramp) ** 2 - off**2) / scale**2).sum()
-        # A ramp has two ends to choose, and pays for a step and a half.
-        gradual = len(flight) >= FLIGHT or worse < PRICE * (len(flight) - 1.5)
-        if gradual and abs(total) >= max(CREEP, np.abs(rise[flight]).max() / LARGEST_SHARE):
+        ramp_extra_loss = (((stairs + off - before - total * ramp) ** 2 - off**2) / scale**2).sum()
+        gradual = len(stretch) >= MIN_STEPS_FOR_SURE_CREEP or ramp_extra_loss < STEP_PENALTY * (
+            len(stretch) - RAMP_PENALTY_STEPS
+        )
+        if gradual and abs(total) >= max(MIN_CREEP, np.abs(rise[stretch]).max() / MAX_STEP_SHARE):
             yield row, start, stop, before, before + total

@@ -1,6 +1,18 @@
-"""A piecewise-constant fit that odd runs cannot pull, for many series at once.
+"""Change-point detection: a robust piecewise-constant fit, for many series at once.
 
-A row holds one series' log values without gaps, and NaN after its last.
+The fit minimises the loss of the runs about their segment's level, plus a penalty for each step.
+The loss is a Student's t negative log likelihood, so that outliers count for little. There are
+three stages:
+
+1. `search` finds the segments, by optimal partitioning with a beam in place of the full search.
+2. `estimate_levels` gives each segment an M-estimate of its level.
+3. `relocate_steps` moves each step to its most probable run, given the levels on both sides.
+
+For example, with noise of 1%, the values 100, 101, 99, 110, 111, 109 are two segments, at 100 and
+110. The values 100, 101, 99, 110, 100, 101 are one segment with an outlier.
+
+Each row of an array is one series: the logarithms of its values, without gaps, and NaN after its
+last. A sigma is one standard deviation of that series' noise.
 """
 
 from dataclasses import dataclass
@@ -12,43 +24,47 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
-# A level that holds for this many runs is lasting.
-HOLD = 3
-# The loss that a step must save: about that of 4.2 deviations, which scored best.
-PRICE = 18.0
-# Degrees of freedom of the Student's t that stands for noise: real runs have heavy tails.
-TAILS = 8.0
-# A run this many deviations from its level says nothing about that level.
-ODD = 7.0
-# Runs that jumped together hold one level if they differ by well under this share of the jump.
-SLACK = 0.1
-# Ways to fit a series that are followed at once. It bounds the work per run; more score no better.
-BEAM = 12
-# How many runs a step may move once the levels on both its sides are known.
-REACH = 12
-# Where a step's run is in doubt, it is put where it is likeliest to be within this many runs...
-NEAR = 2
-# ...which counts this many times as much as being exact.
-NEAR_WORTH = 8.0
-# In old, new, old, new, new either run may be the odd one. This much loss says the later is.
-EAGER = 10.0
+# A level must hold for this many runs. Fewer are outliers.
+MIN_SEGMENT_RUNS = 3
+# The loss that a step must save: about (4.2 sigmas)², which scored best on the benchmark.
+STEP_PENALTY = 18.0
+# Of the Student's t that models noise, since real runs have heavy tails.
+DEGREES_OF_FREEDOM = 8.0
+# A run this far from its level is left out of the estimates of level and noise.
+OUTLIER_SIGMAS = 7.0
+# The first runs of a segment may scatter by this share of the step, if that exceeds the noise.
+OPENING_SPREAD_SHARE = 0.1
+# Candidate fits kept for each series. It bounds the work per run, and more score no better.
+BEAM_WIDTH = 12
+# Reweighting rounds that refine a level from its median.
+LEVEL_ROUNDS = 2
+# How far `relocate_steps` may move a step.
+MAX_SHIFT_RUNS = 12
+# A step's position scores P(exactly there) + NEAR_WEIGHT * P(within NEAR_RUNS of there).
+NEAR_RUNS = 2
+NEAR_WEIGHT = 8.0
+# In 100, 100, 150, 100, 150, 150, either the first 150 or the last 100 is the outlier. This extra
+# loss puts the step at the first 150. It applies to a run that fits the new level and is at least
+# FAR_SIGMAS from the old one.
+EARLY_START_LOSS = 10.0
+FAR_SIGMAS = 2 * OUTLIER_SIGMAS
 
 
 def loss(z: Floats) -> Floats:
-    """Twice the negative log likelihood of being so many deviations off."""
-    return (TAILS + 1) * np.log1p(z * z / TAILS)
+    """Twice the negative log likelihood of a run that is `z` sigmas from its level."""
+    return (DEGREES_OF_FREEDOM + 1) * np.log1p(z * z / DEGREES_OF_FREEDOM)
 
 
-def pull(z: Floats) -> Floats:
-    """The weight of such a run in its level."""
-    return TAILS / (TAILS + z * z)
+def robust_weight(z: Floats) -> Floats:
+    """That run's weight in the mean: 1 at the level, and 1/3 at 4 sigmas."""
+    return DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + z * z)
 
 
 @dataclass(frozen=True)
 class Fit:
     """Segments, by series and then time."""
 
-    starts: Flags  # where one begins, shaped like the values
+    starts: Flags  # where a segment begins, shaped like the values
     series: Ints
     start: Ints
     stop: Ints  # one past the last
@@ -67,50 +83,57 @@ class Fit:
         return np.where(self.start > 0, np.diff(self.level, prepend=0), np.nan)
 
 
-def search(values: Floats, noise: Floats, price: Floats) -> Flags:
-    """Where segments start, for the least loss plus the price of each step.
+def search(values: Floats, noise: Floats, penalty: Floats) -> Flags:
+    """Where segments start, for the least loss plus the penalty of each step.
 
-    One sweep through time keeps the cheapest few guesses at when the present level began.
+    One pass through time keeps `BEAM_WIDTH` candidates for each series. A candidate has the run at
+    which its last segment began (`since`), that segment's running `level` and total weight
+    (`mass`), and its `cost` so far. At each run, a candidate with a new step replaces the
+    costliest.
     """
     count, length = values.shape
     rows, sizes = np.arange(count), np.isfinite(values).sum(axis=1)
-    # Two odd runs at the very start must not set the first level.
-    level = np.repeat(np.nanmedian(values[:, : 2 * HOLD - 1], axis=1)[:, None], BEAM, axis=1)
-    cost = np.full((count, BEAM), np.inf)
+    # The first level starts from a median, so that two leading outliers cannot set it.
+    level = np.repeat(
+        np.nanmedian(values[:, : 2 * MIN_SEGMENT_RUNS - 1], axis=1)[:, None], BEAM_WIDTH, axis=1
+    )
+    cost = np.full((count, BEAM_WIDTH), np.inf)
     cost[:, 0] = 0
-    mass, since = np.ones((count, BEAM)), np.zeros((count, BEAM), np.intp)
+    mass, since = np.ones((count, BEAM_WIDTH)), np.zeros((count, BEAM_WIDTH), np.intp)
     best_cost, best_level = np.full((2, length + 1, count), np.inf)
     best_since = np.zeros((length + 1, count), np.intp)
     by_run, scale = np.nan_to_num(values.T.copy()), noise.T.copy()
     for end in range(1, length + 1):
         off = by_run[end - 1, :, None] - level
         z = off / scale[end - 1, :, None]
-        weight = pull(z)
+        weight = robust_weight(z)
         cost += loss(z * np.sqrt(mass / (mass + 1)))
         mass += weight
         level += off * weight / mass
-        if (start := end - HOLD) >= HOLD:
-            # A level opens with runs that agree. This loss is not softened, so two odd runs
-            # cannot borrow a third.
+        if (start := end - MIN_SEGMENT_RUNS) >= MIN_SEGMENT_RUNS:
+            # A segment's first runs must agree. Their loss is squared error, not the robust loss,
+            # or two outliers and one normal run would pass for a segment.
             first = by_run[start:end]
             mean = first.mean(axis=0)
-            spread = np.maximum(scale[start], SLACK * np.abs(first - best_level[start]).min(axis=0))
+            spread = np.maximum(
+                scale[start], OPENING_SPREAD_SHARE * np.abs(first - best_level[start]).min(axis=0)
+            )
             opening = (((first - mean) / spread) ** 2).sum(axis=0)
-            opening += (HOLD - 1) * np.log(spread / scale[start])
+            opening += (MIN_SEGMENT_RUNS - 1) * np.log(spread / scale[start])
             worst = rows, cost.argmax(axis=1)
-            cost[worst] = best_cost[start] + price[:, start] + opening
-            level[worst], mass[worst], since[worst] = mean, HOLD, start
+            cost[worst] = best_cost[start] + penalty[:, start] + opening
+            level[worst], mass[worst], since[worst] = mean, MIN_SEGMENT_RUNS, start
         best = rows, cost.argmin(axis=1)
         best_cost[end], best_level[end], best_since[end] = cost[best], level[best], since[best]
     starts = np.zeros((count, length), np.bool_)
-    while sizes.any():
+    while sizes.any():  # backtrack from the end of each series
         sizes = best_since[sizes, rows]
         starts[rows, sizes] = True
     return starts
 
 
-def settle(values: Floats, noise: Floats, starts: Flags) -> Fit:
-    """Each segment's level: its median, refined to a mean of the runs that are not odd."""
+def estimate_levels(values: Floats, noise: Floats, starts: Flags) -> Fit:
+    """Each segment's level: its median, refined to a weighted mean without the outliers."""
     known = np.isfinite(values)
     flat, scale = values[known], noise[known]
     segment = np.cumsum(starts[known]) - 1
@@ -118,10 +141,10 @@ def settle(values: Floats, noise: Floats, starts: Flags) -> Fit:
     # One sort orders the values within every segment.
     ordered = flat[np.argsort(segment * (np.ptp(flat) + 1) + flat)]
     level = ordered[np.cumsum(sizes) - sizes + sizes // 2]
-    usual = np.abs(flat - level[segment]) < ODD * scale
-    for _ in range(2):
+    usual = np.abs(flat - level[segment]) < OUTLIER_SIGMAS * scale
+    for _ in range(LEVEL_ROUNDS):
         off = flat - level[segment]
-        weights = usual * pull(off / scale) / scale**2
+        weights = usual * robust_weight(off / scale) / scale**2
         weight = np.bincount(segment, weights).astype(np.float64)
         level = level + np.bincount(segment, weights * off) / weight
     fitted = np.full(values.shape, np.nan)
@@ -130,31 +153,32 @@ def settle(values: Floats, noise: Floats, starts: Flags) -> Fit:
     return Fit(starts, series, start, start + sizes, level, weight, fitted)
 
 
-def place(values: Floats, noise: Floats, price: Floats, fit: Fit) -> Flags:
-    """Moves each step to the run that best parts its two levels."""
+def relocate_steps(values: Floats, noise: Floats, penalty: Floats, fit: Fit) -> Flags:
+    """Moves each step to the run that best separates its two levels, and gives the new starts."""
     new = fit.steps[:, None]
-    series, moves = fit.series[new], np.arange(-REACH, REACH + 1)
+    series, moves = fit.series[new], np.arange(-MAX_SHIFT_RUNS, MAX_SHIFT_RUNS + 1)
     at = np.clip(fit.start[new] + moves, 0, fit.stop[new] - 1)
     near, scale = values[series, at], noise[series, at]
     from_old, from_new = (np.abs(near - fit.level[i]) / scale for i in (new - 1, new))
-    as_old = loss(from_old) - loss(from_new) + EAGER * ((from_old > 2 * ODD) & (from_new < ODD))
-    cost = np.cumsum(as_old, axis=1) - as_old + price[series, at]
-    spare = fit.stop - fit.start - HOLD
+    clearly_new = (from_old > FAR_SIGMAS) & (from_new < OUTLIER_SIGMAS)
+    extra_if_old = loss(from_old) - loss(from_new) + EARLY_START_LOSS * clearly_new
+    cost = np.cumsum(extra_if_old, axis=1) - extra_if_old + penalty[series, at]
+    spare = fit.stop - fit.start - MIN_SEGMENT_RUNS
     barred = (moves < -spare[new - 1]) | (moves > spare[new])
     cost[barred] = np.inf
     odds = np.exp((cost.min(axis=1, keepdims=True) - cost) / 2)
-    worth = odds + NEAR_WORTH * odds @ (np.abs(moves[:, None] - moves) <= NEAR)
-    worth[barred] = -1
+    score = odds + NEAR_WEIGHT * odds @ (np.abs(moves[:, None] - moves) <= NEAR_RUNS)
+    score[barred] = -1
     start = fit.start.copy()
-    start[fit.steps] += moves[worth.argmax(axis=1)]
-    # If both ends of a segment moved in so far that it no longer lasts, both go back.
-    crushed = (fit.start > 0) & (np.diff(start, prepend=0) < HOLD)
-    start = np.where(crushed | np.roll(crushed, -1), fit.start, start)
+    start[fit.steps] += moves[score.argmax(axis=1)]
+    # If the moves leave a segment too short, both of its ends go back.
+    too_short = (fit.start > 0) & (np.diff(start, prepend=0) < MIN_SEGMENT_RUNS)
+    start = np.where(too_short | np.roll(too_short, -1), fit.start, start)
     starts = np.zeros(values.shape, np.bool_)
     starts[fit.series, start] = True
     return starts
 
 
-def segment(values: Floats, noise: Floats, price: Floats) -> Fit:
-    rough = settle(values, noise, search(values, noise, price))
-    return settle(values, noise, place(values, noise, price, rough))
+def segment(values: Floats, noise: Floats, penalty: Floats) -> Fit:
+    rough = estimate_levels(values, noise, search(values, noise, penalty))
+    return estimate_levels(values, noise, relocate_steps(values, noise, penalty, rough))

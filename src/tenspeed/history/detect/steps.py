@@ -1,6 +1,16 @@
-"""Lasting steps, young jumps and slow creep in the series of one testbed.
+"""Finding steps, provisional jumps and slow creep in the series of one testbed.
 
-docs/detection.md gives the method and how well it does. Levels are logarithms until they leave.
+1. Each run becomes the logarithm of its samples' median.
+2. `_fit` alternates between estimating noise (noise.py) and fitting levels (fit.py). A step's
+   penalty is lower in a run where other series step, since one commit often moves many ops.
+3. `_prune` drops steps that are too small, not significant, or too brief.
+4. `_jumps` tests the newest two runs as outliers, and creep.py looks for drift.
+
+For example, after ten runs near 100, one or two runs at 120 are a jump. A third makes them a step
+of 20%.
+
+Sizes are differences of logarithms, so 0.02 is about 2%. `detect` converts levels back to the
+samples' unit. docs/detection.md says how well the method does.
 """
 
 from collections.abc import Iterator
@@ -9,40 +19,49 @@ from math import exp
 
 import numpy as np
 
-from tenspeed.history.detect.creep import SMALL, find_creeps
+from tenspeed.history.detect.creep import SMALL_STEP, find_creeps
 from tenspeed.history.detect.fit import (
-    HOLD,
-    PRICE,
+    MIN_SEGMENT_RUNS,
+    STEP_PENALTY,
     Fit,
     Flags,
     Floats,
     Ints,
-    place,
+    estimate_levels,
+    relocate_steps,
     segment,
-    settle,
 )
-from tenspeed.history.detect.noise import first_noise, mix, refine_noise, shared, summarise
+from tenspeed.history.detect.noise import (
+    initial_noise,
+    median_error,
+    refine_noise,
+    shared_noise,
+    summarise,
+)
 
-# A run in which this share of the other series stepped doubles the odds of a step...
-BUSY = 0.005
-# ...and they grow with this power of the share, since a few steps coincide by chance...
-HERD = 1.5
-# ...down to this price, below which a few bad nights would pass for a shift of the testbed.
-LEAST_PRICE = 10.0
-# Rounds of learning noise from a fit and fitting again. More score no better.
-ROUNDS = 2
-# Rounds in which steps whose run is in doubt move to the run of the others.
-GATHERINGS = 3
-# A smaller step is not worth a reader's time, however sure.
-LEAST_STEP = 0.006
-# A series wanders if it has this many small steps...
-RESTLESS = 5
-# ...and then a small step must be this many times their median size, or else this large...
-STANDS_OUT, MOST_WANDER = 1.5, 0.02
-# ...unless this share of all series steps with it.
-TOGETHER = 0.2
-# A jump is one run's word, so it must be this large and this many deviations.
-JUMP, JUMP_DEVIATIONS = 0.10, 6.0
+# If a share s of the other series step in a run, the prior odds of a step there are multiplied by
+# 1 + (s / COINCIDENT_SHARE) ** COINCIDENT_EXPONENT. The exponent is above 1 since a few steps
+# coincide by chance.
+COINCIDENT_SHARE = 0.005
+COINCIDENT_EXPONENT = 1.5
+# Below this penalty, a few bad nights would pass for a shift of the whole testbed.
+MIN_STEP_PENALTY = 10.0
+# Rounds of estimating noise from a fit and fitting again. More score no better.
+REFIT_ROUNDS = 2
+# Rounds in which a step whose run is uncertain moves to the run where other series step.
+ALIGNMENT_ROUNDS = 3
+# A step under 0.6% is not worth a reader's time, however significant.
+MIN_STEP = 0.006
+# A series with this many small steps wanders. Its steps must then be WANDER_MULTIPLE times the
+# median of those, though MAX_WANDER is always enough.
+MIN_STEPS_FOR_WANDER = 5
+WANDER_MULTIPLE = 1.5
+MAX_WANDER = 0.02
+# If this share of all series step in one run, those steps are not wander.
+MIN_SHARE_FOR_SHARED_STEP = 0.2
+# A jump rests on one or two runs, so it must be both large (10%) and far outside the noise.
+MIN_JUMP = 0.10
+MIN_JUMP_SIGMAS = 6.0
 
 
 @dataclass(frozen=True)
@@ -84,7 +103,7 @@ def detect(samples: Floats) -> Detection:
     names = np.flatnonzero(measured.any(axis=1))
     if not len(names):
         return Detection([], [], [], levels, noise)
-    # From here on a row's values stand side by side, and `runs` says where each came from.
+    # Close each row's gaps. `runs` maps a position in a row back to its run.
     measured = measured[names]
     runs, sizes = np.argsort(~measured, axis=1, kind="stable"), measured.sum(axis=1)
     medians, shape = summarise(samples[names[:, None], runs])
@@ -96,12 +115,12 @@ def detect(samples: Floats) -> Detection:
     within = (run >= runs[:, :1]) & (run <= np.take_along_axis(runs, sizes[:, None] - 1, axis=1))
     levels[names] = np.exp(np.where(within, latest, np.nan))
     off = medians - fit.fitted
-    recent = refine_noise(off, first_noise(medians), fit.starts)[np.arange(len(names)), sizes - 1]
-    noise[names] = np.where(sizes >= HOLD, recent, np.nan)
+    recent = refine_noise(off, initial_noise(medians), fit.starts)[np.arange(len(names)), sizes - 1]
+    noise[names] = np.where(sizes >= MIN_SEGMENT_RUNS, recent, np.nan)
 
     def step(row: int, at: int, before: float, after: float, variance: float) -> Step:
-        # Even odds for a step that only just pays the least price.
-        sure = 1 / (1 + exp((LEAST_PRICE - (after - before) ** 2 / variance) / 2))
+        # Logistic in z², and 0.5 for the weakest step that is reported.
+        sure = 1 / (1 + exp((MIN_STEP_PENALTY - (after - before) ** 2 / variance) / 2))
         first, previous = int(runs[row, at]), int(runs[row, at - 1])
         return Step(int(names[row]), first, previous, exp(before), exp(after), sure)
 
@@ -120,18 +139,20 @@ def detect(samples: Floats) -> Detection:
     return Detection(steps, jumps, creeps, levels, noise)
 
 
-def _company(starts: Flags, runs: Ints) -> Floats:
-    """For each value, the share of all series that are others and step in its run."""
+def _coincident_share(starts: Flags, runs: Ints) -> Floats:
+    """For each value, how many other series step in its run, as a share of all series."""
     steps = starts.copy()
     steps[:, 0] = False
     share: Floats = (np.bincount(runs[steps], minlength=runs.shape[1])[runs] - steps) / len(runs)
     return share
 
 
-def _price(fit: Fit, runs: Ints) -> Floats:
-    """One commit often moves many ops, so a step is cheaper in a run that has others."""
-    price: Floats = PRICE - 2 * np.log1p((_company(fit.starts, runs) / BUSY) ** HERD)
-    return price
+def _penalty(fit: Fit, runs: Ints) -> Floats:
+    """The penalty of a step at each value, lowered by twice the log of its prior odds."""
+    penalty: Floats = STEP_PENALTY - 2 * np.log1p(
+        (_coincident_share(fit.starts, runs) / COINCIDENT_SHARE) ** COINCIDENT_EXPONENT
+    )
+    return penalty
 
 
 def _holds(values: Floats, fit: Fit) -> Flags:
@@ -142,66 +163,72 @@ def _holds(values: Floats, fit: Fit) -> Flags:
     new, old = (
         np.bincount(own, off < np.abs(flat - np.roll(fit.level, by)[own])) for by in (1, -1)
     )
-    holds: Flags = np.minimum(new, np.roll(old, 1)) >= HOLD
+    holds: Flags = np.minimum(new, np.roll(old, 1)) >= MIN_SEGMENT_RUNS
     return holds
 
 
 def _variance(fit: Fit) -> Floats:
-    """Of each segment's rise."""
+    """The variance of each segment's rise."""
     return 1 / fit.weight + np.roll(1 / fit.weight, 1)
 
 
 def _fit(medians: Floats, shape: Floats, runs: Ints) -> tuple[Floats, Floats, Fit]:
-    """The values rid of what noise can be explained, the noise left, and their fit."""
+    """The values less their predictable noise, the noise that is left, and their fit."""
     values, common = medians, np.zeros(medians.shape)
-    noise = whole = first_noise(medians)
-    fit = segment(values, noise, np.full(values.shape, PRICE))
-    for _ in range(ROUNDS):
-        values = medians - mix(shape, medians - common - fit.fitted, whole)
+    noise = whole = initial_noise(medians)
+    fit = segment(values, noise, np.full(values.shape, STEP_PENALTY))
+    for _ in range(REFIT_ROUNDS):
+        values = medians - median_error(shape, medians - common - fit.fitted, whole)
         whole = refine_noise(values - fit.fitted, whole, fit.starts)
         by_run = np.empty(values.shape)
         np.put_along_axis(by_run, runs, (values - fit.fitted) / whole, axis=1)
-        common = np.take_along_axis(shared(by_run), runs, axis=1) * whole
+        common = np.take_along_axis(shared_noise(by_run), runs, axis=1) * whole
         values -= common
         noise = refine_noise(values - fit.fitted, noise, fit.starts)
-        fit = segment(values, noise, np.maximum(_price(fit, runs), LEAST_PRICE))
-    for _ in range(GATHERINGS):
-        fit = settle(values, noise, place(values, noise, _price(fit, runs), fit))
+        fit = segment(values, noise, np.maximum(_penalty(fit, runs), MIN_STEP_PENALTY))
+    for _ in range(ALIGNMENT_ROUNDS):
+        fit = estimate_levels(
+            values, noise, relocate_steps(values, noise, _penalty(fit, runs), fit)
+        )
     return values, noise, fit
 
 
 def _prune(medians: Floats, values: Floats, noise: Floats, fit: Fit, runs: Ints) -> Fit:
     """Merges the levels on both sides of each step that is too small, too unsure or too brief."""
-    least = np.full(values.shape, LEAST_STEP)
-    small = np.abs(fit.rise) < SMALL
-    for row in np.flatnonzero(np.bincount(fit.series[small]) >= RESTLESS):
+    least = np.full(values.shape, MIN_STEP)
+    small = np.abs(fit.rise) < SMALL_STEP
+    for row in np.flatnonzero(np.bincount(fit.series[small]) >= MIN_STEPS_FOR_WANDER):
         wander = np.median(np.abs(fit.rise[small & (fit.series == row)]))
-        least[row] = np.clip(STANDS_OUT * wander, LEAST_STEP, MOST_WANDER)
-    least[_company(fit.starts, runs) >= TOGETHER] = LEAST_STEP
+        least[row] = np.clip(WANDER_MULTIPLE * wander, MIN_STEP, MAX_WANDER)
+    least[_coincident_share(fit.starts, runs) >= MIN_SHARE_FOR_SHARED_STEP] = MIN_STEP
     while True:
         size = np.abs(fit.rise)
         strength = size**2 / _variance(fit)
-        keep = (size >= least[fit.series, fit.start]) & (strength >= LEAST_PRICE)
-        # Taking out two bad nights' shared noise can smear them over a third; medians are as run.
-        keep &= _holds(medians, settle(medians, noise, fit.starts))
+        keep = (size >= least[fit.series, fit.start]) & (strength >= MIN_STEP_PENALTY)
+        # Checked on the raw medians: removing shared noise can smear two bad nights over a third.
+        keep &= _holds(medians, estimate_levels(medians, noise, fit.starts))
         size[keep | (fit.start == 0)] = np.inf
-        # Of neighbours only the smaller goes, since the other may then be large enough.
+        # Of two neighbouring steps only the smaller is dropped, since the other may then pass.
         drop = (size <= np.roll(size, 1)) & (size < np.append(size[1:], np.inf))
         if not drop.any():
             return fit
         starts = fit.starts.copy()
         starts[fit.series[drop], fit.start[drop]] = False
-        fit = settle(values, noise, starts)
+        fit = estimate_levels(values, noise, starts)
 
 
 def _jumps(off: Floats, noise: Floats, runs: Ints, sizes: Ints) -> Iterator[tuple[int, int]]:
     """Each row whose newest values are far off its level, and the first of them."""
     for row, size in enumerate(sizes):
         start = size
-        while start > HOLD and runs[row, start - 1] > runs.shape[1] - HOLD:
+        while start > MIN_SEGMENT_RUNS and runs[row, start - 1] > runs.shape[1] - MIN_SEGMENT_RUNS:
             one = off[row, start - 1]
-            large = round(abs(np.expm1(one)), 9) >= JUMP and abs(one) > JUMP_DEVIATIONS * noise[row]
-            if not large or one * off[row, size - 1] < 0:
+            # Rounded, so that exactly 10% counts in spite of the logarithms.
+            large = (
+                round(abs(np.expm1(one)), 9) >= MIN_JUMP and abs(one) > MIN_JUMP_SIGMAS * noise[row]
+            )
+            opposes_newest = one * off[row, size - 1] < 0
+            if not large or opposes_newest:
                 break
             start -= 1
         if start < size:

@@ -16,7 +16,7 @@ from tenspeed.history.store.schema import measurements, runs
 from tenspeed.records import UNKNOWN, Measurement, Run, digest
 
 BY_HAND = "set aside by hand"  # how such a run's `aside` begins
-_AT_ONCE = 20  # runs in a transaction: few enough that other writers get their turn
+_RUNS_PER_TRANSACTION = 20  # few enough that other writers get their turn
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SAMPLES = msgspec.json.Decoder(list[float])
 
@@ -25,7 +25,7 @@ def add(database: Database, incoming: Iterable[Run]) -> Counter[str]:
     """How many were `added`, `replaced` by a fuller form, `changed` in figures, or `known`."""
     counts: Counter[str] = Counter()
     waiting = iter(incoming)
-    while batch := [*islice(waiting, _AT_ONCE)]:
+    while batch := [*islice(waiting, _RUNS_PER_TRANSACTION)]:
         with database.writing() as connection:
             counts.update(_add(connection, run) for run in batch)
     return counts
@@ -140,7 +140,7 @@ def _add(connection: sa.Connection, run: Run) -> str:
 def _fullness(
     aside: str | None, samples: int, testbed: str, commit: str, file: bytes | None
 ) -> tuple[int, ...]:
-    """Of two forms of one run, the greater is kept."""
+    """How complete a form of a run is. Of two forms, the one with the greater tuple is kept."""
     whole = aside is None or aside.startswith(BY_HAND)
     return whole, samples, testbed != UNKNOWN, commit != UNKNOWN, file is not None
 

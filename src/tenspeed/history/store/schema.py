@@ -63,5 +63,5 @@ deliveries = sa.Table(
     sa.Column("event", sa.Text, nullable=False),
     sa.Column("recovery", sa.Boolean, nullable=False),
     sa.Column("sent_at", sa.DateTime, nullable=False),
-    sa.Column("subjects", sa.Text, nullable=False),  # a JSON array of `alerts.Subject`
+    sa.Column("subjects", sa.Text, nullable=False),  # a JSON array of `due.Subject`
 )

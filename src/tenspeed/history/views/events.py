@@ -11,6 +11,8 @@ from tenspeed.records import KERNEL_TIME, UNKNOWN
 from tenspeed.units import count, duration, listing, signed_percent
 
 RECENT = timedelta(days=30)  # before the newest run
+_SURE_CONFIDENCE = 0.995  # it would be shown as 1.00, so it is left out
+_COMMIT_CHARS = 40  # a full hash, which is shortened
 _SCREEN_EVENTS, _SCREEN_CHANGES, _SCREEN_PAIRS = 10, 3, 20
 _NS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
@@ -92,7 +94,11 @@ def change_line(change: SeriesChange, event: Event) -> str:
         return f"{name}: {change.reason}" if change.reason else name
     way = "slower" if change.percent > 0 else "faster"
     levels = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)}"
-    doubt = f", confidence {change.confidence:.2f}" if (change.confidence or 1) < 0.995 else ""
+    doubt = (
+        f", confidence {change.confidence:.2f}"
+        if (change.confidence or 1) < _SURE_CONFIDENCE
+        else ""
+    )
     return f"{name}: {abs(change.percent):,.1f}% {way}, {levels}{doubt}"
 
 
@@ -115,7 +121,7 @@ def compare_lines(pairs: Sequence[Pair], names: tuple[str, str], top: int | None
     moved = [pair for pair in pairs if pair.percent and pair.beyond_noise is not False]
     slower = sum((pair.percent or 0) > 0 for pair in moved)
     lone = [pair for pair in pairs if pair.percent is None]
-    first, second = (name if len(name) < 40 else name[:8] for name in names)
+    first, second = (name if len(name) < _COMMIT_CHARS else name[:8] for name in names)
     title = (
         f"{second} against {first}: {slower:,} slower, {len(moved) - slower:,} faster, "
         f"{len(pairs) - len(moved) - len(lone):,} within noise"

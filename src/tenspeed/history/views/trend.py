@@ -11,6 +11,7 @@ from tenspeed.output.terminal import Column, headline, numbers, sections, table
 from tenspeed.units import count, percent, signed_percent
 
 _COLUMNS, _ROWS, _STEPS = 84, 8, 8
+_LEGEND_BELOW_COLUMNS = 68  # a wider plot leaves no room for the legend
 
 
 def trend_lines(found: list[Trend]) -> list[str]:
@@ -48,7 +49,7 @@ def _picture(trend: Trend) -> list[str]:
         lines.append(f"{label:>12} |{line}".rstrip())
     first, last = (f"{trend.track.times[trend.runs[end]]:%Y-%m-%d}" for end in (0, -1))
     axis = f"{'':14}{first} {last:>{max(0, wide * len(rows) - 11)}}"
-    if None in rows and len(rows) * wide < 68:
+    if None in rows and len(rows) * wide < _LEGEND_BELOW_COLUMNS:
         axis += "  (x: no sample)"
     return [*headline(_title(trend)), *lines, axis]
 
