@@ -15,8 +15,8 @@ import made
 from tenspeed import TenspeedError, compat
 from tenspeed.formats.model_reports import is_model_report, read_model_report
 from tenspeed.formats.model_rows import DEVICE, Row, cells_of, model_csv
-from tenspeed.model_reports.merge import failures_in, merge_reports
-from tenspeed.model_reports.views.merge import merge_markdown
+from tenspeed.model_reports.merge import judge_reports, merge_reports
+from tenspeed.model_reports.views.merge import failure_sentences, merge_markdown
 
 RATE, DURATION = "AVG DEVICE KERNEL SAMPLES/S", "AVG DEVICE KERNEL DURATION [ns]"
 LOWER, UPPER = f"Lower Threshold {RATE}", f"Upper Threshold {RATE}"
@@ -36,6 +36,10 @@ DEVICE_HEADER = (
     "AVG DEVICE BRISC KERNEL DURATION [ns], MIN DEVICE BRISC KERNEL DURATION [ns], "
     "MAX DEVICE BRISC KERNEL DURATION [ns]"
 )
+
+
+def failures_in(paths):
+    return failure_sentences(judge_reports(paths))
 
 
 @pytest.fixture(autouse=True)
