@@ -138,6 +138,16 @@ def test_a_repeat_of_few_distinct_ops_counts_for_less(slice_ops, winner):
     assert cut(model).split(" ")[2] == winner
 
 
+@pytest.mark.parametrize("clutter_first", [True, False])
+def test_when_few_anchors_can_be_tried_the_widest_go_first(monkeypatch, clutter_first):
+    monkeypatch.setattr("tenspeed.trace.cuts._MAX_OPS_READ", 0)
+    # Twenty pairs of ops, each of which recurs once, close by.
+    clutter = "".join((chr(0x4E00 + n) + chr(0x4F00 + n)) * 2 for n in range(20))
+    layers = "abcdefghixj abcdefghiyzj abcdefghixj"
+    model = f"{clutter} {layers} t" if clutter_first else f"p {layers} {clutter}"
+    assert cut(model) == model
+
+
 def test_kinds_are_numbered_as_they_appear_and_may_go_by_name():
     ops = ops_of("h Abcd abcd abxcd abcd t")
     stack = find_layers(ops)

@@ -183,3 +183,7 @@ def test_the_clock_stepped_back_if_an_op_ended_well_before_the_last_began(
     first = op("A", gap=10 * SECOND, SUB_DEVICE_ID=0)
     rows = eager(first, op("B", gap=-20_000 - early_ns, SUB_DEVICE_ID=queue))
     assert column(rows, "steps_back") == [False, steps_back]
+
+
+def test_a_chips_first_gap_is_kept_however_long():
+    assert column(edited({GAP: SECOND}, at=0), "gap_ns")[0] == SECOND

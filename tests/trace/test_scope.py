@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import made
 from made import REPLAY, Run, eager, op, script, tensor
 from tenspeed.trace.regions import Signpost, find_regions
-from tenspeed.trace.scope import after_last_signpost, choose_scope
+from tenspeed.trace.scope import after_last_signpost, choose_scope, region_of
 
 MODEL = "H" + "abcdefgh" * 2 + "T"
 
@@ -275,3 +275,12 @@ def test_a_path_names_eight_outer_regions_at_most():
     titles = [*"abcdefghijk", *(f"{c}_end" for c in "kjihgfedcba")]
     regions = find_regions([Signpost(title, n, 1) for n, title in enumerate(titles)], 99)
     assert regions[-1].path == " / ".join("cdefghijk")
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "span"),
+    [(None, None, (2, 3)), ("start", None, (2, 5)), (None, "stop", (0, 3))],
+)
+def test_one_named_signpost_replaces_the_default_region(start, end, span):
+    region = region_of(made.load(eager(*script("a [start] b [stop] c"))), start, end)
+    assert (region.start, region.stop) == span
