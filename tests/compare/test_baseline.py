@@ -188,3 +188,12 @@ def test_the_recorded_signposts_are_used_unless_others_are_given(tmp_path):
     baseline(rows, start_signpost="one", end_signpost="two").write(path)
     assert judged(rows, path)["a_0"].measured_ns == 10_000
     assert judged(rows, path, start_signpost="two")["a_0"].measured_ns == 20_000
+
+
+def test_an_update_lists_new_and_renumbered_ops_with_their_times():
+    old = baseline(eager(*spell("abc"))).targets
+    edits = baseline(eager(*spell("aBbc", B=7000)), update=old).edits
+    assert [(e.key, e.kind, e.before_ns, e.after_ns, e.old_key) for e in edits] == [
+        ("b_0", "added", None, 7000, None),
+        ("b_1", "renamed", 10_000, 10_000, "b_0"),
+    ]

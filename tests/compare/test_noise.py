@@ -120,3 +120,30 @@ def test_a_margin_is_a_prediction_interval(runs):
     table, _ = noise.margins(KERNEL, calls(1e5 + 2000 * normal(2000, runs, 1)), 1)
     expected = 2.748 * 0.02 * math.sqrt(1 + 1 / runs)
     assert table["margin"].median() == pytest.approx(expected, rel=0.03)
+
+
+def test_the_tail_of_a_small_sample():
+    """Eight ops' two runs differ by 1 to 8 steps, 4.5 on average. The top three are 7, 8 and 8."""
+    fitted = noise.learn(calls([[[10_000 - n], [10_000 + n]] for n in range(1, 9)]))
+    assert (fitted.tail_start, fitted.tail_scale) == pytest.approx((7 / 4.5, 1 / 4.5))
+
+
+def test_ops_that_never_vary_do_not_hide_the_noise_of_a_few_that_do():
+    times = [[[9900], [10_000], [10_100]]] * 2 + [[[10_000]] * 3] * 8
+    assert noise.learn(calls(times)).scale == pytest.approx(0.01 * 2 / 10)
+
+
+def test_short_and_long_ops_count_alike_in_showing_how_steady_a_mean_is():
+    """The short ops' noise lasts a run, and the long ops' averages out over 16 layers."""
+    short = np.repeat(1e4 + 100 * normal(300, 8, 1), 16, axis=2)
+    table = calls([*short, *(1e6 + 10_000 * normal(300, 8, 16))])
+    errors = noise.standard_errors_ns(noise.learn(table), noise.summary(table))
+    assert errors[300:].mean() == pytest.approx(10_000 * math.sqrt((1 + 1 / 16) / 2), rel=0.05)
+
+
+def test_ops_of_only_one_run_do_not_make_a_mean_seem_steadier():
+    lasting = calls(np.repeat(1e4 + 100 * normal(50, 8, 1), 16, axis=2))
+    once = calls(1e4 + 100 * normal(200, 1, 16)).with_columns(pl.col("unit") + 50)
+    table = pl.concat([lasting, once])
+    errors = noise.standard_errors_ns(noise.learn(table), noise.summary(table))
+    assert errors.mean() == pytest.approx(100, rel=0.05)

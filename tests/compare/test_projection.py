@@ -36,7 +36,7 @@ def test_each_kind_runs_as_often_as_the_model_has_it(model, counts, whole, ops):
         ("h abxcd abcd abcd t", {"model_layers": [1, -1]}, "1 of 5 ops, 2 of 4 ops"),
         ("abc", {"end_to_end_ms": 0}, "is no time"),
         ("abc", {"end_to_end_ms": 1e12}, "is no time"),
-        ("h abc abc t", {"num_layers": 1}, "it has 2 layers of 3 ops"),
+        ("h abxcd abcd abcd t", {"num_layers": 1}, "it has 3 layers of 4 ops"),
         ("abc", {"num_layers": 2}, "no layers repeat"),
     ],
 )

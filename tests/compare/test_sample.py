@@ -67,7 +67,7 @@ def test_an_overlap_is_a_gap_of_nothing():
     ("model", "words"),
     [
         ("x" + "ijklmnop" * 3 + "y" + "abcdefgh" * 4 + "z", ["The head has 3 layers"]),
-        ("x" + "ij" * 3 + "y" + "abcdefgh" * 4 + "z", []),
+        ("x" + "ijkl" * 3 + "y" + "abcdefgh" * 4 + "z", []),
     ],
 )
 def test_layers_in_the_head_are_pointed_out_but_a_short_loop_is_not(model, words):
