@@ -300,6 +300,10 @@ def test_one_repeat_is_compared_only_if_a_layer_is_really_gone(after, one_repeat
     assert compared([before], [spell(after)]).one_repeat == one_repeat
 
 
+def test_one_op_of_a_short_layer_in_the_tail_is_no_layer():
+    assert compared([spell("h abc abc abc t")], [spell("h abc abc u b t")]).one_repeat
+
+
 def test_one_repeat_is_one_layer_of_each_kind_that_repeats():
     def ops(repeats):
         return spell("h" + "abcdefgh abcdefxyz" * repeats + "t")
