@@ -132,9 +132,9 @@ def test_one_chips_ops_have_its_figures():
 
 
 def test_a_nanosecond_decides_the_slowest_chip_and_an_untimed_one_never_does():
-    rows = eager(op("A", {0: 5, 31: 6}), op("B", {0: 5, 31: 0}))
+    rows = eager(op("A", {0: 5, 255: 6}), op("B", {0: 5, 255: 0}))
     rows[2] |= {KERNEL: ""}
-    assert made.load(rows).ops.select("chip", "kernel_ns").rows() == [(31, 6), (31, 0)]
+    assert made.load(rows).ops.select("chip", "kernel_ns").rows() == [(255, 6), (255, 0)]
 
 
 def test_a_host_op_takes_the_slowest_hosts_time(cli):

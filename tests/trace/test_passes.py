@@ -36,6 +36,7 @@ def with_replays(text):
         ("abc abc a", "abc abc a?"),
         ("s |abc |abc t", "sabcabct"),
         ("sc |abc |abc", "abc abc"),
+        ("s abc abc |abc", "abc abc abc"),
         ("s |abc |abc |a", "abc abc a?"),
         ("sc [run] abc [run] abc", "abc abc"),
         ("s [run1] abc [run2] abc", "abc abc"),

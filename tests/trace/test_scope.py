@@ -189,6 +189,7 @@ def test_signposts_and_passes_together(report, text, flags, chosen):
 @pytest.mark.parametrize(
     ("text", "flags", "words"),
     [
+        ("abc", "", "everything"),
         ("abc abc a", "", "pass 2 of 3 (warm)"),
         ("abc abc a", "--pass 3", "pass 3 of 3 (warm, incomplete)"),
         ("a [s] b", "--end-signpost s", "from the beginning to 's'"),
