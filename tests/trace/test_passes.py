@@ -61,6 +61,7 @@ def test_eager_passes(text, found):
     ("text", "found"),
     [
         ("0:abc", "abc"),
+        ("s 0:abc", "sabc"),
         ("abc abc 0:abc z", "abc abc abc"),
         ("s abc abc 0:abc", "abc abc abc"),
         ("abc s 0:abc", "abc abc"),
