@@ -197,3 +197,13 @@ def test_an_update_lists_new_and_renumbered_ops_with_their_times():
         ("b_0", "added", None, 7000, None),
         ("b_1", "renamed", 10_000, 10_000, "b_0"),
     ]
+
+
+def test_like_is_suggested_only_for_others_targets_and_only_if_it_was_not_given(by_hand):
+    def suggested(targets, **options):
+        warnings = tenspeed.check(made.load(eager(op("a", 20_000))), targets, **options).warnings
+        return any("--like" in warning for warning in warnings)
+
+    assert suggested(by_hand(a=10_000))
+    assert not suggested(by_hand(a=10_000), like="tt-metal")
+    assert not suggested(baseline(eager(op("a", 10_000))).targets)
