@@ -10,7 +10,7 @@ from pytest import approx
 
 import made
 from made import KERNEL, L1, eager, matmul, op, tensor
-from tenspeed.ops.names import family_of
+from tenspeed.ops.catalogue import family_of
 
 BLACKHOLE = {"DEVICE_ARCH": "blackhole", "AVAILABLE_WORKER_CORE_COUNT": 110}
 BIG = tensor(1024, 1024)  # 2 MiB

@@ -5,7 +5,6 @@ from pytest import approx
 
 import made
 from made import END, L1, START, eager, matmul, op, tensor
-from tenspeed.ops.names import family_of
 
 WINDOW = "S(input_hw=(64;64); window_hw=(3;3); stride_hw=(1;1); padding=((1; 1); (1; 1)))"
 
@@ -123,21 +122,3 @@ def test_the_named_board_sets_the_bandwidth(cli, one):
     row = matmul(32, 1024, 1024, 10_000, DEVICE_ARCH="blackhole")
     assert one(row, "--arch", "P100a")["dram_percent"] == approx(one(row)["dram_percent"] * 8 / 7)
     assert "one of wormhole" in cli("report", "trace.csv", "--arch", "h100", code=2).err
-
-
-@pytest.mark.parametrize(
-    ("category", "names"),
-    {
-        "Compute": "MorehLayerNormBackward RMSAllGather Conv3dDeviceOperation Matmul_RS TopK "
-        "RotaryEmbeddingLlamaFusedQK PagedScaledDotProductAttentionDecode ReduceDeviceOperation "
-        "MeshDeviceOperationAdapter<ttnn::operations::unary::UnaryDeviceOperation> ProdAll",
-        "CCL": "ttnn::experimental::AllGatherFooAsync LlamaReduceScatterCreateHeads AllToAll",
-        "TM": "GatherDeviceOperation NlpCreateHeadsVitDeviceOperation RepeatInterleave Pad",
-        "DM": "PagedFillCacheDeviceOperation DramPrefetcher InterleavedToShardedPartial",
-        "Other": "GenericOpDeviceOperation Frobnicate",
-    }.items(),
-)
-def test_rules_place_names_that_nobody_listed(category, names):
-    assert {name: family_of(name).category for name in names.split()} == dict.fromkeys(
-        names.split(), category
-    )

@@ -104,7 +104,7 @@ def _traits(op: Description) -> tuple[object, ...]:
     """Ops may pair by name, or by family and shapes, which pairs an op that was renamed."""
     sizes = tuple(side[0].padded_shape for side in (op.inputs, op.outputs) if side)
     name = lasting_name(op.name)
-    return name, (op.family.name, sizes) if sizes else name, op.input_sizes, op.signature
+    return name, (op.family, sizes) if sizes else name, op.input_sizes, op.signature
 
 
 def _one_run(sample: Sample, one_repeat: bool) -> RunSet:

@@ -15,8 +15,9 @@ from polars import col
 from tenspeed.compare.tt_metal import measured_rows
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import GAP, KERNEL, LIKE, SKEW, Method
+from tenspeed.ops.catalogue import family_of
 from tenspeed.ops.description import Description
-from tenspeed.ops.names import family_of
+from tenspeed.ops.family import Family
 from tenspeed.trace import doubts
 from tenspeed.trace.chip import Chip
 from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
@@ -174,7 +175,7 @@ def _about_ends(ops: pl.DataFrame, stack: Stack) -> list[str]:
 
 
 def _attends(ops: pl.DataFrame) -> bool:
-    return any(family_of(name).name == "attention" for name in ops["name"].unique())
+    return any(family_of(name) is Family.ATTENTION for name in ops["name"].unique())
 
 
 def _preference(one: Pass, number: int) -> tuple[bool, bool, int, int]:

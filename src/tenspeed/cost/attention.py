@@ -1,20 +1,20 @@
 """Scaled dot-product attention: prefill, chunked, ring, decode and paged."""
 
-from tenspeed.cost.work import Config, Hints, Part, Unknown, Work, needed, product, some, whole
-from tenspeed.ops.attributes import integer, integers, is_true
+from tenspeed.cost.model import Advice, Model
+from tenspeed.cost.work import Hints, Part, Unknown, Work, needed, product, some, whole
 from tenspeed.ops.description import Description, Tensor
 
 
-def attention_work(op: Description, hints: Hints) -> Work:
+def _work(op: Description, hints: Hints) -> Work:
     if not op.attributes:
         raise Unknown("the file lacks its attributes, which say how much is attended to")
-    return _decode(op, hints) if "decode" in op.name.lower() else _prefill(op)
+    return _decode(op, hints) if op.is_decode else _prefill(op)
 
 
 def _keys_and_values(op: Description) -> tuple[list[Tensor], int]:
     """K and V, or K alone where latent attention reads V out of it; and V's width."""
     _, keys = needed(op, 2)
-    latent = is_true(op.setting("use_mla")) and integer(op.setting("head_dim_v"))
+    latent = op.attention.latent and op.attention.value_width
     values = [t for t in op.inputs[2:3] if t.shape and "FLOAT" in t.dtype]
     if latent and not (values and values[0].shape[2:] == (keys.shape[2], latent)):
         return [keys], latent
@@ -23,23 +23,13 @@ def _keys_and_values(op: Description) -> tuple[list[Tensor], int]:
     return [keys, *values], values[0].padded_shape[3]
 
 
-def _config(op: Description) -> Config:
-    sizes = {name: integer(op.setting(name)) for name in ("q_chunk_size", "k_chunk_size")}
-    flags = {name: op.setting(name) for name in ("is_causal", "is_balanced")}
-    return {
-        **{name: size for name, size in sizes.items() if size},
-        **{name: is_true(flag) for name, flag in flags.items() if flag},
-    }
-
-
 def _prefill(op: Description) -> Work:
     query, output = needed(op, 1, 1)
     cache, value_width = _keys_and_values(op)
     batch, heads, _, width = query.padded_shape
-    causal = is_true(op.setting("is_causal"))
-    window = integer(op.setting("sliding_window_size"))
-    ring = integer(op.setting("logical_n"))
-    start = integer(op.setting("chunk_start_idx"))
+    settings = op.attention
+    causal, window = bool(settings.is_causal), settings.window
+    ring, start = settings.ring_keys, settings.chunk_start
     paged = start is not None or any("INT" in tensor.dtype for tensor in op.inputs[2:])
     steps = []
     if paged and start is None:
@@ -52,7 +42,7 @@ def _prefill(op: Description) -> Work:
         return keys, min(pairs, queries * window / 2) if window else pairs
 
     # Joint attention has a second Q, K and V, whose tokens attend and are attended to as well.
-    joint = "Joint" in op.name and len(op.inputs) >= (8 if ring else 6) and op.inputs[3].shape
+    joint = op.is_joint and len(op.inputs) >= (8 if ring else 6) and op.inputs[3].shape
     more = joint[2] if joint else 0
     keys, pairs = keys_and_pairs(query.padded_shape[2] + more, cache[0].padded_shape[2])
     logical_keys, useful_pairs = keys_and_pairs(query.shape[2] + more, cache[0].shape[2])
@@ -69,7 +59,7 @@ def _prefill(op: Description) -> Work:
         useful_flops=2 * batch * heads * useful_pairs * (query.shape[3] + value_width),
         scores=batch * heads * pairs,
         modelled=not steps,
-        config=_config(op),
+        config=op.attention.shown,
         steps=(*steps, step),
     )
 
@@ -78,10 +68,10 @@ def _decode(op: Description, hints: Hints) -> Work:
     query, output = needed(op, 1, 1)
     cache, value_width = _keys_and_values(op)
     _, batch, heads, width = query.padded_shape
-    paged = is_true(op.setting("paged_attention")) or "paged" in op.name.lower()
-    if listed := [at + 1 for at in integers(op.setting("cur_pos"))]:
+    paged = op.attention.paged or op.is_paged
+    if listed := [at + 1 for at in op.attention.positions]:
         lengths = listed
-    elif not paged and op.setting("is_causal") in ("false", "0"):
+    elif not paged and op.attention.is_causal is False:
         lengths = [cache[0].shape[2]]
     elif hints.context_length:
         lengths = [
@@ -89,7 +79,7 @@ def _decode(op: Description, hints: Hints) -> Work:
         ]
     else:
         raise Unknown("the context length is not in the file; give --context-length")
-    window = integer(op.setting("sliding_window_size"))
+    window = op.attention.window
     positions = sum(max(0, min(n, window or n)) for n in lengths) * (1 if listed else batch)
     flops, step = product("FLOP", H=heads, positions=positions, widths=width + value_width)
     return Work(
@@ -98,7 +88,7 @@ def _decode(op: Description, hints: Hints) -> Work:
         writes=(Part(output),),
         flops=flops,
         useful_flops=2 * query.shape[2] * positions * (query.shape[3] + value_width),
-        config=_config(op),
+        config=op.attention.shown,
         steps=(step,),
     )
 
@@ -106,3 +96,7 @@ def _decode(op: Description, hints: Hints) -> Work:
 def _positions(cache: Tensor, positions: float) -> Part:
     """A cache's shape is its capacity. Paged or not, it has heads second and width last."""
     return some(cache, positions * cache.padded_shape[1] * cache.padded_shape[3])
+
+
+_ADVICE = Advice(more_cores="Give ttnn.SDPAProgramConfig a larger grid, or a smaller q_chunk_size.")
+MODEL = Model(_work, lambda op: _ADVICE)

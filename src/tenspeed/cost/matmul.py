@@ -1,18 +1,12 @@
 """Matrix multiplication: plain, batched, transposed, DRAM-sharded and sparse."""
 
-import re
 from dataclasses import dataclass
 
 from tenspeed.cost.collective import per_link
-from tenspeed.cost.work import Config, Hints, Work, needed, operands, product, some, whole
-from tenspeed.ops.attributes import integer, is_true
+from tenspeed.cost.model import Advice, Model
+from tenspeed.cost.work import Hints, Work, needed, operands, product, some, whole
+from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
-from tenspeed.ops.names import fuses_collective
-
-# The usual block settings, and MinimalMatmul's.
-_BLOCKS = re.compile(
-    r"\b(in0_block_w|(?:out_)?subblock_[hw]|per_core_[MN]|[MKN]_block_size) ?= ?(\d{1,9})"
-)
 
 
 @dataclass(frozen=True)
@@ -30,61 +24,67 @@ class Sparsity:
 
 
 def dims(op: Description, *, padded: bool) -> Dims | None:
+    """A is [batch, M, K] and B is [batch, K, N], once any transpose is applied."""
     if len(op.inputs) < 2:
         return None
     a, b = (tensor.padded_shape if padded else tensor.shape for tensor in op.inputs[:2])
     if not (a and b):
         return None
-    # Older releases transpose in an op of their own and leave the flag set, so the flag counts
-    # only where the shapes bear it out.
-    flip_a, flip_b = (is_true(op.attributes.get(f"transpose_{side}")) for side in "ab")
-    left, right = op.inputs[0].shape, op.inputs[1].shape
-    result = op.outputs[0].shape[2:] if op.outputs else ()
-    choices = [
-        (x, y) for x in {flip_a, False} for y in {flip_b, False} if left[3 - x] == right[2 + y]
-    ]
-    if not choices and fuses_collective(op.name):
+    flips = _transposes(op)
+    if flips is None and op.fuses_collective:
         # Input 0 is one chip's share of K, before it is gathered; or these are not the operands.
         gathered = a[3] and b[2] % a[3] == 0
         return Dims(a[0] * a[1], a[2], b[2], b[3]) if gathered else None
-    flip_a, flip_b = max(
-        choices or [(flip_a, flip_b)],
-        key=lambda c: ((left[2 + c[0]], right[3 - c[1]]) == result, c),
-    )
-    return Dims(max(a[0], b[0]) * max(a[1], b[1]), a[2 + flip_a], a[3 - flip_a], b[3 - flip_b])
+    flip_a, flip_b = flips or (bool(op.matmul.transpose_a), bool(op.matmul.transpose_b))
+    (m, k), (_, n) = _matrix(a, flip_a), _matrix(b, flip_b)
+    return Dims(max(a[0], b[0]) * max(a[1], b[1]), m, k, n)
+
+
+def _matrix(shape: tuple[int, ...], transposed: bool) -> tuple[int, int]:
+    return (shape[3], shape[2]) if transposed else (shape[2], shape[3])
+
+
+def _transposes(op: Description) -> tuple[bool, bool] | None:
+    """Whether the op transposes A, and B; None if their inner sizes do not agree either way.
+
+    Older releases transpose in an op of their own and leave the flag set, so a flag counts only
+    where the shapes bear it out.
+    """
+    result = op.outputs[0].shape[2:] if op.outputs else ()
+    choices = []
+    for flip_a in {bool(op.matmul.transpose_a), False}:
+        for flip_b in {bool(op.matmul.transpose_b), False}:
+            m, k = _matrix(op.inputs[0].shape, flip_a)
+            rows, n = _matrix(op.inputs[1].shape, flip_b)
+            if k == rows:
+                choices.append(((m, n) == result, (flip_a, flip_b)))
+    return max(choices)[1] if choices else None
 
 
 def sparsity(op: Description, active_experts: int | None) -> Sparsity | None:
     """For a sparse matmul. `nnz` is exact; without it the user must say how many experts run."""
-    if "Sparse" not in op.name:
+    if not op.is_sparse:
         return None
     rows, experts = (tensor.padded_shape[0] * tensor.padded_shape[1] for tensor in op.inputs[:2])
     groups = rows
-    if is_true(op.setting("is_input_a_sparse")):
-        both = is_true(op.setting("is_input_b_sparse") or "true")
+    if op.matmul.sparse_a:
+        both = op.matmul.sparse_b is not False
         groups = 1 if both else max(1, rows // max(1, experts))
-    active = integer(op.setting("nnz"))
+    active = op.matmul.active_batches
     if active is None and active_experts:
         active = min(active_experts, experts) * groups
     return Sparsity(active, groups * experts)
 
 
-def _blocks(sizes: str) -> dict[str, int]:
-    """The block settings that the op was given, under its own names for them."""
-    return {name: int(size) for name, size in _BLOCKS.findall(sizes)}
-
-
-def matmul_work(op: Description, hints: Hints) -> Work:
+def _work(op: Description, hints: Hints) -> Work:
     done, useful = dims(op, padded=True), dims(op, padded=False)
-    program, _, sizes = (op.setting("program_config", "config") or "").partition("(")
-    config: Config = {"program": program} if program else {}
-    config |= _blocks(sizes)
+    config = op.matmul.shown
     if done is None or useful is None:
         needed(op, 2)
         return Work("?", whole(op.inputs[:1]), modelled=False, config=config)
 
     reads, writes = whole(operands(op, 2)), whole(op.outputs)
-    if op.setting("global_cb"):  # a prefetcher op reads the weights, and ahead of time
+    if op.matmul.prefetched:
         reads, config["prefetched"] = reads[:1], True
     batch = done.batch
     shape = (f"{batch} x " if batch > 1 else "") + f"{useful.m}x{useful.k}x{useful.n}"
@@ -105,10 +105,10 @@ def matmul_work(op: Description, hints: Hints) -> Work:
         "useful FLOP", batch=batch, M=useful.m, K=useful.k, N=useful.n
     )
     link_bytes = 0.0
-    if fuses_collective(op.name):  # its further tensors are the collective's buffers
+    if op.fuses_collective:  # its further tensors are the collective's buffers
         source = op.inputs[0]
         reads, writes = reads[:2], ()
-        scale = 1 if "Gather" in op.name else done.n / max(1, done.k)
+        scale = 1 if op.is_all_gather else done.n / max(1, done.k)
         link_bytes = (per_link(op) or 0) * scale * (source.bytes or 0)
     return Work(
         shape,
@@ -117,7 +117,41 @@ def matmul_work(op: Description, hints: Hints) -> Work:
         flops,
         useful_flops,
         link_bytes=link_bytes,
-        dram_sharded="DRAMSharded" in program,
+        dram_sharded=op.matmul.dram_sharded,
         config=config,
         steps=(step,) if useful_flops == flops else (step, useful_step),
     )
+
+
+def _advice(op: Description) -> Advice:
+    fault, change = _blocking(op) or (None, None)
+    more_cores = None  # a sharded matmul runs where its shards are
+    if op.is_minimal:
+        more_cores = "Widen compute_with_storage_grid_size in its ttnn.MinimalMatmulConfig."
+    elif not op.sharded:
+        more_cores = (
+            "Pass core_grid= or a program_config; for a batch, "
+            "ttnn.MatmulMultiCoreReuseProgramConfig spreads it over the grid."
+        )
+    return Advice(
+        more_cores=more_cores,
+        when_slow="Try other block sizes in its program_config, and a sharded input.",
+        blocking=change,
+        blocking_fault=fault,
+    )
+
+
+def _blocking(op: Description) -> tuple[str, str] | None:
+    """What is wrong with its blocks, and what to change."""
+    settings = op.matmul
+    if not settings.program:
+        kind = "ttnn.MinimalMatmulConfig" if op.is_minimal else "program_config"
+        return "it has no configuration", f"Pass a {kind} with large blocks."
+    if settings.inner_block == 1 and (shape := dims(op, padded=True)) and shape.k > TILE:
+        return "its inner block is 1 tile", "Raise in0_block_w as far as L1 allows."
+    if settings.subblock_h == settings.subblock_w == 1:
+        return "its subblock is 1x1", "Raise out_subblock_h x out_subblock_w towards 8."
+    return None
+
+
+MODEL = Model(_work, _advice)

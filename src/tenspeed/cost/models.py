@@ -1,55 +1,58 @@
-"""The model for each family of ops."""
+"""Which cost model each op has."""
 
-import re
-from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
-from tenspeed.cost import movement, vector
-from tenspeed.cost.attention import attention_work
-from tenspeed.cost.collective import collective_work
-from tenspeed.cost.conv import conv_work, halo_work
-from tenspeed.cost.matmul import matmul_work
+from tenspeed.cost import attention, collective, conv, conv3d, matmul, movement, vector
+from tenspeed.cost.model import Model
 from tenspeed.cost.work import Hints, Unknown, Work, first_shape, operands, whole
+from tenspeed.ops.catalogue import kind_of, listed_name
 from tenspeed.ops.description import Description
-from tenspeed.ops.names import fuses_collective
+from tenspeed.ops.family import Family
 
-_MODELS: dict[str, Callable[[Description], Work]] = {
-    "conv": conv_work,
-    "halo": halo_work,
-    "collective": collective_work,
-    "elementwise": vector.elementwise_work,
-    "norm": vector.norm_work,
-    "softmax": vector.softmax_work,
-    "reduction": vector.reduction_work,
-    "sampling": vector.reduction_work,
-    "pool": vector.pool_work,
-    "layout": movement.movement_work,
-    "movement": movement.movement_work,
-    "embedding": movement.embedding_work,
-    "cache": movement.cache_work,
+# An op that is named here has this model, whatever its family, and whether it is usual or not.
+_BY_OP = {
+    listed_name("Conv3d"): conv3d.MODEL,
 }
-_WITH_HINTS: dict[str, Callable[[Description, Hints], Work]] = {
-    "matmul": matmul_work,
-    "attention": attention_work,
+# Any other op has its family's model, if `ops/listed.py` has it as usual.
+_BY_FAMILY = {
+    Family.MATMUL: matmul.MODEL,
+    Family.CONV: conv.MODEL,
+    Family.HALO: conv.HALO,
+    Family.ATTENTION: attention.MODEL,
+    Family.COLLECTIVE: collective.MODEL,
+    Family.ELEMENTWISE: vector.ELEMENTWISE,
+    Family.NORM: vector.NORM,
+    Family.SOFTMAX: vector.SOFTMAX,
+    Family.REDUCTION: vector.REDUCTION,
+    Family.SAMPLING: vector.REDUCTION,  # it must at least look at every logit
+    Family.POOL: vector.POOL,
+    Family.LAYOUT: movement.MODEL,
+    Family.MOVEMENT: movement.MODEL,
+    Family.EMBEDDING: movement.EMBEDDING,
+    Family.CACHE: movement.CACHE,
 }
-# In a known family, but with other operands than its model expects.
-_UNMODELLED = re.compile("Backward|Conv3[dD]")
+
+
+def _tensors_alone(op: Description, _: Hints) -> Work:
+    return Work(first_shape(op), whole(operands(op, 1)), whole(op.outputs), modelled=False)
+
+
+_NO_MODEL = Model(_tensors_alone)
+
+
+@lru_cache(maxsize=4096)
+def model_of(name: str) -> Model:
+    kind = kind_of(name)
+    of_family = _BY_FAMILY.get(kind.family) if kind.usual else None
+    return _BY_OP.get(kind.listed_as or "") or of_family or _NO_MODEL
 
 
 def work_of(op: Description, hints: Hints) -> Work:
-    family = op.family.name
+    model = _NO_MODEL if op.family is Family.HOST else model_of(op.name)
     try:
-        if _UNMODELLED.search(op.name):
-            return _tensors_alone(op)
-        if family in _WITH_HINTS:
-            work = _WITH_HINTS[family](op, hints)
-        else:
-            work = _MODELS.get(family, _tensors_alone)(op)
+        work = model.work(op, hints)
     except Unknown as reason:
         return Work(first_shape(op), unknown=str(reason))
-    # How far the compute and the transfer overlap is the op's own affair.
-    return replace(work, modelled=False) if fuses_collective(op.name) else work
-
-
-def _tensors_alone(op: Description) -> Work:
-    return Work(first_shape(op), whole(operands(op, 1)), whole(op.outputs), modelled=False)
+    # We do not know how far such an op overlaps its compute with its transfer.
+    return replace(work, modelled=False) if op.fuses_collective else work

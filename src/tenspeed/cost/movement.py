@@ -1,28 +1,24 @@
 """Ops that only move data. Those that touch part of a tensor are charged for that part."""
 
 import math
-import re
 
-from tenspeed.cost.work import Part, Work, first_shape, needed, operands, some, whole
+from tenspeed.cost.model import Model
+from tenspeed.cost.work import Hints, Part, Work, first_shape, needed, operands, some, whole
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
 
-_WRITES_PART = re.compile("SliceWrite|ShardedToInterleavedPartial")
-_READS_PART = re.compile("Slice|Partial|Gather|Index|Unpad")
-_FILLS = re.compile("Fill|Full")
 
-
-def movement_work(op: Description) -> Work:
-    if _FILLS.search(op.name):
+def _work(op: Description, _: Hints) -> Work:
+    if op.fills:
         return _fill_work(op)
     source, output = needed(op, 1, 1)
-    if _WRITES_PART.search(op.name):
+    if op.writes_part:
         return Work(source.size_text, (Part(source),), (some(output, math.prod(source.shape)),))
-    tensors = op.inputs if "Concat" in op.name else operands(op, 1)
+    tensors = op.inputs if op.is_concat else operands(op, 1)
     reads = whole(tensors)
-    if _READS_PART.search(op.name):
+    if op.reads_part:
         w, z, y, x = output.shape
-        if "Unpad" in op.name:  # it reads whole tiles, however little of them it keeps
+        if op.is_unpad:  # it reads whole tiles, however little of them it keeps
             y, x = (-(-size // TILE) * TILE for size in (y, x))
         reads = (some(source, max(w * z * y * x, _tiled(op) * output.elements)), *reads[1:])
     return Work(source.size_text, reads, whole(op.outputs))
@@ -35,20 +31,25 @@ def _tiled(op: Description) -> bool:
 def _fill_work(op: Description) -> Work:
     (output,) = needed(op, 0, 1)
     padding = output.elements - math.prod(output.shape)
-    written = some(output, max(1, padding)) if "Pad" in op.name else Part(output)
+    written = some(output, max(1, padding)) if op.fills_padding else Part(output)
     return Work(first_shape(op), writes=(written,))
 
 
-def embedding_work(op: Description) -> Work:
+def _embedding_work(op: Description, _: Hints) -> Work:
     indices, table, output = needed(op, 2, 1)
     reads = (some(indices, math.prod(indices.shape)), some(table, math.prod(output.shape)))
     return Work(f"{output.size_text} of {table.shape[2]}", reads, (Part(output),))
 
 
-def cache_work(op: Description) -> Work:
+def _cache_work(op: Description, _: Hints) -> Work:
     """Inputs come as a cache and its update, twice when K and V are fused, and then indices."""
     needed(op, 2)
-    data = op.inputs[: 4 if "Fused" in op.name else 2]
+    data = op.inputs[: 4 if op.updates_two_caches else 2]
     caches, updates = data[::2], data[1::2]
     writes = (some(c, math.prod(u.shape)) for c, u in zip(caches, updates, strict=False))
     return Work(updates[0].size_text, whole(updates), tuple(writes))
+
+
+MODEL = Model(_work)
+EMBEDDING = Model(_embedding_work)
+CACHE = Model(_cache_work)

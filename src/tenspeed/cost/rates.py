@@ -67,7 +67,7 @@ class Costs:
         work, floor = self.work(desc), self.floor(desc, cores or None)
         return OpCost(
             shape=work.shape,
-            family=op.family.name,
+            family=op.family.value,
             memory=(op.inputs[0].memory or None) if op.inputs else None,
             fidelity=op.fidelity or None,
             flops=work.flops,

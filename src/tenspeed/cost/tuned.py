@@ -6,23 +6,24 @@ docs/findings.md says where each figure comes from.
 from tenspeed.cost.floor import Floor
 from tenspeed.cost.work import Work
 from tenspeed.hardware import TILE, Board
+from tenspeed.ops.family import Family
 
 LAUNCH_NS = 2000  # about the least that any op takes
 DRAM_REACHED = 0.85
 ETHERNET_REACHED = 0.6
 _ETHERNET_LATENCY_NS = 10_000  # small tuned collectives on a Galaxy take 10 to 20 µs
-FLOP_REACHED = {"matmul": 0.74, "conv": 0.4, "attention": 0.45}
+FLOP_REACHED = {Family.MATMUL: 0.74, Family.CONV: 0.4, Family.ATTENTION: 0.45}
 # Cycles that one core spends on a tile's worth of elements: about the best tenth of real ops.
 _TILE_CYCLES = {
-    "movement": 40,
-    "halo": 40,
-    "pool": 175,
-    "elementwise": 320,
-    "layout": 400,
-    "embedding": 850,
-    "cache": 900,
-    "norm": 1200,
-    "softmax": 1300,
+    Family.MOVEMENT: 40,
+    Family.HALO: 40,
+    Family.POOL: 175,
+    Family.ELEMENTWISE: 320,
+    Family.LAYOUT: 400,
+    Family.EMBEDDING: 850,
+    Family.CACHE: 900,
+    Family.NORM: 1200,
+    Family.SOFTMAX: 1300,
 }
 _OTHER_TILE_CYCLES = 500  # reductions, and families of which we have no real op
 
@@ -34,18 +35,18 @@ def tiles(work: Work) -> float:
 
 
 def tuned_times(
-    family: str, work: Work, floor: Floor, board: Board, cores: int
+    family: Family, work: Work, floor: Floor, board: Board, cores: int
 ) -> dict[str, float]:
     """For each resource, the time that it takes at the rate that tuned ops reach."""
     times = floor.times_ns
     spread = max(1, min(cores, tiles(work)))
-    own_rate = family in FLOP_REACHED or family == "collective"
+    own_rate = family in FLOP_REACHED or family is Family.COLLECTIVE
     per_tile = 0 if own_rate else _TILE_CYCLES.get(family, _OTHER_TILE_CYCLES)
-    cycles = tiles(work) * per_tile + work.scores / TILE**2 * _TILE_CYCLES["softmax"]
+    cycles = tiles(work) * per_tile + work.scores / TILE**2 * _TILE_CYCLES[Family.SOFTMAX]
     return {
         "FLOP": times.get("FLOP", 0) / FLOP_REACHED.get(family, 1),
         "DRAM": times.get("DRAM", 0) / DRAM_REACHED,
         "Ethernet": times.get("Ethernet", 0) / ETHERNET_REACHED
-        + _ETHERNET_LATENCY_NS * (family == "collective" or "Ethernet" in times),
+        + _ETHERNET_LATENCY_NS * (family is Family.COLLECTIVE or "Ethernet" in times),
         "cores": max(times.get("L1", 0), cycles / spread / board.ghz),
     }

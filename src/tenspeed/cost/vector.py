@@ -2,13 +2,12 @@
 pooling and sampling."""
 
 import math
-import re
+from collections.abc import Callable
 from dataclasses import replace
 
-from tenspeed.cost.conv import window
-from tenspeed.cost.work import Part, Work, first_shape, needed, operands, some, whole
+from tenspeed.cost.model import Advice, Model
+from tenspeed.cost.work import Hints, Part, Work, first_shape, needed, operands, some, whole
 from tenspeed.hardware import ELEMENTWISE_PER_CYCLE, REDUCED_PER_CYCLE
-from tenspeed.ops.attributes import integers
 from tenspeed.ops.description import Description
 
 
@@ -22,49 +21,65 @@ def _work(op: Description, arity: int, elements: float, steps: int, reductions: 
     return Work(first_shape(op), reads, writes, vector_cycles=cycles, steps=(step,))
 
 
-def elementwise_work(op: Description) -> Work:
-    _, output = needed(op, 1, 1)
-    if "Rotary" in op.name:  # x cos + rotated x sin, and the tables may hold every position
+def _elementwise_work(op: Description, _: Hints) -> Work:
+    output = needed(op, 1, 1)[1]
+    if op.is_rotary:  # x cos + rotated x sin, and the tables may hold every position
         source, *tables = op.inputs
         reads = (Part(source), *(some(table, source.elements) for table in tables))
         return replace(_work(op, 1, output.elements, 3, 0), reads=reads)
     arity = len(op.inputs)
-    if "Unary" in op.name or ("Binary" in op.name and op.setting("scalar")):
+    if op.is_unary or (op.is_binary and op.vector.has_scalar):
         arity = 1
-    elif "Binary" in op.name:
+    elif op.is_binary:
         arity = 2
-    elif re.search("Ternary|Where", op.name):
+    elif op.is_ternary:
         arity = 3
     return _work(op, arity, output.elements, 1, 0)
 
 
-def norm_work(op: Description) -> Work:
+def _norm_work(op: Description, _: Hints) -> Work:
     (source,) = needed(op, 1)
-    # A distributed norm's first half only gathers statistics, and its second only applies them.
-    if "PreAllGather" in op.name:
+    if op.only_gathers_statistics:
         steps = (1, 1)
-    elif "PostAllGather" in op.name or "BatchNorm" in op.name:
+    elif op.only_applies_statistics:
         steps = (1, 0)
-    elif "RMS" in op.name or "RMS" in (op.setting("norm_type") or ""):
+    elif op.is_rms or op.vector.is_rms:
         steps = (2, 1)  # square, mean, scale
     else:
         steps = (3, 2)  # mean, subtract, square, mean, scale
     return _work(op, len(op.inputs), source.elements, *steps)
 
 
-def softmax_work(op: Description) -> Work:
+def _softmax_work(op: Description, _: Hints) -> Work:
     return _work(op, len(op.inputs), needed(op, 1)[0].elements, 2, 1)  # exp, sum, scale
 
 
-def reduction_work(op: Description) -> Work:
-    """Sampling too, which must at least look at every logit."""
+def _reduction_work(op: Description, _: Hints) -> Work:
     return _work(op, 1, needed(op, 1)[0].elements, 0, 1)
 
 
-def pool_work(op: Description) -> Work:
+def _pool_work(op: Description, _: Hints) -> Work:
     source, output = needed(op, 1, 1)
-    if "GridSample" in op.name:  # the grid may point at a small part of the image
+    if op.samples_grid:  # the grid may point at a small part of the image
         reads = (some(source, output.elements), *whole(op.inputs[1:]))
         return Work(source.size_text, reads, whole(op.outputs))
-    kernel = integers(op.setting("window_hw"))[:2]
-    return replace(_work(op, 1, output.elements * abs(math.prod(kernel)), 0, 1), config=window(op))
+    kernel = op.conv.kernel[:2]
+    return replace(
+        _work(op, 1, output.elements * abs(math.prod(kernel)), 0, 1), config=op.conv.shown_window
+    )
+
+
+def _shard_it(sentence: str) -> Callable[[Description], Advice]:
+    return lambda op: Advice(more_cores=None if op.sharded else sentence)
+
+
+ELEMENTWISE = Model(_elementwise_work)
+NORM = Model(
+    _norm_work,
+    _shard_it("Shard the input by width, and pass ttnn.LayerNormShardedMultiCoreProgramConfig."),
+)
+SOFTMAX = Model(
+    _softmax_work, _shard_it("Shard the input, and pass ttnn.SoftmaxShardedMultiCoreProgramConfig.")
+)
+REDUCTION = Model(_reduction_work)
+POOL = Model(_pool_work)

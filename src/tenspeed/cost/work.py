@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tenspeed.ops.description import Description, Tensor
-
-Config = dict[str, str | int | bool]
+from tenspeed.ops.settings import Config
 
 
 class Unknown(Exception):

@@ -13,7 +13,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
 from tenspeed.explain.elapsed import Elapsed, elapsed_in
 from tenspeed.explain.fields import Shown
-from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.findings.rank import find
 from tenspeed.explain.groups import (
     distinct_ops,
@@ -23,6 +23,7 @@ from tenspeed.explain.groups import (
     parse_filters,
     with_layers,
 )
+from tenspeed.ops.family import Family
 from tenspeed.trace import doubts
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import is_cold
@@ -206,7 +207,10 @@ def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals
     ).row(0)
     modelled_ns, dram_percent = (
         ops.select("family", "kernel_ns", "dram_percent")
-        .filter(col("family").is_in(["matmul", "conv"]), col("dram_percent").is_not_null())
+        .filter(
+            col("family").is_in([Family.MATMUL.value, Family.CONV.value]),
+            col("dram_percent").is_not_null(),
+        )
         .select(col("kernel_ns").sum(), time_weighted("dram_percent"))
         .row(0)
     )

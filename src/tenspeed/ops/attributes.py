@@ -6,7 +6,7 @@ from functools import lru_cache
 # Values nest, hold semicolons and need not balance, so only the quoted keys mark the pairs.
 _KEY = re.compile(r"(?:^\{|[;,]) ?'(\w{1,200})': ?")
 _ABSENT = {"", "std::nullopt", "nullopt", "None"}
-_BRACKET_OR_END = re.compile(r"[][(){};]")
+_BRACKET_OR_END = re.compile(r"[][(){};,]")
 
 
 def parse_attributes(text: str) -> dict[str, str]:
@@ -35,7 +35,7 @@ def field(text: str, name: str) -> str | None:
     depth, end = 0, len(text)
     for mark in _BRACKET_OR_END.finditer(text, found.end()):
         depth += (mark[0] in "([{") - (mark[0] in ")]}")
-        if depth < 0 or (depth == 0 and mark[0] == ";"):
+        if depth < 0 or (depth == 0 and mark[0] in ";,"):
             end = mark.start()
             break
     return present(text[found.end() : end].strip())
@@ -49,5 +49,5 @@ def integer(text: str | None) -> int | None:
     return int(text) if text and re.fullmatch(r"-?\d{1,18}", text) else None
 
 
-def is_true(text: str | None) -> bool:
-    return text in ("true", "True", "1")
+def flag(text: str | None) -> bool | None:
+    return None if text is None else text in ("true", "True", "1")

@@ -7,9 +7,20 @@ from functools import cached_property, lru_cache
 
 from tenspeed.hardware import BYTES_PER_ELEMENT
 from tenspeed.ops.attributes import field, parse_attributes, present
-from tenspeed.ops.names import HOST_MARKER, Family, family_of
+from tenspeed.ops.catalogue import OpKind, kind_of
+from tenspeed.ops.family import Family
+from tenspeed.ops.names import HOST_MARKER
+from tenspeed.ops.settings import (
+    AttentionSettings,
+    CollectiveSettings,
+    ConvSettings,
+    MatmulSettings,
+    VectorSettings,
+)
+from tenspeed.ops.traits import Traits
 
 CELL_END = "\x1f"
+_TENSOR_CELLS, _LAYOUT_CELL = 7, 4  # W, Z, Y, X, layout, type and memory
 _SIZE = re.compile(r"(\d{1,12})(?:[.,]0{1,2})?(?:\[(\d{1,12})\])?")
 _LAYOUT = re.compile("TILE|ROW_MAJOR")
 _THOUSANDS = re.compile(r"[\s,.'](?=\d{3}\b)")
@@ -34,6 +45,10 @@ class Tensor:
     def in_dram(self) -> bool:
         return self.memory.startswith("DRAM")
 
+    @property
+    def sharded(self) -> bool:
+        return "SHARDED" in self.memory
+
     @cached_property
     def elements(self) -> int:
         """With padding; 0 if the shape is unreadable."""
@@ -52,7 +67,7 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Description:
+class Description(Traits):
     """Parsed on first use: most of a large trace's rows share a few of these."""
 
     name: str
@@ -64,8 +79,16 @@ class Description:
     signature: int  # equal where name, shapes, types, memory and configuration agree
 
     @property
+    def _catalogued(self) -> OpKind:
+        return kind_of(HOST_MARKER if self.kind == "host" else self.name)
+
+    @cached_property
     def family(self) -> Family:
-        return family_of(HOST_MARKER if self.kind == "host" else self.name)
+        return self._catalogued.family
+
+    @property
+    def category(self) -> str:
+        return self._catalogued.category
 
     @cached_property
     def kind(self) -> str:
@@ -80,7 +103,9 @@ class Description:
     def _is_shifted(self) -> bool:
         """A stray or lost separator moves every later cell, and so the first tensor's layout."""
         layout = _LAYOUT.search(self.input_cells)
-        return bool(layout and self.input_cells.count(CELL_END, 0, layout.start()) % 7 != 4)
+        if layout is None:
+            return False
+        return self.input_cells.count(CELL_END, 0, layout.start()) % _TENSOR_CELLS != _LAYOUT_CELL
 
     def typed_by_name(self) -> "Description":
         """For a file whose OP TYPE column was deleted."""
@@ -101,12 +126,37 @@ class Description:
     def outputs(self) -> tuple[Tensor, ...]:
         return _tensors(self.output_cells)
 
+    @property
+    def sharded(self) -> bool:
+        """Whether its first input or an output is."""
+        return any(tensor.sharded for tensor in (*self.inputs[:1], *self.outputs))
+
     @cached_property
     def input_sizes(self) -> str:
         return " ".join(tensor.size_text for tensor in self.inputs)
 
+    @cached_property
+    def matmul(self) -> MatmulSettings:
+        return MatmulSettings(self)
+
+    @cached_property
+    def conv(self) -> ConvSettings:
+        return ConvSettings(self)
+
+    @cached_property
+    def attention(self) -> AttentionSettings:
+        return AttentionSettings(self)
+
+    @cached_property
+    def collective(self) -> CollectiveSettings:
+        return CollectiveSettings(self)
+
+    @cached_property
+    def vector(self) -> VectorSettings:
+        return VectorSettings(self)
+
     def setting(self, *names: str) -> str | None:
-        """The first of `names` that is an attribute, or a field inside one."""
+        """The first of `names` that is an attribute, or a field inside one. For `Setting`."""
         for name in names:
             if value := present(self.attributes.get(name)):
                 return value
@@ -119,7 +169,8 @@ class Description:
 
 def _tensors(packed: str) -> tuple[Tensor, ...]:
     cells = packed.split(CELL_END)
-    slots = (_tensor(*cells[at : at + 7]) for at in range(0, len(cells), 7))
+    starts = range(0, len(cells), _TENSOR_CELLS)
+    slots = (_tensor(*cells[at : at + _TENSOR_CELLS]) for at in starts)
     return tuple(tensor for tensor in slots if tensor)
 
 
@@ -128,7 +179,7 @@ def _tensor(*raw: str) -> Tensor | None:
     cells = ["" if cell == "-" else cell.strip() for cell in raw]
     if not any(cells):
         return None
-    cells += [""] * (7 - len(cells))
+    cells += [""] * (_TENSOR_CELLS - len(cells))
     sizes = [size for cell in cells[:4] if (size := _size(cell))]
     padded, logical = zip(*sizes, strict=True) if len(sizes) == 4 else ((), ())
     return Tensor(logical, padded, *cells[4:])

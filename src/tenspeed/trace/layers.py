@@ -16,7 +16,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from tenspeed.ops.names import family_of
+from tenspeed.ops.catalogue import family_of
+from tenspeed.ops.family import Family
 from tenspeed.trace.cuts import MAX_LENGTH_RATIO, propose_cuts, shared_before
 from tenspeed.trace.repeats import as_text, common_prefix, common_suffix
 
@@ -33,7 +34,7 @@ _MAX_LENGTH_RATIO_WITHOUT_ATTENTION = 4
 _MIN_SHARED_OF_OPS, _MIN_SHARED_OF_BIGRAMS = 1 / 2, 2 / 3
 # Fewer ops in common can be chance. Less is asked of a kind that occurs once, as a first layer may.
 _MIN_SHARED_OPS, _MIN_SHARED_OPS_OF_ONE_OFF = 3, 2
-_ATTENTION = ("attention", "softmax")
+_ATTENTION = (Family.ATTENTION, Family.SOFTMAX)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def find_layers(ops: pl.DataFrame) -> Stack:
     """`ops` is the device ops of one pass."""
     text, names = as_text(ops["signature"]), as_text(ops["name_key"])
     named = dict(zip(text, ops["name"].to_list(), strict=True))
-    attending = {op for op, name in named.items() if family_of(name).name in _ATTENTION}
+    attending = {op for op, name in named.items() if family_of(name) in _ATTENTION}
     cuts = [cut for cut in propose_cuts(text, names) if _are_layers(text, names, attending, cut)]
     edges = max(cuts, key=lambda cut: _merit(text, cut), default=())
     return Stack.of(edges, [text[a:b] for a, b in pairwise(edges)])

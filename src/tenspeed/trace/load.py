@@ -9,6 +9,7 @@ from polars import col
 from tenspeed.errors import TenspeedError
 from tenspeed.hardware import Changes
 from tenspeed.ops.description import Description
+from tenspeed.ops.family import Family
 from tenspeed.trace.chip import clock_ghz, identify
 from tenspeed.trace.merge import merge
 from tenspeed.trace.model import Trace
@@ -101,12 +102,11 @@ def read_trace(
 
 
 def _labels(descriptions: list[Description]) -> pl.DataFrame:
-    families = [description.family for description in descriptions]
     return pl.DataFrame(
         {
             "name": [description.name or "(unnamed)" for description in descriptions],
-            "category": [family.category for family in families],
-            "collective": [family.is_collective for family in families],
+            "category": [description.category for description in descriptions],
+            "collective": [d.family is Family.COLLECTIVE for d in descriptions],
             "signature": pl.Series([d.signature for d in descriptions], dtype=pl.UInt64),
         }
     ).with_columns(col("signature").rank("dense"), name_key=col("name").rank("dense"))

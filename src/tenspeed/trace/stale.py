@@ -13,6 +13,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.ops.description import Description
+from tenspeed.ops.family import Family
 
 # Times are uneven if the slowest call takes this many times the fastest, and this much longer. A
 # short op's first call can be that much slower than its later ones.
@@ -20,7 +21,7 @@ _UNEVEN_RATIO, _NOISE_NS = 2, 3000
 # A call is an outlier at this ratio to the median, either way. If no more than this share of an
 # op's calls are outliers, only those are doubted.
 _OUTLIER_RATIO, _MAX_OUTLIER_SHARE = 1.4, 0.1
-_VARY_BY_NATURE = ("collective", "attention")  # with the other chips, or with the context
+_VARY_BY_NATURE = (Family.COLLECTIVE, Family.ATTENTION)  # with the other chips, or with the context
 
 
 def with_doubtful_shapes(ops: pl.DataFrame, descriptions: list[Description]) -> pl.DataFrame:
@@ -66,7 +67,7 @@ def _is_outlier(median: pl.Expr) -> pl.Expr:
 
 def _facts(op: Description) -> tuple[bool, bool, float | None, float | None]:
     """Whether shapes decide its time, whether it is element-wise, and the elements in and out."""
-    family = op.family.name
+    family = op.family
     read, written = (float(side[0].elements) if side else None for side in (op.inputs, op.outputs))
-    steady = bool(read) and family not in _VARY_BY_NATURE and "Sparse" not in op.name
-    return steady, family == "elementwise", read, written
+    steady = bool(read) and family not in _VARY_BY_NATURE and not op.is_sparse
+    return steady, family is Family.ELEMENTWISE, read, written

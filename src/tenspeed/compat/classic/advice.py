@@ -2,6 +2,7 @@
 
 from tenspeed.cost.work import Work
 from tenspeed.ops.description import Description
+from tenspeed.ops.settings import block_names
 
 LOW_FLOPS_PERCENT = 40  # below this, a DRAM-bound op can afford more passes
 _FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")
@@ -25,14 +26,13 @@ def fidelity_excess(op: Description) -> tuple[int, str] | None:
 def tips(
     op: Description, work: Work, bound: str | None, cores: int, available: int, low_flops: bool
 ) -> list[str]:
-    sparse = "Sparse" in op.name
-    if sparse and work.flops is None:
+    if op.is_sparse and work.flops is None:
         return ["Give --active-experts to get this sparse matmul's rates"]
     if bound is None:
         return []
     found = []
     enough_cores = {"FLOP": available, "SLOW": available / 2}.get(bound, 0)
-    if bound in ("DRAM", "BOTH") and not (work.dram_sharded or sparse):
+    if bound in ("DRAM", "BOTH") and not (work.dram_sharded or op.is_sparse):
         found.append("Shard the weights across DRAM banks, with a DRAM-sharded program config")
     if cores < enough_cores and not work.dram_sharded:
         found.append(f"Spread it over more cores: it uses {cores} of {available}")
@@ -54,15 +54,10 @@ def tips(
 
 
 def _blocking(op: Description, work: Work) -> list[str]:
-    minimal = "Minimal" in op.name
-    inner, height, width = (
-        ("K_block_size", "subblock_h", "subblock_w")
-        if minimal
-        else ("in0_block_w", "out_subblock_h", "out_subblock_w")
-    )
-    sizes = {
-        name: v for name in (inner, height, width) if isinstance(v := work.config.get(name), int)
-    }
+    minimal, settings = op.is_minimal, op.matmul
+    inner, height, width = block_names(minimal)
+    given = {inner: settings.inner_block, height: settings.subblock_h, width: settings.subblock_w}
+    sizes = {name: size for name, size in given.items() if size is not None}
     if not sizes and not work.dram_sharded:
         return [
             f"Pass a {'config' if minimal else 'program_config'} to set {inner} and the subblock"

@@ -1,0 +1,192 @@
+"""An op's settings, typed, under every spelling that a release of ttnn has used.
+
+`op.matmul.inner_block` is `in0_block_w` of a matmul and `K_block_size` of a MinimalMatmul. A
+setting is parsed when it is first read, and is None (or empty) where the file lacks it.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Generic, Protocol, TypeVar
+
+from tenspeed.hardware import TILE
+from tenspeed.ops.attributes import flag, integer, integers
+
+_T = TypeVar("_T")
+Config = dict[str, str | int | bool]  # the settings that matter to speed, as users are shown them
+
+
+class _Described(Protocol):
+    def setting(self, *names: str) -> str | None: ...
+
+
+class Settings:
+    def __init__(self, op: _Described) -> None:
+        self.op = op
+
+    def named(self, *names: str) -> Config:
+        """Those of these settings that the op has. A count of 0 means that ttnn chooses."""
+        values = {name: getattr(self, name) for name in names}
+        return {name: value for name, value in values.items() if value or value is False}
+
+
+class Setting(Generic[_T]):
+    """The first of `spellings` that the op has, at any depth of its attributes, through `parse`."""
+
+    def __init__(self, parse: Callable[[str | None], _T], *spellings: str) -> None:
+        self._parse, self._spellings = parse, spellings
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, settings: Settings, _: object = None) -> _T:
+        value = vars(settings)[self._name] = self._parse(settings.op.setting(*self._spellings))
+        return value
+
+
+def text(value: str | None) -> str:
+    return value or ""
+
+
+_BLOCK_SIZES = re.compile(
+    r"\b(in0_block_w|(?:out_)?subblock_[hw]|per_core_[MN]|[MKN]_block_size) ?= ?(\d{1,9})"
+)
+
+
+class MatmulSettings(Settings):
+    """Blocks are counted in tiles."""
+
+    _program_config = Setting(text, "program_config", "config")
+    inner_block = Setting(integer, "in0_block_w", "K_block_size")
+    subblock_h = Setting(integer, "out_subblock_h", "subblock_h")
+    subblock_w = Setting(integer, "out_subblock_w", "subblock_w")
+    transpose_a = Setting(flag, "transpose_a")
+    transpose_b = Setting(flag, "transpose_b")
+    prefetched = Setting(bool, "global_cb")  # a prefetcher op reads its weights ahead of time
+    active_batches = Setting(integer, "nnz")  # of a sparse matmul
+    sparse_a = Setting(flag, "is_input_a_sparse")
+    sparse_b = Setting(flag, "is_input_b_sparse")
+
+    @cached_property
+    def program(self) -> str:
+        """The class of its program config; empty if it has none."""
+        return self._program_config.partition("(")[0]
+
+    @property
+    def dram_sharded(self) -> bool:
+        return "DRAMSharded" in self.program
+
+    @property
+    def shown(self) -> Config:
+        """Under the op's own names for them."""
+        sizes = _BLOCK_SIZES.findall(self._program_config)
+        return self.named("program") | {name: int(size) for name, size in sizes}
+
+
+def block_names(minimal: bool) -> tuple[str, str, str]:
+    """What a user calls `inner_block`, `subblock_h` and `subblock_w`."""
+    if minimal:
+        return "K_block_size", "subblock_h", "subblock_w"
+    return "in0_block_w", "out_subblock_h", "out_subblock_w"
+
+
+def _tuple_text(value: str | None) -> str:
+    """The profiler writes commas as semicolons."""
+    return text(value).replace(";", ",")
+
+
+class ConvSettings(Settings):
+    """Of a convolution, and of the other ops that slide a window: halos and pools."""
+
+    window = Setting(_tuple_text, "window_hw")
+    stride = Setting(_tuple_text, "stride_hw")
+    padding = Setting(_tuple_text, "padding", "pad_hw")
+    dilation = Setting(_tuple_text, "dilation_hw")
+    kernel = Setting(integers, "window_hw", "kernel_size")
+    image_hw = Setting(integers, "input_hw")
+    image_nhwc = Setting(integers, "input_tensor_shape")
+    out_channels = Setting(integer, "output_channels")
+    groups = Setting(integer, "groups")
+    act_double_buffer = Setting(flag, "enable_act_double_buffer")
+    weights_double_buffer = Setting(flag, "enable_weights_double_buffer")
+    split_reader = Setting(flag, "enable_split_reader", "force_split_reader")
+    act_block_h_tiles = Setting(integer, "act_block_h_ntiles")
+    _per_core_tiles = Setting(
+        integer, "per_core_out_matrix_height_ntile", "per_core_out_matrix_height_ntiles"
+    )
+    _per_core_rows = Setting(integer, "per_core_out_matrix_height")
+
+    @property
+    def per_core_h_tiles(self) -> int:
+        return self._per_core_tiles or (self._per_core_rows or 0) // TILE
+
+    @property
+    def shown_window(self) -> Config:
+        return self.named("window", "stride", "padding", "dilation")
+
+    @property
+    def shown(self) -> Config:
+        flags = self.named("act_double_buffer", "weights_double_buffer", "split_reader")
+        sizes = self.named("groups", "act_block_h_tiles", "per_core_h_tiles")
+        return self.shown_window | flags | sizes
+
+
+class AttentionSettings(Settings):
+    q_chunk_size = Setting(integer, "q_chunk_size")
+    k_chunk_size = Setting(integer, "k_chunk_size")
+    is_causal = Setting(flag, "is_causal")
+    is_balanced = Setting(flag, "is_balanced")  # a ring whose chips have equal work
+    paged = Setting(flag, "paged_attention")
+    window = Setting(integer, "sliding_window_size")
+    ring_keys = Setting(integer, "logical_n")  # on all the chips of a ring together
+    chunk_start = Setting(integer, "chunk_start_idx")
+    positions = Setting(integers, "cur_pos")  # of each user in a decode, from 0
+    latent = Setting(flag, "use_mla")  # V is the first columns of K
+    value_width = Setting(integer, "head_dim_v")
+
+    @property
+    def shown(self) -> Config:
+        return self.named("q_chunk_size", "k_chunk_size", "is_causal", "is_balanced")
+
+
+def _count(value: str | None) -> int:
+    return max(0, integer(value) or 0)
+
+
+class CollectiveSettings(Settings):
+    """Counts are 0 where they are unknown."""
+
+    chips = Setting(_count, "ring_size", "num_devices", "ring_devices")
+    links = Setting(_count, "num_links")
+    is_ring = Setting(lambda value: text(value).endswith(("Ring", "Torus")), "topology")
+
+    @property
+    def shown(self) -> Config:
+        topology = "ring" if self.is_ring else "line"
+        return {"ring_size": self.chips, "num_links": self.links, "topology": topology}
+
+
+_ACTIVATION = re.compile(r"\b(RELU6?|GELU|SILU|SIGMOID|TANH)\b")
+_EXACT_FUNCTION = re.compile(r"(GELU|EXP);param=\{0")
+
+
+class VectorSettings(Settings):
+    """Of element-wise ops, norms, and ops that move data."""
+
+    _functions = Setting(text, "op_chain")
+    has_scalar = Setting(bool, "scalar")  # in place of a second tensor
+    adds = Setting(lambda value: text(value).endswith("ADD"), "binary_op_type")
+    is_rms = Setting(lambda value: "RMS" in text(value), "norm_type")
+    multicore = Setting(flag, "use_multicore")
+    axes = Setting(text, "dim")  # of a transpose
+
+    @property
+    def activation(self) -> str | None:
+        """RELU, say, if the op applies one function and a matmul could apply it instead."""
+        found = _ACTIVATION.search(self._functions)
+        return found[1] if found and self._functions.count("op_type") <= 1 else None
+
+    @property
+    def could_approximate(self) -> bool:
+        """It computes a function exactly that has a faster, approximate form."""
+        return bool(_EXACT_FUNCTION.search(self._functions))

@@ -1,0 +1,82 @@
+"""What an op's name says about it, beyond its family."""
+
+import re
+from functools import lru_cache
+
+from tenspeed.ops.catalogue import family_of
+from tenspeed.ops.family import Family
+from tenspeed.ops.names import words_of
+
+
+class _Trait:
+    """True of an op that has these words in its name, and is of one of `families`, if any.
+
+    `_Trait("decode")` holds for both `SdpaDecode` and `sdpa_decode`: see `words_of`.
+    """
+
+    def __init__(self, words: str, *families: Family) -> None:
+        pattern = re.compile(rf"\b(?:{words})\b")
+
+        @lru_cache(maxsize=4096)
+        def holds(name: str) -> bool:
+            in_family = not families or family_of(name) in families
+            return in_family and bool(pattern.search(words_of(name)))
+
+        self._holds = holds
+
+    def __get__(self, op: "Traits", _: object = None) -> bool:
+        return self._holds(op.name)
+
+
+_NOT_COLLECTIVE = [family for family in Family if family is not Family.COLLECTIVE]
+
+
+class Traits:
+    """The part of a `Description` that needs only the name."""
+
+    name: str
+
+    # Matmul and attention
+    is_sparse = _Trait("sparse")
+    is_minimal = _Trait("minimal", Family.MATMUL)  # takes a MinimalMatmulConfig
+    is_decode = _Trait("decode")  # one token for each user
+    is_paged = _Trait("paged")
+    is_joint = _Trait("joint")  # attends over two sequences
+
+    # Collectives, alone or fused with compute
+    is_all_gather = _Trait("(?<!pre )(?<!post )all gather")
+    is_reduce_scatter = _Trait("reduce scatter|rs")
+    is_all_reduce = _Trait("all reduce")
+    is_all_to_all = _Trait("all to all(?! dispatch| combine)")  # those two route by the data
+    fuses_collective = _Trait(
+        "(?<!pre )(?<!post )all gather|reduce scatter|all reduce|rs", *_NOT_COLLECTIVE
+    )
+
+    # Element-wise ops, norms and pooling
+    is_unary = _Trait("unary")
+    is_binary = _Trait("binary")
+    is_ternary = _Trait("ternary|where")
+    is_rotary = _Trait("rotary")
+    is_rms = _Trait("rms|rmsnorm")
+    only_gathers_statistics = _Trait("pre all gather")  # the first half of a distributed norm
+    only_applies_statistics = _Trait("post all gather|batch norm")
+    samples_grid = _Trait("grid sample")
+
+    # Layout and movement
+    is_conversion = _Trait(  # changes a tensor's layout, type or memory, and nothing else
+        "(?:un|re)?tilize|(?:re)?shard(?:ed)?|typecast|^copy", Family.LAYOUT, Family.MOVEMENT
+    )
+    is_typecast = _Trait("typecast")
+    is_transpose = _Trait("^transpose|^permute")
+    is_reshape = _Trait("^reshape")
+    is_concat = _Trait("concat|concatenate")
+    is_unpad = _Trait("unpad|unpadding")
+    is_conv_slice = _Trait("^padded slice$|^slice write$")  # of a convolution that DRAM feeds
+    duplicates = _Trait("^move|^repeat")
+    keeps_form = _Trait("^(?:concat|pad|up ?sample|reshape|reshape view|move)$")  # layout and type
+    resizes = _Trait("^concat|^up ?sample")
+    reads_part = _Trait(r"slice|partial|gather|index\w*|unpad|unpadding")  # of its first input
+    writes_part = _Trait("slice write|sharded to interleaved partial")  # of its output
+    fills = _Trait("fill|full")
+    fills_padding = _Trait("fill pad")
+    updates_two_caches = _Trait("fused", Family.CACHE)  # K and V
