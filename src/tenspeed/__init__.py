@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tenspeed.compare.diff import Diff, diff
     from tenspeed.compare.layers import Layers, layers
     from tenspeed.errors import TenspeedError
-    from tenspeed.explain.findings.model import Finding
+    from tenspeed.explain.findings.finding import Finding
     from tenspeed.explain.report import Report, report
     from tenspeed.trace.load import load
     from tenspeed.trace.model import Trace
@@ -44,7 +44,7 @@ _HOMES = {
     "diff": "compare.diff",
     "Layers": "compare.layers",
     "layers": "compare.layers",
-    "Finding": "explain.findings.model",
+    "Finding": "explain.findings.finding",
     "Report": "explain.report",
     "TenspeedError": "errors",
     "Trace": "trace.model",

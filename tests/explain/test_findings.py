@@ -102,7 +102,7 @@ CASES = [
         [2],
         "HiFi2",
     ),
-    ("padding", [step("Unary", 90_000, tensor(4096, 1, 64))], [2], "96.9%"),
+    ("padding", [step("Unary", 90_000, tensor(4096, 1, 64, memory=L1))], [2], "96.9%"),
     ("padding", [conv(40_000, channels=256, groups=256)], [2], "dense convolution"),
     (
         "padding",
@@ -221,7 +221,7 @@ def test_each_rule_finds_its_case_first(report, rule, ops, ids, words):
 def test_every_rule_has_a_case():
     from tenspeed.explain.findings.rank import RULES
 
-    assert {rule.__name__ for rule in RULES} <= {case[0] for case in CASES}
+    assert {rule.find.__name__ for rule in RULES} <= {case[0] for case in CASES}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tenspeed.cost.floor import Floor
 from tenspeed.cost.rates import Costs
 from tenspeed.cost.work import Hints, Work
 from tenspeed.errors import TenspeedError
-from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.report import report
 from tenspeed.ops.description import Description
 from tenspeed.trace.details import Details, details_of

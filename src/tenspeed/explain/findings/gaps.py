@@ -3,14 +3,14 @@
 import polars as pl
 from polars import col
 
-from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.findings.finding import Finding
+from tenspeed.ops.names import HOST_BOOKKEEPING
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, duration, listing
 
 _REPLAYED_GAP_NS = 1000  # gaps in a real replay are 0.6 to 1.6 µs
+_SHORTEST_DISPATCH_NS = 2000  # a shorter gap is as good as a replay's
 _LONGEST_DISPATCH_NS = 10_000_000  # after this long, the host was not dispatching but elsewhere
-# What ttnn.from_torch calls to look at a tensor: no op of the model.
-_BOOKKEEPING = r"\(torch\) (?:__get__|contiguous|numel|data_ptr|storage_type|dim|size)$"
 
 
 def findings(trace: Trace, ops: pl.DataFrame, host_ops: pl.DataFrame) -> list[Finding]:
@@ -50,7 +50,7 @@ def _compilation(ops: pl.DataFrame) -> Finding | None:
 
 def _host_ops(ops: pl.DataFrame, hosts: pl.DataFrame) -> Finding | None:
     waits = ops.filter(col("host_before_ns") > 0)
-    hosts = hosts.filter(~col("name").str.contains(_BOOKKEEPING))
+    hosts = hosts.filter(~col("name").str.contains(HOST_BOOKKEEPING))
     if waits.is_empty() or hosts.is_empty():
         return None
     kinds = (
@@ -79,7 +79,7 @@ def _tracing(trace: Trace, ops: pl.DataFrame) -> Finding | None:
             ~col("position").is_in(starts.implode()),
         )
     waits = ops.filter(
-        col("gap_ns").is_between(2 * _REPLAYED_GAP_NS, _LONGEST_DISPATCH_NS),
+        col("gap_ns").is_between(_SHORTEST_DISPATCH_NS, _LONGEST_DISPATCH_NS),
         col("replay").is_null() & col("compile_ns").is_null() & (col("host_before_ns") == 0),
     )
     # Where more goes to compiling than to dispatch, nothing here is warm.

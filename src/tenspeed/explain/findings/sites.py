@@ -5,20 +5,23 @@ from polars import col
 
 from tenspeed.cost.rates import Costs
 from tenspeed.cost.tuned import tuned_times
-from tenspeed.explain.findings.model import Site
+from tenspeed.explain.findings.cause import Site, Timed
 from tenspeed.ops.names import short_name
 from tenspeed.trace.repeats import as_text, dominant_repeat
 
-_SHORT = 24  # ops; folding fewer would gain nothing
+_FEWEST_TO_FOLD = 24  # ops; folding fewer would gain nothing
 
 
 def _folded(text: str) -> pl.Series:
     """For each op, the place of the op that stands for it.
 
     The middle repeats of a block fold into one, and so on inside the block. The first and the last
-    stay, so that every sequence across the block's edges is still there to match.
+    stay, so that every sequence across the block's edges is still there to match:
+
+        ops     H a b a b a b a b T
+        places  0 1 2 3 4 3 4 7 8 9
     """
-    run = dominant_repeat(text) if len(text) > _SHORT else None
+    run = dominant_repeat(text) if len(text) > _FEWEST_TO_FOLD else None
     if run is None:
         return pl.int_range(len(text), eager=True)
     repeats = run.length // run.period
@@ -31,10 +34,12 @@ def _folded(text: str) -> pl.Series:
     return pl.concat([_folded(text[: run.start]), middle, stop + _folded(text[stop:])])
 
 
-def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Site]:
+def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
+    """In order. If no op has a time, the sites are still sound, and their times are 0."""
     if costs.trace.devices > 1 and ops["chips"].max() == 1:
         ops = ops.sort("chip", maintain_order=True)  # before mesh dispatch, chips' ops interleave
-    sound = col("kernel_ns").is_not_null() & ~col("shapes_doubtful")
+    lost = col("kernel_ns").is_null() & bool(ops["kernel_ns"].count())
+    sound = ~lost & ~col("shapes_doubtful")
     times = col("kernel_ns", "chip_min_ns", "chip_mean_ns")
     table = (
         ops.lazy()
@@ -55,28 +60,23 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Site]:
     sites = []
     for ids, first, desc, cores, available, kernel, least, mean in table.iter_rows():
         op, work = costs.trace.descriptions[desc], costs.work(desc)
-        floor, family = costs.floor(desc, available), op.family.name
+        floor, family = costs.floor(desc, available), op.family
         if (desc, available) not in tuned:
             tuned[desc, available] = (
                 tuned_times(family, work, floor, board, available) if board and floor.ns else {}
             )
-        sites.append(
-            Site(
-                ids=ids or [first],
-                name=short_name(op.name),
-                family=family,
-                op=op,
-                work=work,
-                floor=floor,
-                tuned=tuned[desc, available],
-                board=board,
-                kernel_ns=kernel,
-                chip_min_ns=least,
-                chip_mean_ns=mean,
-                cores=cores or available or 0,
-                available_cores=available or 0,
-                sound=bool(ids),
-                left_ns=kernel,
-            )
+        site = Site(
+            ids=ids or [first],
+            name=short_name(op.name),
+            family=family,
+            op=op,
+            work=work,
+            floor=floor,
+            tuned=tuned[desc, available],
+            board=board,
+            cores=cores or available or 0,
+            available_cores=available or 0,
+            sound=bool(ids),
         )
+        sites.append(Timed(site, kernel, least, mean, left_ns=kernel))
     return sites

@@ -9,7 +9,7 @@ from polars import col
 
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Shown
-from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.op import OpView
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.arithmetic import arithmetic

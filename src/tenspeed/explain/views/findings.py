@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.findings.finding import Finding
 from tenspeed.output.terminal import heading, paragraph
 from tenspeed.units import duration
 

@@ -12,7 +12,7 @@ from polars import col
 from tenspeed import units
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Shown
-from tenspeed.explain.findings.model import Finding
+from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.groups import grouped
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.arithmetic import floor_steps

@@ -1,0 +1,44 @@
+"""Which op made a tensor. Every rule asks here.
+
+A trace does not say, so this is a guess: an op is taken to read an earlier op's output if one of
+its inputs has that output's type and number of elements. Shapes are not compared, since a reshape
+that moves nothing is not an op.
+"""
+
+from collections.abc import Sequence
+
+from tenspeed.explain.findings.cause import Site
+from tenspeed.ops.description import Tensor
+from tenspeed.ops.family import Family
+
+
+def made_by(maker: Site, reader: Site) -> list[int]:
+    """The numbers of `reader`'s inputs that may be the first output of `maker`, which ran first."""
+    if not (maker.op.outputs and reader.op.inputs) or _are_siblings(maker, reader):
+        return []
+    # A matmul's or a convolution's further inputs are its weights.
+    has_weights = reader.family in (Family.MATMUL, Family.CONV)
+    inputs = reader.op.inputs[:1] if has_weights else reader.op.inputs
+    return [n for n, tensor in enumerate(inputs) if _may_be(tensor, maker.op.outputs[0])]
+
+
+def flows_through(run: Sequence[Site]) -> bool:
+    """Whether the last op's first input comes from the first op, straight or through others."""
+    first, *between, last = run
+    reached = [first]
+    for site in between:
+        if any(made_by(maker, site) for maker in reached):
+            reached.append(site)
+    return any(0 in made_by(maker, last) for maker in reached)
+
+
+def _may_be(read: Tensor, made: Tensor) -> bool:
+    if read.dtype != made.dtype or not (read.elements and made.elements):
+        return False
+    return read.elements == made.elements
+
+
+def _are_siblings(one: Site, other: Site) -> bool:
+    """Matmuls with like inputs, such as those for Q and K, more likely read the same tensor."""
+    both_matmuls = one.family is Family.MATMUL and other.family is Family.MATMUL
+    return both_matmuls and one.op.inputs[:1] == other.op.inputs[:1]

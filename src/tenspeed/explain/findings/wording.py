@@ -1,0 +1,26 @@
+"""The parts of a cause's evidence that tell of times. Each is a `Figure`."""
+
+from collections.abc import Sequence
+
+from tenspeed.explain.findings.cause import Cause, Timed
+from tenspeed.units import duration, percent
+
+
+def timing(ops: Sequence[Timed]) -> str:
+    """ID 7 (32x4096x4096) takes 400 µs against a floor of 118 µs"""
+    site = ops[0].site
+    verb = "takes" if len(site.ids) == 1 else "and its repeats average"
+    floor = f" against a floor of {duration(site.floor.ns)}" if site.floor.ns else ""
+    return f"ID {site.ids[0]} ({site.work.shape}) {verb} {duration(ops[0].kernel_ns)}{floor}"
+
+
+def total(ops: Sequence[Timed]) -> str:
+    return duration(sum(one.left_ns for one in ops))
+
+
+def dram_use(ops: Sequence[Timed]) -> str:
+    return percent(100 * ops[0].site.floor.times_ns["DRAM"] / ops[0].kernel_ns)
+
+
+def evidence_of(cause: Cause, ops: Sequence[Timed]) -> str:
+    return "".join(part if isinstance(part, str) else part(ops) for part in cause.evidence)
