@@ -313,3 +313,17 @@ def test_the_report_leads_with_findings_and_filters_narrow_them(cli, report):
         < shown.index("Category")
     )
     assert [f["op_ids"] for f in report(rows, "--filter", "norm")["findings"]] == [[3]]
+
+
+def test_more_cores_give_half_of_the_ideal_speed_up_less_a_start(report):
+    (finding,) = report(eager(step("LayerNorm", 96_000, tensor(2048, 32), CORE_COUNT=8)))[
+        "findings"
+    ][:1]
+    assert (finding["rule"], finding["saving_ns"]) == ("few_cores", 96_000 - 96_000 // 4 - 2000)
+
+
+@pytest.mark.parametrize(("memory", "fires"), [(L1, True), (DRAM, False)])
+def test_padding_is_no_finding_where_dram_is_the_limit(report, memory, fires):
+    result = report(eager(step("Unary", 900_000, tensor(4096, 1, 64, memory=memory))))
+    assert (result["ops"][0]["floor_limit"] == "DRAM") != fires
+    assert ("padding" in [finding["rule"] for finding in result["findings"]]) == fires
