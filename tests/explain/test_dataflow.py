@@ -2,12 +2,12 @@
 
 import polars as pl
 import pytest
+from test_findings import CASES, step
 
 from made import analyse, eager, matmul, op, tensor
 from tenspeed.explain.findings.dataflow import flows_through, made_by
 from tenspeed.explain.findings.rank import RULES, Rule
 from tenspeed.explain.findings.sites import sites_of
-from test_findings import CASES, step
 
 A, B, C = tensor(64, 256), tensor(96, 256), tensor(128, 256)
 UNTIMED = {rule.find.__name__: rule.find for rule in RULES if isinstance(rule, Rule)}

@@ -5,10 +5,10 @@ The chip has 64 cores at 1 GHz, each of 2,048 FLOP/ns at HiFi2. A tuned op start
 
 import pytest
 from pytest import approx
+from test_findings import BLOCKS, LINKS, RELU, SHARDED, batched, conv, row_major, step
 
 from made import L1, analyse, eager, host, matmul, op, tensor
 from tenspeed.explain.findings.rank import RULES
-from test_findings import BLOCKS, LINKS, RELU, SHARDED, batched, conv, row_major, step
 
 STREAM = 0.85 * 288  # bytes/ns that a tuned op moves to or from DRAM
 PEAK = 64 * 2048  # FLOP/ns

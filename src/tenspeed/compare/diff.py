@@ -16,11 +16,11 @@ import polars as pl
 from polars import col
 
 from tenspeed.compare.chance import interval, with_significance
-from tenspeed.compare.differences import Difference, differences
 from tenspeed.compare.pairs import RunSet, paired, repeat_unequally, run_set_of, untimed
 from tenspeed.compare.sample import Sample, samples_of
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import Method
+from tenspeed.ops.differences import Difference, differences
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, duration, listing
 

@@ -7,6 +7,12 @@ from functools import lru_cache
 _KEY = re.compile(r"(?:^\{|[;,]) ?'(\w{1,200})': ?")
 _ABSENT = {"", "std::nullopt", "nullopt", "None"}
 _BRACKET_OR_END = re.compile(r"[][(){};,]")
+# What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
+# allocator, and the position that a decode step has reached.
+INCIDENTAL = (
+    r"DEV_\d+_|0x[0-9a-f]{6,}|address=\d+"
+    r"|'(?:pre_op_l1_allocation_size_bytes|seed|cur_pos|update_idxs?|token_idx)': '[^']*'"
+)
 
 
 def parse_attributes(text: str) -> dict[str, str]:

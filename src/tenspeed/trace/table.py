@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tenspeed.errors import TenspeedError
+from tenspeed.ops.attributes import INCIDENTAL
 from tenspeed.ops.description import CELL_END, Description
 from tenspeed.trace.header import KERNEL, NAME, cells, tidy
 from tenspeed.trace.source import BLOCK, PlainCsv
@@ -40,12 +41,6 @@ COUNTER = "counter:"  # before its title, in our name for such a column
 _TEXTS = (NAME, "OP TYPE", "MATH FIDELITY", "ATTRIBUTES")
 _TENSOR = re.compile(r"(INPUT|OUTPUT)_(\d{1,4})_")
 _TENSOR_CELLS = ("W", "Z", "Y", "X", "LAYOUT", "DATATYPE", "MEMORY")
-# What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
-# allocator, and the position that a decode step has reached.
-INCIDENTAL = (
-    r"DEV_\d+_|0x[0-9a-f]{6,}|address=\d+"
-    r"|'(?:pre_op_l1_allocation_size_bytes|seed|cur_pos|update_idxs?|token_idx)': '[^']*'"
-)
 
 
 @dataclass(frozen=True)

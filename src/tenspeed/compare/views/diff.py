@@ -7,9 +7,9 @@ import polars as pl
 from polars import col
 
 from tenspeed.compare.diff import Diff, OpChange
-from tenspeed.compare.differences import Difference
 from tenspeed.compare.sample import Sample
 from tenspeed.compare.views.layers import about_run
+from tenspeed.ops.differences import Difference
 from tenspeed.ops.names import short_name
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes

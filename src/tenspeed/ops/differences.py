@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tenspeed.ops.attributes import INCIDENTAL
 from tenspeed.ops.description import Description
 from tenspeed.ops.names import lasting_name
-from tenspeed.trace.table import INCIDENTAL
 
 _FIELD = re.compile(r"\b(\w{1,200}) ?= ?(\{[^{}]*\}|[^;()]*)")
 _SHOWN_ELSEWHERE = ("math_fidelity", "output_dtype", "memory_layout", "buffer_type")
