@@ -10,7 +10,9 @@ from pytest import approx
 
 import made
 from made import KERNEL, L1, eager, matmul, op, tensor
-from tenspeed.ops.catalogue import family_of
+from tenspeed.cost.models import work_of
+from tenspeed.cost.work import Hints
+from tenspeed.ops.listed import UNUSUAL, USUAL
 
 BLACKHOLE = {"DEVICE_ARCH": "blackhole", "AVAILABLE_WORKER_CORE_COUNT": 110}
 BIG = tensor(1024, 1024)  # 2 MiB
@@ -105,6 +107,29 @@ def test_in_l1_the_cores_set_the_floor(one, name, attributes, limit, cycles_per_
     )
 
 
+WIDE, NARROW = tensor(3, 64, 320, memory=L1), tensor(3, 64, 32, memory=L1)  # 61,440 and 6,144
+
+
+@pytest.mark.parametrize(
+    ("name", "output", "attributes", "cycles"),
+    [
+        ("Unary", WIDE, {}, 480),
+        ("RotaryEmbedding", WIDE, {}, 1440),
+        ("LayerNorm", WIDE, {}, 1440 + 240),
+        ("LayerNorm", WIDE, {"norm_type": "RMSNORM"}, 960 + 120),
+        ("LayerNormPreAllGather", NARROW, {}, 480 + 120),
+        ("LayerNormPostAllGather", WIDE, {}, 480),
+        ("Softmax", WIDE, {}, 960 + 120),
+        ("Reduce", NARROW, {}, 120),
+        ("TopK", NARROW, {}, 120),
+        ("Pool2D", NARROW, {"config": "S(window_hw=(2;5))"}, 120),
+    ],
+)
+def test_the_cycles_of_each_vector_model(name, output, attributes, cycles):
+    row = op(name, inputs=[WIDE], outputs=[output], attributes=attributes)
+    assert work_of(*made.load(eager(row)).descriptions, Hints()).vector_cycles == cycles
+
+
 Q, KV = tensor(8, 1024, 128), tensor(2, 1024, 128)
 POOL, PAGES = tensor(4096, 2, 64, 128), tensor(1, 64, dtype="INT32")
 
@@ -123,6 +148,16 @@ def test_prefill_attention(one, inputs, attributes, pairs, widths):
     result = one(op("SDPAOperation", inputs=inputs, outputs=[Q], attributes=attributes))
     assert result["flops"] == 2 * 8 * pairs * widths
     assert result["dram_bytes"] < 8 * MIB  # not the 128 MiB pool
+
+
+def test_cross_attention_with_padding_and_narrow_values(one):
+    inputs = [tensor(2, 3, 50, 80), tensor(2, 1, 200, 80), tensor(2, 1, 200, 64), tensor(50, 200)]
+    outputs, attributes = [tensor(2, 3, 50, 64)], {"is_causal": "false"}
+    result = one(op("SDPA", inputs=inputs, outputs=outputs, attributes=attributes))
+    assert (result["shape"], result["flops"]) == ("2x3 50x200x80", 2 * 6 * 64 * 224 * 160)
+    useful = 2 * 6 * 50 * 200 * 144
+    assert result["useful_flops_percent"] == approx(100 * useful / 10_000 / 2048 / 64)
+    assert result["dram_bytes"] == 73_728 + 86_016 + 57_344 + 28_672 + 49_152
 
 
 def decode(cache, **attributes):
@@ -212,21 +247,11 @@ def test_a_floor_ignores_the_measured_time_and_the_cores_taken(one):
     assert len(floors) == 1
 
 
-NAMES = [
-    *(
-        "Matmul",
-        "SparseMatmul",
-        "AllGatherMatmul",
-        "Conv2d",
-        "Halo",
-        "SDPA",
-        "SdpaDecode",
-        "Pool2D",
-    ),
-    *("LayerNorm", "Softmax", "Reduce", "BinaryNg", "Unary", "RotaryEmbedding", "Reshape", "Slice"),
-    *("Transpose", "Tilize", "Untilize", "Embeddings", "UpdateCache", "AllGather", "GridSample"),
-    *("SliceWrite", "PaddedSlice", "FillPad", "Concat", "Typecast", "Frobnicate"),
-]
+# Names come from each family alike, so that the few convolutions are drawn as often as the rest.
+NAMES = st.one_of(
+    st.sampled_from(["Conv3d", "Frobnicate", "AllGatherMatmul", "UpdateCache"]),
+    *(st.sampled_from(names.split()) for names in (*USUAL.values(), *UNUSUAL.values())),
+)
 SIZES = st.lists(st.sampled_from([0, 1, 19, 32, 64, 4096]), min_size=4, max_size=4)
 TENSORS = st.lists(
     st.builds(
@@ -255,17 +280,16 @@ ATTRIBUTES = st.dictionaries(
             "head_dim_v",
             "use_mla",
             "transpose_b",
+            "kernel_size",
+            "output_pad_h",
+            "T_out_block",
         ]
     ),
     st.sampled_from(["0", "-3", "4", "true", "(3;3)", "{1; 0; 8; 8}", "9" * 18, "?"]),
 )
 
 
-@given(
-    st.lists(
-        st.tuples(st.sampled_from(NAMES), TENSORS, TENSORS, ATTRIBUTES), min_size=1, max_size=20
-    )
-)
+@given(st.lists(st.tuples(NAMES, TENSORS, TENSORS, ATTRIBUTES), min_size=1, max_size=20))
 def test_no_op_crashes_a_model_or_a_rule_or_gets_a_floor_of_zero(ops):
     rows = eager(
         *(op(n, 10**6, inputs=i, outputs=o, attributes=a, CORE_COUNT=2) for n, i, o, a in ops)
@@ -276,8 +300,14 @@ def test_no_op_crashes_a_model_or_a_rule_or_gets_a_floor_of_zero(ops):
     assert sum(finding.saving_ns for finding in result.findings) <= result.totals.kernel_ns
 
 
-def test_the_fuzzed_names_reach_every_model():
-    assert len({family_of(name).name for name in NAMES}) == 14
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 8])
+def test_every_listed_op_gets_a_floor_or_a_reason(count):
+    names = " ".join([*USUAL.values(), *UNUSUAL.values()]).split()
+    tensors = [tensor(2, 3, 64, 96)] * count
+    rows = eager(*(op(name, 10**6, inputs=tensors, attributes={"dim": 3}) for name in names))
+    floors = made.analyse(rows, everything=True).ops.select("floor_ns", "floor_unknown").rows()
+    assert len(floors) == len(names)
+    assert all(why if floor is None else floor > 0 for floor, why in floors)
 
 
 def test_boards_can_be_changed_and_added_in_the_settings(cli, report, one):
