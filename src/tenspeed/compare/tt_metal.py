@@ -11,9 +11,10 @@ _COLLECTIVE = "AllGather|ReduceScatter|AllReduce|Matmul_RS"
 def chosen_rows(trace: Trace, positions: pl.Series, like: str) -> pl.DataFrame:
     """The row that tt-metal's merge takes for each op, with the kernel time that it gives it."""
     mean = col("name").str.contains(_COLLECTIVE) | (like == "galaxy")
+    file_gap = pl.when("gap_from_cycles").then(0).otherwise("gap_ns").alias("gap_ns")
     return (
         trace.rows.select(
-            "position", "id", "name", "chip", "kernel_ns", "gap_ns", "overlaps", "skew_ns"
+            "position", "id", "name", "chip", "kernel_ns", file_gap, "overlaps", "skew_ns"
         )
         .filter(col("position").is_in(positions.implode()))
         .with_columns(

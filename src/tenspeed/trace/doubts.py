@@ -82,7 +82,11 @@ def _untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
 
 
 def _outlasting(trace: Trace, ops: pl.DataFrame) -> list[str]:
-    odd = ops.filter(col("kernel_ns") > _OUTLASTS * col("firmware_ns"))["id"]
+    # Row by row: a collective's time is the mean of its chips', which no one firmware span holds.
+    odd = trace.rows.select("id", "position", "kernel_ns", "firmware_ns").filter(
+        col("kernel_ns") > _OUTLASTS * col("firmware_ns"),
+        col("position").is_between(ops["position"][0], ops["position"][-1]),
+    )["id"]
     if odd.is_empty():
         return []
     return [

@@ -9,7 +9,7 @@ from tenspeed.ops.description import Description
 from tenspeed.trace.chip import Chip
 from tenspeed.trace.passes import Pass, find_passes
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
-from tenspeed.trace.table import COUNTER
+from tenspeed.trace.table import COUNTER, SIMULATED
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class Trace:
     - `chip`, `sub_device`, `cores`, `available_cores`, `call_count`, `trace_id`, `replay`, `loc`
     - `kernel_ns`, `gap_ns`, `host_ns`: null where missing or not to be believed
     - `overlaps`: the gap is null because the op began before the last one ended
+    - `gap_from_cycles`: the file has a gap of 0, and `gap_ns` is the wait that its cycles show
     - `firmware_ns`, `skew_ns`: as in the file
     - `start_ns`: the kernel's start, comparable within one chip only; `steps_back`, `corrupt`
 
@@ -51,6 +52,11 @@ class Trace:
     def counters(self) -> dict[str, str]:
         """The title of each hardware counter that the file has values for, and its column."""
         return {c.removeprefix(COUNTER): c for c in self.ops.columns if c.startswith(COUNTER)}
+
+    @staticmethod
+    def is_simulated(title: str) -> bool:
+        """Whether a column holds tt-npe's estimate, and not a measurement."""
+        return bool(SIMULATED.match(title))
 
     @cached_property
     def passes(self) -> list[Pass]:

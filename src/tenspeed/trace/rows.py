@@ -29,6 +29,7 @@ _STALE_SHARE = 0.99  # a stale start adds the negative gap to the duration, give
 _LONG_NS, _MAX_SKEW_SHARE, _MAX_FIRMWARE_RATIO = 100_000_000, 0.9, 100.0
 
 _AGREE_NS = 200  # firmware ends this soon after its kernel, give or take
+_SHORTEST_READ_NS = 10_000  # reading the profiler takes far longer, and firmware's own work less
 # A spreadsheet has rounded the cycles if more than this share of rows start and end on one cycle.
 _ROUNDED_SHARE = 0.1
 _QUEUE_SLACK_NS = 1_000_000_000  # how far the rows of two sub-devices may be out of order
@@ -137,9 +138,16 @@ def _on_timeline(rows: pl.LazyFrame, ghz: float | None) -> pl.LazyFrame:
     same_queue = col("sub_device").eq_missing(_previous(col("sub_device")))
     slack = pl.when(same_queue).then(_SLACK_NS).otherwise(_QUEUE_SLACK_NS)
     back = pl.coalesce(cycles, by_gap) + _previous(kernel) < -slack
+    # After a mid-run read the profiler has no previous op, and writes a gap of 0.
+    wait = (col("step") - kernel).cast(pl.Int64, strict=False)
+    unrecorded = (
+        (col("gap_ns") == 0) & same_queue & wait.is_between(_SHORTEST_READ_NS, _ABSURD_GAP_NS)
+    )
     end = pl.when(col("steps_back")).then(kernel).otherwise(col("step").fill_null(kernel)).cum_sum()
     return (
         rows.with_columns(step=step, steps_back=back.fill_null(False))
+        .with_columns(gap_from_cycles=unrecorded.fill_null(False))
+        .with_columns(gap_ns=pl.when("gap_from_cycles").then(wait).otherwise("gap_ns"))
         .with_columns(
             start_ns=pl.when(col("step").is_not_null()).then(
                 (end - kernel).cast(pl.Int64, strict=False)

@@ -37,6 +37,7 @@ _NUMBERS = {
 _LABELS = {"arch": "DEVICE ARCH", "sub_device": "SUB DEVICE ID", "loc": "LOC"}
 # Measured use of the hardware. The PM column is left out: it is a model's, and often a placeholder.
 _COUNTER = re.compile(r"(?!PM ).*\((?:%|RATIO)\)")
+SIMULATED = re.compile(r"(?i)(?:MULTICAST )?NOC UTIL|(?:DRAM|ETH) BW UTIL|NPE ")  # by tt-npe
 COUNTER = "counter:"  # before its title, in our name for such a column
 _TEXTS = (NAME, "OP TYPE", "MATH FIDELITY", "ATTRIBUTES")
 _TENSOR = re.compile(r"(INPUT|OUTPUT)_(\d{1,4})_")

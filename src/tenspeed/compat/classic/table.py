@@ -85,6 +85,11 @@ def _selected(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
             chip_gap_ns="gap_ns",
             compile_ns=ops["compile_ns"].gather(trace.rows["position"]),
         )
+    # tt-perf-report shows the file's 0.
+    ops = ops.with_columns(
+        pl.when("gap_from_cycles").then(0).otherwise(gap).alias(gap)
+        for gap in ("gap_ns", "chip_gap_ns")
+    )
     low, high = options.id_range or (None, None)
     kinds = ["device"] if options.no_host_ops else ["device", "host"]
     if options.ignore_signposts or options.print_signposts:

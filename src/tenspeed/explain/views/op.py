@@ -2,6 +2,7 @@
 
 from tenspeed.explain.op import OpView
 from tenspeed.explain.views.arithmetic import arithmetic
+from tenspeed.explain.views.counters import by_source
 from tenspeed.explain.views.findings import finding_lines
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, heading, headline, paragraph, sections, table
@@ -16,12 +17,13 @@ def op_lines(view: OpView) -> list[str]:
         t: f"{v:g}" for t, c in view.trace.counters.items() if (v := view.op[c]) is not None
     }
     others = {title: cell for title, cell in own.columns.items() if title not in counters}
+    simulated = {t: others.pop(t) for t in [*others] if view.trace.is_simulated(t)}
     return sections(
         _summary(view),
         finding_lines(view.findings, len(view.findings), "Findings that it is part of"),
         _tensors(view),
         [heading("Floor and rates"), *steps] if steps else [],
-        _pairs("The profiler's counters", counters),
+        *(_pairs(source, pairs) for source, pairs in by_source(counters | simulated).items()),
         _pairs("Configuration", config),
         _chips(view),
         _neighbours(view),

@@ -14,6 +14,7 @@ from tenspeed.explain import fields
 from tenspeed.explain.fields import Form, Shown
 from tenspeed.explain.groups import ordered
 from tenspeed.explain.report import Report
+from tenspeed.explain.views.counters import by_source
 from tenspeed.explain.views.findings import finding_lines
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, bar, heading, more, numbers, paragraph, sections, table
@@ -137,11 +138,11 @@ def _floor(report: Report) -> list[str]:
     if report.floor_is_partial:
         of = f"the {duration(totals.floored_ns)} of kernel time that has one"
     lines = [f"The hardware's floor is {duration(totals.floor_ns)}: {share} of {of}."]
-    if counters := report.counters:
+    for source, counters in by_source(report.counters).items():
         # The means say most; every column is in the JSON, and in `tenspeed op`.
         means = [title for title in counters if not re.search("(?i) (min|max|median) ", title)]
         figures = [f"{title} {counters[title]:.3g}" for title in means or counters]
-        lines += paragraph(f"The profiler's counters, by time: {listing(figures, 4)}.")
+        lines += paragraph(f"{source}, by time: {listing(figures, 4)}.")
     return lines
 
 
