@@ -139,7 +139,7 @@ POOL, PAGES = tensor(4096, 2, 64, 128), tensor(1, 64, dtype="INT32")
     [
         ([Q, KV, KV], {"is_causal": "false"}, 1024 * 1024, 256),
         ([Q, KV, KV], {"is_causal": "true"}, 1024 * 512, 256),
-        ([Q, KV, KV], {"is_causal": "true", "sliding_window_size": 128}, 1024 * 64, 256),
+        ([Q, KV, KV], {"is_causal": "true", "sliding_window_size": 128}, 960 * 128, 256),
         ([Q, KV], {"is_causal": "true", "use_mla": "true", "head_dim_v": 64}, 1024 * 512, 192),
         ([Q, POOL, POOL, PAGES], {"chunk_start_idx": 2048}, 1024 * (2048 + 512), 256),
     ],
@@ -283,6 +283,11 @@ ATTRIBUTES = st.dictionaries(
             "kernel_size",
             "output_pad_h",
             "T_out_block",
+            "is_causal",
+            "is_windowed",
+            "num_layers",
+            "axis_num_links",
+            "num_kv_heads",
         ]
     ),
     st.sampled_from(["0", "-3", "4", "true", "(3;3)", "{1; 0; 8; 8}", "9" * 18, "?"]),

@@ -105,3 +105,23 @@ def test_the_output_says_whether_a_square_operand_was_transposed():
 def test_blocks_are_poor_only_if_they_could_be_larger(k, n, blocks, poor):
     row = matmul(96, k, n, 999, memory=L1, attributes={"program_config": f"Config({blocks})"})
     assert bool(model_of("Matmul").advice(described(row)).blocking) == poor
+
+
+@pytest.mark.parametrize(("groups", "shape"), [(1, "3/8"), (2, "6/16")])
+def test_indices_name_the_experts_that_run(groups, shape):
+    indices = tensor(1, 3, dtype="UINT16")
+    inputs = [tensor(groups, 32, 64), tensor(8, 64, 160), tensor(groups, 8), indices]
+    row = op("SparseMatmul", inputs=inputs, attributes={"use_indices": "true"})
+    result = work(row, active_experts=7)
+    assert (result.shape, result.flops) == (f"{shape} x 32x64x160", groups * 1_966_080)
+    assert moved(result)[0] == [groups * 4096, 61_440]
+
+
+def test_weights_with_part_of_k_folded_into_n_are_counted_once():
+    row = op("MatmulDecode", inputs=[tensor(32, 256), tensor(64, 384)], outputs=[tensor(32, 96)])
+    assert work(row).shape == "32x256x96"
+
+
+def test_moreh_has_its_own_word_for_a_transpose():
+    inputs, attributes = [tensor(32, 64), tensor(96, 64)], {"transpose_other": "true"}
+    assert work(op("MorehMatmul", inputs=inputs, attributes=attributes)).shape == "32x64x96"

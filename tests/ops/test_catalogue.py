@@ -106,3 +106,8 @@ def test_a_matmuls_blocks_under_each_spelling(attributes):
 def test_a_setting_that_is_absent_is_not_false():
     assert described("SDPA", is_causal="false").attention.is_causal is False
     assert described("SDPA", is_causal="std::nullopt").attention.is_causal is None
+
+
+def test_the_ops_that_touch_part_of_a_tensor_are_spelt_as_listed():
+    names = [*listed.CAPACITIES.split(), *listed.READ_IN_PART.split()]
+    assert [listed_name(name) for name in names] == names

@@ -1,8 +1,24 @@
-"""Scaled dot-product attention: prefill, chunked, ring, decode and paged."""
+"""Scaled dot-product attention: prefill, chunked, windowed, ring, decode and paged.
+
+Its work is counted in *pairs* of a query and a key that the query may see. Each pair takes two dot
+products: one for its score, and one with V.
+"""
+
+from dataclasses import dataclass, replace
 
 from tenspeed.cost.model import Advice, Model
 from tenspeed.cost.work import Hints, Part, Unknown, Work, needed, product, some, whole
 from tenspeed.ops.description import Description, Tensor
+
+
+@dataclass(frozen=True)
+class _Attended:
+    """What one head of one chip attends to."""
+
+    queries: int
+    keys: int  # on all chips
+    pairs: float
+    keys_read: float  # of this chip's K
 
 
 def _work(op: Description, hints: Hints) -> Work:
@@ -13,54 +29,112 @@ def _work(op: Description, hints: Hints) -> Work:
 
 def _keys_and_values(op: Description) -> tuple[list[Tensor], int]:
     """K and V, or K alone where latent attention reads V out of it; and V's width."""
-    _, keys = needed(op, 2)
+    query, keys = needed(op, 2)
     latent = op.attention.latent and op.attention.value_width
     values = [t for t in op.inputs[2:3] if t.shape and "FLOAT" in t.dtype]
     if latent and not (values and values[0].shape[2:] == (keys.shape[2], latent)):
         return [keys], latent
     if not values:
         raise Unknown("the file does not give the shape of V")
-    return [keys, *values], values[0].padded_shape[3]
+    cache = [keys, *values]
+    if op.attention.shares_cache:  # its shape is another layer's, so take this layer's
+        heads, width = op.attention.cache_heads or keys.shape[1], query.padded_shape[3]
+        positions = keys.elements // max(1, heads * width)
+        cache = [replace(t, padded_shape=(1, heads, positions, width)) for t in cache]
+    return cache, cache[-1].padded_shape[3]
+
+
+def _looking_back(queries: float, window: float | None) -> float:
+    """The pairs of a sequence whose queries each see the `window` keys before them, or all.
+
+    That is a triangle less a smaller one: 8 x 8 / 2 - 6 x 6 / 2 = 14 for 8 queries that see 2.
+    """
+    beyond = max(0, queries - window) if window else 0
+    return (queries**2 - beyond**2) / 2
+
+
+def _looking_both_ways(queries: int, keys: int, window: int | None) -> float:
+    """A window is centred on its query, so half of it lies behind and half ahead."""
+    if not window:
+        return queries * keys
+    queries, half = min(queries, keys), window / 2
+    ahead = _looking_back(keys, half) - _looking_back(keys - queries, half)
+    return _looking_back(queries, half) + ahead
+
+
+def _lookups(op: Description) -> list[Tensor]:
+    """The tensors of integers: a page table, a start, lengths, or the bounds of windows."""
+    return [tensor for tensor in op.inputs[2:] if "INT" in tensor.dtype and tensor.shape]
+
+
+def _is_windowed(op: Description) -> bool:
+    return op.is_windowed or bool(op.attention.windowed)
+
+
+def _attended(op: Description, queries: int, stored: int, computed: int) -> _Attended:
+    """From the rows of Q, of K and of the output."""
+    settings, lookups = op.attention, _lookups(op)
+    window, start = settings.window, settings.chunk_start
+    if _is_windowed(op):
+        if not lookups:
+            raise Unknown("the file does not give the shape of cu_window_seqlens")
+        # The pairs are the sum of the windows' squares, which is least if they are equal.
+        pairs = queries**2 / max(1, lookups[0].shape[3] - 1) / (2 if settings.is_causal else 1)
+        return _Attended(queries, stored, pairs, queries)
+
+    chunked = start is not None or bool(lookups)
+    if chunked and start is None and settings.is_causal is False:
+        raise Unknown("how much is attended to is in a tensor, whose values are not in the file")
+    # Joint attention has a second Q, K and V, whose tokens attend and are attended to as well.
+    joint = op.is_joint and len(op.inputs) >= (8 if settings.ring_keys else 6)
+    more = op.inputs[3].shape[2] if joint and op.inputs[3].shape else 0
+    queries += more
+    keys = (start or 0) + queries if chunked else (settings.ring_keys or stored) + more
+    chips = max(1, op.collective.chips)
+    if not (chunked or settings.is_causal or op.splits_queries):
+        reach = queries + window / 2 if window else keys
+        pairs = _looking_both_ways(queries, keys, window)
+        return _Attended(queries, keys, pairs, min(keys, reach) / chips)
+
+    # The queries of all chips are the last `span` of the keys. This chip has a fair share of them.
+    span = queries if chunked else min(keys, queries * chips) if chips > 1 else keys
+    own = computed if op.splits_queries else queries
+    pairs = (_looking_back(keys, window) - _looking_back(keys - span, window)) * own / max(1, span)
+    seen = min(keys, span + window) if window else keys
+    # A chip that has all of K has some queries in the second half of the span.
+    return _Attended(own, keys, pairs, seen - span / 2 if op.splits_queries else seen / chips)
 
 
 def _prefill(op: Description) -> Work:
     query, output = needed(op, 1, 1)
     cache, value_width = _keys_and_values(op)
-    batch, heads, _, width = query.padded_shape
-    settings = op.attention
-    causal, window = bool(settings.is_causal), settings.window
-    ring, start = settings.ring_keys, settings.chunk_start
-    paged = start is not None or any("INT" in tensor.dtype for tensor in op.inputs[2:])
-    steps = []
-    if paged and start is None:
-        steps.append("The chunk's start is in a tensor, so it is taken to be 0.")
+    batch, heads, rows, width = query.padded_shape
+    tensors = query, cache[0], output
+    done = _attended(op, *(tensor.padded_shape[2] for tensor in tensors))
+    useful = _attended(op, *(tensor.shape[2] for tensor in tensors))
+    assumed = []
+    if _is_windowed(op):
+        assumed.append("The windows' bounds are in a tensor, so the windows are taken to be equal.")
+    elif _lookups(op) and op.attention.chunk_start is None:
+        assumed.append("The chunk's start is in a tensor, so it is taken to be 0.")
 
-    def keys_and_pairs(queries: int, stored: int) -> tuple[int, float]:
-        keys = (start or 0) + queries if paged else (ring or stored) + more
-        pairs = queries * (keys - queries / 2) if paged else queries * keys / (1 + causal)
-        # A window holds at least half of its size, even at the edge of the sequence.
-        return keys, min(pairs, queries * window / 2) if window else pairs
-
-    # Joint attention has a second Q, K and V, whose tokens attend and are attended to as well.
-    joint = op.is_joint and len(op.inputs) >= (8 if ring else 6) and op.inputs[3].shape
-    more = joint[2] if joint else 0
-    keys, pairs = keys_and_pairs(query.padded_shape[2] + more, cache[0].padded_shape[2])
-    logical_keys, useful_pairs = keys_and_pairs(query.shape[2] + more, cache[0].shape[2])
-    flops, step = product("FLOP", B=batch, H=heads, pairs=pairs, widths=width + value_width)
+    flops, step = product("FLOP", B=batch, H=heads, pairs=done.pairs, widths=width + value_width)
     # A ring's further inputs are buffers for other chips' keys, and its further outputs scratch.
-    masks = [] if ring or paged else op.inputs[1 + len(cache) :]
-    attended = min(keys, query.shape[2] + window) if window else keys
-    parts = [_positions(t, batch * attended) if paged else Part(t) for t in cache]
+    masks = () if op.attention.ring_keys or _lookups(op) else op.inputs[1 + len(cache) :]
     return Work(
-        f"{batch}x{heads} {query.shape[2] + more}x{logical_keys}x{query.shape[3]}",
-        reads=(Part(query), *parts, *whole(masks)),
+        f"{batch}x{heads} {useful.queries}x{useful.keys}x{query.shape[3]}",
+        reads=(
+            Part(query, min(1, done.queries / max(1, rows))),
+            *(_positions(tensor, batch * done.keys_read) for tensor in cache),
+            *whole(masks),
+        ),
         writes=(Part(output),),
         flops=flops,
-        useful_flops=2 * batch * heads * useful_pairs * (query.shape[3] + value_width),
-        scores=batch * heads * pairs,
-        modelled=not steps,
+        useful_flops=2 * batch * heads * useful.pairs * (query.shape[3] + value_width),
+        scores=batch * heads * done.pairs,
+        modelled=not assumed,
         config=op.attention.shown,
-        steps=(*steps, step),
+        steps=(*assumed, step),
     )
 
 

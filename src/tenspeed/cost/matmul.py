@@ -21,6 +21,7 @@ class Dims:
 class Sparsity:
     active: int | None  # the batches that are computed
     total: int
+    experts: int | None  # whose weights are read
 
 
 def dims(op: Description, *, padded: bool) -> Dims | None:
@@ -37,6 +38,8 @@ def dims(op: Description, *, padded: bool) -> Dims | None:
         return Dims(a[0] * a[1], a[2], b[2], b[3]) if gathered else None
     flip_a, flip_b = flips or (bool(op.matmul.transpose_a), bool(op.matmul.transpose_b))
     (m, k), (_, n) = _matrix(a, flip_a), _matrix(b, flip_b)
+    if flips is None and op.outputs and op.outputs[0].shape:  # B has part of K folded into N
+        n = min(n, op.outputs[0].padded_shape[3])
     return Dims(max(a[0], b[0]) * max(a[1], b[1]), m, k, n)
 
 
@@ -62,7 +65,7 @@ def _transposes(op: Description) -> tuple[bool, bool] | None:
 
 
 def sparsity(op: Description, active_experts: int | None) -> Sparsity | None:
-    """For a sparse matmul. `nnz` is exact; without it the user must say how many experts run."""
+    """For a sparse matmul. `indices` or `nnz` says how many batches run, or else the user must."""
     if not op.is_sparse:
         return None
     rows, experts = (tensor.padded_shape[0] * tensor.padded_shape[1] for tensor in op.inputs[:2])
@@ -70,10 +73,14 @@ def sparsity(op: Description, active_experts: int | None) -> Sparsity | None:
     if op.matmul.sparse_a:
         both = op.matmul.sparse_b is not False
         groups = 1 if both else max(1, rows // max(1, experts))
+    # After A, B and the sparsity mask, a tensor of integers lists the experts that all groups use.
+    if indices := [tensor for tensor in op.inputs[3:] if "INT" in tensor.dtype and tensor.shape]:
+        listed = min(indices[0].shape[3], experts)
+        return Sparsity(listed * groups, groups * experts, listed)
     active = op.matmul.active_batches
     if active is None and active_experts:
         active = min(active_experts, experts) * groups
-    return Sparsity(active, groups * experts)
+    return Sparsity(active, groups * experts, active)
 
 
 def _work(op: Description, hints: Hints) -> Work:
@@ -97,7 +104,8 @@ def _work(op: Description, hints: Hints) -> Work:
         # Each tensor is touched for the active batches only.
         batch = max(0, sparse.active)
         a, b = op.inputs[:2]
-        reads = (some(a, batch * done.m * done.k), some(b, batch * done.k * done.n))
+        experts = max(0, sparse.experts or 0)
+        reads = (some(a, batch * done.m * done.k), some(b, experts * done.k * done.n))
         writes = tuple(some(output, batch * done.m * done.n) for output in op.outputs[:1])
 
     flops, step = product("FLOP", batch=batch, M=done.m, K=done.k, N=done.n)
@@ -117,7 +125,7 @@ def _work(op: Description, hints: Hints) -> Work:
         flops,
         useful_flops,
         link_bytes=link_bytes,
-        dram_sharded=op.matmul.dram_sharded,
+        cores_per_bank=max(1, op.matmul.workers_per_bank or 1) if op.matmul.dram_sharded else 0,
         config=config,
         steps=(step,) if useful_flops == flops else (step, useful_step),
     )

@@ -3,7 +3,17 @@
 import math
 
 from tenspeed.cost.model import Model
-from tenspeed.cost.work import Hints, Part, Work, first_shape, needed, operands, some, whole
+from tenspeed.cost.work import (
+    Hints,
+    Part,
+    Unknown,
+    Work,
+    first_shape,
+    needed,
+    operands,
+    some,
+    whole,
+)
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
 
@@ -50,6 +60,15 @@ def _cache_work(op: Description, _: Hints) -> Work:
     return Work(updates[0].size_text, whole(updates), tuple(writes))
 
 
+def _prefetcher_work(op: Description, _: Hints) -> Work:
+    """Its inputs are one layer's weights, and then every layer's addresses. It writes no tensor."""
+    if not (layers := op.vector.layers):
+        raise Unknown("the file lacks its num_layers")
+    weights = tuple(Part(tensor, layers) for tensor in op.inputs if tensor.in_dram)
+    return Work(first_shape(op), weights, config={"num_layers": layers})
+
+
 MODEL = Model(_work)
+PREFETCHER = Model(_prefetcher_work)
 EMBEDDING = Model(_embedding_work)
 CACHE = Model(_cache_work)

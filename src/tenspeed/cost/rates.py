@@ -74,7 +74,7 @@ class Costs:
             useful_flops=work.useful_flops,
             dram_bytes=work.dram_bytes,
             core_peak=board.core_flop_per_ns(op.fidelity) if board else None,
-            dram_cores=board.dram_cores if board and work.dram_sharded else None,
+            dram_cores=(board.dram_cores * work.cores_per_bank or None) if board else None,
             floor_ns=floor.ns,
             floor_limit=floor.limit,
             floor_modelled=None if floor.unknown else work.modelled,

@@ -17,7 +17,8 @@ def _work(op: Description, arity: int, elements: float, steps: int, reductions: 
         f"core cycles = {elements:,.0f} elements x ({steps} steps / {ELEMENTWISE_PER_CYCLE} + "
         f"{reductions} reductions / {REDUCED_PER_CYCLE}) = {cycles:,.0f}"
     )
-    reads, writes = whole(operands(op, arity)), whole(op.outputs)
+    inputs = operands(op, 1 if op.lists_outputs_as_inputs else arity)
+    reads, writes = whole(inputs), whole(op.outputs)
     return Work(first_shape(op), reads, writes, vector_cycles=cycles, steps=(step,))
 
 
@@ -25,7 +26,8 @@ def _elementwise_work(op: Description, _: Hints) -> Work:
     output = needed(op, 1, 1)[1]
     if op.is_rotary:  # x cos + rotated x sin, and the tables may hold every position
         source, *tables = op.inputs
-        reads = (Part(source), *(some(table, source.elements) for table in tables))
+        one_head = math.prod(source.padded_shape[2:])  # heads share their positions' rows
+        reads = (Part(source), *(some(table, one_head) for table in tables))
         return replace(_work(op, 1, output.elements, 3, 0), reads=reads)
     arity = len(op.inputs)
     if op.is_unary or (op.is_binary and op.vector.has_scalar):

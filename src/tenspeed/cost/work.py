@@ -21,7 +21,7 @@ class Hints:
 
 @dataclass(frozen=True)
 class Part:
-    """The share of a tensor that an op touches."""
+    """The share of a tensor that an op touches; over 1 if it stands for several like it."""
 
     tensor: Tensor
     share: float = 1.0
@@ -42,11 +42,15 @@ class Work:
     vector_cycles: float = 0  # of one core, for element-wise steps and reductions
     scores: float = 0  # that attention takes the softmax of
     link_bytes: float = 0  # over each Ethernet link, in one direction
-    dram_sharded: bool = False  # computes on the DRAM-side cores, whatever the core count says
+    cores_per_bank: int = 0  # if it computes beside the DRAM banks, whatever its core count says
     modelled: bool = True  # False: only the tensors are known, so the floor may be far too low
     unknown: str | None = None  # why there can be no floor
     config: Config = field(default_factory=dict)
     steps: tuple[str, ...] = ()  # the arithmetic
+
+    @property
+    def dram_sharded(self) -> bool:
+        return self.cores_per_bank > 0
 
     @property
     def unsized(self) -> str | None:

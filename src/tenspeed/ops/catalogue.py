@@ -15,6 +15,8 @@ class OpKind:
     category: str  # tt-perf-report's
     usual: bool  # its tensors are those that its family's cost model expects
     listed_as: str | None  # its name in `listed`; None if all this was guessed
+    capacities: bool = False  # as in `listed.CAPACITIES`
+    read_in_part: bool = False  # as in `listed.READ_IN_PART`
 
 
 # For an op that is not listed, such as a later ttnn's, the first pattern in its words wins.
@@ -58,6 +60,7 @@ _GUESSES = (
     ),
 )
 _GUESSED_UNUSUAL = re.compile(r"\b(?:backward|conv [13]d|ffn)\b")
+_GUESSED_CAPACITIES = re.compile(r"\b(?:routed|experts?)\b|\bmo ?e\b.*\b(?:ffn|mlp|compute|swi)")
 # tt-perf-report files these two element-wise ops elsewhere, and scripts match on that.
 _CATEGORY_BY_FIRST_WORD = {"where": "DM", "ternary": "TM"}
 
@@ -82,7 +85,11 @@ def kind_of(name: str) -> OpKind:
     words = words_of(name)
     family, usual, listed_as = _LISTED.get(_key(name)) or (*_guess(words), None)
     category = _CATEGORY_BY_FIRST_WORD.get(words.partition(" ")[0], family.category)
-    return OpKind(family, category, usual, listed_as)
+    capacities = listed_as in listed.CAPACITIES.split() or (
+        not listed_as and bool(_GUESSED_CAPACITIES.search(words))
+    )
+    read_in_part = listed_as in listed.READ_IN_PART.split()
+    return OpKind(family, category, usual, listed_as, capacities, read_in_part)
 
 
 def family_of(name: str) -> Family:

@@ -90,6 +90,11 @@ class Description(Traits):
     def category(self) -> str:
         return self._catalogued.category
 
+    @property
+    def holds_capacities(self) -> bool:
+        """Whether data on the device, such as token counts, says how much of a tensor is used."""
+        return self._catalogued.capacities or self.vector.counts_rows
+
     @cached_property
     def kind(self) -> str:
         """device, host or signpost; `junk` for a row that is none of them."""

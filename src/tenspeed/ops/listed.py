@@ -2,7 +2,8 @@
 
 Write a name as the OP CODE has it, less `DeviceOperation`. List it in `USUAL` if its tensors are
 those that the family's cost model expects, such as A, B and a bias for a matmul. List it in
-`UNUSUAL` if not: its floor is then only the time to move its tensors.
+`UNUSUAL` if not: its floor is then only the time to move its tensors. If it does not touch
+all of them, name it in one of the last two lists as well.
 """
 
 from tenspeed.ops.family import Family
@@ -99,3 +100,16 @@ UNUSUAL = {
     Family.OTHER: """
         ApplyDeviceDelay Example ExampleMultipleReturn ExecuteTestHang FusionDispatch Generic""",
 }
+
+# Their tensors are capacities: how many rows, experts or keys a call touches is data on the device.
+# An expert that was sent no tokens is skipped, weights and all.
+CAPACITIES = """
+    AllToAllCombine Combine CombineFabric2d Dispatch DispatchFabric2d Extract HybridRoutedExpertFfn
+    IndexerScore Insert MoECompute MoEGPT MoeFusedSwiGlu NonZeroIndices PostCombineReduce
+    RingIndexerScoreDsa SelectiveReduceCombine UnifiedRoutedExpertFfn ZeroPaddedKvCache"""
+
+# They write all of their output, but may read little or none of a large input, such as a cache.
+READ_IN_PART = """
+    AttnMatmul CompressorStateSelect FusedMSDA GroupAttnMatmul MSDA MoeHashGate MorehArange
+    MorehGetItem MorehNllLossStep1 MorehNllLossStep2 NlpKVCacheLoadSlice NpHalo SelectFinalCarry
+    SliceReshardAsync SparseSDPA SparseSDPAMsa Uniform"""

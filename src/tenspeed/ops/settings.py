@@ -7,6 +7,7 @@ setting is parsed when it is first read, and is None (or empty) where the file l
 import re
 from collections.abc import Callable
 from functools import cached_property
+from itertools import zip_longest
 from typing import Generic, Protocol, TypeVar
 
 from tenspeed.hardware import TILE
@@ -60,9 +61,10 @@ class MatmulSettings(Settings):
     inner_block = Setting(integer, "in0_block_w", "K_block_size")
     subblock_h = Setting(integer, "out_subblock_h", "subblock_h")
     subblock_w = Setting(integer, "out_subblock_w", "subblock_w")
-    transpose_a = Setting(flag, "transpose_a")
-    transpose_b = Setting(flag, "transpose_b")
+    transpose_a = Setting(flag, "transpose_a", "transpose_input")
+    transpose_b = Setting(flag, "transpose_b", "transpose_other")
     prefetched = Setting(bool, "global_cb")  # a prefetcher op reads its weights ahead of time
+    workers_per_bank = Setting(integer, "num_workers_per_dram_bank")  # if DRAM-sharded
     active_batches = Setting(integer, "nnz")  # of a sparse matmul
     sparse_a = Setting(flag, "is_input_a_sparse")
     sparse_b = Setting(flag, "is_input_b_sparse")
@@ -131,6 +133,13 @@ class ConvSettings(Settings):
         return self.shown_window | flags | sizes
 
 
+_NO_POSITION = 2**32 - 1  # -1, which marks an idle user, printed as ttnn's unsigned integer
+
+
+def _positions(value: str | None) -> list[int]:
+    return [-1 if at == _NO_POSITION else at for at in integers(value)]
+
+
 class AttentionSettings(Settings):
     q_chunk_size = Setting(integer, "q_chunk_size")
     k_chunk_size = Setting(integer, "k_chunk_size")
@@ -138,11 +147,19 @@ class AttentionSettings(Settings):
     is_balanced = Setting(flag, "is_balanced")  # a ring whose chips have equal work
     paged = Setting(flag, "paged_attention")
     window = Setting(integer, "sliding_window_size")
+    windowed = Setting(flag, "is_windowed")  # each query sees one window of cu_window_seqlens
     ring_keys = Setting(integer, "logical_n")  # on all the chips of a ring together
     chunk_start = Setting(integer, "chunk_start_idx")
-    positions = Setting(integers, "cur_pos")  # of each user in a decode, from 0
+    positions = Setting(_positions, "cur_pos")  # of each user in a decode, from 0
     latent = Setting(flag, "use_mla")  # V is the first columns of K
     value_width = Setting(integer, "head_dim_v")
+    # Layers of different shapes may share one paged cache. These say how this layer sees it.
+    cache_heads = Setting(integer, "num_kv_heads_override", "num_kv_heads")
+    _cache_block = Setting(integer, "block_size_override", "block_size")
+
+    @property
+    def shares_cache(self) -> bool:
+        return bool(self.cache_heads or self._cache_block)
 
     @property
     def shown(self) -> Config:
@@ -157,8 +174,28 @@ class CollectiveSettings(Settings):
     """Counts are 0 where they are unknown."""
 
     chips = Setting(_count, "ring_size", "num_devices", "ring_devices")
-    links = Setting(_count, "num_links")
-    is_ring = Setting(lambda value: text(value).endswith(("Ring", "Torus")), "topology")
+    # Newer ops have a value for each axis of the mesh, as in {0; 2}. An idle axis has no links.
+    _links = Setting(integers, "axis_num_links", "num_links")
+    _topologies = Setting(lambda value: re.split("[;,]", text(value)), "axis_topology", "topology")
+
+    @cached_property
+    def _axes(self) -> list[tuple[int, bool]]:
+        """The links of each axis, and whether it is a ring."""
+        rings = [bool(re.search("Ring|Torus", topology)) for topology in self._topologies]
+        return list(zip_longest((max(0, n) for n in self._links), rings, fillvalue=False))
+
+    @property
+    def links(self) -> int:
+        return sum(links for links, _ in self._axes)
+
+    @property
+    def is_ring(self) -> bool:
+        return all(ring for links, ring in self._axes if links or not self.links)
+
+    @property
+    def ports(self) -> int:
+        """The links that the worst placed chip has: a ring gives it those on both its sides."""
+        return sum(links * (2 if ring else 1) for links, ring in self._axes)
 
     @property
     def shown(self) -> Config:
@@ -179,6 +216,11 @@ class VectorSettings(Settings):
     is_rms = Setting(lambda value: "RMS" in text(value), "norm_type")
     multicore = Setting(flag, "use_multicore")
     axes = Setting(text, "dim")  # of a transpose
+    layers = Setting(_count, "num_layers")  # that a prefetcher reads weights for
+    counts_rows = Setting(  # and touches only so many of a larger buffer's
+        lambda value: value not in (None, "false", "0"),
+        *("token_count_aware", "gathered_dim_size", "gathered_slab_global"),
+    )
 
     @property
     def activation(self) -> str | None:

@@ -42,6 +42,8 @@ class Traits:
     is_decode = _Trait("decode")  # one token for each user
     is_paged = _Trait("paged")
     is_joint = _Trait("joint")  # attends over two sequences
+    is_windowed = _Trait("windowed")  # later releases have `attention.windowed` instead
+    splits_queries = _Trait("ring distributed")  # holds all of Q, computes a share; always causal
 
     # Collectives, alone or fused with compute
     is_all_gather = _Trait("(?<!pre )(?<!post )all gather")
@@ -60,6 +62,7 @@ class Traits:
     is_rms = _Trait("rms|rmsnorm")
     only_gathers_statistics = _Trait("pre all gather")  # the first half of a distributed norm
     only_applies_statistics = _Trait("post all gather|batch norm")
+    lists_outputs_as_inputs = _Trait("moreh|batch norm")  # where they were preallocated
     samples_grid = _Trait("grid sample")
 
     # Layout and movement
@@ -75,8 +78,9 @@ class Traits:
     duplicates = _Trait("^move|^repeat")
     keeps_form = _Trait("^(?:concat|pad|up ?sample|reshape|reshape view|move)$")  # layout and type
     resizes = _Trait("^concat|^up ?sample")
-    reads_part = _Trait(r"slice|partial|gather|index\w*|unpad|unpadding")  # of its first input
+    reads_part = _Trait(r"slice|partial|partition|gather|index\w*|unpad|unpadding")  # of input 0
     writes_part = _Trait("slice write|sharded to interleaved partial")  # of its output
     fills = _Trait("fill|full")
     fills_padding = _Trait("fill pad")
+    is_prefetcher = _Trait("^dram prefetcher$")  # feeds weights to matmuls that run beside it
     updates_two_caches = _Trait("fused", Family.CACHE)  # K and V

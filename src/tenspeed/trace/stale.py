@@ -69,5 +69,6 @@ def _facts(op: Description) -> tuple[bool, bool, float | None, float | None]:
     """Whether shapes decide its time, whether it is element-wise, and the elements in and out."""
     family = op.family
     read, written = (float(side[0].elements) if side else None for side in (op.inputs, op.outputs))
-    steady = bool(read) and family not in _VARY_BY_NATURE and not op.is_sparse
+    varies = family in _VARY_BY_NATURE or op.is_sparse or op.holds_capacities
+    steady = bool(read) and not varies
     return steady, family is Family.ELEMENTWISE, read, written

@@ -36,7 +36,7 @@ def _matrix_ns(one: Timed) -> float:
     site = one.site
     if not (site.board and (peak := site.board.core_flop_per_ns(site.op.fidelity))):
         return 0
-    cores = site.board.dram_cores if site.work.dram_sharded else max(1, site.cores)
+    cores = site.board.dram_cores * site.work.cores_per_bank or max(1, site.cores)
     return min(one.left_ns, (site.work.flops or 0) / peak / cores)
 
 

@@ -76,7 +76,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
             board=board,
             cores=cores or available or 0,
             available_cores=available or 0,
-            sound=bool(ids),
+            sound=bool(ids) and not op.is_prefetcher,  # which goes at the pace of its matmuls
         )
         sites.append(Timed(site, kernel, least, mean, left_ns=kernel))
     return sites

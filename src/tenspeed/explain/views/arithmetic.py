@@ -30,6 +30,8 @@ def _bytes(work: Work) -> list[str]:
             terms.append(f"{part.bytes:,.0f}")
             if part.share < 1:
                 terms[-1] += f" ({percent(100 * part.share)} of {part.tensor.size_text})"
+            elif part.share > 1:
+                terms[-1] += f" ({part.share:g} times {part.tensor.size_text})"
     total = f" = {work.dram_bytes:,.0f}" if len(terms) > 1 else ""
     return [f"DRAM bytes = {' + '.join(terms)}{total}"]
 
