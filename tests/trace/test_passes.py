@@ -46,7 +46,7 @@ def with_replays(text):
         ("aXYb |ab", "aXYbab"),  # too short for a second pass
         ("aXbc abc", "aXbcabc"),  # no pause
         ("aXbc |bac", "aXbcbac"),  # in another order
-        ("abXc |abX", "abXcabX"),  # with another end
+        ("abXc |abX", "abXc abX?"),
         ("aXa |aa", "aXaaa"),  # one op over and over
         (f"s {f'HIJK{LAYERS}WXYZ' * 2}", f"HIJK{LAYERS}WXYZ HIJK{LAYERS}WXYZ"),
         (f"s {f'HIJKL{LAYERS}WXYZ' * 2}", f"s{f'HIJKL{LAYERS}WXYZ' * 2}"),  # under two thirds

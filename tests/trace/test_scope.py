@@ -34,7 +34,7 @@ def names(result):
         ("h nababababt nababababt", 1, "hnababababtnababababt"),
         ("[layer0] abc [layer1] abc", 1, "abcabc"),
         ("hWabXabt |hababt", 2, "hababt"),
-        ("hababt |hab", 1, "hababthab"),
+        ("hababt |hab", 2, "hababt"),
         ("uvwxyz |abcd |abcd", 2, "abcd"),
         ("x [start] a [done] b [stop] y", 1, "ab"),
         ("h [start] abab [stop] t h [start] abab [stop] t", 2, "abab"),
@@ -149,7 +149,7 @@ def test_eager_capture_and_replays(report):
     kinds = [(one["kind"], one["whole"]) for one in result["pass_list"]]
     assert kinds == [("cold", True), ("replay", True), ("replay", True), ("replay", False)]
     assert (result["scope"]["pass"], names(result)) == (3, "habababt")
-    assert "number 4 did not run whole" in result["warnings"][0]
+    assert "Pass 4 of 4 is unfinished" in result["warnings"][0]
     assert "give --pass 3" in " ".join(report(lost, "--pass", 1)["warnings"])
 
 

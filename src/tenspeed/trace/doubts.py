@@ -5,6 +5,7 @@ from polars import col
 
 from tenspeed.ops.names import short_name
 from tenspeed.trace.model import Trace
+from tenspeed.trace.passes import Flaw
 from tenspeed.units import count, duration, listing, numbered, percent
 
 _UNEVEN = 1.5  # the slowest chip over the fastest; chips that do equal work differ by a few %
@@ -96,14 +97,30 @@ def _outlasting(trace: Trace, ops: pl.DataFrame) -> list[str]:
 
 
 def _short_passes(trace: Trace, ops: pl.DataFrame) -> list[str]:
-    """A replay that lost rows is just shorter; nothing in the file says so."""
-    short = [n for n, one in enumerate(trace.passes, 1) if one.certain and not one.whole]
-    if not short or len(trace.passes) < 2:
+    """Names each pass that is not whole, and says why."""
+    passes = trace.passes
+    flawed = {flaw: [n for n, one in enumerate(passes, 1) if one.flaw is flaw] for flaw in Flaw}
+    if len(passes) == 1:
+        del flawed[Flaw.UNTIMED]  # `_untimed` says more
+    sentences = []
+    for flaw, numbers in flawed.items():
+        if len(passes) == len(numbers) == 1:
+            sentences.append(f"The only pass {flaw.value}, so its totals are too low.")
+        elif len(numbers) == 1:
+            one = passes[numbers[0] - 1]
+            noun = "Pass" if one.certain else "Repeat"
+            sentences.append(
+                f"{noun} {numbers[0]} of {len(passes):,} {flaw.value} ({count(one.ops, 'op')})."
+            )
+        elif numbers:
+            sentences.append(f"Each of {numbered('pass', numbers)} {flaw.value}.")
+    if not sentences:
         return []
-    return [
-        f"Of {len(trace.passes):,} passes, {numbered('number', short)} did not run whole or lost "
-        "rows. If the run was not stopped early, raise the profiler's --op-support-count."
-    ]
+    advice = (
+        "If the run was not stopped early and the file was not cut short or filtered, raise the "
+        "profiler's --op-support-count."
+    )
+    return [" ".join([*sentences, advice])]
 
 
 def _missing_chips(trace: Trace, ops: pl.DataFrame) -> list[str]:

@@ -11,6 +11,7 @@ from tenspeed.hardware import Changes
 from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
 from tenspeed.trace.chip import clock_ghz, identify
+from tenspeed.trace.holes import with_holes
 from tenspeed.trace.merge import merge
 from tenspeed.trace.model import Trace
 from tenspeed.trace.rows import classify, timed
@@ -94,7 +95,7 @@ def read_trace(
         devices=device["chip"].n_unique(),
         warnings=(*warnings, *doubts, *_unmatched(device), *_strangers(rows, names)),
         rows=rows,
-        ops=with_doubtful_shapes(_with_compile_time(ops), descriptions),
+        ops=with_doubtful_shapes(_with_compile_time(with_holes(ops)), descriptions),
         descriptions=descriptions,
         lost=frozenset(lost),
         details=pl.concat(extras, how="diagonal") if extras else None,

@@ -32,6 +32,13 @@ class Trace:
     `ops` adds `chips`, `chip_min_ns`, `chip_mean_ns`, `chip_max_ns`, `chip_gap_ns` (the gap on the
     chip that `id` names), `compile_ns` (the part of the gap that looks like compilation),
     `host_before_ns` (host ops since the last device op) and `shapes_doubtful`.
+
+    These tell of rows that the file lacks:
+
+    - `follows_hole`: the clock proves that rows of this chip are missing just before this one
+    - `unreplayed_after`: how many calls were captured straight after this one, and never replayed
+    - `skipped` (`ops` only): how many call numbers just before this one belong to no op
+    - `starts_late` (`ops` only): this is the file's first device op, but not the run's
     """
 
     sources: tuple[str, ...]

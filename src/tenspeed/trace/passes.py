@@ -1,34 +1,28 @@
 """The passes of a model in a trace: cold, warm and replayed. docs/traces.md gives the rules.
 
-With a letter for each op and `|` for a pause, passes are found in the first way that applies:
-
-1. Replay ids mark them, if the trace has any. Eager runs of the same ops are their warm-ups.
-2. A block repeats exactly, as in `s |habt |habt`. Layers repeat too, as in `h ab ab t`, so there
-   must be further signs that the block is a whole model.
-3. A cold pass with one-off ops is followed by one warm pass, as in `hWabXabt |hababt`.
-
-Otherwise the whole trace is one pass.
+Replay ids mark the passes, if the trace has any, and eager runs of the same ops are their warm-ups.
+Otherwise `eager.py` looks for repeats. Both work on the ops as they were before any rows were lost,
+as far as `holes.py` can tell, so `abcd ab_d abcd` is three passes of which the second lost a row.
 """
 
-import re
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import polars as pl
 from polars import col
 
-from tenspeed.trace.repeats import Repeat, as_text, dominant_repeat
+from tenspeed.trace.eager import LAYER_OPS, EagerRun, Flaw, Span, copies, holds
+from tenspeed.trace.holes import mend
+from tenspeed.trace.repeats import as_text, dominant_repeat
 
-# A block has layers of its own if this share of it is a repeat of at least this many ops. The
-# experts or chunks inside one layer repeat too, but are shorter.
-_LAYERED_SHARE, LAYER_OPS = 2 / 3, 8
-# A pause is where the host read a result and began again: a gap that is longer than dispatch
-# takes, and this many times any other gap in the pass.
-_PAUSE_NS, _PAUSE_RATIO = 100_000, 2
-_MIN_SIGNS = 2  # of the four that repeats are passes; layers often show any one of them
+__all__ = ["LAYER_OPS", "Flaw", "Pass", "find_passes", "fullest", "is_cold"]
+
 _MOST = 1 / 2  # a pass is cold, replayed or timed if more than this share of it is
-_LAYER_TITLE = re.compile("layer|block|expert", re.IGNORECASE)
+_NEARLY_ALL = 0.9  # of the longest pass's ops; a pass with as many can stand in for a whole one
+_COLUMNS = (
+    *("kind", "position", "signature", "kernel_ns", "gap_ns", "compile_ns", "trace_id", "replay"),
+    *("call", "chips", "skipped", "follows_hole", "starts_late", "unreplayed_after"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,192 +30,169 @@ class Pass:
     start: int  # the positions in `Trace.ops` of its first device op, and just after its last
     stop: int
     kind: str  # cold, warm or replay
-    whole: bool  # False if it was cut short, or is mostly untimed
+    flaw: Flaw | None  # why it is not whole
     certain: bool  # False if it may be a layer, since the only evidence is that it repeats
     ops: int
     kernel_ns: int
 
-
-@dataclass(frozen=True)
-class _Span:
-    """A pass before its times are added up."""
-
-    start: int  # counted in device ops
-    stop: int
-    whole: bool = True
-    certain: bool = True
-    traces: frozenset[int] = frozenset()  # the ids of the captured traces that it replays
-
-    def __len__(self) -> int:
-        return self.stop - self.start
+    @property
+    def whole(self) -> bool:
+        return self.flaw is None
 
 
 def find_passes(ops: pl.DataFrame) -> list[Pass]:
     """The passes among `ops`; just one if they do not repeat, or if the repeats seem layers."""
-    device = ops.select(
-        "kind", "position", "signature", "kernel_ns", "gap_ns", "compile_ns", "trace_id", "replay"
-    ).filter(kind="device")
+    device = ops.select(_COLUMNS).filter(kind="device")
     if device.is_empty():
         return []
+    device = _as_run(device)
     text = as_text(device["signature"])
     if device["replay"].count():
         spans = _replayed(text, device)
+        if len(spans) < 2:
+            spans = [Span(0, len(text), spans[0].flaw)]
     else:
-        spans = _repeated(text, device, ops) or _cold_then_warm(text, device)
-    if len(spans) < 2:
-        spans = [_Span(0, len(text))]
+        signposts = ops.select("kind", "name", "position").filter(kind="signpost")
+        titles = signposts["name"].str.replace_all(r"\d+", "")
+        places = zip(titles, device["position"].search_sorted(signposts["position"]), strict=True)
+        waits_ns = device["gap_ns"].fill_null(0)
+        spans = EagerRun(text, waits_ns, frozenset(places), device["starts_late"][0]).passes()
+    return _summed(spans, device)
 
-    # Prefix sums give the totals of all spans at once.
-    sums = device.select(
-        col("kernel_ns", "compile_ns", "gap_ns"),
-        timed=col("kernel_ns").is_not_null(),
-        replayed=col("replay").is_not_null(),
-    ).cast(pl.Float64)
-    running = pl.concat([sums.clear(1), sums]).fill_null(0).select(pl.all().cum_sum())
-    totals = running[[span.stop for span in spans]] - running[[span.start for span in spans]]
-    positions = device["position"]
-    passes = []
-    for span, (kernel, compiling, gaps, timed, replayed) in zip(spans, totals.rows(), strict=True):
-        eager_kind = "cold" if is_cold(compiling, kernel + gaps) else "warm"
-        passes.append(
-            Pass(
-                start=positions[span.start],
-                stop=positions[span.stop - 1] + 1,
-                kind="replay" if replayed > _MOST * len(span) else eager_kind,
-                whole=span.whole and timed > _MOST * len(span),
-                certain=span.certain,
-                ops=len(span),
-                kernel_ns=int(kernel),
-            )
-        )
-    return passes
+
+def fullest(passes: Mapping[int, Pass]) -> list[int]:
+    """The numbers of the whole passes. If none is whole, of those that lack least."""
+    whole = [number for number, one in passes.items() if one.whole]
+    timed = {n: one for n, one in passes.items() if one.flaw is not Flaw.UNTIMED} or passes
+    most = max((one.ops for one in timed.values()), default=0)
+    return whole or [number for number, one in timed.items() if one.ops >= _NEARLY_ALL * most]
 
 
 def is_cold(compile_ns: float, total_ns: float) -> bool:
     return compile_ns > _MOST * total_ns
 
 
-def _replayed(text: str, device: pl.DataFrame) -> list[_Span]:
+def _as_run(device: pl.DataFrame) -> pl.DataFrame:
+    """The ops with those that were lost put back: untimed, and in the replay of the op before."""
+    device = mend(device)
+    if device["present"].all():
+        return device
+    present = pl.when("present")
+    before = present.then(pl.int_range(pl.len())).forward_fill()
+    return device.with_columns(
+        present.then(col("kernel_ns", "gap_ns", "compile_ns", "chips", "skipped")).name.keep(),
+        col("trace_id", "replay", "unreplayed_after").gather(before),
+        position=present.then("position").backward_fill(),
+    )
+
+
+def _summed(spans: list[Span], device: pl.DataFrame) -> list[Pass]:
+    if device["starts_late"][0]:
+        # An op may first show where a later pass opens. The pause there is not its compilation.
+        opens = pl.int_range(pl.len()).is_in([span.start for span in spans])
+        device = device.with_columns(pl.when(~opens).then(col("gap_ns", "compile_ns")).name.keep())
+    # Prefix sums give the totals of all spans at once.
+    sums = device.select(
+        col("kernel_ns", "compile_ns", "gap_ns", "present"),
+        timed=col("kernel_ns").is_not_null(),
+        replayed=col("replay").is_not_null() & col("present"),
+        # Counted at the op before the hole, and so never at a pass's last op.
+        holes=(col("follows_hole") & (col("skipped") > 0)).shift(-1),
+    ).cast(pl.Float64)
+    running = pl.concat([sums.clear(1), sums]).fill_null(0).select(pl.all().cum_sum())
+    starts, stops = [span.start for span in spans], [span.stop for span in spans]
+    at_start, at_stop = running[starts], running[stops]
+    totals = (at_stop - at_start).with_columns(
+        holes=running["holes"][[stop - 1 for stop in stops]] - at_start["holes"],
+        first=at_start["present"],
+    )
+    positions = device["position"].filter(device["present"])
+    passes = []
+    for span, total in zip(spans, totals.iter_rows(named=True), strict=True):
+        ops, first = int(total["present"]), int(total["first"])
+        if not ops:
+            continue
+        cold = is_cold(total["compile_ns"], total["kernel_ns"] + total["gap_ns"])
+        lost = Flaw.LOST_ROWS if ops < len(span) or total["holes"] else None
+        untimed = None if total["timed"] > _MOST * ops else Flaw.UNTIMED
+        passes.append(
+            Pass(
+                start=positions[first],
+                stop=positions[first + ops - 1] + 1,
+                kind="replay" if total["replayed"] > _MOST * ops else "cold" if cold else "warm",
+                flaw=untimed or span.flaw or lost,
+                certain=span.certain,
+                ops=ops,
+                kernel_ns=int(total["kernel_ns"]),
+            )
+        )
+    return passes
+
+
+def _replayed(text: str, device: pl.DataFrame) -> list[Span]:
     """Passes as the replay ids mark them, each after its eager warm-ups."""
     stretches = device.select(pl.struct("trace_id", "replay").rle().alias("run")).unnest("run")
     replays, at = [], 0
     for length, trace, replay in stretches.unnest("value").iter_rows():
         if replay is not None:
-            replays.append(_Span(at, at + length, traces=frozenset([trace])))
+            replays.append(Span(at, at + length, traces=frozenset([trace])))
         at += length
 
     # If the whole trace is copies of one block, eager ops that go with every replay belong to its
     # pass: `e` does in `eABC eABC`, where capitals are replayed.
     repeat = dominant_repeat(text)
-    if repeat and repeat.length == len(text):
-        whole_copies = repeat.length % repeat.period == 0
-        if whole_copies and repeat.period >= max(map(len, replays)):
-            return _cut(repeat, 0)
+    if repeat and repeat.length == len(text) and repeat.length % repeat.period == 0:
+        longest, traces = max(map(len, replays)), {one.traces for one in replays}
+        # Two traces of the same ops, replayed in turn, are a pass each.
+        if repeat.period > longest or (repeat.period == longest and len(traces) > 1):
+            return copies(repeat, 0)
 
     rounds = _rounds(replays)
-    # A round that lost rows is shorter than the longest round of the same traces.
-    longest = {one.traces: text[one.start : one.stop] for one in sorted(rounds, key=len)}
-    spans: list[_Span] = []
+    rows_before = [0, *device["chips"].fill_null(0).cum_sum()] if len(rounds) > 1 else None
+
+    def rows(one: Span) -> int:
+        return rows_before[one.stop] - rows_before[one.start] if rows_before else 0
+
+    # A round that lost ops or chips has fewer than the fullest round of the same traces.
+    best = {one.traces: one for one in sorted(rounds, key=lambda one: (len(one), rows(one)))}
+    # A lone replay can only be held against its capture.
+    unreplayed = device["unreplayed_after"][rounds[0].stop - 1] if len(rounds) == 1 else 0
+    spans: list[Span] = []
     for one in reversed(rounds):
-        block = longest[one.traces]
-        spans += _warm_ups(text, spans[-1].stop if spans else 0, one.start, block)
-        spans.append(replace(one, whole=len(one) == len(block)))
+        full = best[one.traces]
+        block = text[full.start : full.stop]
+        spans += _warm_ups(text, spans[-1].stop if spans else 0, one.start, block, unreplayed or 0)
+        if unreplayed or len(one) < len(full) or rows(one) < rows(full):
+            at_end = one.stop == len(text) and text.startswith(text[one.start :], full.start)
+            one = replace(one, flaw=Flaw.UNFINISHED if at_end else Flaw.LOST_ROWS)
+        spans.append(one)
     return spans
 
 
-def _rounds(replays: list[_Span]) -> list[_Span]:
+def _rounds(replays: list[Span]) -> list[Span]:
     """The replays joined into passes, last first. Replays of traces 0, 1, 0, 1 are two passes."""
-    rounds: list[_Span] = []
+    rounds: list[Span] = []
     for one in reversed(replays):
         later = rounds[-1] if rounds else None
         # A few eager ops may join two traces. As many as the later round has are its warm-up.
         if later and one.traces.isdisjoint(later.traces) and later.start - one.stop < len(later):
-            rounds[-1] = _Span(one.start, later.stop, traces=one.traces | later.traces)
+            rounds[-1] = Span(one.start, later.stop, traces=one.traces | later.traces)
         else:
             rounds.append(one)
     return rounds
 
 
-def _warm_ups(text: str, start: int, stop: int, block: str) -> list[_Span]:
-    """The eager runs of a replayed block. With one-off ops mixed in, the whole stretch is one."""
+def _warm_ups(text: str, start: int, stop: int, block: str, more: int) -> list[Span]:
+    """The eager runs of a replayed block. With one-off ops mixed in, the whole stretch is one.
+
+    The runs have `more` ops after the block, if its replay is unfinished.
+    """
     spans = []
+    length = len(block) + more
     at = text.find(block, start, stop)
-    while at >= 0:
-        spans.append(_Span(at, at + len(block)))
-        at = text.find(block, at + len(block), stop)
-    if not spans and _holds(text[start:stop], block):
-        return [_Span(start, stop)]
+    while 0 <= at <= stop - length:
+        spans.append(Span(at, at + length))
+        at = text.find(block, at + length, stop)
+    if not spans and holds(text[start:stop], block):
+        return [Span(start, stop)]
     return spans
-
-
-def _repeated(text: str, device: pl.DataFrame, ops: pl.DataFrame) -> list[_Span]:
-    """The copies of an exactly repeated block, if there are signs that it is not a layer."""
-    repeat = dominant_repeat(text)
-    if repeat is None:
-        return []
-    no_head, no_tail = repeat.start == 0, repeat.stop == len(text)
-    # After a head, a partial copy may be at either end: `s cab cab c` or `sc abc abc`. Prefer the
-    # start that a signpost or a pause marks.
-    starts = [repeat.start]
-    if not no_head:
-        starts.append(repeat.start + repeat.length % repeat.period)
-    cuts = {start: _cut(repeat, start) for start in starts}
-    titles = {start: _opening_titles(cuts[start], device, ops) for start in starts}
-    marked = [at for at in starts if titles[at] or _last_opens_with_pause(cuts[at], device)]
-    start = (marked or starts)[0]
-    if titles[start] and all(map(_LAYER_TITLE.search, titles[start])):
-        return []
-
-    block = text[start : start + repeat.period]
-    layered = _has_layers(block)
-    if sum([no_head, no_tail, layered, bool(marked)]) < _MIN_SIGNS:
-        return []
-    # A head that has all of the block's ops, among one-off ops, is the cold pass.
-    cold = [_Span(0, start)] if _holds(text[:start], block) else []
-    return [replace(span, certain=layered or bool(marked)) for span in cold + cuts[start]]
-
-
-def _has_layers(block: str) -> bool:
-    inner = dominant_repeat(block)
-    return bool(inner and inner.period >= LAYER_OPS and inner.length >= _LAYERED_SHARE * len(block))
-
-
-def _cold_then_warm(text: str, device: pl.DataFrame) -> list[_Span]:
-    """Two passes that differ by one-off ops. They part at the longest gap after the last new op."""
-    all_seen = device["signature"].arg_unique()[-1] + 1
-    longest_gap = device["gap_ns"][all_seen:].arg_max()
-    if longest_gap is None:
-        return []
-    edge = all_seen + longest_gap
-    spans = [_Span(0, edge), _Span(edge, len(text))]
-    cold, warm = text[:edge], text[edge:]
-    alike = len(set(warm)) > 1 and len(warm) > _MOST * len(cold) and cold[-1] == warm[-1]
-    return spans if alike and _last_opens_with_pause(spans, device) and _holds(cold, warm) else []
-
-
-def _holds(text: str, block: str) -> bool:
-    """Whether `block` is a subsequence of `text`, as `abc` is of `aXbYc`."""
-    rest = iter(text)
-    return all(op in rest for op in block)
-
-
-def _cut(repeat: Repeat, start: int) -> list[_Span]:
-    """A span for each copy of the block from `start` on. The last may be partial."""
-    edges = [*range(start, repeat.stop, repeat.period), repeat.stop]
-    return [_Span(a, b, whole=b - a == repeat.period) for a, b in pairwise(edges)]
-
-
-def _last_opens_with_pause(spans: list[_Span], device: pl.DataFrame) -> bool:
-    last = [span for span in spans if span.whole][-1]
-    pause, *gaps = device["gap_ns"][last.start : last.stop].fill_null(0).to_list()
-    return bool(pause > max(_PAUSE_NS, _PAUSE_RATIO * max(gaps)))
-
-
-def _opening_titles(spans: list[_Span], device: pl.DataFrame, ops: pl.DataFrame) -> list[str]:
-    """The signposts that open every whole span, without any number in their titles."""
-    signposts = ops.select("kind", "name", "position").filter(kind="signpost")
-    openings = {span.start for span in spans if span.whole}
-    titles = signposts["name"].str.replace_all(r"\d+", "")
-    places = set(zip(titles, device["position"].search_sorted(signposts["position"]), strict=True))
-    times = Counter(title for title, at in places if at in openings)
-    return [title for title, n in times.items() if n == len(openings)]

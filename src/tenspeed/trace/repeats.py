@@ -19,7 +19,7 @@ _WINDOWS = 8  # the fewest of which one must lie wholly inside any quarter of th
 
 @dataclass(frozen=True)
 class Repeat:
-    """`text[start:stop]` repeats every `period` ops, at least twice, and may end part-way."""
+    """`text[start:stop]` repeats every `period` ops, and may end part-way through a copy."""
 
     start: int
     stop: int
@@ -74,3 +74,22 @@ def common_prefix(a: str, b: str) -> int:
 def common_suffix(a: str, b: str) -> int:
     """The length of the end that two strings share."""
     return common_prefix(a[::-1], b[::-1])
+
+
+def recurring_end(text: str) -> Repeat | None:
+    """The longest end of `text` that also occurs earlier, as a repeat of less than two copies.
+
+    In `s habt ha`, the end `ha` recurs, so `habt` repeats from index 1 with a period of 4.
+    """
+    low, high = 0, len(text) // 2
+    while low < high:
+        middle = (low + high + 1) // 2
+        if text.find(text[-middle:], 0, -1) >= 0:
+            low = middle
+        else:
+            high = middle - 1
+    if not low:
+        return None
+    start = text.rfind(text[-low:], 0, -1)
+    period = len(text) - low - start
+    return Repeat(start, len(text), period) if period > low else None

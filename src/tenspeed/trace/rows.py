@@ -11,6 +11,7 @@ start at 0 and 15. docs/traces.md lists the faults.
 import polars as pl
 from polars import col
 
+from tenspeed.trace.holes import follows_hole
 from tenspeed.trace.table import Table
 
 KIND = pl.Enum(["device", "host", "signpost", "capture", "unreplayed", "junk"])
@@ -54,7 +55,7 @@ def classify(table: Table, first_id: int) -> pl.DataFrame:
     chip = col("chip").clip(0, _IDS_PER_CALL - 1).fill_null(0)
     rows = rows.with_columns(chip=pl.when(on_device).then(chip))
     per_call = _IDS_PER_CALL if _is_mesh(rows) else 1
-    rows = rows.with_columns(call=col("call_count") // per_call)
+    rows = rows.with_columns(call=col("call_count") // per_call, unreplayed_after=0)
     if not rows.select((on_device & col("kernel_ns").is_null()).any()).item():
         return rows
 
@@ -66,13 +67,25 @@ def classify(table: Table, first_id: int) -> pl.DataFrame:
     left_nothing = col("arch").is_not_null().any() & col("arch").is_null() & col("cores").is_null()
     no_chip_timed = col("kernel_ns").is_null().all().over("call")
     never_ran = no_chip_timed & (col("trace_id").is_not_null() | left_nothing)
-    return rows.with_columns(
+    rows = rows.with_columns(
         kind=pl.when(untimed & replayed)
         .then(pl.lit("capture", KIND))
         .when(untimed & never_ran)
         .then(pl.lit("unreplayed", KIND))
         .otherwise("kind")
     )
+    return _with_unreplayed_after(rows)
+
+
+def _with_unreplayed_after(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each call, how many of those straight after it were captured and never replayed."""
+    calls = rows["call"].filter(rows["kind"] == "unreplayed").drop_nulls().unique().sort()
+    if calls.is_empty():
+        return rows
+    runs = calls.to_frame().group_by(run=col("call") - pl.int_range(pl.len()))
+    before, length = runs.agg(before=col("call").min() - 1, length=pl.len()).drop("run")
+    after = col("call").replace_strict(before, length, default=0, return_dtype=pl.Int32)
+    return rows.with_columns(unreplayed_after=after)
 
 
 def _is_mesh(rows: pl.DataFrame) -> bool:
@@ -99,7 +112,7 @@ def timed(rows: pl.DataFrame, ghz: float | None) -> pl.DataFrame:
     outlasts_firmware = kernel > _MAX_FIRMWARE_RATIO * col("firmware_ns")
     unlikely = (kernel > _LONG_NS) & (all_skew | outlasts_firmware)
     corrupt = stale | unlikely | ~kernel.is_between(0, _ABSURD_KERNEL_NS)
-    by_chip = by_chip.with_columns(corrupt=corrupt.fill_null(False))
+    by_chip = by_chip.with_columns(corrupt=corrupt.fill_null(False), follows_hole=follows_hole(ghz))
 
     # The next gap is measured from the corrupt row, so a long one is false too.
     false_gap = col("corrupt") | (_previous(col("corrupt")) & (gap > _SLACK_NS))

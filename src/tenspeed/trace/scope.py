@@ -12,7 +12,7 @@ from difflib import get_close_matches
 
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.model import Trace
-from tenspeed.trace.passes import Pass, find_passes
+from tenspeed.trace.passes import Pass, find_passes, fullest
 from tenspeed.trace.regions import Signpost
 from tenspeed.units import listing, numbered
 
@@ -149,7 +149,7 @@ def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
     """The pass with this number, or else the last whole one, if the scope is repeated passes."""
     inside, total = passes_in(trace, scope)
     if number is None:
-        number = max((n for n, one in inside.items() if one.whole), default=None)
+        number = max(fullest(inside), default=None)
         if number is None or len(inside) < 2:
             return scope
     if number not in inside:
