@@ -3,6 +3,7 @@
 The profiler's launcher passes its arguments through a shell unquoted, so the user's never go there.
 """
 
+import importlib
 import json
 import runpy
 import sys
@@ -14,6 +15,9 @@ HERE = Path(__file__).parent
 def main() -> None:
     command = json.loads((HERE / "command.json").read_text())
     sys.argv[:] = command["argv"]
+    if recorder := command["recorder"]:
+        sys.path.append(str(HERE))
+        importlib.import_module(recorder).install()
     try:
         if command["module"]:
             sys.path.insert(0, str(Path.cwd()))

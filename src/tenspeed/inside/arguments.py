@@ -1,0 +1,66 @@
+"""A call's arguments: as text for the plan, and as stand-ins to make the call again on."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+_LONGEST = 2000  # characters of one argument; a program config has a few hundred
+_MOST_ITEMS = 64  # of a list; a longer one is data, not a setting
+
+
+def text_of(ttnn: Any, value: Any) -> str:
+    """The same for equal settings in any run, so it holds no address. Tensors' values are left out."""
+    if value is None or isinstance(value, bool | int | float | str | slice | enum.Enum):
+        return repr(value)[:_LONGEST]
+    if isinstance(value, list | tuple):
+        shown = [text_of(ttnn, item) for item in value[:_MOST_ITEMS]]
+        return f"[{', '.join(shown + ['...'] * (len(value) > _MOST_ITEMS))}]"
+    kind = type(value)
+    if isinstance(value, ttnn.Tensor):
+        try:
+            return f"Tensor({value.shape}, {value.dtype}, {value.layout}, {value.memory_config()})"
+        except (RuntimeError, TypeError):  # it is still being made, or was deallocated
+            return "Tensor()"
+    if not kind.__module__.startswith("ttnn") or isinstance(value, ttnn.MeshDevice):
+        return f"<{kind.__name__}>"
+    if kind.__repr__ is not object.__repr__:
+        return repr(value)[:_LONGEST]
+    fields = []
+    for name in (name for name, member in vars(kind).items() if isinstance(member, property)):
+        field = getattr(value, name, None)
+        if isinstance(field, bool | int | float | enum.Enum):
+            fields.append(f"{name}={field!r}")
+    return f"{kind.__name__}({', '.join(fields)})"
+
+
+@dataclass(frozen=True)
+class _Scratch:
+    spec: Any
+    device: Any
+
+
+def stand_ins(ttnn: Any, value: Any) -> Callable[[], Any]:
+    """Call the result for a copy of `value` in which each device tensor is a new one like it.
+
+    Take it before the real call, which may deallocate its inputs.
+    """
+
+    def noted(one: Any) -> Any:
+        on_device = isinstance(one, ttnn.Tensor) and text_of(ttnn, one) != "Tensor()" and one.device()
+        return _Scratch(one.spec, one.device()) if on_device else one
+
+    def made(one: Any) -> Any:
+        is_scratch = isinstance(one, _Scratch)
+        return ttnn.allocate_tensor_on_device(one.spec, one.device) if is_scratch else one
+
+    specs = _mapped(value, noted)
+    return lambda: _mapped(specs, made)
+
+
+def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    if type(value) is dict:
+        return {name: _mapped(one, change) for name, one in value.items()}
+    if type(value) in (list, tuple) and len(value) <= _MOST_ITEMS:
+        return type(value)(_mapped(one, change) for one in value)
+    return change(value)
