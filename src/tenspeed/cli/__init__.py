@@ -16,6 +16,7 @@ from tenspeed.cli.history import history
 from tenspeed.cli.layers import layers
 from tenspeed.cli.merge import merge
 from tenspeed.cli.op import op
+from tenspeed.cli.plan import plan
 from tenspeed.cli.profile import profile
 from tenspeed.cli.report import report
 from tenspeed.cli.suite import suite
@@ -45,6 +46,7 @@ class _Commands(options.Group):
         baseline,
         check,
         diff,
+        plan,
         profile,
         sweep,
         merge,

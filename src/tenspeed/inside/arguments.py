@@ -10,7 +10,7 @@ _MOST_ITEMS = 64  # of a list; a longer one is data, not a setting
 
 
 def text_of(ttnn: Any, value: Any) -> str:
-    """The same for equal settings in any run, so it holds no address. Tensors' values are left out."""
+    """The same for equal settings in any run: it holds no address, and no tensor's values."""
     if value is None or isinstance(value, bool | int | float | str | slice | enum.Enum):
         return repr(value)[:_LONGEST]
     if isinstance(value, list | tuple):
@@ -20,11 +20,11 @@ def text_of(ttnn: Any, value: Any) -> str:
     if isinstance(value, ttnn.Tensor):
         try:
             return f"Tensor({value.shape}, {value.dtype}, {value.layout}, {value.memory_config()})"
-        except (RuntimeError, TypeError):  # it is still being made, or was deallocated
+        except (RuntimeError, TypeError):  # it was deallocated
             return "Tensor()"
     if not kind.__module__.startswith("ttnn") or isinstance(value, ttnn.MeshDevice):
         return f"<{kind.__name__}>"
-    if kind.__repr__ is not object.__repr__:
+    if any("__repr__" in vars(base) for base in kind.__mro__[:-1]):
         return repr(value)[:_LONGEST]
     fields = []
     for name in (name for name, member in vars(kind).items() if isinstance(member, property)):
@@ -47,7 +47,9 @@ def stand_ins(ttnn: Any, value: Any) -> Callable[[], Any]:
     """
 
     def noted(one: Any) -> Any:
-        on_device = isinstance(one, ttnn.Tensor) and text_of(ttnn, one) != "Tensor()" and one.device()
+        on_device = (
+            isinstance(one, ttnn.Tensor) and text_of(ttnn, one) != "Tensor()" and one.device()
+        )
         return _Scratch(one.spec, one.device()) if on_device else one
 
     def made(one: Any) -> Any:

@@ -38,7 +38,7 @@ class DeviceOp:
         """The cores that have its buffers, and the bytes that those take on the fullest."""
         used: Counter[tuple[int, int]] = Counter()
         for buffer in self.buffers:
-            is_a_tensor = int(buffer.get("globally_allocated", buffer.get("borrows_memory", 0)))
+            is_a_tensor = int(buffer.get("globally_allocated") or buffer.get("borrows_memory") or 0)
             for corners in _CORE_RANGE.findall(buffer["core_range_set"]):
                 left, top, right, bottom = map(int, corners)
                 for x in range(left, right + 1):
@@ -63,7 +63,9 @@ def events(graph: list[Node]) -> Iterator[tuple[str, Any]]:
             if "program_factory_type" in params:
                 factory = params["program_factory_type"].rpartition("::")[2]
                 attributes = "".join(node["arguments"][:1])
-                ops.append(DeviceOp(params["name"], factory, attributes, tensors(node["input_tensors"])))
+                ops.append(
+                    DeviceOp(params["name"], factory, attributes, tensors(node["input_tensors"]))
+                )
             elif params["name"] == CALL_BEGINS:
                 yield "call", None
         elif kind == "function_end" and running:

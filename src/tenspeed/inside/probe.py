@@ -17,6 +17,6 @@ def _version(module: str) -> str | None:
 
 if __name__ == "__main__":
     modules = {name: _version(name) for name in ("ttnn", "tracy", "websockets", "pytest", "torch")}
-    print(
-        json.dumps({"python": platform.python_version(), "executable": sys.executable, **modules})
-    )
+    ttnn = util.find_spec("ttnn")
+    places = {"executable": sys.executable, "ttnn_file": ttnn and ttnn.origin}
+    print(json.dumps({"python": platform.python_version(), **places, **modules}))

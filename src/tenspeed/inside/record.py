@@ -3,6 +3,8 @@
 ttnn's graph capture stays on for the whole run, so that a tensor dropped between two calls is seen
 too. It is read and begun again after each call, and each record is written at once, so a crash
 loses nothing. This module is also the pytest plugin that notes why a test failed.
+
+PYTEST_DONT_REWRITE, or pytest warns that it was imported too early for that.
 """
 
 import atexit
@@ -80,35 +82,37 @@ class _Recorder:
         self.forms: dict[tuple[object, ...], int] = {}
         self.programs: dict[tuple[object, ...], int] = {}
         self.traces = 0
-        self.pid = os.getpid()
+        self.pid: int | None = os.getpid()  # of the process to record
 
     def call(self, name: str, real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         __tracebackhide__ = True
-        if os.getpid() != self.pid:  # a forked worker, as of a data loader
+        if os.getpid() != self.pid:  # a data loader's forked worker, or shutting down
             return real(*args, **kwargs)
         place, known = _places.here(), len(self.forms)
         form = self._form(name, args, kwargs)
-        again = stand_ins(self.ttnn, (args, kwargs)) if form == known and "__init__" not in name else None
+        again = stand_ins(self.ttnn, (args, kwargs)) if form == known else None
         _write("begin", place, form)
         _file.flush()
         if not self.capture.is_graph_capture_active():
             self._begin()
         self.capture.track_function_start(graph.CALL_BEGINS)
         self.capture.track_function_end()
+        refused = False
         try:
             return real(*args, **kwargs)
         except Exception as error:
-            again = None
+            again, refused = None, True
             _without_backtrace(error)
             setattr(error, _REFUSED_AT, place)
             raise
         finally:
             self.drain(form, (lambda: _apply(real, again)) if again else None)
+            _write("end", refused)
+            _file.flush()
 
     def _form(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
         """A number for the call's name and arguments."""
-        # The first is ttnn's operation object, or a tensor that does not exist yet.
-        if name.endswith("__init__") or (args and hasattr(args[0], "python_fully_qualified_name")):
+        if args and hasattr(args[0], "python_fully_qualified_name"):  # ttnn's operation object
             args = args[1:]
         texts = tuple(text_of(self.ttnn, value) for value in args)
         named = {key: text_of(self.ttnn, v) for key, v in kwargs.items() if v is not None}
@@ -143,9 +147,6 @@ class _Recorder:
             elif what.chips:  # or else ttnn refused it, or it had nothing to do
                 sides = ([*map(self.buffers.of, side)] for side in (what.inputs, what.outputs))
                 _write("op", self._program(what, in_call), sorted(what.chips), *sides)
-        if form is not None:
-            _write("end")
-        _file.flush()
 
     def _add_own_buffers(self, ops: list[graph.DeviceOp], again: Callable[[], object]) -> None:
         """ttnn shows some ops' own buffers only when it does not dispatch them.
@@ -170,6 +171,13 @@ class _Recorder:
             self.programs[identity, form] = len(self.programs)
             _write("program", *identity, *op.cores_and_bytes, op.grid, form)
         return self.programs[identity, form]
+
+    def finish(self) -> None:
+        self.drain()
+        _file.flush()
+        if self.capture.is_graph_capture_active():  # left on, it crashes ttnn's shutdown
+            self.capture.end_graph_capture()
+        self.pid = None
 
     def note(self, *record: object) -> None:
         self.drain()
@@ -223,7 +231,10 @@ def _is_mock() -> bool:
     """A ttnn that does not know the variable would open a real card, and load empty kernels."""
     paths = {line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
     for path in (path for path in paths if "libtt_metal" in path and Path(path).is_file()):
-        with Path(path).open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as code:
+        with (
+            Path(path).open("rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as code,
+        ):
             if code.find(_MOCK.encode()) >= 0:
                 return os.environ.get(_MOCK) == _mock_board
     return False
@@ -239,7 +250,7 @@ def _watch(ttnn: Any) -> None:
     for name in ("begin_trace_capture", "end_trace_capture", "execute_trace", "tracy_message"):
         setattr(ttnn, name, getattr(recorder, name))
     ttnn.release_trace = lambda *_, **__: None
-    atexit.register(recorder.drain)
+    atexit.register(recorder.finish)
 
 
 _mock_board = os.environ.get(_MOCK)

@@ -14,7 +14,7 @@ from typing import Any
 Around = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
 # These reach the device without going through one of ttnn's operation objects.
-_METHODS = ("__init__", "cpu", "item", "pad", "reshape", "to", "to_list", "to_numpy", "to_torch")
+_METHODS = ("cpu", "item", "pad", "reshape", "to", "to_list", "to_numpy", "to_torch")
 _FUNCTIONS = ("aggregate_tensor", "distribute_tensor", "rgb_to_yuv")
 # Frames in these packages say nothing of the model.
 _PLUMBING = ("_pytest", "importlib", "pluggy", "pytest", "runpy", "torch", "tracy", "ttnn")
@@ -71,7 +71,10 @@ def wrap_calls(ttnn: Any, around: Around) -> None:
     # Operators and indexing go through these too.
     for kind in (ttnn.decorators.FastOperation, ttnn.decorators.Operation):
         kind.__call__ = wrapped(kind.__call__, None)
-    for owner, prefix, names in ((ttnn.Tensor, "ttnn.Tensor", _METHODS), (ttnn, "ttnn", _FUNCTIONS)):
+    for owner, prefix, names in (
+        (ttnn.Tensor, "ttnn.Tensor", _METHODS),
+        (ttnn, "ttnn", _FUNCTIONS),
+    ):
         for name in names:
             if hasattr(owner, name):
                 setattr(owner, name, wrapped(getattr(owner, name), f"{prefix}.{name}"))
@@ -89,7 +92,9 @@ class Places:
 
     def here(self) -> int:
         frame: FrameType | None = sys._getframe(1)
-        frames, key, is_users = [], [], self._is_users
+        frames: list[FrameType] = []
+        key: list[int] = []
+        is_users = self._is_users
         while frame and len(frames) < _MOST_FRAMES:
             code = id(frame.f_code)
             if code not in is_users:
@@ -99,7 +104,9 @@ class Places:
                 key += (code, frame.f_lasti)
             frame = frame.f_back
         number = self._numbers.get(tuple(key))
-        return self._new(tuple(key), ((f, f.f_lineno) for f in frames)) if number is None else number
+        return (
+            self._new(tuple(key), ((f, f.f_lineno) for f in frames)) if number is None else number
+        )
 
     def of(self, error: BaseException) -> int:
         """Where it was raised."""

@@ -36,6 +36,7 @@ class Software:
     versions: dict[str, str]
     tools: Path
     needs: list[Need]
+    ttnn: Path | None = None  # its package
 
     def require(self, *, pytest: bool) -> None:
         for need in self.needs:
@@ -64,7 +65,7 @@ def software(python: str | None) -> Software:
     home = Path(os.environ.get("TT_METAL_HOME") or Path.cwd()).absolute()
     tools = home / "build/tools/profiler/bin"
     has_tools = any(all((tools / name).is_file() for name in pair) for pair in _TOOLS)
-    executable = has.pop("executable")
+    executable, ttnn = has.pop("executable"), has.pop("ttnn_file", None)
     needs = [
         Need("ttnn", has["ttnn"], f"{other} PyPI's ttnn is built without the profiler."),
         Need("the tracy module", has["tracy"], f"It comes with ttnn. {other}"),
@@ -84,7 +85,8 @@ def software(python: str | None) -> Software:
         ),
         Need("torch", has["torch"], "Without it, the built-in suite checks no results.", True),
     ]
-    return Software(path, {n: v for n, v in has.items() if v and v != "present"}, tools, needs)
+    versions = {n: v for n, v in has.items() if v and v != "present"}
+    return Software(path, versions, tools, needs, Path(ttnn).parent if ttnn else None)
 
 
 def cards() -> list[str]:

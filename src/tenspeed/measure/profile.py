@@ -1,6 +1,5 @@
 """Profiling one command, and keeping its traces."""
 
-import re
 import shutil
 import time
 from collections.abc import Callable
@@ -12,14 +11,7 @@ from pathlib import Path
 from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.measure.process import Tail
-from tenspeed.measure.profiler import Command, Launch, Profiler
-
-_UNCOLLECTED = re.compile("errors? during collection")
-_PYTEST_MISUSE = {
-    2: "it could not collect the tests",
-    4: "its arguments are wrong",
-    5: "it found no tests",
-}
+from tenspeed.measure.profiler import Command, Launch, Profiler, misuse
 
 
 @dataclass(frozen=True)
@@ -50,7 +42,7 @@ def profile(
             kept = _new_folder(folder)
             _move(launch.log, kept, copy=True)
             log = f"The log is {kept / launch.log.name}."
-            if command.is_pytest and (why := _misuse(launch)):
+            if command.is_pytest and (why := misuse(launch)):
                 raise TenspeedError(f"pytest ran nothing: {why}. Correct the command. {log}")
             if failure := _failure(launch, timeout_s):
                 return Profile(traces, totals, f"{failure} {log}")
@@ -75,13 +67,6 @@ class _Watch:
             self.launch, self.start, self.tail = launch, time.monotonic(), Tail(launch.log)
         self.echo(self.tail.read())
         return self.timeout_s is None or time.monotonic() - self.start < self.timeout_s
-
-
-def _misuse(launch: Launch) -> str | None:
-    """Why pytest ran nothing. It exits with 2 after any interruption, so there the log decides."""
-    if launch.workload_code == 2 and not launch.said(_UNCOLLECTED):
-        return None
-    return _PYTEST_MISUSE.get(launch.workload_code or 0)
 
 
 def _failure(launch: Launch, timeout_s: float | None) -> str | None:

@@ -28,6 +28,13 @@ _MISSING = re.compile("Device data (?:missing|mismatch)")
 _CRASH = re.compile("Fatal Python error|terminate called|^(?:Killed|Aborted|Segmentation fault)")
 _ERROR = re.compile(r"^\w*(?:Error|Exception)\b|\| ERROR +\||^ERROR: ")
 _DECORATION = re.compile(r"\x1b\[[\d;]*m|^.*\| ERROR +\|.*? - ")  # colour, and the logger's prefix
+_UNCOLLECTED = re.compile("errors? during collection")
+_PYTEST_MISUSE = {
+    2: "it could not collect the tests",
+    4: "its arguments are wrong",
+    5: "it found no tests",
+}
+_MARKS = "tenspeed_marks"
 _PYTHON = re.compile(r"python[\d.]*")
 
 
@@ -61,6 +68,10 @@ def command_of(words: Sequence[str]) -> Command:
 class Launch:
     folder: Path  # ours alone, and gone after the launch
     code: int | None = None  # the launcher's; None if we stopped it
+
+    @property
+    def start(self) -> Path:
+        return self.folder / "tenspeed_start.py"
 
     @property
     def log(self) -> Path:
@@ -141,7 +152,7 @@ class Profiler:
     ) -> Iterator[Launch]:
         """With `tests`, only those run, each between signposts, and a failure costs no report."""
         while True:
-            with _prepared(command, tests, plugin=bool(tests)) as launch:
+            with prepared(command, tests, plugin=_MARKS if tests else None) as launch:
                 count = self._count
                 argv = self._arguments(launch.folder, count)
                 if not tests:
@@ -160,7 +171,7 @@ class Profiler:
     def collect(self, command: Command, go_on: Callable[[Launch], bool]) -> Iterator[Launch]:
         """pytest with our plugin, and no profiler."""
         collecting = Command([*command.argv, "--collect-only"], module=True)
-        with _prepared(collecting, None, plugin=True) as launch:
+        with prepared(collecting, plugin=_MARKS) as launch:
             self._run(launch, [], command.env, go_on)
             yield launch
 
@@ -193,18 +204,39 @@ class Profiler:
             "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} --capture=no",
         }
         whole = {"TRACY_NO_SYS_TRACE": "1", **os.environ, **env, **ours}
-        argv = [self.software.python, *argv, str(launch.folder / "tenspeed_start.py")]
+        argv = [self.software.python, *argv, str(launch.start)]
         launch.code = process.run(argv, whole, launch.log, lambda: go_on(launch))
 
 
+def misuse(launch: Launch) -> str | None:
+    """Why pytest ran nothing. It exits with 2 after any interruption, so there the log decides."""
+    if launch.workload_code == 2 and not launch.said(_UNCOLLECTED):
+        return None
+    return _PYTEST_MISUSE.get(launch.workload_code or 0)
+
+
 @contextmanager
-def _prepared(command: Command, tests: list[str] | None, *, plugin: bool) -> Iterator[Launch]:
+def prepared(
+    command: Command,
+    tests: list[str] | None = None,
+    *,
+    plugin: str | None = None,
+    recorder: str | None = None,
+) -> Iterator[Launch]:
+    """A folder from which `Launch.start` starts the command.
+
+    `plugin` is a module for pytest to load, and `recorder` one whose `install` is called first.
+    """
     with scratch() as folder:
         for name in ("start", "marks"):
             (folder / f"tenspeed_{name}.py").write_bytes(inside(f"{name}.py"))
+        (folder / "tenspeed_inside").mkdir()
+        for module in files("tenspeed.inside").iterdir():
+            if module.is_file():
+                (folder / "tenspeed_inside" / module.name).write_bytes(module.read_bytes())
         first, *rest = command.argv
-        ours = ["-p", "tenspeed_marks"] if plugin else []
-        spec = {"argv": [first, *ours, *rest], "module": command.module}
+        ours = ["-p", plugin] if plugin else []
+        spec = {"argv": [first, *ours, *rest], "module": command.module, "recorder": recorder}
         (folder / "command.json").write_text(json.dumps(spec))
         (folder / "tests.json").write_text(json.dumps(tests))
         yield Launch(folder)

@@ -1,6 +1,6 @@
 """From files to a `Trace`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -14,8 +14,9 @@ from tenspeed.trace.chip import clock_ghz, identify
 from tenspeed.trace.holes import with_holes
 from tenspeed.trace.merge import merge
 from tenspeed.trace.model import Trace
+from tenspeed.trace.planned import table_of_plan, without_times
 from tenspeed.trace.rows import classify, timed
-from tenspeed.trace.source import Source, plain_csv, runs_at
+from tenspeed.trace.source import Source, plain_csv, plan_at, runs_at
 from tenspeed.trace.stale import with_doubtful_shapes
 from tenspeed.trace.table import Table, no_rows, read_table
 from tenspeed.units import numbered, percent
@@ -53,17 +54,32 @@ def read_trace(
     """`load`, which with `details` also keeps the columns that only `tenspeed op` shows."""
     if not sources:
         raise TenspeedError("No trace was given. Name an ops_perf_results CSV.")
-    names, frames, extras, warnings = [], [], [], []
-    descriptions: list[Description] = []
-    lost: set[int] = set()
-    next_id, next_chip = FIRST_ID, 0
+    if not (path := next(filter(None, map(plan_at, sources)), None)):
+        return _trace_of(_tables(sources, details), arch, boards)
+    if len(sources) > 1:
+        raise TenspeedError(f"{path}: a plan is a whole run. Name it alone, or give it as --plan.")
+    from tenspeed.trace.plan_file import open_plan
+
+    plan = open_plan(path)
+    return without_times(_trace_of([table_of_plan(plan)], arch or plan.board, boards), plan)
+
+
+def _tables(sources: tuple[Source, ...], details: bool) -> Iterator[Table]:
     for number, source in enumerate(sources):
         if source in sources[:number]:
             raise TenspeedError(
                 f"{source} is named twice. Name one trace for each host of the run."
             )
         with plain_csv(source) as file:
-            table = read_table(file, details)
+            yield read_table(file, details)
+
+
+def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Trace:
+    names, frames, extras, warnings = [], [], [], []
+    descriptions: list[Description] = []
+    lost: set[int] = set()
+    next_id, next_chip = FIRST_ID, 0
+    for number, table in enumerate(tables):
         rows = classify(table, next_id)
         warnings += table.warnings + _left_out(rows, table)
         lost |= {table.descriptions[desc].signature for desc in _lost(rows)}
@@ -88,6 +104,8 @@ def read_trace(
         .sort("id")
         .with_columns(col("available_cores").fill_null(pl.lit(chip.cores, pl.Int64)))
     )
+    if "step" not in rows.columns:
+        rows = rows.with_columns(place=pl.lit(None, pl.Int64), step=pl.lit(None, pl.Int64))
     rows, ops = merge(rows.hstack(_labels(descriptions)[rows["desc"]]))
     return Trace(
         sources=tuple(names),

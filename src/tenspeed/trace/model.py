@@ -1,5 +1,6 @@
 """The `Trace` that every command works from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +9,8 @@ import polars as pl
 from tenspeed.ops.description import Description
 from tenspeed.trace.chip import Chip
 from tenspeed.trace.passes import Pass, find_passes
+from tenspeed.trace.places import Place
+from tenspeed.trace.plan import Plan
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
 from tenspeed.trace.table import COUNTER, SIMULATED
 
@@ -26,6 +29,7 @@ class Trace:
     - `kernel_ns`, `gap_ns`, `host_ns`: null where missing or not to be believed
     - `overlaps`: the gap is null because the op began before the last one ended
     - `gap_from_cycles`: the file has a gap of 0, and `gap_ns` is the wait that its cycles show
+    - `place`, `step`: indices into `places` and `plan.steps`; null where they are not known
     - `firmware_ns`, `skew_ns`: as in the file
     - `start_ns`: the kernel's start, comparable within one chip only; `steps_back`, `corrupt`
 
@@ -50,6 +54,9 @@ class Trace:
     descriptions: list[Description] = field(repr=False)
     lost: frozenset[int] = field(repr=False)  # the `Description.signature`s that replays lack
     details: pl.DataFrame | None = field(repr=False)  # `id`, and the file's other columns as text
+    measured: bool = True  # False for a plan, whose every time is null
+    plan: Plan | None = field(default=None, repr=False)  # its own, or one that it was aligned with
+    places: Sequence[Place] = field(default=(), repr=False)
 
     @property
     def arch(self) -> str | None:

@@ -27,6 +27,7 @@ Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 MAX_BYTES = 8 * 2**30  # unpacked; a 32-chip Galaxy run is 0.6 GiB
 MAX_WORKBOOK_BYTES = 2**30  # unpacked; a workbook is held in memory whole
 MAX_SHEET_CELLS = 100_000_000  # from A1 to the furthest value; a blank one takes 32 bytes too
+PLAN_MAGIC = b'{"tenspeed_plan"'
 BLOCK = 2**20  # also the longest line; a real one has 2 kB
 _PROFILERS_NAME = re.compile(r"ops_perf_results(?:_.*\d)?\.csv")
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
@@ -215,8 +216,28 @@ def _check_size(size: int, limit: int, name: str) -> None:
         )
 
 
+def plan_at(source: Source) -> Path | None:
+    """The plan that it names, if it is one, or a folder whose newest run is one."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source)
+    with suppress(OSError, TenspeedError):
+        if path.is_dir():
+            # The profiler's traces come first, since only they have times.
+            if any(map(_is_trace, (p for p in path.rglob("*") if p.suffix.lower() in _SUFFIXES))):
+                return None
+            plans = filter(plan_at, filter(Path.is_file, path.rglob("*.jsonl")))
+            return max(plans, key=lambda plan: (plan.stat().st_mtime, plan), default=None)
+        if path.is_file():
+            with path.open("rb") as file:
+                return path if PLAN_MAGIC in file.read(64) else None
+    return None
+
+
 def runs_at(source: Source) -> list[Source]:
     """Every ops CSV below a folder, in the order of their paths; or else the source itself."""
+    if plan := plan_at(source):  # plans have no noise, so one stands for all
+        return [plan]
     if isinstance(source, str | os.PathLike) and source != "-" and Path(source).is_dir():
         return [*_traces_below(Path(source), lambda path: path.parts)]
     return [source]

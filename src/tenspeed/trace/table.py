@@ -123,6 +123,16 @@ def read_table(file: PlainCsv, details: bool) -> Table:
     return Table(file.name, rows, descriptions, pl.concat(extras) if details else None, warnings)
 
 
+def table_of(
+    name: str, rows: pl.DataFrame, descriptions: list[Description], warnings: list[str]
+) -> Table:
+    """From rows that were not read from a CSV. The columns that they lack are blank."""
+    blank = pl.DataFrame(
+        schema=dict.fromkeys(_NUMBERS, pl.Int64) | dict.fromkeys(_LABELS, pl.Categorical)
+    )
+    return Table(name, pl.concat([blank, rows], how="diagonal"), descriptions, None, warnings)
+
+
 def no_rows(name: str) -> TenspeedError:
     return TenspeedError(
         f"{name}: it has a header but no rows of ops. Check that the profiled test ran any."

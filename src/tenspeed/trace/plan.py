@@ -1,0 +1,103 @@
+"""A plan: what a workload dispatched on a mock board, with its calls and its memory.
+
+Things refer to each other by their index in the lists of `Plan`. The `clock` counts events in the
+order that they were recorded, and says which buffers were alive when.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tenspeed.ops.description import Description
+from tenspeed.trace.places import Frame, Place
+
+
+@dataclass(frozen=True)
+class Program:
+    """A distinct op."""
+
+    description: Description
+    cores: int | None  # that have its buffers: the best sign of the cores that it uses
+    own_l1_bytes: int | None  # of those buffers, on the fullest core
+    available_cores: int | None
+    is_helper: bool  # ttnn's own step in a call that is for something else, as a concat's transpose
+
+
+class Step(NamedTuple):
+    """An op that ran. A captured one is a step at each replay, with the memory of its capture."""
+
+    program: int
+    call: int | None  # steps of one Python call share it; None for a call that we do not see
+    place: int | None
+    chips: tuple[int, ...]
+    inputs: tuple[int | None, ...]  # buffers
+    outputs: tuple[int | None, ...]
+    makers: tuple[int | None, ...]  # for each input, the step that last wrote it
+    l1_bytes: int  # of the tensors alive, on each core
+    dram_bytes: int  # allocated on each chip
+    mesh: int | None
+    clock: int
+    trace: int | None = None
+    replay: int | None = None  # of that trace, from 1
+
+
+@dataclass(slots=True)
+class Buffer:
+    """The memory of one tensor, and of its views."""
+
+    memory: str  # DRAM, L1, L1_SMALL or TRACE
+    mesh: int
+    bytes: int  # on one chip
+    bank_bytes: int  # on each core, or in each DRAM bank
+    place: int | None  # that made it
+    born: int  # by the clock
+    freed: int | None = None
+    tensor: str = ""  # such as "32x4096 BFLOAT16", once an op or a transfer has shown it
+
+
+class Transfer(NamedTuple):
+    to_host: bool
+    buffer: int | None
+    place: int | None
+    steps_before: int
+    maker: int | None  # the step that last wrote the buffer
+    clock: int
+
+
+class Failure(NamedTuple):
+    kind: str  # refusal (ttnn's), accuracy, error, crash, timeout, exit, unsafe, or cut (the file)
+    message: str
+    frame: Frame | None
+    clock: int
+
+
+@dataclass
+class Plan:
+    name: str  # of its file
+    board: str
+    ttnn: str | None  # the version
+    folder: str  # that the workload ran in
+    places: list[Place] = field(default_factory=list)
+    programs: list[Program] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    buffers: list[Buffer] = field(default_factory=list)
+    transfers: list[Transfer] = field(default_factory=list)
+    signposts: list[tuple[int, str]] = field(default_factory=list)  # with the steps before each
+    failures: list[Failure] = field(default_factory=list)
+    unreplayed: int = 0  # ops that were captured, and never ran
+
+    @property
+    def failure(self) -> Failure | None:
+        """The first. A check of values is none: it must fail, since nothing is computed."""
+        return next((one for one in self.failures if one.kind != "accuracy"), None)
+
+    def alive(self, clock: int, memory: str, mesh: int | None = None) -> list[Buffer]:
+        """The largest first."""
+        found = [
+            buffer
+            for buffer in self.buffers
+            if buffer.memory == memory
+            and mesh in (None, buffer.mesh)
+            and buffer.born <= clock
+            and (buffer.freed is None or buffer.freed > clock)
+        ]
+        return sorted(found, key=lambda buffer: -buffer.bank_bytes)

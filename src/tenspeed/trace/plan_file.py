@@ -1,0 +1,262 @@
+"""Reading a plan's file: a header, and then one JSON array for each event. See docs/plan.md.
+
+Stacks, forms, programs and buffers are numbered in the order that their records come.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from tenspeed.errors import TenspeedError
+from tenspeed.ops.planned import Form, Printed, description_of, is_helper, tensor_text
+from tenspeed.trace.places import Frame, Place
+from tenspeed.trace.plan import Buffer, Failure, Plan, Program, Step, Transfer
+
+VERSION = 1
+MAX_STEPS = 2_000_000  # ops; a 70B model's decode step has 3,000
+
+_Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Chip = Annotated[int, msgspec.Meta(ge=0, lt=1024)]
+_Bytes = Annotated[int, msgspec.Meta(ge=0, lt=2**44)]
+
+
+class _Header(msgspec.Struct):
+    tenspeed_plan: int
+    board: str = ""
+    ttnn: str | None = None
+    command: list[str] = []
+    folder: str = ""
+
+
+def header_line(board: str, ttnn: str | None, command: list[str], folder: Path) -> bytes:
+    header = _Header(VERSION, board, ttnn, command, str(folder))
+    return json.dumps(msgspec.structs.asdict(header)).encode() + b"\n"
+
+
+def open_plan(path: Path) -> Plan:
+    with path.open("rb") as lines:
+        return read_plan(lines, str(path))
+
+
+def read_plan(lines: Iterable[bytes], name: str) -> Plan:
+    reader, number = None, 1
+    try:
+        for number, line in enumerate(lines, 1):  # noqa: B007 (the error names it)
+            if not line.strip():
+                continue
+            if reader is None:
+                reader = _Reader(_begun(line, name))
+            else:
+                reader.read(json.loads(line))
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        cut = reader and isinstance(error, json.JSONDecodeError) and not line.endswith(b"\n")
+        if not cut:
+            raise TenspeedError(
+                f"{name}: the plan is damaged at line {number:,}. Copy it again, or make it again "
+                "with `tenspeed plan`."
+            ) from error
+    assert reader is not None
+    return reader.finish()
+
+
+def _begun(line: bytes, name: str) -> Plan:
+    fields = json.loads(line)
+    if (version := fields["tenspeed_plan"]) != VERSION:
+        raise TenspeedError(
+            f"{name}: the plan's format is version {version!r:.20}, and this tenspeed reads "
+            f"{VERSION}. Upgrade tenspeed, or make the plan again with this one."
+        )
+    header = msgspec.convert(fields, _Header)
+    return Plan(name, header.board, header.ttnn, header.folder)
+
+
+class _Op(NamedTuple):
+    program: _Index
+    chips: Annotated[tuple[_Chip, ...], msgspec.Meta(min_length=1)]
+    inputs: tuple[_Index | None, ...]
+    outputs: tuple[_Index | None, ...]
+
+
+# The types of each record's values. `_Reader` has a method of each name.
+_RECORDS = {
+    "place": tuple[tuple[Frame, ...]],
+    "form": tuple[str, tuple[str, ...], dict[str, str]],
+    "begin": tuple[_Index, _Index],
+    "call": tuple[()],
+    "end": tuple[bool],
+    "program": tuple[
+        str, str, str, tuple[Printed, ...], tuple[Printed, ...],
+        _Index | None, _Bytes | None, _Index | None, _Index | None,
+    ],
+    "op": _Op,
+    "allocate": tuple[str, _Index, _Bytes, _Bytes],
+    "free": tuple[_Index],
+    "read": tuple[_Index | None, str, str],
+    "write": tuple[_Index | None, str, str],
+    "signpost": tuple[str],
+    "capture": tuple[_Index | None],
+    "replay": tuple[_Index],
+    "failure": tuple[str, str, _Index | None],
+    "ended": tuple[str | None, str | None],
+}  # fmt: skip
+
+
+class _Reader:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.clock, self.ended = plan, 0, False
+        self.stacks: list[tuple[Frame, ...]] = []
+        self.forms: list[Form] = []
+        self.place_numbers: dict[tuple[int, str], int] = {}
+        self.calls = 0
+        self.last_place: int | None = None  # of the newest call
+        self.in_call = False  # events between two calls have no place
+        self.failed_in_call = 0
+        self.refused_at = 0  # the clock when ttnn last refused a call
+        self.last_read = -1  # the number of steps when values last came to the host
+        self.used: Counter[tuple[int, str]] = Counter()  # bytes, by mesh and memory
+        self.writers: dict[int | None, int] = {}  # the step that last wrote each buffer
+        self.capturing: int | None = None
+        self.captured: dict[int, list[Step]] = defaultdict(list)
+        self.replays: Counter[int] = Counter()
+
+    def read(self, record: Sequence[object]) -> None:
+        kind, *values = record
+        self.clock += 1
+        typed: tuple[object, ...] = msgspec.convert(values, _RECORDS[str(kind)])
+        getattr(self, f"_{kind}")(*typed)
+
+    def finish(self) -> Plan:
+        if not self.ended:
+            message = "The plan's file is cut short, so later ops are missing"
+            self.plan.failures.append(Failure("cut", message, None, self.clock))
+        lone = (steps for trace, steps in self.captured.items() if not self.replays[trace])
+        self.plan.unreplayed = sum(map(len, lone))
+        return self.plan
+
+    @property
+    def here(self) -> int | None:
+        return self.last_place if self.in_call else None
+
+    def _place(self, frames: tuple[Frame, ...]) -> None:
+        self.stacks.append(frames)
+
+    def _form(self, name: str, args: tuple[str, ...], kwargs: dict[str, str]) -> None:
+        self.forms.append(Form(name, args, kwargs))
+
+    def _begin(self, stack: int, form: int) -> None:
+        self.calls += 1
+        key = stack, self.forms[form].name
+        if self.stacks[stack] and key not in self.place_numbers:
+            self.place_numbers[key] = len(self.plan.places)
+            self.plan.places.append(Place(key[1], self.stacks[stack]))
+        self.last_place = self.place_numbers.get(key)
+
+    def _call(self) -> None:
+        self.in_call = True
+
+    def _end(self, refused: bool) -> None:
+        self.in_call = False
+        self.refused_at = self.clock if refused else self.refused_at
+
+    def _program(
+        self, name: str, factory: str, attributes: str,
+        inputs: tuple[Printed, ...], outputs: tuple[Printed, ...],
+        cores: int | None, own_l1_bytes: int | None, grid: int | None, form: int | None,
+    ) -> None:  # fmt: skip
+        call = None if form is None else self.forms[form]
+        described = description_of(name, factory, attributes, inputs, outputs, call)
+        helper = is_helper(name, call)
+        self.plan.programs.append(Program(described, cores, own_l1_bytes, grid, helper))
+
+    def _op(
+        self, program: int, chips: tuple[int, ...],
+        inputs: tuple[int | None, ...], outputs: tuple[int | None, ...],
+    ) -> None:  # fmt: skip
+        op, mesh = self.plan.programs[program].description, None
+        for number, tensor in zip((*outputs, *inputs), (*op.outputs, *op.inputs), strict=True):
+            if number is not None:
+                buffer = self.plan.buffers[number]
+                buffer.tensor = buffer.tensor or f"{tensor.size_text} {tensor.dtype}"
+                mesh = buffer.mesh
+        l1, dram = (self.used[mesh or 0, memory] for memory in ("L1", "DRAM"))
+        call = self.calls if self.in_call else None
+        step = Step(
+            program, call, self.here, chips, inputs, outputs, (), l1, dram, mesh, self.clock
+        )
+        if self.capturing is None:
+            self._run(step)
+        else:
+            self.captured[self.capturing].append(step)
+
+    def _run(self, step: Step) -> None:
+        steps = self.plan.steps
+        if len(steps) >= MAX_STEPS:
+            raise TenspeedError(
+                f"{self.plan.name}: it has over {MAX_STEPS:,} ops, which is the limit. Plan fewer "
+                "passes or layers."
+            )
+        steps.append(step._replace(makers=tuple(map(self.writers.get, step.inputs))))
+        self.writers.update(
+            (buffer, len(steps) - 1) for buffer in step.outputs if buffer is not None
+        )
+
+    def _allocate(self, memory: str, mesh: int, size: int, bank_bytes: int) -> None:
+        self.plan.buffers.append(Buffer(memory, mesh, size, bank_bytes, self.here, self.clock))
+        self.used[mesh, memory] += _counted(self.plan.buffers[-1])
+
+    def _free(self, number: int) -> None:
+        buffer = self.plan.buffers[number]
+        buffer.freed = self.clock
+        self.used[buffer.mesh, buffer.memory] -= _counted(buffer)
+
+    def _read(self, number: int | None, shape: str, dtype: str) -> None:
+        self.last_read = len(self.plan.steps)
+        self._transfer(True, number, tensor_text(shape, dtype))
+
+    def _write(self, number: int | None, shape: str, dtype: str) -> None:
+        self.writers.pop(number, None)
+        self._transfer(False, number, tensor_text(shape, dtype))
+
+    def _transfer(self, to_host: bool, number: int | None, tensor: str) -> None:
+        if number is not None:
+            self.plan.buffers[number].tensor = self.plan.buffers[number].tensor or tensor
+        steps, maker = len(self.plan.steps), self.writers.get(number)
+        self.plan.transfers.append(Transfer(to_host, number, self.here, steps, maker, self.clock))
+
+    def _signpost(self, title: str) -> None:
+        self.plan.signposts.append((len(self.plan.steps), title))
+
+    def _capture(self, trace: int | None) -> None:
+        self.capturing = trace
+
+    def _replay(self, trace: int) -> None:
+        self.replays[trace] += 1
+        for step in self.captured[trace]:
+            self._run(step._replace(trace=trace, replay=self.replays[trace]))
+
+    def _failure(self, kind: str, message: str, stack: int | None) -> None:
+        self.failed_in_call = self.calls
+        if kind == "assertion":  # straight after values were read back, it is about them
+            kind = "accuracy" if self.last_read == len(self.plan.steps) else "error"
+        frame = None if stack is None else next(iter(self.stacks[stack]), None)
+        # By now, the error has freed the tensors of the functions that it left.
+        clock = self.refused_at if kind == "refusal" else self.clock
+        self.plan.failures.append(Failure(kind, message, frame, clock))
+
+    def _ended(self, kind: str | None, message: str | None) -> None:
+        self.ended = True
+        # An exit code adds nothing to a known failure, nor does a crash in shutting down after one.
+        after_failure = self.plan.failures and self.failed_in_call == self.calls
+        if kind and not (after_failure or (kind == "exit" and self.plan.failures)):
+            known = kind != "exit" and self.last_place is not None
+            frame = self.plan.places[self.last_place or 0].frame if known else None
+            self.plan.failures.append(Failure(kind, message or "", frame, self.clock))
+
+
+def _counted(buffer: Buffer) -> int:
+    """ttnn sets an L1 buffer's addresses aside on every core, even one that holds none of it."""
+    return buffer.bank_bytes if buffer.memory == "L1" else buffer.bytes
