@@ -20,7 +20,7 @@ from tenspeed.ops.family import Family
 from tenspeed.ops.names import lasting_name, words_of
 
 
-class Form(NamedTuple):
+class CallForm(NamedTuple):
     """A Python call, with its arguments as text."""
 
     name: str  # such as ttnn.linear
@@ -64,7 +64,7 @@ _BRACKET_OR_COMMA = re.compile(r"[][(){}<>,]")
 _DIMENSIONS = 4  # that the profiler keeps
 
 
-def is_helper(name: str, call: Form | None) -> bool:
+def is_helper(name: str, call: CallForm | None) -> bool:
     """Whether the call is for something else, and ttnn chose this op on the way.
 
     The Transpose of a ttnn.concat is a helper; that of a ttnn.transpose or ttnn.permute is not.
@@ -83,7 +83,7 @@ def description_of(
     printed: str,
     inputs: Sequence[Printed],
     outputs: Sequence[Printed],
-    call: Form | None,
+    call: CallForm | None,
 ) -> Description:
     attributes = {"program_factory": factory, **_named(lasting_name(name), printed)}
     if call and not is_helper(name, call):
@@ -133,7 +133,7 @@ def _fields(struct: str) -> Iterator[str]:
             start = mark.end()
 
 
-def _settings_of(call: Form, name: str) -> dict[str, str]:
+def _settings_of(call: CallForm, name: str) -> dict[str, str]:
     """The call's arguments, but for tensors and what the graph has too."""
     given = {f"argument_{n}": text for n, text in enumerate(call.args)} | call.kwargs
     settings = {

@@ -22,7 +22,7 @@ class Program:
     is_helper: bool  # ttnn's own step in a call that is for something else, as a concat's transpose
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     """An op that ran. A captured one is a step at each replay, with the memory of its capture."""
 
     program: int
@@ -78,7 +78,7 @@ class Plan:
     folder: str  # that the workload ran in
     places: list[Place] = field(default_factory=list)
     programs: list[Program] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[PlanStep] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     signposts: list[tuple[int, str]] = field(default_factory=list)  # with the steps before each

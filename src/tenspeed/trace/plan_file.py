@@ -12,9 +12,9 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from tenspeed.errors import TenspeedError
-from tenspeed.ops.planned import Form, Printed, description_of, is_helper, tensor_text
+from tenspeed.ops.planned import CallForm, Printed, description_of, is_helper, tensor_text
 from tenspeed.trace.places import Frame, Place
-from tenspeed.trace.plan import Buffer, Failure, Plan, Program, Step, Transfer
+from tenspeed.trace.plan import Buffer, Failure, Plan, PlanStep, Program, Transfer
 
 VERSION = 1
 MAX_STEPS = 2_000_000  # ops; a 70B model's decode step has 3,000
@@ -109,7 +109,7 @@ class _Reader:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.clock, self.ended = plan, 0, False
         self.stacks: list[tuple[Frame, ...]] = []
-        self.forms: list[Form] = []
+        self.forms: list[CallForm] = []
         self.place_numbers: dict[tuple[int, str], int] = {}
         self.calls = 0
         self.last_place: int | None = None  # of the newest call
@@ -120,7 +120,7 @@ class _Reader:
         self.used: Counter[tuple[int, str]] = Counter()  # bytes, by mesh and memory
         self.writers: dict[int | None, int] = {}  # the step that last wrote each buffer
         self.capturing: int | None = None
-        self.captured: dict[int, list[Step]] = defaultdict(list)
+        self.captured: dict[int, list[PlanStep]] = defaultdict(list)
         self.replays: Counter[int] = Counter()
 
     def read(self, record: Sequence[object]) -> None:
@@ -145,7 +145,7 @@ class _Reader:
         self.stacks.append(frames)
 
     def _form(self, name: str, args: tuple[str, ...], kwargs: dict[str, str]) -> None:
-        self.forms.append(Form(name, args, kwargs))
+        self.forms.append(CallForm(name, args, kwargs))
 
     def _begin(self, stack: int, form: int) -> None:
         self.calls += 1
@@ -184,7 +184,7 @@ class _Reader:
                 mesh = buffer.mesh
         l1, dram = (self.used[mesh or 0, memory] for memory in ("L1", "DRAM"))
         call = self.calls if self.in_call else None
-        step = Step(
+        step = PlanStep(
             program, call, self.here, chips, inputs, outputs, (), l1, dram, mesh, self.clock
         )
         if self.capturing is None:
@@ -192,7 +192,7 @@ class _Reader:
         else:
             self.captured[self.capturing].append(step)
 
-    def _run(self, step: Step) -> None:
+    def _run(self, step: PlanStep) -> None:
         steps = self.plan.steps
         if len(steps) >= MAX_STEPS:
             raise TenspeedError(
