@@ -9,7 +9,7 @@ import polars as pl
 from tenspeed.ops.description import Description
 from tenspeed.trace.chip import Chip
 from tenspeed.trace.passes import Pass, find_passes
-from tenspeed.trace.places import Place
+from tenspeed.trace.places import Place, labels_of
 from tenspeed.trace.plan import Plan
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
 from tenspeed.trace.table import COUNTER, SIMULATED
@@ -71,6 +71,13 @@ class Trace:
     def is_simulated(title: str) -> bool:
         """Whether a column holds tt-npe's estimate, and not a measurement."""
         return bool(SIMULATED.match(title))
+
+    @cached_property
+    def place_labels(self) -> list[str]:
+        """For each of `places`, its `file:line` and any callers that tell it from the others."""
+        placed = self.ops.filter(pl.col("place").is_not_null())
+        ops = placed.group_by("place").agg(pl.col("signature").unique()).rows()
+        return labels_of(self.places, {place: set(signatures) for place, signatures in ops})
 
     @cached_property
     def passes(self) -> list[Pass]:
