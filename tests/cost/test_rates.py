@@ -17,7 +17,7 @@ def one(report):
 def test_the_worked_example_is_at_peak(one):
     """3200x1792x1536 at HiFi2 on 110 Blackhole cores cannot beat 57,923 ns."""
     row = matmul(3200, 1792, 1536, 57_923, memory=L1, CORE_COUNT=110, DEVICE_ARCH="blackhole")
-    result = one(row)
+    result = one(row | {"AVAILABLE WORKER CORE COUNT": 110})
     assert (result["flops_percent"], result["bound"]) == (approx(100, abs=0.01), "FLOP")
 
 

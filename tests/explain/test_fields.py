@@ -22,7 +22,7 @@ from tenspeed.explain import fields
 from tenspeed.explain.fields import Combine, Form, OpField, Shown
 
 rated = rates.rated
-rates.rated = lambda ops, trace: rated(ops, trace).with_columns(
+rates.rated = lambda *args, **more: rated(*args, **more).with_columns(
     core_ns=pl.col("kernel_ns") * pl.col("cores"),
     grid=pl.when(pl.col("cores") > 10).then(pl.lit("wide")).otherwise(pl.lit("narrow")),
     idle_cores=64 - pl.col("cores"),

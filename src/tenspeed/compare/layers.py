@@ -9,6 +9,7 @@ from polars import col
 
 from tenspeed.compare.keys import Section, figures, keyed, sections_of
 from tenspeed.compare.sample import Sample, sample_of, with_num_layers
+from tenspeed.cost.beaten import UNBEATEN_FLOOR, about_beaten
 from tenspeed.cost.rates import Costs, known_sum
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
@@ -80,7 +81,9 @@ def layers(
     sample = with_num_layers(sample, num_layers)
     stack = sample.stack
     parts = sections_of(stack, len(sample.ops))
-    floors = Costs(trace, Hints(active_experts, context_length)).with_rates(sample.ops)["floor_ns"]
+    at_mean = sample.ops.with_columns(kernel_ns=pl.Series(sample.times_ns, dtype=pl.Float64))
+    rated = Costs(trace, Hints(active_experts, context_length)).with_rates(at_mean)
+    floors = rated.select(UNBEATEN_FLOOR).to_series()
     keys = keyed(sample.ops, parts)
     table = figures(sample.calls, keys)
     table = table.select(
@@ -99,7 +102,11 @@ def layers(
         tail_ops=len(sample.ops) - stack.edges[-1] if stack else 0,
         kinds=kinds,
         projection=projection,
-        warnings=(*sample.warnings, *_notes(sample, projection, bool(counts))),
+        warnings=(
+            *sample.warnings,
+            *about_beaten(rated),
+            *_notes(sample, projection, bool(counts)),
+        ),
         figures=table,
         totals=_totals(per_op),
         sample=sample,

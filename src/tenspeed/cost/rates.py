@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 from polars import col
 
+from tenspeed.cost.beaten import BEATS_FLOOR
 from tenspeed.cost.floor import Floor, floor_of
 from tenspeed.cost.models import work_of
 from tenspeed.cost.work import Hints, Work
@@ -51,8 +52,8 @@ class Costs:
             return Floor(unknown="it does not run on the device")
         return floor_of(self.work(desc), op.fidelity, self.trace.chip.board, cores)
 
-    def with_rates(self, ops: pl.DataFrame) -> pl.DataFrame:
-        """`ops` with shapes, floors, rates and bounds."""
+    def with_rates(self, ops: pl.DataFrame, *, even_if_beaten: bool = False) -> pl.DataFrame:
+        """`ops` with shapes, floors, rates and bounds: see `rated`."""
         # A cost depends on the description and the core count. Packed into one integer, they let
         # each row find its cost by binary search, with no join.
         cores = col("available_cores").clip(0, _CORES_LIMIT - 1).fill_null(0)
@@ -60,7 +61,8 @@ class Costs:
         distinct = keys.unique().sort()
         costs = [self._cost(*divmod(key, _CORES_LIMIT)) for key in distinct.to_list()]
         table = pl.DataFrame(costs, OpCost.__annotations__, orient="row")
-        return rated(ops.hstack(table[distinct.search_sorted(keys)]), self.trace)
+        costed = ops.hstack(table[distinct.search_sorted(keys)])
+        return rated(costed, self.trace, even_if_beaten=even_if_beaten)
 
     def _cost(self, desc: int, cores: int) -> OpCost:
         op, board = self.trace.descriptions[desc], self.trace.chip.board
@@ -82,10 +84,13 @@ class Costs:
         )
 
 
-def rated(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
-    """The rates of rows that have `kernel_ns` and the work done in that time."""
+def rated(ops: pl.DataFrame, trace: Trace, *, even_if_beaten: bool = False) -> pl.DataFrame:
+    """The rates of rows that have `kernel_ns` and the work done in that time.
+
+    An op that beats its floor cannot have done that work, so it has no rates.
+    """
     dram_peak = trace.chip.board.dram_gbps if trace.chip.board else None
-    time = pl.when(col("kernel_ns") > 0).then("kernel_ns")
+    time = pl.when(col("kernel_ns") > 0, ~col("beats_floor") | even_if_beaten).then("kernel_ns")
     cores = pl.coalesce("dram_cores", pl.when(col("cores") > 0).then("cores"))
     available = pl.when(col("available_cores") > 0).then("available_cores")
     percent_per_flop = 100 / time / col("core_peak")  # of one core's peak
@@ -101,6 +106,7 @@ def rated(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     )  # fmt: skip
     return (
         ops.lazy()
+        .with_columns(beats_floor=BEATS_FLOOR.fill_null(False))
         .with_columns(
             compute_cores=cores,
             floor_percent=100 * col("floor_ns") / time,

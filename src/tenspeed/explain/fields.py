@@ -108,6 +108,7 @@ FIELDS = (
     OpField("chip_max_ns"),
     OpField("region", _DETAIL, "Region", key="region"),
     OpField("loc", _DETAIL, "LOC", key="loc"),
+    OpField("beats_floor", Shown.JSON | Shown.PAGE),
     # Layers are slow to find, so this column is made only to group or filter by it.
     OpField("layer", Shown.NOWHERE, "Layer", key="layer", match_whole=True),
     OpField("position", Shown.NOWHERE, sort="order"),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
+from tenspeed.cost.beaten import UNBEATEN_FLOOR
 from tenspeed.cost.rates import OpCost, known_sum, rated, time_weighted
 from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
@@ -66,6 +67,7 @@ def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.Da
     figures = [field for field in fields.combined() if field.name not in columns]
     return (
         ops.lazy()
+        .with_columns(UNBEATEN_FLOOR)
         .group_by(columns)
         .agg(
             col("position").first(),
@@ -88,19 +90,20 @@ def distinct_ops(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     combined = [field.name for field in fields.combined()]
     one_call = {name: f"one_{name}" for name in combined if name in OpCost._fields}
     wanted = {*fields.names(Shown.DISTINCT), *OpCost._fields, "desc", "available_cores"}
-    of_first_call = wanted - {*key, *combined, "shapes_doubtful"}
+    of_first_call = wanted - {*key, *combined, "shapes_doubtful", "beats_floor"}
     groups = grouped(
         ops,
         key,
         *(col(name).first() for name in ops.columns if name in of_first_call),
-        *(col(name).first().alias(alias) for name, alias in one_call.items()),
-        col("shapes_doubtful").any(),
+        *(col(name).max().alias(alias) for name, alias in one_call.items()),
+        col("shapes_doubtful", "beats_floor").any(),
+        col("kernel_ns").filter(~col("beats_floor")).mean().alias("rated_ns"),
         col("kernel_ns").mean().alias("mean_ns"),
     )
     # Rates come from one call's work and the mean time; then the sums are put back.
-    means = rated(groups.with_columns(kernel_ns="mean_ns", **one_call), trace)
+    means = rated(groups.with_columns(kernel_ns="rated_ns", **one_call), trace)
     summed = [field.name for field in fields.combined() if field.combine is Combine.SUM]
-    return means.with_columns(groups.select(summed))
+    return means.with_columns(groups.select(*summed, "beats_floor"))
 
 
 def ordered(table: pl.DataFrame, order: str | None) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 from polars import col
 
+from tenspeed.cost.beaten import about_beaten
 from tenspeed.cost.rates import Costs, time_weighted
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
@@ -173,6 +174,7 @@ def report(
         *clock_warnings,
         *_cold_start(trace, totals),
         *doubts.about_floors(ops),
+        *about_beaten(ops),
     ]
     if tests and (selected := selected.filter(*tests.values())).is_empty():
         warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")

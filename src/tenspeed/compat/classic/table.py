@@ -23,7 +23,7 @@ _CSV_COLUMNS = (
 
 def op_table(trace: Trace, scope: Scope, options: Options) -> pl.DataFrame:
     costs = Costs(trace, Hints(options.active_experts))
-    ops = costs.with_rates(_selected(trace, scope, options))
+    ops = costs.with_rates(_selected(trace, scope, options), even_if_beaten=True)
     if ops.is_empty():
         return ops
     per_description = pl.DataFrame(

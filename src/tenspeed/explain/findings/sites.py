@@ -3,6 +3,7 @@
 import polars as pl
 from polars import col
 
+from tenspeed.cost.floor import Floor
 from tenspeed.cost.rates import Costs
 from tenspeed.cost.tuned import tuned_times
 from tenspeed.explain.findings.cause import Site, Timed
@@ -48,6 +49,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
         .agg(
             col("id").filter(sound).alias("ids"),
             col("id", "desc", "cores", "available_cores").first(),
+            col("beats_floor").filter(sound).any(),
             times.filter(sound).mean().fill_null(0),
         )
         .sort("site")
@@ -58,7 +60,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
     board = costs.trace.chip.board
     tuned: dict[tuple[int, int], dict[str, float]] = {}
     sites = []
-    for ids, first, desc, cores, available, kernel, least, mean in table.iter_rows():
+    for ids, first, desc, cores, available, beaten, kernel, least, mean in table.iter_rows():
         op, work = costs.trace.descriptions[desc], costs.work(desc)
         floor, family = costs.floor(desc, available), op.family
         if (desc, available) not in tuned:
@@ -71,8 +73,8 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
             family=family,
             op=op,
             work=work,
-            floor=floor,
-            tuned=tuned[desc, available],
+            floor=Floor(unknown="it was beaten") if beaten else floor,
+            tuned={} if beaten else tuned[desc, available],
             board=board,
             cores=cores or available or 0,
             available_cores=available or 0,

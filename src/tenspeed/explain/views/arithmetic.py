@@ -58,6 +58,8 @@ def _floor(op: dict[str, Any], work: Work, floor: Floor, board: Board | None) ->
 def _rates(op: dict[str, Any]) -> list[str]:
     if not op["kernel_ns"]:
         return ["Rates are unknown: the op has no valid time."]
+    if op["beats_floor"]:
+        return [f"It took {duration(op['kernel_ns'])}, so this floor is wrong. Rates are unknown."]
     steps = []
     if op["flops_percent"] is not None:
         cores = f"{op['compute_cores']} {'DRAM-side cores' if op['dram_cores'] else 'cores used'}"

@@ -47,6 +47,8 @@ def _summary(view: OpView) -> list[str]:
             facts.append(
                 f"Floor {duration(op['floor_ns'])}, {percent(op['floor_percent'])} of that"
             )
+        if op["beats_floor"]:
+            facts.append(f"It beats its floor of {duration(op['floor_ns'])}, so that is wrong")
         if op["shapes_doubtful"]:
             facts.append("Its shapes may be an earlier call's: profile with --no-op-info-cache")
         if op["cores"] is not None:

@@ -120,7 +120,7 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
 
     @cache
     def shared(
-        findings: str, desc: int, name: str, category: str, doubtful: bool, *values: object
+        findings: str, desc: int, name: str, category: str, warning: str | None, *values: object
     ) -> bytes:
         op = report.trace.descriptions[desc]
         args = {
@@ -129,7 +129,7 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
             **dict(zip(names, values, strict=True)),
             "inputs": tensor_text(op.inputs),
             "outputs": tensor_text(op.outputs),
-            "warning": "Its shapes may be an earlier call's" if doubtful else None,
+            "warning": warning,
             "attributes": op.attribute_text,
         }
         return writer.label(short_name(name), category) + writer.args(args)
@@ -139,7 +139,11 @@ def _details(writer: _Writer, report: Report) -> Iterator[bytes]:
     for finding in report.findings:
         for row_id in finding.op_ids:
             titles[places.get(row_id)].append(finding.title)
-    ops = report.selected.select("position", "desc", "name", "category", "shapes_doubtful", *names)
+    warning = pl.coalesce(
+        pl.when("shapes_doubtful").then(pl.lit("Its shapes may be an earlier call's")),
+        pl.when("beats_floor").then(pl.lit("It beats its floor, so that is wrong")),
+    )
+    ops = report.selected.select("position", "desc", "name", "category", warning, *names)
     for position, *values in ops.iter_rows():
         yield shared("; ".join(titles.get(position, ())), *values)
 

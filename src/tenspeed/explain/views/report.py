@@ -188,7 +188,8 @@ def _more(rest: pl.DataFrame) -> list[str]:
 
 
 def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
-    doubt = pl.when("shapes_doubtful").then(pl.lit(" (stale?)")).otherwise(pl.lit(""))
+    doubt = pl.when("beats_floor").then(pl.lit(" (beats floor)")).otherwise(pl.lit(""))
+    doubt = pl.when("shapes_doubtful").then(pl.lit(" (stale?)")).otherwise(doubt)
     return [
         numbers("ID", ops["id"], str),
         Column(title, [short_name(name) for name in ops["name"].to_list()], left=True),

@@ -35,7 +35,8 @@ const duration = known((ns) => {
 const percent = known((n) =>
   n > 0 && n < 0.001 ? "<0.001%" : `${n > 0 && n < 1 ? +n.toPrecision(2) : n.toFixed(1)}%`,
 );
-const shapeOf = (op) => (op.shape ?? "") + (op.shapes_doubtful ? " (stale?)" : "");
+const shapeOf = (op) =>
+  (op.shape ?? "") + (op.shapes_doubtful ? " (stale?)" : op.beats_floor ? " (beats floor)" : "");
 const nameOf = (op) => shortNames.get(op.name);
 const timeOf = (op) =>
   op.category == "Host" ? `${duration(op.host_ns)} on the host` : duration(op.kernel_ns);

@@ -42,7 +42,9 @@ function showOp(op) {
             "Floor",
             op.floor_ns == null
               ? `unknown: ${op.floor_unknown}`
-              : `${duration(op.floor_ns)}, ${percent(op.floor_percent)} of its time`,
+              : op.beats_floor
+                ? `${duration(op.floor_ns)}, which it beats, so that is wrong`
+                : `${duration(op.floor_ns)}, ${percent(op.floor_percent)} of its time`,
           ],
           [
             "FLOP rate",
