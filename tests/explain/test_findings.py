@@ -68,6 +68,12 @@ CASES = [
         [2],
         "use_multicore=True.",
     ),
+    (
+        "costly_setting",
+        [tuned_matmul(), matmul(2048, 2048, 2048, 400_000, memory=DRAM, attributes=BLOCKS)],
+        [3],
+        "ID 2 differs only in memory=L1_INTERLEAVED",
+    ),
     ("dram_sharding", [matmul(32, 4096, 4096, 400_000)], [2], "DRAMSharded"),
     ("matmul_config", [matmul(2048, 2048, 2048, 900_000)], [2], "program_config"),
     (

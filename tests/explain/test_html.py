@@ -110,7 +110,7 @@ def test_the_table_sorts_with_unknowns_last(visit):
     assert column(page, 2)[:2] == ["Mystery", "Step1"]
     expect(page.locator("th[aria-sort=ascending]")).to_have_text("Kernels")
     for _ in range(2):
-        page.click("th >> text=Floor")
+        page.click("th >> text=Efficiency")
         assert (column(page, 2)[-1], column(page, 8)[-1]) == ("Mystery", "\N{EN DASH}")
 
 

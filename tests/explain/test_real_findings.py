@@ -44,12 +44,15 @@ def test_savings_fit_in_the_time_and_rest_on_sound_shapes(data, name):
     ("name", "words"),
     [
         ("oft_signposts_2025.csv", "Slow data movement: Reshape"),
+        ("pairformer/before/run2.csv", "fused_activation=SILU"),
+        ("distilbert_2chips_2024.csv", "differs only in use_multicore=True"),
         ("integral_image.csv", ": Permute"),
         ("deepseek_layer_8chips.csv", "is_balanced=True"),
     ],
 )
 def test_the_top_three_name_the_known_problem(data, name, words):
-    assert any(words in finding.message for finding in analyse(data, name).findings[:3])
+    findings = [f for f in analyse(data, name).findings if f.rule != "compilation"]
+    assert any(words in finding.message for finding in findings[:3])
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,24 @@ SAVINGS = [
         [batched(60_000, 8, 1024, 512)],
         2 * 64 * 32 * 1024 * 512 / PEAK * 3 / 4 / 2,
     ),
+    (
+        "costly_setting",
+        [large(ns, attributes={"packer_l1_acc": on}) for ns, on in [(900_000, 0), (200_000, 1)]],
+        700_000,
+    ),
+    (  # 11% of peak, where the softmax's 2,048 tiles would explain it all.
+        "attention_config",
+        [
+            op(
+                "SDPA",
+                19_000,
+                inputs=[tensor(64, n, 32, memory=L1) for n in (128, 256, 256)],
+                outputs=[tensor(64, 128, 32, memory=L1)],
+                attributes={"is_causal": "false"},
+            )
+        ],
+        (19_000 - 6000 - 2 * 64 * 128 * 256 * 64 / PEAK / 0.45) / 4,
+    ),
     ("matmul_config", [large(900_000)], (900_000 - 2000 - 131_072 / 0.74) / 2),
     (
         "conv_config",

@@ -55,14 +55,14 @@ def layers(
     tenspeed layers trace.csv --model-layers 3,58 --group all
     """
     from tenspeed.compare.layers import layers as find
-    from tenspeed.compare.views.layers import layers_json, layers_lines
+    from tenspeed.compare.views.layers import group_names, layers_json, layers_lines
     from tenspeed.errors import TenspeedError
     from tenspeed.output import terminal
     from tenspeed.trace.load import load
 
     result = find(load(*traces, arch=arch, boards=boards), **choice)
-    known = [*result.totals["group"], "all"]
-    if odd := [group for group in groups if group not in known]:
+    known = [*group_names(result.totals["group"], result.sample), "all"]
+    if odd := [group for group in groups if group not in (*known, *result.totals["group"])]:
         raise TenspeedError(f"{traces[0]}: it has no group {odd[0]!r}. Use {', '.join(known)}.")
     shown = layers_json(result) if as_json else layers_lines(result, groups, top)
     terminal.answer(shown, result.warnings)

@@ -7,6 +7,7 @@ from tenspeed.cost.model import Advice, Model
 from tenspeed.cost.work import Hints, Work, needed, operands, product, some, whole
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
+from tenspeed.ops.settings import block_names
 
 
 @dataclass(frozen=True)
@@ -136,14 +137,18 @@ def _advice(op: Description) -> Advice:
     more_cores = None  # a sharded matmul runs where its shards are
     if op.is_minimal:
         more_cores = "Widen compute_with_storage_grid_size in its ttnn.MinimalMatmulConfig."
+    elif op.matmul.program and not op.sharded:
+        more_cores = "In its program_config, widen the grid, and lower per_core_M or per_core_N."
     elif not op.sharded:
         more_cores = (
             "Pass core_grid= or a program_config; for a batch, "
             "ttnn.MatmulMultiCoreReuseProgramConfig spreads it over the grid."
         )
+    config = "ttnn.MinimalMatmulConfig" if op.is_minimal else "program_config"
+    shard = "" if op.inputs and op.inputs[0].sharded else ", and a sharded input"
     return Advice(
         more_cores=more_cores,
-        when_slow="Try other block sizes in its program_config, and a sharded input.",
+        when_slow=f"Try other block sizes in its {config}{shard}.",
         blocking=change,
         blocking_fault=fault,
     )
@@ -152,13 +157,14 @@ def _advice(op: Description) -> Advice:
 def _blocking(op: Description) -> tuple[str, str] | None:
     """What is wrong with its blocks, and what to change."""
     settings = op.matmul
+    inner, height, width = block_names(op.is_minimal)
     if not settings.program:
         kind = "ttnn.MinimalMatmulConfig" if op.is_minimal else "program_config"
         return "it has no configuration", f"Pass a {kind} with large blocks."
     if settings.inner_block == 1 and (shape := dims(op, padded=True)) and shape.k > TILE:
-        return "its inner block is 1 tile", "Raise in0_block_w as far as L1 allows."
+        return "its inner block is 1 tile", f"Raise {inner} as far as L1 allows."
     if settings.subblock_h == settings.subblock_w == 1:
-        return "its subblock is 1x1", "Raise out_subblock_h x out_subblock_w towards 8."
+        return "its subblock is 1x1", f"Raise {height} x {width} towards 8."
     return None
 
 

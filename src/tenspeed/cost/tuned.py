@@ -26,6 +26,13 @@ _TILE_CYCLES = {
     Family.SOFTMAX: 1300,
 }
 _OTHER_TILE_CYCLES = 500  # reductions, and families of which we have no real op
+# Attention's fused softmax: all that 45% of peak leaves for a tile, with heads 128 wide at HiFi2.
+_SCORE_TILE_CYCLES = 570
+_NEAR_FLOOR = 3  # times the floor; if even a tuned op takes longer, the floor is no guide
+
+
+def floor_is_near(floor_ns: float, tuned_ns: float) -> bool:
+    return tuned_ns <= _NEAR_FLOOR * floor_ns
 
 
 def tiles(work: Work) -> float:
@@ -42,7 +49,7 @@ def tuned_times(
     spread = max(1, min(cores, tiles(work)))
     own_rate = family in FLOP_REACHED or family is Family.COLLECTIVE
     per_tile = 0 if own_rate else _TILE_CYCLES.get(family, _OTHER_TILE_CYCLES)
-    cycles = tiles(work) * per_tile + work.scores / TILE**2 * _TILE_CYCLES[Family.SOFTMAX]
+    cycles = tiles(work) * per_tile + work.scores / TILE**2 * _SCORE_TILE_CYCLES
     return {
         "FLOP": times.get("FLOP", 0) / FLOP_REACHED.get(family, 1),
         "DRAM": times.get("DRAM", 0) / DRAM_REACHED,

@@ -94,7 +94,7 @@ FIELDS = (
     OpField("dram_percent", _RATE, "DRAM", Form.PERCENT, combine=Combine.BY_TIME, sort="dram"),
     OpField("bound", Shown.JSON | Shown.TABLES, "Bound"),
     OpField("floor_ns", _DETAIL | Shown.DISTINCT_JSON, combine=Combine.SUM),
-    OpField("floor_percent", _RATE | Shown.GROUP_TABLE, "Floor", Form.PERCENT,
+    OpField("floor_percent", _RATE | Shown.GROUP_TABLE, "Efficiency", Form.PERCENT,
             combine=Combine.BY_TIME, sort="floor"),
     OpField("floor_limit", Shown.JSON | Shown.PERFETTO),
     OpField("floor_modelled"),

@@ -8,6 +8,7 @@ from polars import col
 
 from tenspeed.cost.floor import Floor
 from tenspeed.cost.rates import Costs
+from tenspeed.cost.tuned import LAUNCH_NS, floor_is_near, tuned_times
 from tenspeed.cost.work import Hints, Work
 from tenspeed.errors import TenspeedError
 from tenspeed.explain.findings.finding import Finding
@@ -29,6 +30,7 @@ class OpView:
     description: Description
     work: Work
     floor: Floor
+    tuned_ns: float | None  # only where the floor is too low to be a guide
     findings: list[Finding]  # of the pass that it is in
     chips: list[tuple[dict[str, Any], Details]]  # each chip's row
     neighbours: pl.DataFrame  # the op itself among them
@@ -60,11 +62,23 @@ def view_op(trace: Trace, row_id: int, hints: Hints) -> OpView:
         description=trace.descriptions[op["desc"]],
         work=costs.work(op["desc"]),
         floor=costs.floor(op["desc"], op["available_cores"]),
+        tuned_ns=tuned_if_far(costs, op),
         findings=_findings(trace, op, number, hints),
         chips=[(row, details_of(trace, row["id"])) for row in rows],
         neighbours=around,
         repeats=trace.ops.filter(signature=op["signature"])["kernel_ns"].drop_nulls(),
     )
+
+
+def tuned_if_far(costs: Costs, op: dict[str, Any]) -> float | None:
+    """What a tuned op takes, if that is far above the floor."""
+    desc, cores, board = op["desc"], op["available_cores"], costs.trace.chip.board
+    floor, work = costs.floor(desc, cores), costs.work(desc)
+    if not (board and floor.ns and work.modelled) or op["shapes_doubtful"] or op["beats_floor"]:
+        return None
+    times = tuned_times(costs.trace.descriptions[desc].family, work, floor, board, cores)
+    tuned_ns = LAUNCH_NS + max(times.values())
+    return None if floor_is_near(floor.ns, tuned_ns) else tuned_ns
 
 
 def _findings(trace: Trace, op: dict[str, Any], number: int | None, hints: Hints) -> list[Finding]:

@@ -136,6 +136,12 @@ class Description(Traits):
         """Whether its first input or an output is."""
         return any(tensor.sharded for tensor in (*self.inputs[:1], *self.outputs))
 
+    @property
+    def generates_tokens(self) -> bool:
+        """Whether only an LLM would run it: a decode step, a KV cache or causal attention."""
+        causal = self.family is Family.ATTENTION and self.attention.is_causal
+        return bool(self.is_decode or self.family is Family.CACHE or causal)
+
     @cached_property
     def input_sizes(self) -> str:
         return " ".join(tensor.size_text for tensor in self.inputs)

@@ -65,6 +65,7 @@ class MatmulSettings(Settings):
     transpose_b = Setting(flag, "transpose_b", "transpose_other")
     prefetched = Setting(bool, "global_cb")  # a prefetcher op reads its weights ahead of time
     workers_per_bank = Setting(integer, "num_workers_per_dram_bank")  # if DRAM-sharded
+    has_activation = Setting(bool, "fused_activation")  # `user_fused_activation` may be another op
     active_batches = Setting(integer, "nnz")  # of a sparse matmul
     sparse_a = Setting(flag, "is_input_a_sparse")
     sparse_b = Setting(flag, "is_input_b_sparse")
@@ -215,6 +216,7 @@ class VectorSettings(Settings):
     adds = Setting(lambda value: text(value).endswith("ADD"), "binary_op_type")
     is_rms = Setting(lambda value: "RMS" in text(value), "norm_type")
     multicore = Setting(flag, "use_multicore")
+    has_core_grids = Setting(bool, "sub_core_grids", "sub_core_grid")
     axes = Setting(text, "dim")  # of a transpose
     layers = Setting(_count, "num_layers")  # that a prefetcher reads weights for
     counts_rows = Setting(  # and touches only so many of a larger buffer's

@@ -75,6 +75,7 @@ class Traits:
     is_concat = _Trait("concat|concatenate")
     is_unpad = _Trait("unpad|unpadding")
     is_conv_slice = _Trait("^padded slice$|^slice write$")  # of a convolution that DRAM feeds
+    is_copy = _Trait("^clone|^move")
     duplicates = _Trait("^move|^repeat")
     keeps_form = _Trait("^(?:concat|pad|up ?sample|reshape|reshape view|move)$")  # layout and type
     resizes = _Trait("^concat|^up ?sample")

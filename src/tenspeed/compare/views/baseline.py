@@ -4,9 +4,10 @@ from collections import Counter
 from statistics import median
 
 from tenspeed.compare.baseline import Baseline
+from tenspeed.compare.sample import Sample
 from tenspeed.compare.update import Edit
 from tenspeed.compare.views.check import METRICS
-from tenspeed.compare.views.layers import about_run, taken_from
+from tenspeed.compare.views.layers import about_run, group_names, taken_from
 from tenspeed.formats.targets import KERNEL, MARGINS
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
@@ -23,7 +24,7 @@ def baseline_lines(result: Baseline, path: str) -> list[str]:
         title = f"Updated {path} from {runs}: {done}"
     return sections(
         [*headline(title), *paragraph(taken_from(result.samples[0]))],
-        _margins(result) if result.edits is None else _edits(result.edits),
+        _margins(result) if result.edits is None else _edits(result.edits, result.samples[0]),
     )
 
 
@@ -31,7 +32,7 @@ def _margins(result: Baseline) -> list[str]:
     groups = {name: entries.values() for name, entries in result.targets.groups.items()}
     margins = [[100 * entry[MARGINS[KERNEL]] for entry in group] for group in groups.values()]
     return table(
-        Column("Group", list(groups), left=True),
+        Column("Group", group_names(groups, result.samples[0]), left=True),
         numbers("Ops", map(len, groups.values())),
         numbers("Kernels", (sum(e[KERNEL] for e in group) for group in groups.values()), duration),
         numbers("Least margin", map(min, margins), percent),
@@ -40,15 +41,15 @@ def _margins(result: Baseline) -> list[str]:
     )
 
 
-def _edits(edits: list[Edit]) -> list[str]:
+def _edits(edits: list[Edit], sample: Sample) -> list[str]:
     if not edits:
         return []
     changed = [e.after_ns / e.before_ns if e.before_ns and e.after_ns else 1 for e in edits]
     return table(
         Column("", [edit.kind for edit in edits]),
-        Column("Group", [edit.group for edit in edits], left=True),
+        Column("Group", group_names((edit.group for edit in edits), sample), left=True),
         Column("Key", [edit.key for edit in edits], left=True),
-        Column("Was", [edit.old_key or "" for edit in edits], left=True),
+        Column("Was", group_names((edit.old_key or "" for edit in edits), sample), left=True),
         Column("", [METRICS[edit.metric] for edit in edits]),
         numbers("Before", (edit.before_ns for edit in edits), duration),
         numbers("After", (edit.after_ns for edit in edits), duration),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tenspeed.compare.check import TOTAL, Check, Verdict
 from tenspeed.compare.keys import figures, keyed
-from tenspeed.compare.views.layers import about_run, taken_from
+from tenspeed.compare.views.layers import about_run, group_names, taken_from
 from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
@@ -78,7 +78,7 @@ def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False
     ]
     return [
         Column("", ["stale" if v in stale else v.kind for v in verdicts]),
-        Column("Group", [v.group for v in verdicts], left=True),
+        Column("Group", group_names((v.group for v in verdicts), result.sample), left=True),
         Column("Key", keys, left=True),
         Column("", [METRICS[v.metric] for v in verdicts]),
         numbers("Measured", (v.measured_ns for v in verdicts), duration),
@@ -96,7 +96,7 @@ def _groups(result: Check) -> list[Column]:
     sums = {v.group: v for v in result.verdicts if v.key == TOTAL}
     totals = [sums.get(group) or Verdict(group, TOTAL, KERNEL, "ok") for group in groups]
     return [
-        Column("Group", groups, left=True),
+        Column("Group", group_names(groups, result.sample), left=True),
         numbers("Ops", (ops[group] for group in groups)),
         numbers("Failures", (failed[group] for group in groups)),
         numbers("Other ops" if failed else "Total", (v.measured_ns for v in totals), duration),

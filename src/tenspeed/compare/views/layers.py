@@ -1,5 +1,6 @@
 """A model's layers, in the terminal and as JSON."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -29,6 +30,16 @@ def taken_from(sample: Sample) -> str:
     return f"{Path(sample.source).name}: {sample.hardware}, {sample.taken}."
 
 
+def is_llm(sample: Sample) -> bool:
+    return any(sample.descriptions[desc].generates_tokens for desc in sample.ops["desc"].unique())
+
+
+def group_names(groups: Iterable[str], sample: Sample) -> list[str]:
+    """As people are shown them: unless the model is an LLM, `decoder-mid` is `layer-mid`."""
+    word = "decoder" if is_llm(sample) else "layer"
+    return [group.replace("decoder", word) for group in groups]
+
+
 def about_run(first: Sample, *others: Sample) -> dict[str, object]:
     return {
         "sources": [sample.source for sample in (first, *others)],
@@ -39,18 +50,20 @@ def about_run(first: Sample, *others: Sample) -> dict[str, object]:
 
 
 def layers_lines(result: Layers, groups: tuple[str, ...], top: int | None) -> list[str]:
-    shown = [g for g in result.totals["group"] if g in (groups or (MID, MODEL)) or "all" in groups]
+    names = group_names(result.totals["group"], result.sample)
     keys = [
-        _keys(result.figures.filter(group=group), group, top or _SCREEN_KEYS) for group in shown
+        _keys(result.figures.filter(group=group), name, top or _SCREEN_KEYS)
+        for group, name in zip(result.totals["group"], names, strict=True)
+        if {group, name, "all"}.intersection(groups or (MID, MODEL))
     ]
     hint = ["--group NAME lists another group's ops, and --group all every one's."]
     return sections(
         [*headline(_structure(result)), *paragraph(taken_from(result.sample))],
         _kinds(result),
-        _groups(result.totals),
+        _groups(result.totals, names),
         _projection(result),
         *keys,
-        hint if len(shown) < len(result.totals) else [],
+        hint if len(keys) < len(result.totals) else [],
     )
 
 
@@ -76,19 +89,19 @@ def _kinds(result: Layers) -> list[str]:
     )
 
 
-def _groups(totals: pl.DataFrame) -> list[str]:
+def _groups(totals: pl.DataFrame, names: list[str]) -> list[str]:
     time = col("kernel_ns") * col("layers")
     totals = totals.with_columns(
         share=(100 * time / time.sum()).fill_nan(None),
         floor=pl.when(col("kernel_ns") > 0).then(100 * col("floor_ns") / col("kernel_ns")),
     )
     return table(
-        Column("Group", totals["group"].to_list(), left=True),
+        Column("Group", names, left=True),
         numbers("Times", totals["layers"]),
         numbers("Ops", totals["ops"]),
         numbers("Kernels each", totals["kernel_ns"], duration),
         numbers("Gaps each", totals["gap_ns"], duration),
-        numbers("Floor", totals["floor"], percent),
+        numbers("Efficiency", totals["floor"], percent),
         numbers("Share", totals["share"], percent),
         Column("", [bar(share).ljust(20) for share in totals["share"]]),
     )
@@ -98,7 +111,7 @@ def _projection(result: Layers) -> list[str]:
     whole = result.projection
     floor = "Floor"
     if whole.floored_percent < 99.5:
-        floor += f" of {percent(whole.floored_percent)}"
+        floor += f", for {percent(whole.floored_percent)} of the kernels"
     named = {
         floor: whole.floor_ns,
         "Kernels": whole.kernel_ns,
@@ -108,13 +121,15 @@ def _projection(result: Layers) -> list[str]:
     times = {name: ns for name, ns in named.items() if ns}
     longest = max(times.values(), default=1)
     title = f"One pass of {count(whole.layers, 'layer')}" if result.layers else "One pass"
+    llm = is_llm(result.sample)
+    rates = [f"{1e9 / ns:,.{1 if ns < 1e9 else 3}f}" for ns in times.values()]
     lines = table(
         Column(title, list(times), left=True),
         numbers("Time", times.values(), duration),
-        Column("Tokens/s/user", [f"{1e9 / ns:,.{1 if ns < 1e9 else 3}f}" for ns in times.values()]),
+        Column("Tokens/s/user" if llm else "Passes/s", rates),
         Column("", [bar(100 * ns / longest).ljust(20) for ns in times.values()]),
     )
-    notes = ["Tokens/s/user holds for decode, where a pass makes one token."]
+    notes = ["Tokens/s/user holds for decode, where a pass makes one token."] if llm else []
     if whole.end_to_end_ns and whole.device_ns and whole.end_to_end_ns > whole.device_ns:
         notes.insert(0, f"The host adds {duration(whole.end_to_end_ns - whole.device_ns)}.")
     if result.layers == whole.layers > 0:

@@ -21,6 +21,7 @@ class Site:
     """One op, or the same op in many repeats of a block. Nothing here depends on its time."""
 
     ids: Sequence[int]
+    position: int  # of its first op
     name: str  # short
     family: Family
     op: Description
@@ -59,6 +60,7 @@ class Timed:
     chip_min_ns: float
     chip_mean_ns: float
     left_ns: float  # what it would take after the changes that earlier rules gave
+    becomes: Site | None = None  # the faster op that one of those changes makes it equal to
 
     @property
     def excess_ns(self) -> float:
@@ -91,3 +93,4 @@ class Cause:
     changes_numerics: bool = False
     by_op: bool = True  # whether each kind of op gets a finding of its own
     counted_ns: float = 0  # the part of the saving that another finding already has
+    twin: Site | None = None  # an op that has the change already

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+COMPILATION = "compilation"  # the one rule whose cause is no fault: views show it apart
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -3,7 +3,7 @@
 import polars as pl
 from polars import col
 
-from tenspeed.explain.findings.finding import Finding
+from tenspeed.explain.findings.finding import COMPILATION, Finding
 from tenspeed.ops.names import HOST_BOOKKEEPING
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, duration, listing
@@ -13,15 +13,20 @@ _SHORTEST_DISPATCH_NS = 2000  # a shorter gap is as good as a replay's
 _LONGEST_DISPATCH_NS = 10_000_000  # after this long, the host was not dispatching but elsewhere
 
 
-def findings(trace: Trace, ops: pl.DataFrame, host_ops: pl.DataFrame) -> list[Finding]:
+def findings(
+    trace: Trace, ops: pl.DataFrame, steady: pl.DataFrame, host_ops: pl.DataFrame
+) -> list[Finding]:
+    """`steady` is `ops` without set-up."""
     # Host ops before the first device op or after the last set up and read out.
-    hosts = host_ops.filter(col("position").is_between(ops["position"][0], ops["position"][-1]))
+    first, last = steady["position"][0], steady["position"][-1]
+    hosts = host_ops.filter(col("position").is_between(first, last))
     ops = ops.select(
         "id", "position", "chip", "chips", "replay", "gap_ns", "compile_ns", "host_before_ns"
     ).drop_nulls("gap_ns")
     if ops.is_empty():
         return []
-    found = (_compilation(ops), _host_ops(ops, hosts), _tracing(trace, ops))
+    later = ops.filter(col("position") > first)
+    found = (_compilation(ops), _host_ops(later, hosts), _tracing(trace, later))
     return [finding for finding in found if finding]
 
 
@@ -38,7 +43,7 @@ def _compilation(ops: pl.DataFrame) -> Finding | None:
         return None
     longest = waits.select(col("compile_ns").max()).item()
     return Finding(
-        rule="compilation",
+        rule=COMPILATION,
         title=f"Compilation before first calls ({count(len(waits), 'op')})",
         evidence=f"They wait up to {duration(longest)} each, on the first run only.",
         change="Run the model once before the pass that you measure, with the same shapes.",

@@ -90,18 +90,19 @@ def slow_collective(ops: Sequence[Timed]) -> Iterator[Cause]:
 def attention_config(ops: Sequence[Timed]) -> Iterator[Cause]:
     for one in ops:
         site = one.site
-        if site.family is Family.ATTENTION and site.tunable and one.excess_ns:
+        if site.family is Family.ATTENTION and site.tunable and savings.tuned_attention([one]):
             chunks = site.op.attention.named("q_chunk_size", "k_chunk_size")
             setup = " and ".join(f"{name}={size}" for name, size in chunks.items())
             share = percent(100 * (site.floor.ns or 0) / one.left_ns)
+            peak = "peak" if site.floor.limit == "FLOP" else f"{site.floor.limit}'s peak"
             lever = "max_cores_per_head_batch" if site.op.is_decode else "q_chunk_size"
             balanced = " once balanced" if one.kernel_ns > NEAR_TUNED * one.left_ns else ""
             yield Cause(
                 "Attention well under peak",
                 [site],
-                (timing, f": {share} of peak{balanced}", f", with {setup}." if setup else "."),
+                (timing, f": {share} of {peak}{balanced}", f", with {setup}." if setup else "."),
                 f"In ttnn.SDPAProgramConfig, try other values of {lever} and k_chunk_size.",
-                savings.excess,
+                savings.tuned_attention,
             )
 
 
@@ -137,7 +138,8 @@ def _why_slow(site: Site) -> tuple[str, str]:
             "Leave the last two dimensions alone (ttnn.permute of the others moves whole tiles), "
             "or have the ops around it work in the order that the tensor has.",
         )
-    return "", "Have the op before it write this layout and memory_config, or shard the tensor."
+    shard = "" if site.op.sharded else ", or shard the tensor"
+    return "", f"Have the op before it write this layout and memory_config{shard}."
 
 
 def above_floor(ops: Sequence[Timed]) -> Iterator[Cause]:
@@ -150,9 +152,9 @@ def above_floor(ops: Sequence[Timed]) -> Iterator[Cause]:
         # An op with no model may have work to do that its tensors do not show.
         share = savings.UNSURE if known else savings.UNSURE**2
         yield Cause(
-            "Far above its floor",
+            "Far slower than a tuned op",
             [site],
-            (timing, f", set by {site.floor.limit if known else 'its tensors alone'}."),
+            (timing, "." if known else ", going by its tensors alone."),
             "Pass fast_and_approximate_mode=True." if approximate else _what_to_try(site),
             partial(savings.exactly, ns=share * one.excess_ns),
             changes_numerics=approximate,
@@ -162,7 +164,7 @@ def above_floor(ops: Sequence[Timed]) -> Iterator[Cause]:
 def _what_to_try(site: Site) -> str:
     if own := site.advice.when_slow:
         return own
-    if site.op.sharded:
+    if site.op.inputs and site.op.inputs[0].sharded:
         return f"Try another shard shape; {_SEE_OP}"
     return (
         "Shard its input in L1 (ttnn.create_sharded_memory_config), a part at a time if it is "

@@ -174,7 +174,8 @@ def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
             "Activations that go through DRAM",
             [site],
             [evidence],
-            "Keep these outputs in L1: memory_config=ttnn.L1_MEMORY_CONFIG, or a sharded one.",
+            "Keep those tensors in L1: give the ops that make them "
+            "memory_config=ttnn.L1_MEMORY_CONFIG, or a sharded one.",
             partial(savings.kept_in_l1, nbytes=nbytes),
             by_op=False,
         )

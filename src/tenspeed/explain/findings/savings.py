@@ -18,6 +18,7 @@ _RESHARDING_NS = 2 * LAUNCH_NS  # one op to shard the input, and one to unshard 
 _ATTENTION_START_NS = 3 * LAUNCH_NS  # a judgement: it sets up two matmuls and a softmax
 # The share of its time that an op's matrix engines must be busy, for these to matter to it.
 _BUSY_FOR_FIDELITY, _BUSY_FOR_PADDING = 1 / 3, 1 / 4
+_FAR_UNDER_PEAK = 0.2  # floor over time: under half of what tuned attention reaches
 _MOST_SLOWNESS = 2.5  # times a tuned op's time; a slower op is held up by something besides DRAM
 
 
@@ -142,6 +143,16 @@ def fused_attention(ops: Sequence[Timed], *, softmax_ns: float) -> float:
         _streaming_ns(scores.board, streamed),
     )
     return _left(ops) - _ATTENTION_START_NS - busiest_ns
+
+
+def tuned_attention(ops: Sequence[Timed]) -> float:
+    """With short sequences or narrow heads, our guess at the softmax's time would excuse any op.
+    So one far under peak is still given a quarter of the way to the usual rate."""
+    (one,) = ops
+    floor_ns, running_ns = one.site.floor.ns or 0, one.left_ns - _ATTENTION_START_NS
+    if floor_ns >= _FAR_UNDER_PEAK * running_ns:
+        return one.excess_ns
+    return max(one.excess_ns, UNSURE**2 * (running_ns - floor_ns / FLOP_REACHED[Family.ATTENTION]))
 
 
 def fused_heads(ops: Sequence[Timed], *, reshapes: int) -> float:

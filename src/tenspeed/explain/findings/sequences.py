@@ -122,6 +122,8 @@ def unfused_matmul(sites: Sequence[Site]) -> Iterator[Cause]:
             if not (site.sound and flows_through(run[: at + 1])):
                 break
             evidence = (timing, f", straight after matmul {matmul.ids[0]}.")
+            if matmul.op.matmul.has_activation:  # nothing can be fused after that
+                break
             if activation := site.op.vector.activation:
                 # The matmul must then do the arithmetic, which for ReLU is next to nothing.
                 kept_ns = 0 if "RELU" in activation else site.tuned.get("cores", 0)

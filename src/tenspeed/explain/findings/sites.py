@@ -48,7 +48,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
         .group_by("site")
         .agg(
             col("id").filter(sound).alias("ids"),
-            col("id", "desc", "cores", "available_cores").first(),
+            col("id", "position", "desc", "cores", "available_cores").first(),
             col("beats_floor").filter(sound).any(),
             times.filter(sound).mean().fill_null(0),
         )
@@ -60,7 +60,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
     board = costs.trace.chip.board
     tuned: dict[tuple[int, int], dict[str, float]] = {}
     sites = []
-    for ids, first, desc, cores, available, beaten, kernel, least, mean in table.iter_rows():
+    for ids, first, at, desc, cores, available, beaten, kernel, least, mean in table.iter_rows():
         op, work = costs.trace.descriptions[desc], costs.work(desc)
         floor, family = costs.floor(desc, available), op.family
         if (desc, available) not in tuned:
@@ -69,6 +69,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
             )
         site = Site(
             ids=ids or [first],
+            position=at,
             name=short_name(op.name),
             family=family,
             op=op,

@@ -28,12 +28,15 @@ def dram_sharding(sites: Sequence[Site]) -> Iterator[Cause]:
         shape = dims(site.op, padded=True)
         # ttnn's DRAM-sharded matmul takes one tile of rows.
         if shape and shape.batch <= 1 and shape.m <= TILE and site.op.inputs[1].in_dram:
+            source, weights = site.op.inputs[:2]
+            placed = {"the weights in DRAM": weights, "the input in L1": source}
+            todo = " and ".join(what for what, t in placed.items() if "WIDTH" not in t.memory)
             yield Cause(
-                "Weights read slowly from interleaved DRAM",
+                f"Weights read slowly from {'' if weights.sharded else 'interleaved '}DRAM",
                 [site],
                 (timing, ": ", dram_use, f" of DRAM's peak, not {DRAM_REACHED:.0%}."),
-                "Width-shard the weights in DRAM and the input in L1, and call ttnn.linear with "
-                "ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig.",
+                (f"Width-shard {todo}, and call" if todo else "Call")
+                + " ttnn.linear with ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig.",
                 savings.dram_sharded,
             )
 
@@ -79,7 +82,9 @@ def _more_cores(site: Site) -> str:
         return own
     if site.op.sharded:
         return "Shard it over a larger core_grid (ttnn.create_sharded_memory_config)."
-    return "Pass use_multicore=True or sub_core_grids if it takes one; else shard it."
+    if site.op.vector.has_core_grids:
+        return "Widen its sub_core_grids."
+    return "Shard its input over more cores (ttnn.create_sharded_memory_config)."
 
 
 def matmul_config(sites: Sequence[Site]) -> Iterator[Cause]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tenspeed.cost.tuned import floor_is_near
 from tenspeed.explain.findings.cause import Cause, Timed
 from tenspeed.units import duration, percent
 
@@ -10,7 +11,11 @@ def timing(ops: Sequence[Timed]) -> str:
     """ID 7 (32x4096x4096) takes 400 µs against a floor of 118 µs"""
     site = ops[0].site
     verb = "takes" if len(site.ids) == 1 else "and its repeats average"
-    floor = f" against a floor of {duration(site.floor.ns)}" if site.floor.ns else ""
+    floor = ""
+    if site.floor.ns and floor_is_near(site.floor.ns, site.tuned_ns):
+        floor = f" against a floor of {duration(site.floor.ns)}"
+    elif site.tuned and site.tuned_ns < ops[0].kernel_ns:
+        floor = f" against about {duration(site.tuned_ns)} for a tuned op"
     return f"ID {site.ids[0]} ({site.work.shape}) {verb} {duration(ops[0].kernel_ns)}{floor}"
 
 

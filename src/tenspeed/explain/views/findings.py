@@ -2,23 +2,35 @@
 
 from collections.abc import Sequence
 
-from tenspeed.explain.findings.finding import Finding
+from tenspeed.explain.findings.finding import COMPILATION, Finding
 from tenspeed.output.terminal import heading, paragraph
-from tenspeed.units import duration
+from tenspeed.units import count, duration
 
 _INDENT = " " * 15
 _TITLES_ONLY = 1  # after those shown in full
+
+
+def to_fix(findings: Sequence[Finding]) -> list[Finding]:
+    """All but compilation, which nobody can fix."""
+    return [finding for finding in findings if finding.rule != COMPILATION]
+
+
+def compilation_lines(findings: Sequence[Finding]) -> list[str]:
+    return [
+        f"Compilation takes {duration(finding.saving_ns)} before "
+        f"{count(len(finding.op_ids), 'first call')}, on the first run only."
+        for finding in findings
+        if finding.rule == COMPILATION
+    ]
 
 
 def finding_lines(findings: Sequence[Finding], in_full: int, title: str) -> list[str]:
     if not findings:
         return []
     lines = [heading(title)]
-    # That a cold run compiles needs no explaining, and should not push a real fix off the screen.
-    explained = [finding for finding in findings if finding.rule != "compilation"][:in_full]
     shown = findings[: in_full + _TITLES_ONLY]
     for number, finding in enumerate(shown, 1):
-        full = finding in explained or len(findings) <= in_full
+        full = number <= in_full
         flag = ", which changes numerics" if finding.changes_numerics and not full else ""
         first, *more = paragraph(finding.title + flag, _INDENT, hang="")
         lines += [f"{number:>2}. {duration(finding.saving_ns):>9}  {first.lstrip()}", *more]

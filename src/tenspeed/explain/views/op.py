@@ -3,7 +3,7 @@
 from tenspeed.explain.op import OpView
 from tenspeed.explain.views.arithmetic import arithmetic
 from tenspeed.explain.views.counters import by_source
-from tenspeed.explain.views.findings import finding_lines
+from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, heading, headline, paragraph, sections, table
 from tenspeed.units import UNKNOWN, count, duration, percent
@@ -20,7 +20,8 @@ def op_lines(view: OpView) -> list[str]:
     simulated = {t: others.pop(t) for t in [*others] if view.trace.is_simulated(t)}
     return sections(
         _summary(view),
-        finding_lines(view.findings, len(view.findings), "Findings that it is part of"),
+        finding_lines(to_fix(view.findings), len(view.findings), "Findings that it is part of"),
+        compilation_lines(view.findings),
         _tensors(view),
         [heading("Floor and rates"), *steps] if steps else [],
         *(_pairs(source, pairs) for source, pairs in by_source(counters | simulated).items()),
@@ -45,10 +46,12 @@ def _summary(view: OpView) -> list[str]:
             facts = [f"Untimed: its duration is {'impossible' if op['corrupt'] else 'blank'}"]
         if op["floor_percent"] is not None:
             facts.append(
-                f"Floor {duration(op['floor_ns'])}, {percent(op['floor_percent'])} of that"
+                f"Floor {duration(op['floor_ns'])}, so {percent(op['floor_percent'])} efficiency"
             )
         if op["beats_floor"]:
             facts.append(f"It beats its floor of {duration(op['floor_ns'])}, so that is wrong")
+        elif view.tuned_ns:
+            facts.append(f"A tuned op takes about {duration(view.tuned_ns)}")
         if op["shapes_doubtful"]:
             facts.append("Its shapes may be an earlier call's: profile with --no-op-info-cache")
         if op["cores"] is not None:

@@ -15,7 +15,9 @@ from tenspeed.explain.fields import Form, Shown
 from tenspeed.explain.groups import ordered
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.counters import by_source
-from tenspeed.explain.views.findings import finding_lines
+from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
+from tenspeed.explain.views.gaps import gaps_note
+from tenspeed.explain.views.variants import variants
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, bar, heading, more, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, listing, percent
@@ -46,6 +48,7 @@ def report_lines(
         return sections(*parts)
     if group_by:
         parts.append(_groups(report.sorted_groups(group_by, sort), top))
+        parts[-1] += [] if "chip" in map(str.lower, group_by) else gaps_note(report)
     elif ops:
         parts += _breakdowns(report, sort, _SCREEN_ROWS)
     else:
@@ -148,7 +151,10 @@ def _floor(report: Report) -> list[str]:
 
 def _findings(report: Report, in_full: int) -> list[str]:
     title = "What to fix first, by the time that it would save"
-    return finding_lines(report.findings, in_full, title) or ["No finding would save 1% or more."]
+    lines = finding_lines(to_fix(report.findings), in_full, title)
+    return sections(
+        lines or ["No finding would save 1% or more."], compilation_lines(report.findings)
+    )
 
 
 def _host_ops(report: Report, indent: str) -> list[str]:
@@ -165,7 +171,7 @@ def _host_ops(report: Report, indent: str) -> list[str]:
 
 def _breakdowns(report: Report, sort: str | None, top: int) -> list[list[str]]:
     by_op = report.sorted_groups(["op"], sort)
-    return [_groups(report.group("category"), None), _groups(by_op, top)]
+    return [_groups(report.group("category"), None) + gaps_note(report), _groups(by_op, top)]
 
 
 def _groups(groups: pl.DataFrame, top: int | None) -> list[str]:
@@ -206,14 +212,14 @@ def _figures(rows: pl.DataFrame, place: Shown) -> list[Column]:
 
 
 def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
-    # Ops of one name and shape would look the same, so those that differ in memory show it.
-    memory = col("memory").str.to_lowercase().str.replace_all("_sharded|_interleaved", "")
-    alike = (col("memory").n_unique() > 1).over("name", "shape")
-    told_apart = pl.concat_str(
-        "shape", pl.when(alike).then(memory), separator=" ", ignore_nulls=True
-    )
-    shown = distinct[:top].with_columns(told_apart)
-    lines = table(*_identity(shown, "Distinct op"), *_figures(shown, Shown.DISTINCT_TABLE))
+    shown = distinct[:top]
+    title, *rows = table(*_identity(shown, "Distinct op"), *_figures(shown, Shown.DISTINCT_TABLE))
+    lines = [title]
+    for row, first_id, variant in zip(
+        rows, shown["id"], variants(shown, report.trace), strict=True
+    ):
+        under_the_name = " " * (row.index(str(first_id)) + len(str(first_id)) + 4)
+        lines += [row, *paragraph(variant, under_the_name)]
     notes = [note for op in shown.iter_rows(named=True) for note in _caveats(op)][:_NOTES]
     totals = report.totals
     if totals.dram_percent is not None and not report.filters:
@@ -221,9 +227,7 @@ def _distinct(report: Report, distinct: pl.DataFrame, top: int) -> list[str]:
             f"Matmuls and convolutions use {percent(totals.dram_percent)} of DRAM's peak "
             f"({duration(totals.modelled_ns)} of {duration(totals.kernel_ns)})."
         )
-    notes.append(
-        "Floor: the least possible time over the time taken. See `tenspeed op TRACE ID`, --ops."
-    )
+    notes.append("Efficiency: the floor over the time taken. See `tenspeed op TRACE ID`, --ops.")
     return lines + [line for note in notes for line in paragraph(note)]
 
 

@@ -14,9 +14,12 @@ from tenspeed.explain import fields
 from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.groups import grouped
+from tenspeed.explain.op import tuned_if_far
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.arithmetic import floor_steps
+from tenspeed.explain.views.findings import compilation_lines, to_fix
 from tenspeed.explain.views.timeline import kernels, spans
+from tenspeed.explain.views.variants import variants
 from tenspeed.hardware import PASSES
 from tenspeed.ops.names import short_name
 from tenspeed.output.page import page
@@ -32,7 +35,8 @@ _DIGITS = 6  # significant digits kept of a float: more than the page shows, and
 
 def report_html(report: Report) -> bytes:
     ops = _ops(report)
-    members = [_members(report, ops, finding) for finding in report.findings]
+    findings = to_fix(report.findings)
+    members = [_members(report, ops, finding) for finding in findings]
     share = 1.0
     while True:
         data, thinned = _data(report, ops, members, share)
@@ -53,9 +57,9 @@ def report_html(report: Report) -> bytes:
         .select("category", "kernel_ns")
         .drop_nulls()
         .rows(),
-        findings=[
-            (f, ids[:_LINKS], len(ids)) for f, ids in zip(report.findings, members, strict=True)
-        ],
+        findings=[(f, ids[:_LINKS], len(ids)) for f, ids in zip(findings, members, strict=True)],
+        saving_ns=sum(finding.saving_ns for finding in findings),
+        compilation=compilation_lines(report.findings),
         thinned=thinned,
         data=base64.b64encode(packed).decode(),
     )
@@ -118,6 +122,7 @@ def _data(
         ],
         "ops": _columns(ops.select(*of_calls, "position", "distinct", "host_ns")),
         "distinct": _columns(distinct.select(*of_distinct, "mean_ns", "one_floor_ns")),
+        "variants": variants(distinct, report.trace),
         "details": [_details(report, op) for op in distinct.iter_rows(named=True)],
         "rows": _columns(rows.select("chip", "op", "start_ns", "kernel_ns")),
         "short_names": [(name, short_name(name)) for name in ops["name"].unique().sort()],
@@ -159,6 +164,7 @@ def _details(report: Report, op: dict[str, Any]) -> dict[str, object]:
             for n, t in enumerate(tensors)
         ],
         "steps": floor_steps(op, work, floor, report.trace.chip.board),
+        "tuned_ns": tuned_if_far(report.costs, op),
         "config": list(work.config.items()),
         "attributes": list(description.attributes.items()),
         "available_cores": op["available_cores"],

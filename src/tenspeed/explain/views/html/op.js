@@ -44,8 +44,10 @@ function showOp(op) {
               ? `unknown: ${op.floor_unknown}`
               : op.beats_floor
                 ? `${duration(op.floor_ns)}, which it beats, so that is wrong`
-                : `${duration(op.floor_ns)}, ${percent(op.floor_percent)} of its time`,
+                : duration(op.floor_ns),
           ],
+          ["Efficiency", op.floor_percent == null ? null : percent(op.floor_percent)],
+          ["A tuned op", details?.tuned_ns ? `about ${duration(details.tuned_ns)}` : null],
           [
             "FLOP rate",
             op.flops_percent == null

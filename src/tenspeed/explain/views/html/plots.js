@@ -36,7 +36,7 @@ function scatter(
       shape(
         "title",
         {},
-        `${nameOf(op)} ${shapeOf(op)}: ${whole(op.count)} × ${duration(op.mean_ns)}, floor ${percent(op.floor_percent)}`,
+        `${nameOf(op)} ${shapeOf(op)}: ${whole(op.count)} × ${duration(op.mean_ns)}, efficiency ${percent(op.floor_percent)}`,
       ),
       shape("circle", { class: op.category, cx: x.at(p.x), cy: y.at(p.y), r: radius(op) }),
     ),

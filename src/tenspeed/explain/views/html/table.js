@@ -1,10 +1,12 @@
 // The table to sort and search.
 
 const FORMS = { number: whole, duration, percent };
+const variantOf = (op) =>
+  data.variants[op.distinct] ? make("div", { class: "muted" }, data.variants[op.distinct]) : "";
 const COLUMNS = [
   { title: "ID", value: (op) => op.id, cell: (op) => link(op, `${op.id}`), rising: true },
   { title: "Op", value: nameOf, cell: (op) => [dot(op), nameOf(op)], text: true },
-  { title: "Shape", value: shapeOf, text: true },
+  { title: "Shape", value: shapeOf, cell: (op) => [shapeOf(op), variantOf(op)], text: true },
   { title: "Calls", value: (op) => op.count ?? 1, format: whole },
   ...data.table_fields.map(({ name, title, form }) => ({
     name,
