@@ -33,7 +33,6 @@ def unary(ns, name="Unary", source=WIDE, cores=64, **attributes):
         ({"MATH_FIDELITY": "HiFi4"}, "Set math_fidelity=HiFi2.", True),
         ({"weights": "FLOAT32"}, "the other's dtype", True),
         ({"memory": L1}, "the other's memory_config", False),
-        ({"CORE_COUNT": 16}, "cores=64, and takes 30.0 µs. Give it the other's grid", False),
     ],
 )
 def test_the_one_setting_that_differs_is_the_first_finding(slow, words, numerics):
@@ -69,6 +68,17 @@ def test_the_one_setting_that_differs_is_the_first_finding(slow, words, numerics
 )
 def test_nothing_is_blamed_for_noise_two_differences_or_other_work(ops):
     assert blamed(*ops) == []
+
+
+def test_the_cores_are_blamed_where_only_the_shards_differ():
+    few, many = (
+        unary(ns, cores=cores, output_memory_config=f"MemoryConfig(grid={cores})")
+        for ns, cores in [(160_000, 8), (40_000, 64)]
+    )
+    (finding,) = blamed(few, many)
+    assert finding.message.endswith(
+        "takes 40.0 µs. Give it the other's grid or shards, of 64 cores."
+    )
 
 
 def test_just_over_the_noise_is_enough():
