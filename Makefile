@@ -4,7 +4,7 @@ HISTORY ?= ../shared/data/history
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig actionlint peers bench bench-gate bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
+.PHONY: example test lint rig actionlint peers bench bench-estimate bench-gate bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -35,6 +35,9 @@ peers: .venv-peer/installed .venv-visualizer/installed
 
 bench: .venv/installed .venv-peer/installed
 	$(BIN)/python benchmarks/run.py $(TRACES) .venv-peer/bin/tt-perf-report
+
+bench-estimate: .venv/installed
+	$(BIN)/python benchmarks/estimate.py $(TRACES)
 
 bench-gate: .venv/installed
 	$(BIN)/python benchmarks/gate.py $(TRACES)

@@ -7,6 +7,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.cost.beaten import BEATS_FLOOR
+from tenspeed.cost.estimate import estimate_ns
 from tenspeed.cost.floor import Floor, floor_of
 from tenspeed.cost.models import work_of
 from tenspeed.cost.work import Hints, Work
@@ -42,6 +43,7 @@ class Costs:
         self.hints = hints
         self.work = cache(self._work)
         self.floor = cache(self._floor)
+        self.estimate = cache(self._estimate)
 
     def _work(self, desc: int) -> Work:
         return work_of(self.trace.descriptions[desc], self.hints)
@@ -51,6 +53,10 @@ class Costs:
         if op.kind != "device":
             return Floor(unknown="it does not run on the device")
         return floor_of(self.work(desc), op.fidelity, self.trace.chip.board, cores)
+
+    def _estimate(self, desc: int, cores: int | None, available: int | None) -> float | None:
+        op, floor = self.trace.descriptions[desc], self.floor(desc, available)
+        return estimate_ns(op, self.work(desc), floor, self.trace.chip.board, cores or available)
 
     def with_rates(self, ops: pl.DataFrame, *, even_if_beaten: bool = False) -> pl.DataFrame:
         """`ops` with shapes, floors, rates and bounds: see `rated`."""
