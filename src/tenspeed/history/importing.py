@@ -139,7 +139,15 @@ def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
     kind = format_of(file)
     try:
         runs = [_checked(run, path) for run in kind.read(file, given, note)]
-    except (ValueError, RecursionError, OverflowError) as error:
+    # A reader that meets data of the wrong shape raises one of these.
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         raise TenspeedError(
             f"{path}: it is no {kind.name} ({error}). Copy it again, or move it away."
         ) from error

@@ -9,6 +9,7 @@ For example, the levels 100, 102, 104, 106 are a creep. The levels 100, 101, 110
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +28,15 @@ MIN_STEPS_FOR_SURE_CREEP = 3
 RAMP_PENALTY_STEPS = 1.5
 
 
-def find_creeps(
-    values: Floats, noise: Floats, fit: Fit
-) -> Iterator[tuple[int, int, int, float, float]]:
-    """Each creep's row, its first and last value, and the levels there."""
+class Ramp(NamedTuple):
+    row: int  # of the series
+    start: int  # the indices of its first and last values
+    stop: int
+    before: float  # the levels there
+    after: float
+
+
+def find_creeps(values: Floats, noise: Floats, fit: Fit) -> Iterator[Ramp]:
     rise = fit.rise
     # In a noisy series the fit cannot resolve small steps, so the limit grows with the noise.
     small = np.abs(rise) < np.maximum(SMALL_STEP, CLIP_SIGMAS * noise[fit.series, fit.start])
@@ -56,4 +62,4 @@ def find_creeps(
             len(stretch) - RAMP_PENALTY_STEPS
         )
         if gradual and abs(total) >= max(MIN_CREEP, np.abs(rise[stretch]).max() / MAX_STEP_SHARE):
-            yield row, start, stop, before, before + total
+            yield Ramp(row, start, stop, before, before + total)

@@ -107,8 +107,8 @@ def detect(samples: Floats) -> Detection:
     measured = measured[names]
     runs, sizes = np.argsort(~measured, axis=1, kind="stable"), measured.sum(axis=1)
     medians, shape = summarise(samples[names[:, None], runs])
-    values, scatter, fine = _fit(medians, shape, runs)
-    fit = _prune(medians, values, scatter, fine, runs)
+    values, own_noise, unpruned = _fit(medians, shape, runs)
+    fit = _prune(medians, values, own_noise, unpruned, runs)
 
     latest = np.take_along_axis(fit.fitted, np.cumsum(measured, axis=1) - 1, axis=1)
     run = np.arange(measured.shape[1])
@@ -134,7 +134,7 @@ def detect(samples: Floats) -> Detection:
     ]
     creeps = [
         Creep(int(names[row]), int(runs[row, start]), int(runs[row, stop]), exp(before), exp(after))
-        for row, start, stop, before, after in find_creeps(values, scatter, fine)
+        for row, start, stop, before, after in find_creeps(values, own_noise, unpruned)
     ]
     return Detection(steps, jumps, creeps, levels, noise)
 
@@ -175,14 +175,14 @@ def _variance(fit: Fit) -> Floats:
 def _fit(medians: Floats, shape: Floats, runs: Ints) -> tuple[Floats, Floats, Fit]:
     """The values less their predictable noise, the noise that is left, and their fit."""
     values, common = medians, np.zeros(medians.shape)
-    noise = whole = initial_noise(medians)
+    noise = total_noise = initial_noise(medians)
     fit = segment(values, noise, np.full(values.shape, STEP_PENALTY))
     for _ in range(REFIT_ROUNDS):
-        values = medians - median_error(shape, medians - common - fit.fitted, whole)
-        whole = refine_noise(values - fit.fitted, whole, fit.starts)
+        values = medians - median_error(shape, medians - common - fit.fitted, total_noise)
+        total_noise = refine_noise(values - fit.fitted, total_noise, fit.starts)
         by_run = np.empty(values.shape)
-        np.put_along_axis(by_run, runs, (values - fit.fitted) / whole, axis=1)
-        common = np.take_along_axis(shared_noise(by_run), runs, axis=1) * whole
+        np.put_along_axis(by_run, runs, (values - fit.fitted) / total_noise, axis=1)
+        common = np.take_along_axis(shared_noise(by_run), runs, axis=1) * total_noise
         values -= common
         noise = refine_noise(values - fit.fitted, noise, fit.starts)
         fit = segment(values, noise, np.maximum(_penalty(fit, runs), MIN_STEP_PENALTY))
