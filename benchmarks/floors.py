@@ -1,4 +1,4 @@
-"""How much of each trace has a floor, and how tight it is. Prints the table in docs/floors.md.
+"""How much of each trace has a floor, and how tight it is. docs/floors.md sums up its table.
 
 Usage: python benchmarks/floors.py FOLDER_OF_TRACES
 """
@@ -6,24 +6,23 @@ Usage: python benchmarks/floors.py FOLDER_OF_TRACES
 import sys
 from pathlib import Path
 
-from polars import col
-
 import tenspeed
 
 folder = Path(sys.argv[1])
-print("| Trace | Ops | Coverage | Floor over time | Beat it by 5% | Stale shapes | Other |")
-print("|---|---|---|---|---|---|---|")
+print("| Trace | Ops | Coverage | Floor over time | Beat it | And stale | Stale shapes | Other |")
+print("|---|---|---|---|---|---|---|---|")
 for path in sorted(folder.rglob("*.*")):
     if "decoder" in path.parts:  # made up
         continue
     board = "p100" if "p100" in path.name else None
     report = tenspeed.report(tenspeed.load(path, arch=board), everything=True)
     ops, totals = report.ops, report.totals
-    beaten = ops.filter(~col("shapes_doubtful"), col("floor_ns") > 1.05 * col("kernel_ns"))
+    beaten = ops.filter("beats_floor")
     other_ns = ops.filter(category="Other")["kernel_ns"].sum()
     print(
         f"| `{path.relative_to(folder)}` | {len(ops):,} "
         f"| {totals.floored_ns / totals.kernel_ns:.1%} "
         f"| {totals.floor_ns / totals.floored_ns:.1%} | {len(beaten)} "
+        f"| {beaten['shapes_doubtful'].sum()} "
         f"| {ops['shapes_doubtful'].sum()} | {other_ns / totals.kernel_ns:.1%} |"
     )

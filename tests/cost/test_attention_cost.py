@@ -59,6 +59,12 @@ def test_pairs_are_those_counted_one_by_one_but_for_the_edges(queries, more, hal
     assert seen - queries <= result.flops / FLOP_PER_PAIR <= seen
 
 
+def test_a_causal_sequence_has_half_of_its_square():
+    assert work("SDPA", 96, 96, is_causal="true").useful_flops == 4608 * FLOP_PER_PAIR
+    windowed = work("SDPA", 96, 96, is_causal="true", sliding_window_size=1000)
+    assert (windowed.flops, windowed.scores) == (4608 * FLOP_PER_PAIR, 3 * 4608)
+
+
 def test_a_chunk_reads_the_keys_in_its_windows():
     chunk = {"chunk_start_idx": 2048, "is_causal": "true"}
     assert rows_read(work("SDPA", 96, POOL, integers(9), **chunk)) == [288, 2144, 2144]

@@ -114,3 +114,8 @@ def test_a_halo_moves_its_tensors_and_shows_its_image():
     attributes = {"config": "S(input_hw=(12;22); window_hw=(3;5))"}
     row = op("Halo", inputs=[tensor(264, 64)], outputs=[tensor(364, 64)], attributes=attributes)
     assert (one(row)["shape"], one(row)["dram_bytes"]) == ("12x22x64 k3x5", (288 + 384) * 128)
+
+
+@pytest.mark.parametrize("blank", ["INPUT_0", "INPUT_1", "OUTPUT_0"])
+def test_a_conv2d_with_an_unreadable_shape_has_no_floor(blank):
+    assert "shapes" in one(conv2d() | {f"{blank}_X_PAD[LOGICAL]": ""})["floor_unknown"]

@@ -83,13 +83,11 @@ def test_operands_that_do_not_fit_a_gather_get_no_flops():
     assert (result.flops, result.modelled, moved(result)) == (None, False, [[30_720], []])
 
 
-def test_the_output_says_whether_a_square_operand_was_transposed():
-    def shape(output):
-        inputs = [tensor(64, 128), tensor(64, 64)]
-        attributes = {"transpose_a": "true", "transpose_b": "true"}
-        return work(op("Matmul", inputs=inputs, outputs=[output], attributes=attributes)).shape
-
-    assert shape(tensor(128, 64)) == "128x64x64"
+@pytest.mark.parametrize(("side", "shape"), [(64, "64x128x64"), (128, "128x64x128")])
+def test_where_the_operands_fit_either_way_the_output_says_if_they_were_transposed(side, shape):
+    inputs, outputs = [tensor(64, 128), tensor(128, 64)], [tensor(side, side)]
+    attributes = {"transpose_a": "true", "transpose_b": "true"}
+    assert work(op("Matmul", inputs=inputs, outputs=outputs, attributes=attributes)).shape == shape
 
 
 @pytest.mark.parametrize(

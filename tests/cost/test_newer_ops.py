@@ -103,6 +103,17 @@ def test_the_prefetcher_reads_its_weights_for_each_layer_and_draws_no_finding(cl
     assert "921,600 (15 times 96x320)" in cli("op", made.write("t.csv", rows), 2).said
 
 
+@pytest.mark.parametrize(("ns", "slow"), [(30_000, False), (300_000, True)])
+def test_a_prefetched_matmul_is_not_slow_while_it_waits_for_its_weights(ns, slow):
+    """Its FLOP take 4 µs, but its 8.9 MB of weights take 31 µs to come from DRAM."""
+    inputs = [tensor(32, 2048, memory=L1), tensor(2048, 4096, dtype="BFLOAT8_B")]
+    attributes = {"global_cb": "CB(size=1)", "program_config": "Config(in0_block_w=4)"}
+    row = op(
+        "Matmul", ns, inputs=inputs, outputs=[tensor(32, 4096, memory=L1)], attributes=attributes
+    )
+    assert bool(made.analyse(eager(row)).findings) == slow
+
+
 @pytest.mark.parametrize(
     ("name", "attributes"),
     [

@@ -122,3 +122,18 @@ def test_the_named_board_sets_the_bandwidth(cli, one):
     row = matmul(32, 1024, 1024, 10_000, DEVICE_ARCH="blackhole")
     assert one(row, "--arch", "P100a")["dram_percent"] == approx(one(row)["dram_percent"] * 8 / 7)
     assert "one of wormhole" in cli("report", "trace.csv", "--arch", "h100", code=2).err
+
+
+@pytest.mark.parametrize(("ns", "bound"), [(6300, "FLOP"), (6303, "SLOW")])
+def test_a_peak_binds_from_65_per_cent(one, ns, bound):
+    """On half the cores, so that the floor does not bind: 4,096 ns at their peak."""
+    result = one(matmul(256, 512, 1024, ns, memory=L1, CORE_COUNT=32))
+    assert (result["bound"], result["tflops"]) == (bound, approx(268_435.456 / ns))
+
+
+def test_another_resource_binds_where_it_sets_the_floor(one):
+    held = [tensor(256, 1024, memory=L1)]  # 64 ns through L1
+    result = one(op("Move", 80, inputs=held, outputs=held))
+    assert (result["bound"], result["memory"], result["floor_percent"]) == ("L1", L1, approx(80))
+    result = one(op("Move", 10_000, inputs=[tensor(256, 1024)], outputs=held))
+    assert (result["bound"], result["dram_gbps"]) == ("SLOW", approx(52.4288))

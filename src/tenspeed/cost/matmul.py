@@ -92,7 +92,9 @@ def _work(op: Description, hints: Hints) -> Work:
         return Work("?", whole(op.inputs[:1]), modelled=False, config=config)
 
     reads, writes = whole(operands(op, 2)), whole(op.outputs)
+    prefetched_bytes = 0.0
     if op.matmul.prefetched:
+        prefetched_bytes = reads[1].bytes
         reads, config["prefetched"] = reads[:1], True
     batch = done.batch
     shape = (f"{batch} x " if batch > 1 else "") + f"{useful.m}x{useful.k}x{useful.n}"
@@ -126,6 +128,7 @@ def _work(op: Description, hints: Hints) -> Work:
         flops,
         useful_flops,
         link_bytes=link_bytes,
+        prefetched_bytes=prefetched_bytes,
         cores_per_bank=max(1, op.matmul.workers_per_bank or 1) if op.matmul.dram_sharded else 0,
         config=config,
         steps=(step,) if useful_flops == flops else (step, useful_step),

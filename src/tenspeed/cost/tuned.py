@@ -53,6 +53,8 @@ def tuned_times(
     return {
         "FLOP": times.get("FLOP", 0) / FLOP_REACHED.get(family, 1),
         "DRAM": times.get("DRAM", 0) / DRAM_REACHED,
+        # Its floor leaves out the weights, but it cannot stay ahead of the op that reads them.
+        "prefetcher": work.prefetched_bytes / board.dram_gbps / DRAM_REACHED,
         "Ethernet": times.get("Ethernet", 0) / ETHERNET_REACHED
         + _ETHERNET_LATENCY_NS * (family is Family.COLLECTIVE or "Ethernet" in times),
         "cores": max(times.get("L1", 0), cycles / spread / board.ghz),

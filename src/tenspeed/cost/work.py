@@ -42,6 +42,7 @@ class Work:
     vector_cycles: float = 0  # of one core, for element-wise steps and reductions
     scores: float = 0  # that attention takes the softmax of
     link_bytes: float = 0  # over each Ethernet link, in one direction
+    prefetched_bytes: float = 0  # that another op reads from DRAM for it, perhaps ahead of time
     cores_per_bank: int = 0  # if it computes beside the DRAM banks, whatever its core count says
     modelled: bool = True  # False: only the tensors are known, so the floor may be far too low
     unknown: str | None = None  # why there can be no floor
