@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from tenspeed.compare import noise
+from tenspeed.compare import by_layer, noise
 from tenspeed.compare.pairs import RunSet
 from tenspeed.formats.targets import KERNEL
 
@@ -30,35 +30,68 @@ _SOURCES = _BEFORE, _AFTER, _DIFFERENCES = range(3)  # of evidence about an op's
 def with_significance(rows: pl.DataFrame, old: RunSet, new: RunSet) -> pl.DataFrame:
     """The paired `rows` with each `delta`'s standard `error_ns`, and whether it is `significant`.
 
-    The added column `pair` is equal for the same op in every layer.
+    The added column `pair` is equal for the same op in every layer. If a row stands for many
+    layers and only some of them changed, `only_in` has their titles.
     """
-    rows = rows.with_columns(pair=pl.struct("old_unit", "unit").rank("dense"))
-    sds, critical_value = _relative_sds(rows, old, new)
-    rows = rows.join(sds, on="pair", how="left", maintain_order="left")
+    rows = rows.with_row_index("row").with_columns(pair=pl.struct("old_unit", "unit").rank("dense"))
+    cells = by_layer.cells(rows, old, new)
+    sds, critical_value = _relative_sds(rows, old, new, tests=2 * max(len(rows), len(cells)))
+    rows, cells = (
+        table.join(sds, on="pair", how="left", maintain_order="left") for table in (rows, cells)
+    )
     scale_ns = (
         col("old_ns").fill_null(0) ** 2 / old.runs + col("ns").fill_null(0) ** 2 / new.runs
     ).sqrt()
     rows = rows.with_columns(error_ns=col("run_sd").fill_null(_DEFAULT_CALL_SD) * scale_ns)
 
+    cells = _tested(cells, critical_value, float(rows["old_ns"].sum()))
+    if old.one_repeat:
+        cells = cells.group_by("row").agg(
+            # The row's figure is its mean, so that must have moved the same way.
+            changed=col("delta").filter("changed").sum() * col("delta").sum() > 0,
+            only_in=pl.when(~col("changed").all()).then(col("title").filter("changed").implode()),
+        )
+    else:
+        cells = cells.select("row", "changed", only_in=pl.lit(None, pl.List(pl.String)))
+    added_or_removed = col("slot").is_null() | col("old_slot").is_null()
+    return rows.join(cells, on="row", how="left", maintain_order="left").with_columns(
+        significant=added_or_removed | col("changed").fill_null(False)
+    )
+
+
+def _tested(cells: pl.DataFrame, critical_value: float, total_ns: float) -> pl.DataFrame:
+    """Adds whether each op `changed` in each layer: in most layers, alone, or with its layer."""
     # Under the null hypothesis both sides take the same time. The shorter stands for it, so that a
     # slowdown does not raise its own limit.
-    null_scale_ns = pl.min_horizontal("old_ns", "ns") * math.sqrt(1 / old.runs + 1 / new.runs)
+    null_scale_ns = (
+        pl.min_horizontal("old_ns", "ns") * (1 / col("old_runs") + 1 / col("runs")).sqrt()
+    )
+
+    def by_chance_ns(sd: str) -> pl.Expr:
+        estimated = critical_value * col(sd) * null_scale_ns
+        capped = pl.min_horizontal(estimated, noise.DEFAULT_MARGIN[KERNEL] * col("old_ns"))
+        return pl.when("from_repeats").then(estimated).otherwise(capped)
+
     smallest_that_matters = pl.max_horizontal(
         noise.MIN_MARGIN[KERNEL] * col("old_ns"),
         noise.MIN_MARGIN_NS,
-        _MIN_SHARE_OF_TOTAL * float(rows["old_ns"].sum()),
+        _MIN_SHARE_OF_TOTAL * total_ns,
     )
-
-    def limit_ns(sd: str) -> pl.Expr:
-        estimated = critical_value * col(sd) * null_scale_ns
-        capped = pl.min_horizontal(estimated, noise.DEFAULT_MARGIN[KERNEL] * col("old_ns"))
-        by_noise = pl.when("from_repeats").then(estimated).otherwise(capped)
-        return pl.max_horizontal(by_noise, smallest_that_matters)
-
-    in_most_layers = (col("delta").median().abs() > limit_ns("run_sd").mean()).over("pair")
-    in_this_layer = col("delta").abs() > limit_ns("call_sd")
-    added_or_removed = col("slot").is_null() | col("old_slot").is_null()
-    return rows.with_columns(significant=added_or_removed | in_most_layers | in_this_layer)
+    cells = cells.with_columns(
+        delta=col("ns") - col("old_ns"),
+        least_ns=smallest_that_matters,
+        call_limit_ns=pl.max_horizontal(by_chance_ns("call_sd"), smallest_that_matters),
+        run_limit_ns=pl.max_horizontal(by_chance_ns("run_sd"), smallest_that_matters),
+        with_layer=by_layer.moved_with_layer(cells, by_chance_ns("call_sd")),
+    ).with_columns(usual=col("delta").median().over("pair"))
+    size, usual = col("delta").abs(), col("usual").abs()
+    in_most_layers = usual > col("run_limit_ns").mean().over("pair")
+    # Of deltas of 20, 20, 20 and 0 µs, the last is not part of the change.
+    layers_differ = col("with_layer").is_not_null() | (usual - size > col("call_limit_ns"))
+    spared = layers_differ & (size < usual / 2)
+    alone = size > col("call_limit_ns")
+    with_layer = col("with_layer").fill_null(0).ne(0) & (size > col("least_ns"))
+    return cells.with_columns(changed=(in_most_layers & ~spared) | alone | with_layer)
 
 
 def interval(rows: pl.DataFrame, whole: tuple[RunSet, RunSet] | None = None) -> tuple[float, float]:
@@ -80,10 +113,11 @@ def interval(rows: pl.DataFrame, whole: tuple[RunSet, RunSet] | None = None) -> 
     return delta - half_width, delta + half_width
 
 
-def _relative_sds(rows: pl.DataFrame, old: RunSet, new: RunSet) -> tuple[pl.DataFrame, float]:
+def _relative_sds(
+    rows: pl.DataFrame, old: RunSet, new: RunSet, tests: int
+) -> tuple[pl.DataFrame, float]:
     """Each pair's `call_sd` and `run_sd` as shares of its time, and the critical value."""
-    tests = 2 * len(rows)  # two-sided: each op may be slower or faster
-    calls = _without_changed_layers(_evidence(rows, old, new))
+    calls = _without_changed_layers(by_layer.levelled(_evidence(rows, old, new)))
     fitted = noise.learn(calls)
     if not fitted:
         return _relative_sds_without_repeats(rows, tests)
@@ -104,7 +138,10 @@ def _relative_sds(rows: pl.DataFrame, old: RunSet, new: RunSet) -> tuple[pl.Data
 def _relative_sds_without_repeats(rows: pl.DataFrame, tests: int) -> tuple[pl.DataFrame, float]:
     """Most ops with the same name and cores on both sides are unchanged, so each is taken for two
     calls of one op, once the median ratio between the sides is divided out."""
-    same = rows.filter(col("old_name") == col("name"), col("old_cores").eq_missing(col("cores")))
+    complete = rows.filter(~col("old_partial"), ~col("partial"))
+    same = complete.filter(
+        col("old_name") == col("name"), col("old_cores").eq_missing(col("cores"))
+    )
     ratio = (col("ns") / col("old_ns")).median()
     twice = same.select(unit="slot", value=pl.concat_list(col("old_ns") * ratio, "ns"))
     fitted = noise.learn(twice.explode("value", empty_as_null=False).with_columns(run=0, place=0))
@@ -129,7 +166,7 @@ def _evidence(rows: pl.DataFrame, old: RunSet, new: RunSet) -> pl.DataFrame:
     """
     sources = [
         side.calls.join(rows.select("pair", slot=slot), on="slot").select(
-            "pair", "run", "value", place="slot", source=source
+            "pair", "run", "title", "value", place="slot", source=source
         )
         for source, side, slot in ((_BEFORE, old, "old_slot"), (_AFTER, new, "slot"))
     ]
@@ -137,9 +174,16 @@ def _evidence(rows: pl.DataFrame, old: RunSet, new: RunSet) -> pl.DataFrame:
         # A difference has twice the variance of a call.
         residual = (col("delta") - col("delta").mean().over("pair")) / math.sqrt(2)
         level = pl.min_horizontal(col("old_ns").mean().over("pair"), col("ns").mean().over("pair"))
-        both = rows.drop_nulls(["old_ns", "ns"])
+        both = rows.filter(~col("old_partial"), ~col("partial"))
         sources.append(
-            both.select("pair", run=0, value=level + residual, place="slot", source=_DIFFERENCES)
+            both.select(
+                "pair",
+                pl.lit(0).alias("run"),
+                "title",
+                value=level + residual,
+                place="slot",
+                source=_DIFFERENCES,
+            )
         )
     unit = col("pair") * len(_SOURCES) + col("source")
     return pl.concat(sources).drop_nulls().with_columns(unit=unit)
@@ -164,9 +208,7 @@ def _half_width_from_totals(*sides: RunSet) -> float:
     """Of a two-sample t interval, with pooled variance, on the runs' total times."""
     squares, runs = 0.0, []
     for side in sides:
-        means = side.calls.drop_nulls().group_by("run", "slot").agg(col("value").mean())
-        in_every_run = means.filter(pl.len().over("slot") == col("run").n_unique())
-        totals = in_every_run.group_by("run").agg(col("value").sum())["value"].to_numpy()
+        totals = np.array(side.totals_ns)
         squares += float(totals.var()) * len(totals) if len(totals) else 0
         runs.append(max(1, len(totals)))
     dof = sum(runs) - len(sides)

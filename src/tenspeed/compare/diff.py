@@ -1,6 +1,8 @@
 """Whether one set of runs is slower than another, and which ops made it so.
 
-`pairs.py` pairs the ops of the two sides, and `chance.py` tests each difference for significance.
+`missing.py` and `one_repeat.py` choose a like amount of work on each side, `pairs.py` pairs its
+ops, and `chance.py` tests each difference for significance.
+
 The verdict is "slower" or "faster" if the confidence interval of the total's difference excludes 0,
 or if that of the significant changes alone does, by enough to matter.
 
@@ -15,23 +17,20 @@ from statistics import fmean
 import polars as pl
 from polars import col
 
+from tenspeed.compare.caveats import caveats
 from tenspeed.compare.chance import interval, with_significance
-from tenspeed.compare.pairs import RunSet, paired, repeat_unequally, run_set_of, untimed
+from tenspeed.compare.missing import completed
+from tenspeed.compare.one_repeat import takes_one_repeat
+from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bounds_settled
 from tenspeed.compare.sample import Sample, samples_of
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import Method
 from tenspeed.ops.differences import Difference, differences
 from tenspeed.trace.model import Trace
-from tenspeed.units import count, duration, listing
 
 # Shares of the total kernel time:
 _MIN_SHARE_FOR_VERDICT = 0.001  # changes to single ops that add up to less leave a run the same
 _MAX_DAILY_DRIFT = 0.03  # a machine may differ from itself by this much on another day
-_MAX_RANGE_OF_REPEATS = 0.05  # runs of one side that differ by more may be of different builds
-_MIN_GAP_CHANGE = 0.02  # a smaller change in the gaps is not worth a warning
-
-_MIN_GAP_CHANGE_OF_GAPS = 0.5  # nor is one under this share of the gaps, which are noisy
-_MIN_PAIRED_SHARE = 0.5  # of the shorter side's ops; with fewer, these may be different models
 
 
 @dataclass(frozen=True)
@@ -81,13 +80,18 @@ def diff(
     """What `tenspeed diff` shows. Each side is a run, or repeated runs."""
     method = Method(None, start_signpost, end_signpost)
     sides = samples_of(before, method), samples_of(after, method)
-    one_repeat = repeat_unequally([*sides[0], *sides[1]])
-    old, new = (run_set_of(side, one_repeat=one_repeat) for side in sides)
+    runs = completed(*sides)
+    one_repeat = takes_one_repeat([*runs[0], *runs[1]])
+    old, new = (run_set_of(side, one_repeat=one_repeat) for side in runs)
     rows = paired(old, new)
-    added, removed = rows["old_slot"].null_count(), rows["slot"].null_count()
-    ops = {"paired": len(rows) - added - removed, "added": added, "removed": removed}
+    added, removed = rows["old_id"].null_count(), rows["id"].null_count()
+    ops = {
+        "paired": len(rows.select("old_id", "id").drop_nulls()),
+        "added": added,
+        "removed": removed,
+    }
 
-    timed = rows.filter(~untimed(old, new)).with_columns(
+    timed = with_bounds_settled(rows.filter(~untimed(old, new))).with_columns(
         delta=col("ns").fill_null(0) - col("old_ns").fill_null(0)
     )
     before_ns, after_ns = (float(timed[column].sum()) for column in ("old_ns", "ns"))
@@ -100,7 +104,7 @@ def diff(
     changed = timed.filter("significant")
     of_total, of_changes = interval(timed, (old, new)), interval(changed)
     verdict = _verdict(of_total, of_changes, before_ns)
-    warnings = _warnings(sides, (old, new), ops, len(rows) - len(timed), one_repeat)
+    warnings = caveats(runs, (old, new), rows, len(rows) - len(timed))
     delta_ns, explained_ns = abs(fmean(of_total)), abs(fmean(of_changes))
     mostly_unexplained = explained_ns < delta_ns / 2
     may_be_drift = delta_ns < _MAX_DAILY_DRIFT * before_ns and min(old.runs, new.runs) == 1
@@ -157,6 +161,7 @@ def _changes(rows: pl.DataFrame, old: RunSet, new: RunSet) -> list[OpChange]:
             col("old_id", "id", "old_desc", "desc", "old_cores", "cores").first(),
             col("old_ns", "ns", "delta").sum(),
             pl.coalesce("title", "old_title").unique(maintain_order=True),
+            "only_in",
             calls=pl.len(),
         )
         .sort(-col("delta").abs(), maintain_order=True)
@@ -179,7 +184,7 @@ def _changes(rows: pl.DataFrame, old: RunSet, new: RunSet) -> list[OpChange]:
                 calls=row["calls"],
                 category=row["category"],
                 shape=row["shape"],
-                layers=row["title"],
+                layers=_titles(row["only_in"]) or row["title"],
                 before_id=row["old_id"],
                 after_id=row["id"],
                 differences=differences(ops[0], ops[1], cores) if len(ops) == 2 else [],
@@ -188,52 +193,13 @@ def _changes(rows: pl.DataFrame, old: RunSet, new: RunSet) -> list[OpChange]:
     return changes
 
 
+def _titles(of_calls: list[list[str] | None]) -> list[str]:
+    """The layers in which calls of one repeat changed; none if some call changed in all."""
+    titles = {title for layers in of_calls for title in layers or ()}
+    return sorted(titles, key=lambda title: (len(title), title)) if all(of_calls) else []
+
+
 def _sums(rows: pl.DataFrame, by: str) -> pl.DataFrame:
     return rows.group_by(name=pl.coalesce(by, f"old_{by}"), maintain_order=True).agg(
         before_ns=col("old_ns").sum(), after_ns=col("ns").sum(), delta_ns=col("delta").sum()
     )
-
-
-def _warnings(
-    sides: tuple[list[Sample], list[Sample]],
-    run_sets: tuple[RunSet, RunSet],
-    ops: dict[str, int],
-    left_out: int,
-    one_repeat: bool,
-) -> list[str]:
-    samples = [sample for side in sides for sample in side]
-    notes = [warning for sample in samples for warning in sample.warnings]
-    notes += [warning for one in run_sets for warning in one.warnings]
-    if one_repeat:
-        times = " and ".join(
-            listing([*dict.fromkeys(str(len(sample.stack)) for sample in side)], 4)
-            for side in sides
-        )
-        notes.append(
-            f"The runs repeat their layers a different number of times (before and after: {times})"
-            ", so one repeat is compared, and the head and tail are left out."
-        )
-    for name, side in zip(("before", "after"), sides, strict=True):
-        totals = sorted(sum(filter(None, sample.times_ns)) for sample in side)
-        if totals[-1] > totals[0] * (1 + _MAX_RANGE_OF_REPEATS):
-            notes.append(
-                f"The runs {name} take from {duration(totals[0])} to {duration(totals[-1])}, and "
-                "that counts as noise. If the folder mixes builds, keep the runs of one."
-            )
-    if len(hardware := [*dict.fromkeys(sample.hardware for sample in samples)]) > 1:
-        notes.append(f"The runs are from different hardware: {', '.join(hardware)}.")
-    if len({sample.kind == "replay" for sample in samples}) > 1:
-        notes.append("Only some of the runs have a replay. Collectives take longer without one.")
-    if ops["paired"] < _MIN_PAIRED_SHARE * min(len(one.slots) for one in run_sets):
-        notes.append(f"The sides share only {count(ops['paired'], 'op')}. Are they one model?")
-    if left_out:
-        notes.append(f"Left out of both sides, for lack of a time on one: {count(left_out, 'op')}.")
-    if not one_repeat and all(sample.kind == "replay" for sample in samples):
-        then, now = (fmean(sample.gaps_ns for sample in side) for side in sides)
-        kernel_ns = float(run_sets[0].slots["ns"].sum())
-        if abs(now - then) > max(_MIN_GAP_CHANGE * kernel_ns, _MIN_GAP_CHANGE_OF_GAPS * then):
-            notes.append(
-                f"The gaps went from {duration(then)} to {duration(now)} a pass. The verdict is "
-                "on kernel time alone; `tenspeed layers` lists the gaps."
-            )
-    return [*dict.fromkeys(notes)]

@@ -91,7 +91,10 @@ def layers(
     )
     kinds = _kinds(sample, counts)
     per_op = sample.calls.group_by("at").agg(col(KERNEL, GAP).mean()).sort("at")
-    per_op = per_op.with_columns(floors, keys["part"], keys["group"])
+    per_op = per_op.with_columns(floors, keys["part"], keys["group"], sample.ops["signature"])
+    untimed = per_op[KERNEL].null_count()
+    per_op = _filled(per_op.with_columns(keys["key"]))
+    filled = untimed - per_op[KERNEL].null_count()
     projection = _project(sample, per_op, _weights(stack, parts, kinds), end_to_end_ms)
     usual = Counter(stack.kinds[1:]).most_common(1)
     return Layers(
@@ -105,12 +108,28 @@ def layers(
         warnings=(
             *sample.warnings,
             *about_beaten(rated),
-            *_notes(sample, projection, bool(counts)),
+            *_notes(sample, projection, bool(counts), filled),
         ),
         figures=table,
         totals=_totals(per_op),
         sample=sample,
     )
+
+
+def _filled(per_op: pl.DataFrame) -> pl.DataFrame:
+    """An untimed op takes the mean of its other calls: in its group's other layers, or failing that
+    anywhere. If there are none, its floor is left out as its time is."""
+
+    def or_mean(metric: str) -> pl.Expr:
+        mean = col(metric).mean()
+        return pl.coalesce(metric, mean.over("group", "key"), mean.over("signature"))
+
+    untimed = col(KERNEL).is_null()
+    # A lost row takes the next op's gap with it. No gap comes before the first op.
+    lost = untimed | untimed.shift(fill_value=False)
+    return per_op.with_columns(
+        or_mean(KERNEL), pl.when(lost & (col("at") > 0)).then(or_mean(GAP)).otherwise(GAP)
+    ).with_columns(floor_ns=pl.when(~untimed).then("floor_ns"))
 
 
 def _kinds(sample: Sample, counts: list[int]) -> list[Kind]:
@@ -188,8 +207,13 @@ def _totals(per_op: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _notes(sample: Sample, whole: Projection, counted: bool) -> list[str]:
+def _notes(sample: Sample, whole: Projection, counted: bool, filled: int) -> list[str]:
     notes = []
+    if filled:
+        notes.append(
+            f"The groups' totals and the projection do count {count(filled, 'untimed op')}, each "
+            "at the mean of its other calls."
+        )
     if sample.kind == "cold":
         notes.append(
             "The gaps are compilation, so device time is unknown. Profile a warm pass too."

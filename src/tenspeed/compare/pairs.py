@@ -1,23 +1,22 @@
 """Two sets of runs as one table, with a row for each op that either side has."""
 
-from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 from polars import col
 
 from tenspeed.compare.align import OpSequence, align
 from tenspeed.compare.keys import keyed, sections_of
+from tenspeed.compare.noise import DEFAULT_MARGIN
+from tenspeed.compare.one_repeat import sizes
 from tenspeed.compare.sample import Sample
 from tenspeed.formats.targets import KERNEL, MID
 from tenspeed.ops.description import Description
 from tenspeed.ops.names import lasting_name
 from tenspeed.units import count
 
-_FACTS = ("id", "name", "category", "desc", "cores", "signature")
-# A head or tail that gained this much of a layer's ops holds a layer that was not recognised.
-_HIDDEN_LAYER_SHARE = 1 / 3
-_HIDDEN_LAYER_MIN_OPS = 2  # one such op, a final norm say, is ordinary
+_FACTS = ("id", "name", "category", "desc", "cores", "signature", "collective")
 
 
 @dataclass(frozen=True)
@@ -30,34 +29,28 @@ class RunSet:
 
     first: Sample
     runs: int
-    slots: pl.DataFrame  # `slot`, `unit`, `title`, `shape`, its mean `ns`, and `_FACTS`
-    calls: pl.DataFrame  # `slot`, `unit`, `run` and `value`
+    one_repeat: bool
+    # `slot`, `unit`, `title`, `shape`, `_FACTS` and the mean `ns`. If every call lacks some chip's
+    # time, the slot is `partial`, and `ns` is the longest of those calls.
+    slots: pl.DataFrame
+    # `slot`, `unit`, `run`, its layer's `title`, and `value` or, if it lacks a chip, `at_least`
+    calls: pl.DataFrame
     warnings: list[str]
+
+    @cached_property
+    def totals_ns(self) -> list[float]:
+        """Each run's time, over the slots that all of them timed."""
+        if self.runs == 1:
+            return [float(self.slots["ns"].sum())]
+        means = self.calls.drop_nulls("value").group_by("run", "slot").agg(col("value").mean())
+        in_every_run = means.filter(pl.len().over("slot") == col("run").n_unique())
+        return in_every_run.group_by("run").agg(col("value").sum())["value"].sort().to_list()
 
     def sequence(self) -> OpSequence:
         known = {n: _traits(self.first.descriptions[n]) for n in self.slots["desc"].unique()}
         return OpSequence(
             [known[n] for n in self.slots["desc"].to_list()], self.slots["ns"].to_list()
         )
-
-
-def repeat_unequally(samples: list[Sample]) -> bool:
-    """Whether the runs have different numbers of layers.
-
-    If `abcd abcd abcd` becomes `abcd abcd abxy`, only two layers are found, but the tail has gained
-    a layer's `a` and `b`. That is a changed layer and not a missing one, so the answer is no.
-    """
-    fewest, *_, most = sorted(samples, key=lambda sample: len(sample.stack))
-    if len(fewest.stack) in (0, len(most.stack)):
-        return False
-    layer = Counter(op.signature for op in most.describe()[slice(*most.stack.spans[-1])])
-
-    def in_head_or_tail(sample: Sample) -> int:
-        ops, edges = [op.signature for op in sample.describe()], sample.stack.edges
-        return sum(op in layer for op in ops[: edges[0]] + ops[edges[-1] :])
-
-    gained = in_head_or_tail(fewest) - in_head_or_tail(most)
-    return gained < max(_HIDDEN_LAYER_MIN_OPS, _HIDDEN_LAYER_SHARE * layer.total())
 
 
 def untimed(before: RunSet, after: RunSet) -> pl.Expr:
@@ -71,6 +64,23 @@ def untimed(before: RunSet, after: RunSet) -> pl.Expr:
         return col(f"{own}ns").is_null() & (col(f"{own}slot").is_not_null() | gone)
 
     return lacks(before, "old_", after, "") | lacks(after, "", before, "old_")
+
+
+def with_bounds_settled(rows: pl.DataFrame) -> pl.DataFrame:
+    """A `partial` op is taken as unchanged, unless even its known chips are far slower.
+
+    If an op took 40 µs, and now 25 µs on three chips with the fourth blank, the fourth may still
+    take 40. But if those three take 60 µs, it is slower. A collective's time is a mean, which a
+    blank chip may move either way.
+    """
+
+    def settled(own: str, other: str) -> pl.Expr:
+        ns, others_ns = col(f"{own}ns"), col(f"{other}ns")
+        far_slower = ns > (1 + DEFAULT_MARGIN[KERNEL]) * others_ns
+        surely_slower = far_slower & ~col(f"{other}partial") & ~col(f"{own}collective")
+        return pl.when(col(f"{own}partial") & ~surely_slower).then(others_ns).otherwise(ns)
+
+    return rows.with_columns(ns=settled("", "old_")).with_columns(old_ns=settled("old_", ""))
 
 
 def run_set_of(samples: list[Sample], *, one_repeat: bool) -> RunSet:
@@ -87,9 +97,8 @@ def run_set_of(samples: list[Sample], *, one_repeat: bool) -> RunSet:
         same = other.calls.with_columns(slot).drop_nulls("slot")
         calls.append(same.with_columns(first.slots["unit"].gather(same["slot"]), run=run))
     together = pl.concat(calls)
-    return RunSet(
-        first.first, len(samples), _with_means(first.slots.drop("ns"), together), together, warnings
-    )
+    slots = _with_means(first.slots.drop("ns", "partial"), together) if others else first.slots
+    return RunSet(first.first, len(samples), one_repeat, slots, together, warnings)
 
 
 def paired(before: RunSet, after: RunSet) -> pl.DataFrame:
@@ -102,9 +111,8 @@ def paired(before: RunSet, after: RunSet) -> pl.DataFrame:
 
 def _traits(op: Description) -> tuple[object, ...]:
     """Ops may pair by name, or by family and shapes, which pairs an op that was renamed."""
-    sizes = tuple(side[0].padded_shape for side in (op.inputs, op.outputs) if side)
-    name = lasting_name(op.name)
-    return name, (op.family, sizes) if sizes else name, op.input_sizes, op.signature
+    name, size = lasting_name(op.name), sizes(op)
+    return name, (op.family, size) if size else name, op.input_sizes, op.signature
 
 
 def _one_run(sample: Sample, one_repeat: bool) -> RunSet:
@@ -117,17 +125,26 @@ def _one_run(sample: Sample, one_repeat: bool) -> RunSet:
     keys = keys.with_columns(unit=col("at").min().over("kind", "key"), slot="at")
     if one_repeat:
         repeated = col("group").str.starts_with(MID).any().over("kind")
-        keys = keys.filter(repeated).with_columns(
-            slot=col("unit").rank("dense").cast(pl.Int64) - 1, title=pl.lit("one repeat")
-        )
+        keys = keys.filter(repeated).with_columns(slot=col("unit").rank("dense").cast(pl.Int64) - 1)
     slots = keys.unique("slot", keep="first", maintain_order=True)
     slots = slots.select("slot", "unit", "title").hstack(sample.ops.select(_FACTS)[slots["at"]])
-    sizes = {n: sample.descriptions[n].input_sizes for n in slots["desc"].unique()}
-    slots = slots.with_columns(shape=col("desc").replace_strict(sizes, return_dtype=pl.String))
-    calls = sample.calls.join(keys, on="at").select("slot", "unit", value=KERNEL)
-    return RunSet(sample, 1, _with_means(slots, calls), calls, [])
+    if one_repeat:
+        slots = slots.with_columns(title=pl.lit("one repeat"))
+    shapes = {n: sample.descriptions[n].input_sizes for n in slots["desc"].unique()}
+    slots = slots.with_columns(shape=col("desc").replace_strict(shapes, return_dtype=pl.String))
+    calls = sample.calls.join(keys, on="at").select(
+        "slot",
+        "unit",
+        "title",
+        value=pl.when(~col("partial")).then(KERNEL),
+        at_least=pl.when("partial").then(KERNEL),
+    )
+    return RunSet(sample, 1, one_repeat, _with_means(slots, calls), calls, [])
 
 
 def _with_means(slots: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
-    means = calls.group_by("slot").agg(ns=col("value").mean())
+    means = calls.group_by("slot").agg(col("value").mean(), col("at_least").max())
+    means = means.select(
+        "slot", ns=pl.coalesce("value", "at_least"), partial=col("value").is_null()
+    )
     return slots.join(means, on="slot", how="left", maintain_order="left")

@@ -40,7 +40,8 @@ class Sample:
     stack: Stack
     warnings: tuple[str, ...]
     ops: pl.DataFrame = field(repr=False)  # the device ops of one pass, as in `Trace.ops`
-    calls: pl.DataFrame = field(repr=False)  # `at`, an index into `ops`, and each metric
+    # `at`, an index into `ops`; each metric; and `partial`: some of the op's chips have no time
+    calls: pl.DataFrame = field(repr=False)
     descriptions: list[Description] = field(repr=False)
     lost: frozenset[int] = field(repr=False)  # as in `Trace`
 
@@ -101,7 +102,7 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
         first = min(_same_ops(trace, ops, dict(enumerate(trace.passes))), default=None)
         compiled = chosen if first is None else trace.passes[first]
         rows = measured_rows(trace, ops, _device_ops(trace, compiled), method.like)
-        calls = rows.select(*_metrics(), at=pl.int_range(pl.len()))
+        calls = rows.select(*_metrics(), partial=False, at=pl.int_range(pl.len()))
         stack = by_name(ops, stack).moved(leeway(ops, stack).start)
         if first is not None and compiled != chosen:
             text += f", and kernel times but the collectives' from pass {first + 1}"
@@ -225,5 +226,14 @@ def _metrics() -> list[pl.Expr]:
 def _calls(trace: Trace, passes: list[Pass], length: int) -> pl.DataFrame:
     spans = pl.DataFrame([(one.start, one.stop) for one in passes], ["a", "b"], orient="row")
     positions = spans.select(pl.int_ranges("a", "b").explode(empty_as_null=False)).to_series()
-    ops = trace.ops.select("kind", *_metrics())[positions].filter(kind="device").drop("kind")
-    return ops.with_columns(at=pl.int_range(pl.len()) % length)
+    ops = trace.ops.select("kind", *_metrics(), partial=_is_partial(trace))[positions]
+    return ops.filter(kind="device").drop("kind").with_columns(at=pl.int_range(pl.len()) % length)
+
+
+def _is_partial(trace: Trace) -> pl.Expr:
+    """Whether fewer chips timed an op than run it elsewhere, so that the slowest may be absent."""
+    if trace.devices == 1:
+        return pl.lit(False)
+    blank = trace.rows.select("position", "kernel_ns").filter(col("kernel_ns").is_null())
+    lost_rows = col("chips") < col("chips").max().over("signature")
+    return lost_rows | col("position").is_in(blank["position"].implode())

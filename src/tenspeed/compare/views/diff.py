@@ -96,7 +96,22 @@ def _context(result: Diff) -> list[str]:
     )
     if not result.changes:
         times += " None changed beyond noise."
-    return [times, f"Before: {side(result.before)}. After: {side(result.after)}."]
+    return [*_where(result), times, f"Before: {side(result.before)}. After: {side(result.after)}."]
+
+
+def _where(result: Diff) -> list[str]:
+    """Names the layers, if the ops that changed as the verdict says all lie in some of them."""
+    samples = [*result.before, *result.after] if result.one_repeat else result.after
+    layers = max(len(sample.stack) for sample in samples)
+    titles = {title for one in result.changes if one.kind == result.verdict for title in one.layers}
+    numbers = _layer_numbers(titles)
+    if not 0 < len(numbers) == len(titles) < layers:
+        return []
+    return [f"Ops are {result.verdict} only in {numbered('layer', numbers)} of {layers:,}."]
+
+
+def _layer_numbers(titles: Iterable[str]) -> list[int]:
+    return [int(title.split()[1]) for title in titles if title.startswith("layer ")]
 
 
 def _changes(changes: list[OpChange]) -> list[Column]:
@@ -117,7 +132,7 @@ def _what_changed(change: OpChange) -> str:
     for one in change.differences:
         places.setdefault((one.what, one.before, one.after), one)
     phrases = [f"{_subject(d)} {d.before[:40]} -> {d.after[:40]}" for d in places.values()]
-    layers = [int(title.split()[1]) for title in change.layers if title.startswith("layer ")]
+    layers = _layer_numbers(change.layers)
     where = [title for title in change.layers if title in ("head", "tail")]
     if layers:
         where.append(numbered("layer", layers))
