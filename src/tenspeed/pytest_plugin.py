@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +15,10 @@ from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
     from tenspeed.compare.check import Check
+    from tenspeed.trace.model import Trace
 
 _BASELINE_RUNS = 3
+_MAX_CHECKED_RUNS = 3  # the third decides, if the first two fail on different figures
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -63,15 +65,21 @@ class DevicePerf:
         self.calls += 1
         update = self.request.config.getoption("tenspeed_update")
         words = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
+
+        def measure(repeat: int) -> "list[Trace]":
+            run = profile(profiler, workload, self.folder, repeat=repeat, timeout_s=timeout)
+            if run.failure:
+                raise TenspeedError(run.failure)
+            return [load(path) for path in run.traces]
+
+        def judged(trace: "Trace") -> "Check":
+            return check(trace, path, num_layers=num_layers, like=like, fail_faster=fail_faster)
+
         try:
             python = (settings.find(Path.cwd()) or (None, {}))[1].get("python")
             profiler = Profiler(software(python), op_support_count, say=print)
             workload = replace(command_of(words), env=env or {})
-            repeat = _BASELINE_RUNS if update else 1
-            run = profile(profiler, workload, self.folder, repeat=repeat, timeout_s=timeout)
-            if run.failure:
-                raise TenspeedError(run.failure)
-            traces = [load(path) for path in run.traces]
+            traces = measure(_BASELINE_RUNS if update else 1)
             chip = traces[0].chip
             machine = f"{chip.arch}_{traces[0].devices}x{chip.cores}"
             path = Path(os.fspath(targets or self._own_targets()).replace("{machine}", machine))
@@ -85,19 +93,22 @@ class DevicePerf:
                 return None
             if not path.exists():
                 raise TenspeedError(f"{path}: no such targets. Run pytest with --tenspeed-update.")
-            result = check(
-                traces[0], path, num_layers=num_layers, like=like, fail_faster=fail_faster
-            )
+            *earlier, result = _until_sure(judged(traces[0]), lambda: judged(measure(1)[0]))
         except TenspeedError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         show(check_lines(result, None))
         for warning in result.warnings:
             self.request.node.warn(pytest.PytestWarning(warning))
+        if earlier and result.passed:
+            failed = "; ".join(safe(sentence(one.failures[0])) for one in earlier)
+            doubt = f"Passed only when measured again. Before that: {failed}."
+            self.request.node.warn(pytest.PytestWarning(doubt))
         if not result.passed:
             named = [safe(sentence(failure)) for failure in result.failures]
             tell("tenspeed check", check_markdown(result), named, {"passed": False})
             advice = (
-                f"The trace is {run.traces[0]}. If the change is meant, give --tenspeed-update."
+                f"All {len(earlier) + 1} runs failed. The last trace is {result.sample.source}. "
+                "If the change is meant, give --tenspeed-update."
             )
             pytest.fail("\n".join([*named, advice]), pytrace=False)
         return result
@@ -113,6 +124,18 @@ class DevicePerf:
             name += f"-{zlib.crc32(test.encode()):08x}"
         name += f"-call{self.calls}" if self.calls > 1 else ""
         return Path(node.path.parent, "perf_targets", node.path.stem, f"{name}-{{machine}}.json")
+
+
+def _until_sure(first: "Check", again: "Callable[[], Check]") -> "list[Check]":
+    """Checks until a run passes or a failure repeats: a spike seldom hits one figure twice."""
+    checks, seen = [first], set[tuple[str, ...]]()
+    while len(checks) < _MAX_CHECKED_RUNS:
+        failures = {(one.group, one.key, one.metric, one.kind) for one in checks[-1].failures}
+        if not failures or failures & seen:
+            break
+        seen |= failures
+        checks.append(again())
+    return checks
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from tenspeed.compare import noise
+from tenspeed.compare.margins import margins
 
 KERNEL = "kernel_duration"
 
@@ -45,7 +46,7 @@ def test_noise_is_unknown_with_under_eight_repeats():
 
 @pytest.mark.parametrize(("metric", "margin"), [(KERNEL, 0.15), ("op_to_op", 0.5)])
 def test_unknown_noise_gets_the_default_margin(metric, margin):
-    assert noise.margins(metric, calls([[[10_000]]]), 1)[0]["margin"].to_list() == [margin]
+    assert margins(metric, calls([[[10_000]]]), 1)[0]["margin"].to_list() == [margin]
 
 
 @pytest.mark.parametrize(("scale", "power"), [(50, 0), (5, 0.25), (2, 0.5), (0.1, 0.75), (0.01, 1)])
@@ -87,9 +88,9 @@ def test_normal_noise_has_a_normal_tail_however_few_the_runs(runs):
 
 def test_a_spike_widens_its_own_margin_and_hardly_the_others():
     times = 100_000 + 1000 * normal(200, 4, 1)
-    quiet = noise.margins(KERNEL, calls(times), 200)[0]["margin"]
+    quiet = margins(KERNEL, calls(times), 200)[0]["margin"]
     times[0, :, 0] = 100_000, 100_000, 100_000, 500_000  # a mean and an sd of 200 µs
-    spiked = noise.margins(KERNEL, calls(times), 200)[0]["margin"]
+    spiked = margins(KERNEL, calls(times), 200)[0]["margin"]
     assert spiked[0] == pytest.approx(2.5 * math.sqrt(1 + 1 / 4))
     assert spiked[1:].max() < 1.5 * quiet.max()
 
@@ -117,7 +118,7 @@ def test_few_runs_are_trusted_less_to_show_it():
 @pytest.mark.parametrize("runs", [2, 4])
 def test_a_margin_is_a_prediction_interval(runs):
     """For one figure with normal noise: the quantile of 0.3%, 2.748, of a new run less the mean."""
-    table, _ = noise.margins(KERNEL, calls(1e5 + 2000 * normal(2000, runs, 1)), 1)
+    table, _ = margins(KERNEL, calls(1e5 + 2000 * normal(2000, runs, 1)), 1)
     expected = 2.748 * 0.02 * math.sqrt(1 + 1 / runs)
     assert table["margin"].median() == pytest.approx(expected, rel=0.03)
 

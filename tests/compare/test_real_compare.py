@@ -42,7 +42,8 @@ def test_the_decoders_gate(data):
     rerun = tenspeed.check(load("base4"), targets, fail_faster=True)
     assert rerun.passed
     for op in (one for one in rerun.verdicts if one.metric == "kernel_duration"):
-        assert 1.05 * op.measured_ns > op.target_ns * (1 + op.margin_percent / 100)
+        too_small = 0.05 * op.target_ns < 1000  # about 0.002% of the pass
+        assert too_small or 1.05 * op.measured_ns > op.target_ns * (1 + op.margin_percent / 100)
     for name, key, kind in (
         ("slower_matmul", "MatmulDeviceOperation_1", "slower"),
         ("extra_op", "CopyDeviceOperation_0", "new"),
@@ -63,8 +64,8 @@ def test_each_unary_run_left_out(data):
         slowed = [row | {made.KERNEL: round(1.15 * float(row[made.KERNEL]))} for row in run]
         caught += sum(f.key != "total" for f in tenspeed.check(made.load(slowed), targets).failures)
         assert tenspeed.diff(traces[n], traces[n - 1]).verdict == "same"
-    assert false <= 1
-    assert caught >= 0.9 * 540
+    assert false == 0
+    assert caught >= 0.95 * 540
 
 
 def test_the_pairformer_change(data, as_json):

@@ -227,6 +227,31 @@ def test_it(device_perf, case):
     assert re.search(r"test_it_a_b-\w{8}-call2-wormhole_1x64.json: no such", done.stdout)
 
 
+@pytest.mark.parametrize(
+    ("slow_ops", "code", "words"),
+    [
+        pytest.param("0-", 0, "Passed only when measured again", id="a spike"),
+        pytest.param("00", 1, "All 2 runs failed", id="a slowdown"),
+        pytest.param("012", 1, "All 3 runs failed", id="never a pass"),
+    ],
+)
+def test_the_fixture_measures_again_before_it_fails(rig, slow_ops, code, words):
+    """In each launch, the next of `slow_ops` takes twice its time."""
+    script = f"""
+        note("launches")
+        slow = {slow_ops!r}[len(open("launches").readlines()) - 1]
+        run(*(20_000 if str(n) == slow else 10_000 for n in range(3)))
+    """
+    rig("model.py", script)
+    entry = {"kernel_duration": 10_000, "kernel_duration_relative_margin": 0.05}
+    targets = {"model": {f"UnaryDeviceOperation_{n}": entry for n in range(3)}}
+    Path("t.json").write_text(json.dumps(targets))
+    Path("test_a.py").write_text("def test_it(device_perf): device_perf('model.py', 't.json')")
+    done = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True)
+    assert (done.returncode, words in done.stdout) == (code, True), done.stdout
+    assert len(Path("launches").read_text()) == len(slow_ops)
+
+
 def test_a_closed_pipe_hides_no_failure(rig):
     reader, writer = os.pipe()
     os.close(reader)

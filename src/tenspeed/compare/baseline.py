@@ -1,7 +1,7 @@
 """Making targets from repeated runs.
 
 The first run says which ops there are, and the others are aligned with it. A target is the mean of
-the runs' means, and its margin comes from their noise (`noise.py`). For example, an op that takes
+the runs' means, and its margin comes from their noise (`margins.py`). For example, an op that takes
 9.9, 10.0 and 10.1 µs in three runs gets a target of 10 µs, and a margin of a few percent.
 """
 
@@ -9,6 +9,7 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 import polars as pl
@@ -16,8 +17,10 @@ from polars import col
 
 from tenspeed.compare.check import is_layered, method_for
 from tenspeed.compare.keys import keyed, sections_of
+from tenspeed.compare.layer_targets import layer_targets
+from tenspeed.compare.margins import margins, rounded_up, with_first_layer_widened
 from tenspeed.compare.match import match
-from tenspeed.compare.noise import DEFAULT_MARGIN, MIN_DEGREES_OF_FREEDOM, margins
+from tenspeed.compare.noise import DEFAULT_MARGIN, MIN_DEGREES_OF_FREEDOM
 from tenspeed.compare.sample import Sample, samples_of, with_num_layers
 from tenspeed.compare.update import Edit, updated
 from tenspeed.errors import TenspeedError
@@ -39,6 +42,7 @@ from tenspeed.units import count, listing
 # 1,000%, so in effect not judged. tt-metal's test needs a target even for a gap that the host sets.
 _HOST_PACED_MARGIN = 10.0
 _TOTAL_MARGIN_SDS = 4  # standard deviations of a group's total between runs: a normal 1 in 30,000
+_MIN_CHANGE_SHARE = 1e-5  # of a pass's kernel time: 5 µs in 500 ms, which nobody would notice
 _MAX_USEFUL_MARGIN = 0.3  # a fraction of the target; a wider margin guards little, and is warned of
 
 
@@ -72,13 +76,23 @@ def baseline(
     samples = [
         with_num_layers(one, num_layers) for one in samples_of(runs, method, layered=layered)
     ]
-    samples.sort(key=lambda sample: len(sample.lost))  # the first run says which ops there are
+    # The first run says which ops there are, so it should be a whole one.
+    samples.sort(key=lambda sample: len(sample.lost))
+    samples.sort(key=partial(_is_start_of_any, samples=[*samples]))
     targets, notes = _measured(samples, method)
     edits = None
     if old:
-        targets, edits = updated(old, targets, samples[0])
+        targets, edits, doubts = updated(old, targets, samples[0])
+        notes += doubts
     warnings = dict.fromkeys([*(w for sample in samples for w in sample.warnings), *notes])
     return Baseline(targets, edits, tuple(warnings), samples)
+
+
+def _is_start_of_any(sample: Sample, samples: list[Sample]) -> bool:
+    names = sample.ops["name"]
+    return any(
+        len(o.ops) > len(names) and o.ops["name"][: len(names)].equals(names) for o in samples
+    )
 
 
 def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]]:
@@ -90,7 +104,7 @@ def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]
     units = (
         keys.hstack(first.ops.select(paced=paced))
         .group_by("group", "key", maintain_order=True)
-        .agg(col("at").first(), col("paced").any())
+        .agg(col("at").first(), col("paced").any(), layers=pl.len())
         .with_row_index("unit")
     )
     record = _record(samples, method, keys, units)
@@ -107,6 +121,7 @@ def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]
         values = calls.select("unit", "run", "place", "paced", value=metric).drop_nulls()
         by_host = col("paced") & (metric in set_by_host)
         table, noise = margins(metric, values.filter(~by_host), len(units) * len(metrics))
+        table = with_first_layer_widened(table, units)
         loose = (
             values.filter(by_host)
             .group_by("unit")
@@ -114,10 +129,16 @@ def _measured(samples: list[Sample], method: Method) -> tuple[Targets, list[str]
         )
         for unit, mean, margin in [*table.select("unit", "mean", "margin").rows(), *loose.rows()]:
             entries[unit][metric] = max(round(mean, 1), 1.0)  # no margin widens a target of 0
-            entries[unit][MARGINS[metric]] = _rounded_up(margin)
+            entries[unit][MARGINS[metric]] = rounded_up(margin)
         if metric == KERNEL:
             notes += _margin_warnings(samples, noise is not None, units, table)
-            record = msgspec.structs.replace(record, total_margins=_total_margins(values, units))
+            pass_ns = table.join(units, on="unit").select(col("mean").dot("layers")).item()
+            record = msgspec.structs.replace(
+                record,
+                total_margins=_total_margins(values, units),
+                min_change_ns=round(_MIN_CHANGE_SHARE * pass_ns, 1),
+                by_layer=layer_targets(values, units, noise),
+            )
     if untimed := [key for g in groups.values() for key, e in g.items() if KERNEL not in e]:
         raise TenspeedError(
             f"{first.source}: no run has a time for {listing(untimed, 3)}, so there can be no "
@@ -191,12 +212,7 @@ def _total_margins(values: pl.DataFrame, units: pl.DataFrame) -> dict[str, float
         .sort("unit")
     )
     sds = _TOTAL_MARGIN_SDS * math.sqrt(1 + 1 / runs)
-    return {group: _rounded_up(sds * sd) for group, _, sd in totals.rows()}
-
-
-def _rounded_up(margin: float) -> float:
-    """To 0.1%: 0.0251 gives 0.026, but 0.025 with a rounding error stays 0.025."""
-    return math.ceil(round(margin * 1000, 6)) / 1000
+    return {group: rounded_up(sds * sd) for group, _, sd in totals.rows()}
 
 
 def _margin_warnings(

@@ -1,31 +1,20 @@
-"""Judging a run by its targets.
+"""Checking a run against its targets: what fails, and what the user should know of it."""
 
-Each op's mean must be within its margin of its target, and so must each group's total, which
-catches a small slowdown of every op. For example, four ops of 100 µs with margins of 5% may each
-take 105 µs. Their total of 400 µs has a margin of sqrt(4 * 5²) = 10 µs, so if all four take 104 µs,
-each op passes and the total fails.
-"""
-
-import math
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 
-from tenspeed.compare.keys import figures
-from tenspeed.compare.match import Match, match, other_workload
+from tenspeed.compare.judge import Verdict, judge, kind_of
+from tenspeed.compare.match import Match, match, other_workload, stops_early
 from tenspeed.compare.sample import Sample, sample_of, with_num_layers
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
     GAP,
-    KERNEL,
     LAYER,
     MARGINS,
     MODEL,
-    SKEW,
-    Entry,
+    TOTAL,
     Method,
     Targets,
     read_targets,
@@ -33,30 +22,7 @@ from tenspeed.formats.targets import (
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, listing
 
-TOTAL = "total"
-_MIN_TOTAL_MARGIN = 0.015  # a fraction of the total, for drift that the baseline runs do not show
-_ROUNDING = 1e-12  # added to a total's margin, so that a lone op at its very limit passes both
 _FAILING = ("slower", "missing", "new", "unmeasured")
-
-
-@dataclass(frozen=True)
-class Verdict:
-    group: str
-    key: str
-    metric: str
-    kind: str  # ok, faster, slower, missing, new or unmeasured
-    measured_ns: float | None = None
-    target_ns: float | None = None
-    margin_percent: float | None = None
-    id: int | None = None  # the row of its first call
-    op_name: str | None = None  # what the targets call it, if anything
-
-    @property
-    def percent(self) -> float | None:
-        """Over the target."""
-        if self.measured_ns is None or not self.target_ns:
-            return None
-        return 100 * (self.measured_ns / self.target_ns - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +35,7 @@ class Check:
     sample: Sample = field(repr=False)
     targets: Targets = field(repr=False)
     match: Match = field(repr=False)
+    damaged: bool = field(repr=False)  # so the run should not become the targets
 
     @property
     def passed(self) -> bool:
@@ -105,8 +72,11 @@ def check(
             f"{sample.source} has none. Add kernel times, or profile a replay."
         )
     failures = [one for one in verdicts if one.kind in failing]
-    warnings = [*sample.warnings, *_notes(sample, targets, matched)]
-    if faster := [one.key for one in verdicts if one.kind == "faster" and not fail_faster]:
+    warnings = [*sample.warnings, *_notes(sample, targets, matched), *_too_small(verdicts, targets)]
+    unmeasured = any(one.kind == "unmeasured" for one in verdicts)
+    damaged = unmeasured or bool(matched.unreached) or not trace.passes[-1].whole
+    faster = [one.key for one in verdicts if one.kind == "faster" and not fail_faster]
+    if faster and not damaged:
         warnings.append(
             f"Faster than the target, which is stale: {listing([*dict.fromkeys(faster)], 3)}. A "
             "slowdown back to it would pass, so update the targets."
@@ -117,7 +87,7 @@ def check(
             "tt-metal's tests take their figures from other passes and chips. If one of them "
             f"measured these targets, give --like {test}."
         )
-    return Check(verdicts, failures, tuple(warnings), sample, targets, matched)
+    return Check(verdicts, failures, tuple(warnings), sample, targets, matched, damaged)
 
 
 def method_for(targets: Targets, given: Method) -> Method:
@@ -131,82 +101,31 @@ def is_layered(targets: Targets) -> bool:
     return targets.groups.keys().isdisjoint([MODEL, LAYER])
 
 
-def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
-    """Group by group, in the order that the ops ran."""
-    ids = sample.ops["id"]
-    metrics = [KERNEL]
-    if sample.kind == "replay":
-        metrics.append(GAP)
-    if not targets.is_galaxy:
-        metrics.append(SKEW)
-    rows = figures(sample.calls, matched.keys, "new").to_dicts()
-    verdicts = []
-    for group in dict.fromkeys([*(row["group"] for row in rows), *sorted(targets.groups)]):
-        if (entries := targets.groups.get(group)) is None:
-            continue
-        found, seen = [], set()
-        # An entry that was added by hand is not among the recorded ops.
-        listed = dict(targets.record.ops.get(group, [])) if targets.record else entries
-        for row in (row for row in rows if row["group"] == group):
-            key, first = row["key"], ids[row["at"]]
-            if key not in entries or (row["new"] and key in listed):
-                found.append(Verdict(group, key, KERNEL, "new", row[KERNEL], id=first))
-            elif (group, key) not in matched.missing:
-                seen.add(key)
-                found += _of_op(row, entries[key], metrics, first)
-        found += [
-            Verdict(group, key, KERNEL, "missing", None, entry.get(KERNEL), op_name=_named(entry))
-            for key, entry in sorted(entries.items())
-            if key not in seen
-        ]
-        # The total is of the ops that passed: a slow op would fail twice, and a fast one would
-        # hide a slowdown of the others.
-        rest = [one for one in found if one.metric == KERNEL and one.kind == "ok"]
-        shared = targets.record.total_margins.get(group, 0) if targets.record else 0
-        verdicts += [*found, *_total(group, rest, shared)]
-    return verdicts
-
-
-def _of_op(row: dict[str, Any], entry: Entry, metrics: list[str], first: int) -> Iterator[Verdict]:
-    opens_pass = row["at"] == 0  # the gap before it belongs to whatever ran earlier
-    placeholder = row["group"] == LAYER and entry.get(GAP) == 1  # in Galaxy's prefill targets
-    for metric in metrics:
-        if metric not in entry or (metric == GAP and (opens_pass or placeholder)):
-            continue
-        value = None if row[f"{metric}_lacking"] else row[metric]
-        target, margin = entry[metric], entry[MARGINS[metric]]
-        kind = kind_of(value, target, margin)
-        place = (row["group"], row["key"], metric)
-        yield Verdict(*place, kind, value, target, 100 * margin, first, _named(entry))
-        if metric == KERNEL and value is None:
-            return  # a lost row has no other figure either
-
-
-def kind_of(value: float | None, target: float, margin: float) -> str:
-    if value is None or math.isnan(value):
-        return "unmeasured"
-    if value > target + margin * target:
-        return "slower"
-    return "ok" if value >= target - margin * target else "faster"
-
-
-def _total(group: str, ops: list[Verdict], shared_margin: float) -> Iterator[Verdict]:
-    """The ops' noise is taken to be independent, so their margins add as a root sum of squares.
-    `shared_margin` is the total's own, from the baseline runs."""
-    if target := sum(op.target_ns or 0 for op in ops):
-        value = sum(op.measured_ns or 0 for op in ops)
-        own = math.hypot(*((op.target_ns or 0) * (op.margin_percent or 0) / 100 for op in ops))
-        margin = max(own / target, shared_margin, _MIN_TOTAL_MARGIN)
-        kind = kind_of(value, target, margin + _ROUNDING)
-        yield Verdict(group, TOTAL, KERNEL, kind, value, target, 100 * margin)
-
-
-def _named(entry: Entry) -> str | None:
-    return name if isinstance(name := entry.get("op_name"), str) else None
+def _too_small(verdicts: list[Verdict], targets: Targets) -> list[str]:
+    """Ops that pass only because they are so small a part of the pass."""
+    keys = [
+        one.key
+        for one in verdicts
+        if one.kind == "ok"
+        and one.key != TOTAL
+        and kind_of(
+            one.measured_ns,
+            one.target_ns or 0,
+            targets.groups[one.group][one.key][MARGINS[one.metric]],
+        )
+        == "slower"
+    ]
+    if not keys:
+        return []
+    return [
+        f"Slower, but by too little to matter to the pass: {listing([*dict.fromkeys(keys)], 3)}."
+    ]
 
 
 def _notes(sample: Sample, targets: Targets, matched: Match) -> list[str]:
-    notes = other_workload(sample, targets.record) if targets.record else []
+    notes = stops_early(sample, matched)
+    if targets.record and not notes:
+        notes = other_workload(sample, targets.record)
     entries = (entry for group in targets.groups.values() for entry in group.values())
     replayed = not targets.record or targets.record.passes == "replay"
     if sample.kind != "replay" and replayed and any(GAP in entry for entry in entries):

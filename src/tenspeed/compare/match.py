@@ -51,11 +51,13 @@ _Key = tuple[str, str]  # a group, and a key in it
 @dataclass(frozen=True)
 class Match:
     parts: list[Section]
-    keys: pl.DataFrame  # `at`, `name`, `group`, `key`, `new`; a new op keeps its key in the run
+    # `at`, `name`, `group`, `key`, `new`, and its `layer`'s number if the targets record layers.
+    keys: pl.DataFrame  # a new op keeps its key in the run
     missing: frozenset[_Key]  # in one layer or more
     cost: tuple[float, float]  # the number of unpaired ops, then the pairs' summed |log time ratio|
     paired_share: float  # of the ops of the side that has fewer
     same_inputs_share: float = 1.0  # of the pairs
+    unreached: int = 0  # the targets' last ops, if the run is just those before them
 
 
 def match(sample: Sample, targets: Targets, fix: str = _OWN_TARGETS) -> Match:
@@ -100,6 +102,17 @@ def other_workload(sample: Sample, record: Record) -> list[str]:
     ]
 
 
+def stops_early(sample: Sample, matched: Match) -> list[str]:
+    if not matched.unreached:
+        return []
+    ran = len(sample.ops)
+    return [
+        f"{sample.source} stops early: it has the first {ran:,} of the targets' "
+        f"{ran + matched.unreached:,} ops. Unless the rest were taken out of the model, the run or "
+        "its file was cut short: profile again."
+    ]
+
+
 def _orders(sample: Sample, record: Record) -> Iterator[list[str]]:
     """Sequences of groups to try: the recorded one, and one with as many layers as the run has,
     each in the group whose ops are most like its own."""
@@ -134,12 +147,19 @@ def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]
         [targets.groups.get(group, {}).get(key, {}).get(KERNEL) for group, key in expected],
     )
     ours = OpSequence(_own_traits(sample), sample.times_ns)
-    pairs = align(ours, theirs)
-    parts = sections_of(sample.stack, len(sample.ops))
-    labels = [
-        expected[pairs[at]] if at in pairs else (None, None) for at in range(len(ours.traits))
+    numbers = [
+        number if group in record.layers else None
+        for number, group in enumerate(order)  # the head is 0
+        for _ in record.ops.get(group, [])
     ]
-    found = pl.DataFrame(labels, {"to": pl.String, "as": pl.String}, orient="row")
+    # The layers of a run that stops early are its first, though they would align with any.
+    ran = len(ours.traits)
+    unreached = len(expected) - ran if ours.traits == theirs.traits[:ran] else 0
+    pairs = {at: at for at in range(ran)} if unreached else align(ours, theirs)
+    parts = sections_of(sample.stack, len(sample.ops))
+    partners = pl.Series([pairs.get(at) for at in range(ran)], dtype=pl.UInt32)
+    labels = pl.DataFrame(expected, {"to": pl.String, "as": pl.String}, orient="row")
+    found = labels.with_columns(layer=pl.Series(numbers, dtype=pl.UInt32))[partners]
     # A new op is in the group of its neighbours.
     near = col("to").forward_fill().backward_fill()
     group = pl.coalesce(near.over("part"), pl.when(col("group").is_in(order)).then("group"), near)
@@ -149,12 +169,19 @@ def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]
     return Match(
         parts=parts,
         keys=keys.select(
-            "at", "name", group=group, key=pl.coalesce("as", "key"), new=col("as").is_null()
+            "at",
+            "name",
+            "layer",
+            group=group,
+            key=pl.coalesce("as", "key"),
+            new=col("as").is_null(),
         ),
         missing=frozenset(key for n, key in enumerate(expected) if n not in partnered),
-        cost=(len(expected) + len(labels) - 2 * len(pairs), 0),
-        paired_share=len(pairs) / max(1, min(len(expected), len(labels))),
+        # Only an exact match explains a run better than that it stops early.
+        cost=(0, 1) if unreached else (len(expected) + ran - 2 * len(pairs), 0),
+        paired_share=len(pairs) / max(1, min(len(expected), ran)),
         same_inputs_share=alike / max(1, len(pairs)),
+        unreached=unreached,
     )
 
 
@@ -229,7 +256,12 @@ def _by_name(sample: Sample, targets: Targets, parts: list[Section]) -> Match:
     return Match(
         parts=parts,
         keys=keys.join(table, on=["group", "key"], maintain_order="left").select(
-            "at", "name", group="to", key=pl.coalesce("as", "key"), new=col("as").is_null()
+            "at",
+            "name",
+            layer=pl.lit(None, pl.UInt32),
+            group="to",
+            key=pl.coalesce("as", "key"),
+            new=col("as").is_null(),
         ),
         missing=frozenset(missing),
         cost=(len(missing) + table["as"].null_count(), round(distance, 6)),  # rounded to tie

@@ -1,14 +1,10 @@
-"""Estimating timing noise from repeated calls, and the gate's margins from that noise.
+"""Estimating timing noise from repeated calls.
 
 A *unit* is a set of calls that should take the same time: one op, in every pass and run.
 
 1. Fit one standard deviation (`sd`) to all units, as `scale * time ** power`.
 2. Shrink each unit's own sd towards that pooled one, since a few calls estimate it badly.
 3. Choose a critical value, in sds, that noise is unlikely to exceed in any of the figures judged.
-4. The margin is a one-sided prediction interval for a new run's mean.
-
-For example, an op takes 10 µs with an sd of 0.1 µs, the critical value is 4, and there are four
-baseline runs. Its margin is 4 * 0.1 * sqrt(1 + 1/4) = 0.45 µs, or 4.5%.
 
 The constants were fitted to five real runs of a unary sweep and to a made-up decoder: see
 docs/gate.md.
@@ -37,7 +33,6 @@ DEFAULT_MARGIN = {KERNEL: 0.15, GAP: 0.5, SKEW: 0.5}
 MIN_DEGREES_OF_FREEDOM = 8  # over all units; with fewer, noise is unknown
 
 _EQUAL_WEIGHT_DOF = 15  # with this many degrees of freedom, a unit's own sd weighs as the pool's
-_MIN_MARGIN_SDS = 2.5  # of an op's own sd between runs, so that pooling hides no noisy op
 _POWERS = (0, 0.25, 0.5, 0.75, 1)  # from a constant sd to one that is a fixed share of the time
 _POWER_PENALTY = 0.1  # in log sd: a power under 1 must fit about 10% better to be chosen
 _TAIL_SHARE = 0.1  # of the residuals, the largest, that the exponential tail is fitted to
@@ -195,17 +190,3 @@ def standard_errors_ns(noise: Noise, units: pl.DataFrame) -> Floats:
     ratio = safety * pooled(col("between")) / pooled(col("squares") / col("dof"))
     error = ratio.fill_nan(1).clip(1 / calls_per_run, 1).sqrt() * col("call_sd")
     return units.with_columns(call_sd=call_sd).select(error).to_series().to_numpy()
-
-
-def margins(metric: str, calls: pl.DataFrame, figures: int) -> tuple[pl.DataFrame, Noise | None]:
-    """The `summary` of `calls` with each unit's `margin`, in a gate that judges `figures`."""
-    units, noise = summary(calls), learn(calls)
-    mean_ns, runs = np.maximum(units["mean"].to_numpy(), 1), units["runs"].to_numpy()
-    margin = np.full(len(units), DEFAULT_MARGIN[metric])
-    if noise:
-        pooled_ns = noise.critical_value(figures) * standard_errors_ns(noise, units)
-        own_ns = _MIN_MARGIN_SDS * units["between"].fill_null(0).sqrt().to_numpy()
-        # The target is itself a mean of noisy runs, which adds 1 / runs of their variance.
-        margin = np.maximum(pooled_ns, own_ns) * np.sqrt(1 + 1 / runs) / mean_ns
-    least = np.maximum(MIN_MARGIN[metric], MIN_MARGIN_NS / mean_ns)
-    return units.with_columns(margin=np.maximum(margin, least)), noise

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from polars import col
 
-from tenspeed.compare.check import kind_of
+from tenspeed.compare.judge import kind_of
 from tenspeed.compare.tt_metal import chosen_rows
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.header import CALL_COUNT, CHIP, NAME, TIMES

@@ -24,10 +24,11 @@ MARGINS = {
 HEAD, FIRST, MID, TAIL = "model-head", "decoder-first", "decoder-mid", "model-tail"
 MODEL = "model"  # the one group of a trace without layers
 LAYER = "layer"  # our name for the keys of a file that has no groups
+TOTAL = "total"  # the key of a group's sum
 GALAXY_GROUPS = {"decoder": MID, "model_tail": TAIL}
 LIKE = ("tt-metal", "galaxy")
 MAX_BYTES = 64 * 2**20  # 100,000 keys take 30 MiB
-VERSION = 1  # of the `Record`
+VERSION = 1  # of the `Record`. Readers skip unknown fields, so a new optional one keeps it
 
 _RECORD = "_tenspeed"
 _GROUP = re.compile(rf"{HEAD}|{FIRST}|{MID}(?:-\d+)?|{TAIL}|{MODEL}|{'|'.join(GALAXY_GROUPS)}")
@@ -36,6 +37,7 @@ _REWRITE = "Correct it, or write the file anew with `tenspeed baseline`."
 _T = TypeVar("_T")
 
 Entry = dict[str, Any]  # as in the file, with any fields of the user's own
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=1e18)]
 
 
 class Method(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -44,6 +46,14 @@ class Method(msgspec.Struct, frozen=True, omit_defaults=True):
     like: str | None = None  # one of `LIKE`
     start_signpost: str | None = None
     end_signpost: str | None = None
+
+
+class LayerTarget(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a key's kernel time may be in a single layer."""
+
+    margin: _Amount
+    # Each layer's time over the key's target. A total has none: it is the sum of its ops.
+    ratios: list[Annotated[float, msgspec.Meta(gt=0, le=1e9)]] = []
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -59,6 +69,8 @@ class Record(msgspec.Struct, frozen=True):
     layers: list[str]  # the group of each
     total_margins: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e9)]]
     ops: dict[str, list[tuple[str, str]]]  # each group's keys as they ran, with their inputs
+    min_change_ns: _Amount = 0  # a change that adds less to a pass is too small to matter
+    by_layer: dict[str, dict[str, LayerTarget]] = {}  # by group and key
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,8 @@ class Targets:
         text = json.dumps(document, indent=4)
         # A key and its inputs on one line, so that a change to the model reads well in a diff.
         text = re.sub(r'\[\n +(".*",)\n +(".*")\n +\](?=,?\n +[]\[])', r"[\1 \2]", text)
+        # A list of numbers too.
+        text = re.sub(r"\[\n[\d.,\s]+\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)
         files.write(path, f"{text}\n".encode(), inputs=inputs)
 
 

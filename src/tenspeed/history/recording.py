@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
-from tenspeed.compare.check import TOTAL, Check
+from tenspeed.compare.check import Check
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.targets import TOTAL
 from tenspeed.history.formats import gate
 from tenspeed.history.formats.base import Given
 from tenspeed.history.importing import runs_in

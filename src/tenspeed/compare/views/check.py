@@ -6,21 +6,22 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
-from tenspeed.compare.check import TOTAL, Check, Verdict
+from tenspeed.compare.check import Check
+from tenspeed.compare.judge import Verdict
 from tenspeed.compare.keys import figures, keyed
 from tenspeed.compare.views.layers import about_run, group_names, taken_from
-from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW
+from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW, TOTAL
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.junit import Case, junit
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
-from tenspeed.units import count, duration, percent, signed_percent
+from tenspeed.units import count, duration, numbered, percent, signed_percent
 
 METRICS = {KERNEL: "", GAP: "gap", SKEW: "skew"}  # in a table, kernel time goes without saying
 _SCREEN_ROWS = 30
 _NEXT = {
     "slower": "`tenspeed diff` against a good run shows what changed.",
-    "unmeasured": "Unmeasured: the trace lacks that figure, in one layer at least. Profile again.",
+    "unmeasured": "Unmeasured: the trace lacks that figure in a layer or on a chip. Profile again.",
 }
 
 
@@ -64,7 +65,7 @@ def _context(result: Check) -> str:
 def _advice(result: Check) -> str:
     kinds = {one.kind for one in result.failures}
     steps = [step for kind, step in _NEXT.items() if kind in kinds]
-    if kinds - {"unmeasured"}:
+    if kinds and not result.damaged:
         files = shlex.join([result.sample.source, "-o", result.targets.name])
         steps.append(f"If the change is meant, run `tenspeed baseline {files} --update`.")
     return " ".join(steps)
@@ -86,7 +87,16 @@ def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False
         numbers("Change", (v.percent for v in verdicts), signed_percent),
         numbers("Margin", (v.margin_percent for v in verdicts), percent),
         numbers("ID", (v.id for v in verdicts), str),
+        Column("Slower in", [_where(v) for v in verdicts], left=True),
     ]
+
+
+def _where(verdict: Verdict) -> str:
+    """Such as 'layers 5-8, +20.0%'."""
+    if not verdict.layers:
+        return ""
+    numbers = (int(title.split()[1]) for title in verdict.layers)
+    return f"{numbered('layer', numbers)}, {signed_percent(verdict.layers_percent or 0)}"
 
 
 def _groups(result: Check) -> list[Column]:
@@ -114,7 +124,8 @@ def sentence(verdict: Verdict) -> str:
         facts.append(f"target {duration(verdict.target_ns)}")
     if verdict.percent is not None:
         facts.append(f"{signed_percent(verdict.percent)}, margin {percent(verdict.margin_percent)}")
-    return f"{verdict.group} {verdict.key}: {', '.join(facts)}"
+    where = f"; slower in {_where(verdict)}" if verdict.layers else ""
+    return f"{verdict.group} {verdict.key}: {', '.join(facts)}{where}"
 
 
 def check_junit(result: Check) -> bytes:
