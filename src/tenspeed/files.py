@@ -5,11 +5,14 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from tenspeed.drafts import draft_file
 from tenspeed.errors import TenspeedError
+
+_SQLITE = b"SQLite format 3\0"  # the first bytes of a store
 
 
 def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str] = ()) -> None:
-    """Replace a file in one step, unless it is a trace, or one of its own `inputs`."""
+    """Replace a file in one step, unless it is a trace, a store, or one of its own `inputs`."""
     path = Path(name)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
@@ -18,26 +21,33 @@ def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str]
         target = path.resolve()
         if any(target == Path(source).resolve() for source in inputs):
             raise TenspeedError(f"{path} is being read. Name another file to write.")
-        if target.exists() and _is_trace(target):
-            raise TenspeedError(f"{path} is a profiler's trace. Name another file to write.")
-        draft = target.with_name(f".tenspeed-{os.urandom(6).hex()}")
-        try:
+        if target.exists() and (what := _irreplaceable(target)):
+            raise TenspeedError(f"{path} is {what}. Name another file to write.")
+        with draft_file(target.parent) as draft:
             draft.write_bytes(content)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except BrokenPipeError:  # `| head` has seen enough
         pass
     except OSError as error:
         raise cannot_write(path, error) from error
 
 
-def _is_trace(path: Path) -> bool:
-    """Which only a card could make again."""
+def _irreplaceable(path: Path) -> str | None:
+    """What the file is, if no command could make it again."""
+    from tenspeed.trace import source
+
     with path.open("rb") as file:
-        return file.read(16) == b"OP CODE,OP TYPE,"
+        start = file.read(len(_SQLITE))
+    if start == _SQLITE:
+        return "a database, such as a history store"
+    # No output is packed, and one that is damaged or holds several traces is worth keeping too.
+    if start.startswith((source.GZIP, source.ZIP)):
+        return "an archive or a workbook, such as a profiler's trace"
+    if start == b"OP CODE,OP TYPE," or source.is_trace(path):
+        return "a profiler's trace"
+    return None
 
 
 def make_folder(path: Path) -> bool:

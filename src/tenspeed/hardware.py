@@ -61,6 +61,7 @@ BOARDS = {
         Board("p150", "blackhole", 110, 1.35, 512, 8, 50, 1_572_864),
         Board("p100", "blackhole", 110, 1.35, 448, 7, 0, 1_572_864),
         Board("p300", "blackhole", 110, 1.35, 512, 8, 50, 1_572_864),
+        Board("bh_galaxy", "blackhole", 120, 1.35, 512, 8, 25, 1_572_864),
         Board("bh20", "blackhole", 20, 1.35, 512, 8, 50, 1_572_864),
         Board("n1", "blackhole", 20, 0.65, 120, 8, 0, 1_572_864),
         Board("e150", "grayskull", 108, 1.2, 118, 8, 0, 1_048_576, 2304),
@@ -73,13 +74,15 @@ _OTHER_NAMES = {
     "p150": ("blackhole", "p150a", "p150b", "p150c", "blackhole_p150"),
     "p100": ("p100a", "blackhole_p100", "blackhole_p100a"),
     "p300": ("p300c",),
+    "bh_galaxy": ("blackhole_galaxy", "galaxy_bh", "galaxy_blackhole", "bhglx", "bh_glx"),
     "e150": ("grayskull",),
 }
 
 
 def board_named(name: str, boards: Mapping[str, Board]) -> Board:
     wanted = name.strip().lower()
-    own_name = next((own for own, others in _OTHER_NAMES.items() if wanted in others), wanted)
+    spelt = wanted.replace("-", "_").replace(" ", "_")
+    own_name = next((own for own, others in _OTHER_NAMES.items() if spelt in others), spelt)
     if board := boards.get(wanted) or boards.get(own_name):
         return board
     raise TenspeedError(f"No board is called {name!r}. Use one of {', '.join([*ARCHS, *boards])}.")

@@ -70,5 +70,7 @@ def main(ctx: click.Context) -> None:
     tenspeed report ops_perf_results.csv
     """
     from tenspeed.cli.defaults import apply_settings
+    from tenspeed.drafts import clear_usual_places
 
+    clear_usual_places()
     apply_settings(ctx)

@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timezone
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import webencodings
 from msgspec.structs import replace
 
 from tenspeed import files
+from tenspeed.drafts import draft_file
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.model_rows import END_TO_END, END_TO_END_COLUMNS, Row
 
@@ -131,19 +133,16 @@ def _reserved(folder: Path, second: str, numbers: Iterator[int]) -> Iterator[str
     """Free in both forms, since tt-metal's CI step writes a partial record over its namesake."""
     for number in numbers:
         name = second if number == 1 else f"{second}_{number}"
-        claim = folder / f".tenspeed-{name}"  # hidden, so a killed writer leaves no empty record
-        try:
-            claim.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise files.cannot_write(folder, error) from error
-        try:
+        with ExitStack() as claim:
+            try:  # a hidden file, so a killed writer leaves no empty record
+                claim.enter_context(draft_file(folder, key=sha256(name.encode()).digest()))
+            except FileExistsError:
+                continue
+            except OSError as error:
+                raise files.cannot_write(folder, error) from error
             if not any((folder / form.format(name)).exists() for form in (COMPLETE, PARTIAL)):
                 yield name
                 return
-        finally:
-            claim.unlink()
 
 
 def read_benchmark(path: Path) -> BenchmarkRun:

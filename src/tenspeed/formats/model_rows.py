@@ -126,7 +126,7 @@ def _header(columns: list[str]) -> str:
 
 def _line(row: Row, columns: list[str], cells: Mapping[str, str]) -> str:
     labels = map(label, (row.model, row.setting, row.batch))
-    return ", ".join([*labels, *(cells.get(column, UNKNOWN) for column in columns)])
+    return ", ".join([*labels, *(plain(cells.get(column, UNKNOWN)) for column in columns)])
 
 
 def _as_rates(row: Row) -> dict[str, str]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from datetime import timezone
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 
+from tenspeed.drafts import draft_folder
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.dashboard import place_of
 from tenspeed.formats.sweep import PREFIX
@@ -82,7 +82,7 @@ def import_paths(paths: Sequence[Path], place: str, given: Given) -> Imported:
 
 def history_of(files: Mapping[str, Path]) -> History:
     """Each file as a testbed of that name, in a store that is not kept."""
-    with TemporaryDirectory(prefix="tenspeed-") as folder:
+    with draft_folder() as folder:
         place = f"{folder}/compared.db"
         for name, path in files.items():
             done = import_paths([path], place, Given(name, MAIN))

@@ -12,6 +12,7 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
+from tenspeed.drafts import draft_folder
 from tenspeed.errors import TenspeedError
 from tenspeed.measure import process
 from tenspeed.measure.machine import SAFE, Software
@@ -251,10 +252,8 @@ def scratch() -> Iterator[Path]:
     """A new folder that is safe to name to the launcher, which runs `rm -rf` on it unquoted."""
     root = str(Path(tempfile.gettempdir()).resolve())
     root = root if SAFE.fullmatch(root) else "/tmp"
-    with tempfile.TemporaryDirectory(
-        prefix="tenspeed-", dir=root, ignore_cleanup_errors=True
-    ) as name:
-        yield Path(name)
+    with draft_folder(Path(root)) as folder:
+        yield folder
 
 
 def _free_port() -> int:

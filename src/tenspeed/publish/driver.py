@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from tenspeed.drafts import draft_folder
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.dashboard import DAILY_TESTBED, folder_of
 from tenspeed.formats.sweep import parse_sweep, sweep_of
@@ -70,7 +70,7 @@ def publish(
         raise TenspeedError(f"--testbed {given.testbed}: give BOARD/SHAPE, such as n150/small.")
     uploads = sorted((_upload(path, given) for path in paths), key=lambda one: one.entry.time)
     for _ in range(_PUSH_TRIES):
-        with TemporaryDirectory(prefix="tenspeed-") as scratch:
+        with draft_folder() as scratch:
             clone = Path(scratch, "clone")
             branch, tip = _clone(repo, clone, to_branch)
             done = _add(clone, uploads)

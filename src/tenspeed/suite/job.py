@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import gettempdir
 from typing import IO
 
 from tenspeed import files
+from tenspeed.drafts import draft_file
 from tenspeed.measure import process
 from tenspeed.output.github import FAILURES_FILE
 from tenspeed.suite.registry import Job
@@ -79,11 +80,8 @@ def _kept(log: Path) -> Iterator[process.Tail]:
 @contextmanager
 def _noting() -> Iterator[tuple[str, IO[bytes]]]:
     """A file outside the checkout. A job may clear that folder too."""
-    with NamedTemporaryFile(prefix="tenspeed-", delete=False) as noted:
-        try:
-            yield noted.name, noted
-        finally:
-            Path(noted.name).unlink(missing_ok=True)
+    with draft_file(Path(gettempdir())) as path, path.open("w+b") as noted:
+        yield str(path), noted
 
 
 def _environment(job: Job) -> dict[str, str]:

@@ -10,6 +10,8 @@ from tenspeed.hardware import ARCHS, BOARDS, Board, Changes, board_named, boards
 _ARCHS = (*ARCHS, "quasar")
 _CLOCK_TOLERANCE = 0.02
 _MOST_WORMHOLE_CORES = 80
+_MOST_CARD_CHIPS = 8  # Blackhole chips in one host, as in a LoudBox; a Galaxy has 32
+_GALAXY = "bh_galaxy"
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,12 @@ def clock_ghz(rows: pl.DataFrame) -> float | None:
 
 
 def identify(
-    rows: pl.DataFrame, ghz: float | None, named: str | None, changes: Changes
+    rows: pl.DataFrame, ghz: float | None, named: str | None, changes: Changes, host_chips: int
 ) -> tuple[Chip, list[str]]:
-    """The chip, from the device rows and their clock, with any warnings."""
+    """The chip, from the device rows and their clock, with any warnings.
+
+    `host_chips` is the most chips that any one host of the run ran on.
+    """
     labels = " ".join(rows["arch"].drop_nulls().unique().cast(pl.String)).lower()
     stated = next((arch for arch in _ARCHS if arch in labels), None)
     available, widest = rows.select(col("available_cores", "cores").max()).row(0)
@@ -52,7 +57,12 @@ def identify(
         boards = [b for b in boards if b.arch == arch]
     found = boards[0].arch if boards else stated
 
+    galaxy = found == "blackhole" and host_chips > _MOST_CARD_CHIPS
+    boards = [BOARDS[_GALAXY]] if galaxy and boards else [b for b in boards if b.name != _GALAXY]
+
     table, warnings = boards_with(changes), []
+    if named and found == "blackhole" and named.strip().lower() == "galaxy":
+        named = _GALAXY
     if named and boards and named.lower().removesuffix("_b0") == found:
         named = None  # an architecture, as in ARCH_NAME, says nothing of the board
     if named:
@@ -68,6 +78,7 @@ def identify(
         board = next((b for b in boards if b.cores == (available or widest)), boards[0])
         board = table[board.name]
         why = "" if stated else f" from the {ghz:g} GHz clock"
+        why += f" for a host of over {_MOST_CARD_CHIPS} chips" if galaxy else ""
         note = f"Assumed board {board.name}{why}; --arch names another."
     else:
         why = f"No peaks are known for {found}" if found else "The file does not say which chip ran"

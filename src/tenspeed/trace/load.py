@@ -1,6 +1,8 @@
 """From files to a `Trace`."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -11,12 +13,13 @@ from tenspeed.hardware import Changes
 from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
 from tenspeed.trace.chip import clock_ghz, identify
+from tenspeed.trace.folders import RunFiles, every_run, newest_run, plan_at
 from tenspeed.trace.holes import with_holes
 from tenspeed.trace.merge import merge
 from tenspeed.trace.model import Trace
 from tenspeed.trace.planned import table_of_plan, without_times
 from tenspeed.trace.rows import classify, timed
-from tenspeed.trace.source import Source, plain_csv, plan_at, runs_at
+from tenspeed.trace.source import Source, plain_csv
 from tenspeed.trace.stale import with_doubtful_shapes
 from tenspeed.trace.table import Table, no_rows, read_table
 from tenspeed.units import numbered, percent
@@ -29,23 +32,19 @@ _ON_DEVICE = col("kind") == "device"
 def load(*sources: Source, arch: str | None = None, boards: Changes | None = None) -> Trace:
     """Read the ops CSV of a run, or one for each of its hosts.
 
-    A source is a path (CSV, gzip, zip, xlsx, or a folder for the newest below it), an open file,
-    or "-" for standard input. `arch` names the board where the file cannot, and `boards`
+    A source is a path (CSV, gzip, zip, xlsx, or a folder for the newest run below it), an open
+    file, or "-" for standard input. `arch` names the board where the file cannot, and `boards`
     changes figures in the hardware table, as `[boards]` does in the settings.
     """
     return read_trace(sources, arch, boards or {})
 
 
 def load_runs(sources: Sequence[Source]) -> Iterator[Trace]:
-    """Repeated runs, read as they are asked for. A folder stands for every trace below it."""
-    runs = [run for source in sources for run in runs_at(source)]
-    seen = set()
-    for run in runs:
-        place = Path(run).resolve() if isinstance(run, str | Path) else run
-        if place in seen:
-            raise TenspeedError(f"{run} is named twice, which hides the noise. Name each run once.")
-        seen.add(place)
-    return map(load, runs)
+    """Repeated runs, read as they are asked for. A folder stands for every run below it."""
+    runs = [run for source in sources for run in every_run(source)]
+    if twice := _named_twice(runs):
+        raise TenspeedError(f"{twice} is named twice, which hides the noise. Name each run once.")
+    return (_with_warnings(load(*run.hosts), [run]) for run in runs)
 
 
 def read_trace(
@@ -55,7 +54,10 @@ def read_trace(
     if not sources:
         raise TenspeedError("No trace was given. Name an ops_perf_results CSV.")
     if not (path := next(filter(None, map(plan_at, sources)), None)):
-        return _trace_of(_tables(sources, details), arch, boards)
+        parts = [*map(newest_run, sources)]
+        if twice := _named_twice(parts):
+            raise TenspeedError(f"{twice} is named twice. Name one trace for each host of the run.")
+        return _with_warnings(_trace_of(_tables(parts, details), arch, boards), parts)
     if len(sources) > 1:
         raise TenspeedError(f"{path}: a plan is a whole run. Name it alone, or give it as --plan.")
     from tenspeed.trace.plan_file import open_plan
@@ -64,12 +66,23 @@ def read_trace(
     return without_times(_trace_of([table_of_plan(plan)], arch or plan.board, boards), plan)
 
 
-def _tables(sources: tuple[Source, ...], details: bool) -> Iterator[Table]:
-    for number, source in enumerate(sources):
-        if source in sources[:number]:
-            raise TenspeedError(
-                f"{source} is named twice. Name one trace for each host of the run."
-            )
+def _named_twice(runs: list[RunFiles]) -> Source | None:
+    seen = set()
+    for source in (source for run in runs for source in run.hosts):
+        place = os.path.realpath(source) if isinstance(source, str | Path) else source
+        if place in seen:
+            return source
+        seen.add(place)
+    return None
+
+
+def _with_warnings(trace: Trace, parts: list[RunFiles]) -> Trace:
+    warnings = [warning for part in parts for warning in part.warnings]
+    return replace(trace, warnings=(*warnings, *trace.warnings))
+
+
+def _tables(parts: list[RunFiles], details: bool) -> Iterator[Table]:
+    for source in (source for part in parts for source in part.hosts):
         with plain_csv(source) as file:
             yield read_table(file, details)
 
@@ -78,7 +91,7 @@ def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Tra
     names, frames, extras, warnings = [], [], [], []
     descriptions: list[Description] = []
     lost: set[int] = set()
-    next_id, next_chip = FIRST_ID, 0
+    next_id, next_chip, host_chips = FIRST_ID, 0, 0
     for number, table in enumerate(tables):
         rows = classify(table, next_id)
         warnings += table.warnings + _left_out(rows, table)
@@ -89,6 +102,7 @@ def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Tra
         rows = rows.filter(col("kind").is_in(["device", "host", "signpost"])).with_columns(
             file=number, chip=col("chip") + next_chip, desc=col("desc") + len(descriptions)
         )
+        host_chips = max(host_chips, rows["chip"].drop_nulls().n_unique())
         next_chip = rows.select(col("chip").max()).item() + 1
         names.append(table.name)
         frames.append(rows)
@@ -97,7 +111,7 @@ def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Tra
     rows = pl.concat(frames, how="diagonal")
     device = rows.filter(_ON_DEVICE)
     ghz = clock_ghz(device.head(20_000))
-    chip, doubts = identify(device, ghz, arch, boards)
+    chip, doubts = identify(device, ghz, arch, boards, host_chips)
     rows = (
         pl.concat([timed(device, ghz), rows.filter(~_ON_DEVICE)], how="diagonal")
         .drop("arch", "line", "start_cycle", "end_cycle")

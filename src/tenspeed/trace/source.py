@@ -1,4 +1,4 @@
-"""Whatever the user gave (a file, an archive, a workbook, a folder, a stream) as plain CSV."""
+"""Whatever the user gave (a file, an archive, a workbook, a stream) as plain CSV."""
 
 import fnmatch
 import gzip
@@ -8,30 +8,34 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from io import BufferedIOBase, BytesIO
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, cast
 
 import webencodings
 
+from tenspeed.drafts import draft_folder
 from tenspeed.errors import TenspeedError
 from tenspeed.trace.header import NAME, Header, find_header, tidy
 
 Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 
 MAX_BYTES = 8 * 2**30  # unpacked; a 32-chip Galaxy run is 0.6 GiB
+MAX_ROWS = 10_000_000  # that run has 350,000
 MAX_WORKBOOK_BYTES = 2**30  # unpacked; a workbook is held in memory whole
 MAX_SHEET_CELLS = 100_000_000  # from A1 to the furthest value; a blank one takes 32 bytes too
 PLAN_MAGIC = b'{"tenspeed_plan"'
 BLOCK = 2**20  # also the longest line; a real one has 2 kB
-_PROFILERS_NAME = re.compile(r"ops_perf_results(?:_.*\d)?\.csv")
+# A file is read to its end without writing, to see that it keeps to the limits, once it has given
+# 1 GiB; or 64 MiB, if that is 100 times its own size. Ours unpack to under 20 times theirs.
+_MAX_UNCHECKED_BYTES, _FEW_BYTES, _MAX_USUAL_RATIO = 2**30, 64 * 2**20, 100
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"  # the first bytes of each; a workbook is a zip
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
-_SUFFIXES = (".csv", ".gz", ".zip", ".xlsx")
 _DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
 
 
@@ -52,20 +56,16 @@ def plain_csv(source: Source) -> Iterator[PlainCsv]:
     if isinstance(source, str | os.PathLike) and source != "-" and not os.path.lexists(source):
         raise TenspeedError(f"{name}: there is no such file or folder. Check the path.")
     try:
-        with TemporaryDirectory(prefix="tenspeed-") as folder:
-            scratch = Path(folder)
+        with draft_folder() as scratch:
             if source == "-":
                 name, source = "standard input", sys.stdin.buffer if sys.stdin else BytesIO()
             if isinstance(source, str | os.PathLike):
                 path = Path(source)
-                if path.is_dir():
-                    path = _newest_below(path)
-                    name = str(path)
                 if not path.is_file():  # a pipe can be read only once
                     with path.open("rb") as pipe:
-                        path = _save(_blocks(pipe), scratch / "piped", name)
+                        path = _save(_limited(_blocks(pipe), name), scratch / "piped")
             else:
-                path = _save(_blocks(source), scratch / "piped", name)
+                path = _save(_limited(_blocks(source), name), scratch / "piped")
             file = _unpack(path, name, scratch)
             _check_lines(file)
             yield file
@@ -91,20 +91,29 @@ def _unpack(path: Path, name: str, scratch: Path) -> PlainCsv:
         text = _text(file, name, warnings)
         first = next(text, "")
         header = find_header(first, name)
+        blocks = _limited(map(str.encode, chain([first[header.offset :]], text)), name)
+        plain = _save(_checked_ahead(blocks, path, name), scratch / "plain")
+        return PlainCsv(name, plain, header, scratch, warnings)
 
-        def blocks() -> Iterator[bytes]:
-            yield first[header.offset :].encode()
-            yield from map(str.encode, text)
 
-        return PlainCsv(name, _save(blocks(), scratch / "plain", name), header, scratch, warnings)
+def _checked_ahead(blocks: Iterator[bytes], path: Path, name: str) -> Iterator[bytes]:
+    """The blocks that `path` unpacks to. If it passes a limit, few of them come out first."""
+    room = min(_MAX_UNCHECKED_BYTES, max(_FEW_BYTES, _MAX_USUAL_RATIO * path.stat().st_size))
+    for block in blocks:
+        yield block
+        if (room := room - len(block)) < 0:
+            with _open(path, name) as file:
+                for _ in _limited(map(str.encode, _text(file, name, [])), name):
+                    pass
+            yield from blocks
 
 
 def _open(path: Path, name: str) -> IO[bytes] | BufferedIOBase:
     with path.open("rb") as file:
         magic = file.read(4)
-    if magic.startswith(b"\x1f\x8b"):
+    if magic.startswith(GZIP):
         return gzip.open(path)
-    if magic != b"PK\x03\x04":
+    if magic != ZIP:
         return path.open("rb")
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" in archive.namelist():
@@ -170,8 +179,8 @@ def _text(file: IO[bytes] | BufferedIOBase, name: str, warnings: list[str]) -> I
     def blocks() -> Iterator[bytes]:
         held = bytearray()
         try:
-            # In small reads, so that a cut archive gives up nearly all that it holds.
-            for piece in iter(partial(file.read, 4096), b""):
+            # `read1` unpacks one piece, so a cut archive gives up nearly all that it holds.
+            for piece in iter(partial(cast(BufferedIOBase, file).read1, BLOCK // 16), b""):
                 held += piece
                 if len(held) >= BLOCK:
                     yield bytes(held)
@@ -180,10 +189,15 @@ def _text(file: IO[bytes] | BufferedIOBase, name: str, warnings: list[str]) -> I
             warnings.append(f"{name}: the archive is cut short, so ops are missing. Copy it again.")
         yield bytes(held)
 
+    line = 0  # the length so far of the line that the last block ended in
     for block in webencodings.iter_decode(blocks(), "utf-8")[0]:
         text = block.replace("\r\n", "\n").replace("\r", "\n")
-        if len(text) >= BLOCK and "\n" not in text:
+        first_end = text.find("\n")
+        line += len(text) if first_end < 0 else first_end
+        if line >= BLOCK:
             raise _long_line(name)
+        if first_end >= 0:
+            line = len(text) - text.rfind("\n") - 1
         yield text
 
 
@@ -200,11 +214,24 @@ def _long_line(name: str) -> TenspeedError:
     return TenspeedError(f"{name}: a line is over 1 MiB long, which is the limit. Give an ops CSV.")
 
 
-def _save(blocks: Iterable[bytes], path: Path, name: str) -> Path:
+def too_many_rows(name: str, limit: int) -> TenspeedError:
+    return TenspeedError(
+        f"{name}: it has over {limit:,} rows, which is the limit. Profile fewer passes or layers."
+    )
+
+
+def _limited(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    size, rows = 0, -1  # the header is no row
+    for block in blocks:
+        _check_size(size := size + len(block), MAX_BYTES, name)
+        if (rows := rows + block.count(b"\n")) > MAX_ROWS:
+            raise too_many_rows(name, MAX_ROWS)
+        yield block
+
+
+def _save(blocks: Iterable[bytes], path: Path) -> Path:
     with path.open("wb") as file:
-        for block in blocks:
-            file.write(block)
-            _check_size(file.tell(), MAX_BYTES, name)
+        file.writelines(blocks)
     return path
 
 
@@ -216,54 +243,8 @@ def _check_size(size: int, limit: int, name: str) -> None:
         )
 
 
-def plan_at(source: Source) -> Path | None:
-    """The plan that it names, if it is one, or a folder whose newest run is one."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    path = Path(source)
-    with suppress(OSError, TenspeedError):
-        if path.is_dir():
-            # The profiler's traces come first, since only they have times.
-            if any(map(_is_trace, (p for p in path.rglob("*") if p.suffix.lower() in _SUFFIXES))):
-                return None
-            plans = filter(plan_at, filter(Path.is_file, path.rglob("*.jsonl")))
-            return max(plans, key=lambda plan: (plan.stat().st_mtime, plan), default=None)
-        if path.is_file():
-            with path.open("rb") as file:
-                return path if PLAN_MAGIC in file.read(64) else None
-    return None
-
-
-def runs_at(source: Source) -> list[Source]:
-    """Every ops CSV below a folder, in the order of their paths; or else the source itself."""
-    if plan := plan_at(source):  # plans have no noise, so one stands for all
-        return [plan]
-    if isinstance(source, str | os.PathLike) and source != "-" and Path(source).is_dir():
-        return [*_traces_below(Path(source), lambda path: path.parts)]
-    return [source]
-
-
-def _newest_below(folder: Path) -> Path:
-    return next(_traces_below(folder, lambda path: (path.stat().st_mtime, path), reverse=True))
-
-
-def _traces_below(
-    folder: Path, order: Callable[[Path], tuple[object, ...]], *, reverse: bool = False
-) -> Iterator[Path]:
-    files = (p for p in folder.rglob("*") if p.suffix.lower() in _SUFFIXES and p.is_file())
-    traces = filter(_is_trace, sorted(files, key=order, reverse=reverse))
-    if (first := next(traces, None)) is None:
-        raise TenspeedError(
-            f"{folder}: there is no ops CSV in or below this folder. Name the profiler's output "
-            "folder, or its ops_perf_results_<date>.csv."
-        )
-    yield first
-    yield from traces
-
-
-def _is_trace(path: Path) -> bool:
-    if _PROFILERS_NAME.fullmatch(path.name):
-        return True  # even if it is unusable: say so, rather than report an older run
+def is_trace(path: Path) -> bool:
+    """By its header, in any form that can be read."""
     with suppress(TenspeedError, OSError, *_DAMAGED_ARCHIVE), _open(path, "") as file:
         find_header(next(_text(file, "", []), ""), "")
         return True

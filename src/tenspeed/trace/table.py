@@ -12,9 +12,8 @@ from tenspeed.errors import TenspeedError
 from tenspeed.ops.attributes import INCIDENTAL
 from tenspeed.ops.description import CELL_END, Description
 from tenspeed.trace.header import KERNEL, NAME, cells, tidy
-from tenspeed.trace.source import BLOCK, PlainCsv
+from tenspeed.trace.source import BLOCK, MAX_ROWS, PlainCsv, too_many_rows
 
-MAX_ROWS = 10_000_000  # a 32-chip Galaxy run has 350,000
 _BATCH_ROWS = 8192
 
 # Our name for each whole-number column, and its titles, the usual one first.
@@ -87,10 +86,7 @@ def read_table(file: PlainCsv, details: bool) -> Table:
     try:
         for batch in scan.collect_batches(chunk_size=_BATCH_ROWS):
             if (length := length + len(batch)) > MAX_ROWS:
-                raise TenspeedError(
-                    f"{file.name}: it has over {MAX_ROWS:,} rows, which is the limit. "
-                    "Profile fewer passes or layers."
-                )
+                raise too_many_rows(file.name, MAX_ROWS)
             first = batch["key"].arg_unique()
             keys = zip(first.to_list(), batch["key"].gather(first).to_list(), strict=True)
             if new := {key: at for at, key in keys if key not in index}:
