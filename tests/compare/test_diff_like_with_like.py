@@ -106,6 +106,25 @@ def test_a_cut_is_found_without_call_counts():
     rows = [made.without(row, "GLOBAL CALL COUNT") for row in eager(*spell(FLAT))]
     assert "stops early" in said(compare(rows, rows[:10]))
     assert "starts late" in said(compare(rows, rows[10:]))
+    result = compare(rows, rows[:3] + rows[5:])
+    assert (result.verdict, "either lost rows or was changed" in said(result)) == ("faster", True)
+    assert not compare(rows, rows[:3] + rows[5:][::-1]).warnings
+
+
+def test_a_few_rows_that_the_file_shows_it_lacks_are_no_change():
+    rows = eager(*spell(FLAT))
+    assert compare(rows, rows[2:]).changes == []
+
+
+def test_passes_that_a_filter_ran_together_are_no_change():
+    rows = eager(*spell(MODEL) * 2)
+    for result in compare(rows, damage.only(rows, "c")), compare(damage.only(rows, "c"), rows):
+        assert (result.verdict, result.changes) == ("same", [])
+
+
+def test_two_runs_that_both_start_late_still_show_a_removed_op():
+    before, after = (eager(*spell(text))[2:] for text in (FLAT, FLAT.replace("m", "")))
+    assert [(one.name, one.kind) for one in compare(before, after).changes] == [("m", "removed")]
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,10 @@ def _longest(side: list[Sample]) -> Sample:
 def _completed(part: Sample, whole: Sample, *, same_code: bool) -> Sample:
     if len(part.ops) >= len(whole.ops) or _only_fewer_layers(part, whole):
         return part
-    places = _places(part, whole)
-    if places is None:
+    ours, theirs = _numbered(part), _numbered(whole)
+    proven = _places(ours, theirs)
+    places = proven or _places_without_calls(ours, theirs)
+    if not places:
         return _without_last_layer(part, whole)
     lacking = sorted(set(range(len(whole.ops))) - set(places))
     if lacking[0] == len(places):
@@ -59,7 +61,7 @@ def _completed(part: Sample, whole: Sample, *, same_code: bool) -> Sample:
         f"it lacks {len(lacking):,} of the {count(len(whole.ops), 'op')} of {whole.source}, which "
         f"take {duration(sum(whole.times_ns[at] or 0 for at in lacking))} there"
     )
-    if not (same_code or part.lost) and _may_be_a_change(lacking, whole):
+    if not proven or (not (same_code or part.lost) and _may_be_a_change(lacking, part, whole)):
         return _warned(
             part,
             f"{part.source} either {how} or was changed: {lacks}. They count as a change. If the "
@@ -82,21 +84,31 @@ def _only_fewer_layers(part: Sample, whole: Sample) -> bool:
     return bool(part.stack and whole.stack) and outline(part) == outline(whole)
 
 
-def _places(part: Sample, whole: Sample) -> list[int] | None:
-    """The index in `whole` of each op of `part`, if it is a part of it."""
-    ours, theirs = _numbered(part), _numbered(whole)
-    for number in ("call", "at"):
-        if any(
-            ops[number].has_nulls() or not ops[number].is_unique().all() for ops in (ours, theirs)
-        ):
-            continue
+def _places(ours: pl.DataFrame, theirs: pl.DataFrame) -> list[int]:
+    """The index in `theirs` of each of our ops, if they are a part of those."""
+    for number in ("call", "at") if _have_calls(ours, theirs) else ("at",):
         shifts = 0, theirs[number][0] - ours[number][0], theirs[number][-1] - ours[number][-1]
         for shift in dict.fromkeys(shifts):
             shifted = ours.select("op", col(number) + shift)
             places = shifted.join(theirs, on=["op", number], maintain_order="left")["at"]
             if len(places) == len(ours):
                 return places.to_list()
-    return None
+    return []
+
+
+def _places_without_calls(ours: pl.DataFrame, theirs: pl.DataFrame) -> list[int]:
+    """The same for a mere subsequence, where no call counts can tell a loss from a change."""
+    if _have_calls(ours, theirs):
+        return []
+    rest = enumerate(theirs["op"].to_list())
+    found = (next((at for at, other in rest if other == op), None) for op in ours["op"].to_list())
+    places = [at for at in found if at is not None]
+    return places if len(places) == len(ours) else []
+
+
+def _have_calls(*sides: pl.DataFrame) -> bool:
+    """Old or joined files have no call counts, or repeat them."""
+    return all(ops["call"].drop_nulls().n_unique() == len(ops) for ops in sides)
 
 
 def _numbered(sample: Sample) -> pl.DataFrame:
@@ -110,7 +122,7 @@ def _numbered(sample: Sample) -> pl.DataFrame:
     )
 
 
-def _may_be_a_change(lacking: list[int], whole: Sample) -> bool:
+def _may_be_a_change(lacking: list[int], part: Sample, whole: Sample) -> bool:
     """Whether what is lacking is the start of the head, the last few ops of the tail, or the same
     ops of every layer."""
     length = len(whole.ops)
@@ -122,7 +134,8 @@ def _may_be_a_change(lacking: list[int], whole: Sample) -> bool:
     if layers["lacks"].any():
         return bool(layers.select((col("lacks").n_unique().over("key") == 1).all()).item())
     at_the_start, at_the_end = lacking[-1] < len(lacking), lacking[0] == length - len(lacking)
-    return at_the_start or (at_the_end and len(lacking) <= _MAX_OPS_REMOVED_AT_THE_END)
+    few_at_the_end = at_the_end and len(lacking) <= _MAX_OPS_REMOVED_AT_THE_END
+    return (at_the_start or few_at_the_end) and not part.lacks_rows
 
 
 def _filled(part: Sample, whole: Sample, places: list[int], lacking: list[int]) -> Sample:
@@ -177,4 +190,5 @@ def _ends_in_a_layer(sample: Sample) -> bool:
 
 
 def _warned(sample: Sample, warning: str) -> Sample:
-    return replace(sample, warnings=(warning, *sample.warnings))
+    """The warning accounts for any rows that the sample lacks."""
+    return replace(sample, warnings=(warning, *sample.warnings), lacks_rows=False)

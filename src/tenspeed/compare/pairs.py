@@ -54,7 +54,10 @@ class RunSet:
 
 
 def untimed(before: RunSet, after: RunSet) -> pl.Expr:
-    """Whether a paired row's op ran on a side that has no time for it."""
+    """Whether a paired row's op ran on a side that has no time for it, or may have.
+
+    If the shorter side alone lacks rows that could not be placed, no unpaired op proves a change.
+    """
 
     def lacks(side: RunSet, own: str, other: RunSet, others: str) -> pl.Expr:
         lost = [
@@ -63,6 +66,9 @@ def untimed(before: RunSet, after: RunSet) -> pl.Expr:
         gone = col(f"{others}desc").is_in(lost).fill_null(False)
         return col(f"{own}ns").is_null() & (col(f"{own}slot").is_not_null() | gone)
 
+    shorter, longer = sorted((before, after), key=lambda side: len(side.slots))
+    if shorter.first.lacks_rows and not longer.first.lacks_rows:
+        return col("old_ns").is_null() | col("ns").is_null()
     return lacks(before, "old_", after, "") | lacks(after, "", before, "old_")
 
 

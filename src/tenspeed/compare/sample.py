@@ -20,6 +20,7 @@ from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
 from tenspeed.trace import doubts
 from tenspeed.trace.chip import Chip
+from tenspeed.trace.eager import Flaw
 from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes
@@ -44,6 +45,7 @@ class Sample:
     calls: pl.DataFrame = field(repr=False)
     descriptions: list[Description] = field(repr=False)
     lost: frozenset[int] = field(repr=False)  # as in `Trace`
+    lacks_rows: bool = False  # the file itself shows that this pass is incomplete
 
     def describe(self) -> list[Description]:
         return [self.descriptions[index] for index in self.ops["desc"].to_list()]
@@ -123,6 +125,7 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
         calls=calls,
         descriptions=trace.descriptions,
         lost=trace.lost,
+        lacks_rows=chosen.flaw not in (None, Flaw.UNTIMED),
     )
 
 
