@@ -1,7 +1,7 @@
 """Checking a run against its targets: what fails, and what the user should know of it."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -19,6 +19,7 @@ from tenspeed.formats.targets import (
     Targets,
     read_targets,
 )
+from tenspeed.trace.aside import with_nothing_aside
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, listing
 
@@ -61,8 +62,7 @@ def check(
     """What `tenspeed check` shows; the arguments are its flags."""
     targets = targets if isinstance(targets, Targets) else read_targets(targets)
     method = method_for(targets, Method(like, start_signpost, end_signpost))
-    sample = sample_of(trace, method, layered=is_layered(targets))
-    sample = with_num_layers(sample, num_layers)
+    sample = with_num_layers(_sample_for(trace, targets, method), num_layers)
     matched = match(sample, targets)
     failing = (*_FAILING, "faster") if fail_faster else _FAILING
     verdicts = judge(sample, targets, matched)
@@ -88,6 +88,22 @@ def check(
             f"measured these targets, give --like {test}."
         )
     return Check(verdicts, failures, tuple(warnings), sample, targets, matched, damaged)
+
+
+def _sample_for(trace: Trace, targets: Targets, method: Method) -> Sample:
+    """Older targets may cover set-up, the prefetcher or several phases, and are judged so."""
+
+    def fits(one: Sample) -> bool:
+        verdicts = judge(one, targets, match(one, targets))
+        return not any(verdict.kind in ("missing", "new") for verdict in verdicts)
+
+    sample = sample_of(trace, method, layered=is_layered(targets))
+    if (everything := with_nothing_aside(trace)) and not fits(sample):
+        wider = sample_of(everything, method, layered=is_layered(targets))
+        if fits(wider):
+            note = "The targets cover more than one step's own ops. Make them again to narrow them."
+            return replace(wider, warnings=(*wider.warnings, note))
+    return sample
 
 
 def method_for(targets: Targets, given: Method) -> Method:

@@ -19,12 +19,13 @@ from tenspeed.ops.catalogue import family_of
 from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
 from tenspeed.trace import doubts
+from tenspeed.trace.aside import without_prefetcher
 from tenspeed.trace.chip import Chip
 from tenspeed.trace.eager import Flaw
 from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes
-from tenspeed.trace.scope import Scope, passes_in, region_of
+from tenspeed.trace.scope import Scope, measured_part, passes_in, region_of
 from tenspeed.units import count, numbered
 
 _KINDS_WORST_FIRST = ("cold", "warm", "replay")
@@ -73,6 +74,8 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     """With `layered`, repeats that could be either passes or layers are layers."""
     if method.like not in (None, *LIKE):
         raise TenspeedError(f"Figures cannot be like {method.like!r}. Use {' or '.join(LIKE)}.")
+    if not method.like:
+        trace = without_prefetcher(measured_part(trace, method.start_signpost, method.end_signpost))
     region = region_of(trace, method.start_signpost, method.end_signpost)
     inside, total = passes_in(trace, region)
     if len(inside) < 2:
@@ -94,6 +97,8 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     if region.opener is not None or region.stop != len(trace.ops):
         text += f" {region.text}"
     warnings = doubts.about_times(trace, ops)
+    warnings += [f"Left out: {trace.left_out}."] if trace.left_out else []
+    warnings += [f"Taken: {region.text}. {region.advice}"] if region.advice else []
     if ambiguous and not layered:
         warnings.append(
             f"{count(len(ops), 'op')} repeat with no head or tail, and are taken for passes. If "

@@ -26,7 +26,7 @@ class Elapsed:
 
 def elapsed_in(trace: Trace, scope: Scope) -> tuple[Elapsed | None, list[str]]:
     rows = trace.rows.select(
-        "id", "position", "chip", "start_ns", "kernel_ns", "steps_back"
+        "id", "position", "chip", "start_ns", "kernel_ns", "steps_back", "beside"
     ).filter(
         col("position").is_between(scope.start, scope.stop, closed="left"),
         col("kernel_ns").is_not_null(),
@@ -51,7 +51,12 @@ def elapsed_in(trace: Trace, scope: Scope) -> tuple[Elapsed | None, list[str]]:
     end = col("start_ns") + col("kernel_ns")
     spans = rows.group_by("chip").agg(span=end.max() - col("start_ns").min())
     chip, total = spans.sort("span", "chip", descending=[True, False]).row(0)
-    lane = rows.filter(chip=chip).sort("start_ns")
+    # The prefetcher marks the ends, but keeps no worker busy.
+    lane = rows.filter(chip=chip)
+    if lane["beside"].any():
+        edge = lane.filter("beside").with_columns(start_ns=end)
+        lane = pl.concat([lane, edge]).with_columns(col("kernel_ns") * ~col("beside"))
+    lane = lane.sort("start_ns")
     host_so_far = trace.ops.select(
         pl.when(col("kind") == "host").then("host_ns").fill_null(0).clip(0).cum_sum()
     ).to_series()

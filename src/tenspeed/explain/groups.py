@@ -74,8 +74,9 @@ def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.Da
             *(_AGGREGATES[f.combine](f.name) for f in figures if f.combine),
             *extra,
             count=pl.len(),
+            percent=pl.when(~col("beside").all()).then(col("kernel_ns").sum()),
         )
-        .with_columns(percent=(100 * col("kernel_ns") / col("kernel_ns").sum()).fill_nan(None))
+        .with_columns(percent=(100 * col("percent") / col("percent").sum()).fill_nan(None))
         .sort("kernel_ns", *ties, descending=[True] + [False] * len(ties), nulls_last=True)
         .collect(engine="in-memory")
     )

@@ -14,6 +14,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.report import report
 from tenspeed.ops.description import Description
+from tenspeed.trace.aside import without_set_up
 from tenspeed.trace.details import Details, details_of
 from tenspeed.trace.model import Trace
 from tenspeed.trace.regions import innermost
@@ -40,6 +41,9 @@ class OpView:
 def view_op(trace: Trace, row_id: int, hints: Hints) -> OpView:
     """The op that the row with this id is part of; any chip's row will do."""
     found = trace.rows.filter(id=row_id)
+    if not found["set_up"].count():  # then its pass and findings are those of the plain report
+        trace = without_set_up(trace)
+        found = trace.rows.filter(id=row_id)
     if found.is_empty() or found["kind"].item() == "signpost":
         what = "a signpost" if len(found) else "not an op that ran"
         raise TenspeedError(
@@ -87,7 +91,9 @@ def _findings(trace: Trace, op: dict[str, Any], number: int | None, hints: Hints
         return []
     usual = choose_scope(trace)
     scope: dict[str, Any] = {}
-    if not usual.start <= op["position"] < usual.stop:
+    if op["set_up"]:
+        scope = {"everything": True}
+    elif not usual.start <= op["position"] < usual.stop:
         in_a_pass = number and len(trace.passes) > 1
         scope = {"pass_number": number} if in_a_pass else {"everything": True}
     try:

@@ -1,7 +1,7 @@
 """Where the time went."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
@@ -26,10 +26,11 @@ from tenspeed.explain.groups import (
 )
 from tenspeed.ops.family import Family
 from tenspeed.trace import doubts
+from tenspeed.trace.aside import about_aside
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import is_cold
 from tenspeed.trace.regions import innermost
-from tenspeed.trace.scope import Scope, choose_scope
+from tenspeed.trace.scope import Scope, choose_scope, measured_part
 from tenspeed.units import duration
 
 _NEARLY_ALL = 0.995  # of kernel time: a share that rounds to 100%
@@ -116,6 +117,8 @@ class Report:
             ops = _per_chip(self.costs, ops)
         if "layer" in columns:
             ops = with_layers(ops, self.trace)
+        if ops["beside"].any() and not ops["beside"].all():
+            ops = ops.filter(~col("beside"))
         return ordered(grouped(ops, columns), order).drop("position")
 
     @cached_property
@@ -138,6 +141,7 @@ def report(
     """The report that `tenspeed report` shows; the arguments are its flags."""
     filters = (filters,) if isinstance(filters, str) else tuple(filters)
     tests = parse_filters(filters)
+    trace = trace if everything else measured_part(trace, start_signpost, end_signpost)
     scope = choose_scope(
         trace,
         everything=everything,
@@ -152,6 +156,7 @@ def report(
             f"{trace.sources[0]}: no device op has a valid time in what was chosen ({scope.text}). "
             "Choose another part, or profile again."
         )
+    scope = replace(scope, text=scope.text + about_aside(trace, ops))
     # The gap before the first op belongs to what came before.
     later = pl.int_range(pl.len()) > 0
     ops = ops.with_columns(
@@ -202,6 +207,10 @@ def _per_chip(costs: Costs, ops: pl.DataFrame) -> pl.DataFrame:
 
 
 def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals:
+    timed = ops["kernel_ns"].count()
+    untimed = len(ops) - timed
+    if ops["beside"].any():
+        ops = ops.filter(~col("beside"))
     floored = col("floor_percent").is_not_null()
     kernel_ns, gap_ns, compile_ns, floor_ns, floored_ns = ops.select(
         col("kernel_ns", "gap_ns", "compile_ns").sum(),
@@ -217,13 +226,13 @@ def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals
         .row(0)
     )
     return Totals(
-        ops=ops["kernel_ns"].count(),
+        ops=timed,
         kernel_ns=kernel_ns,
         elapsed_ns=elapsed.total_ns if elapsed else None,
         busy_ns=elapsed.busy_ns if elapsed else None,
         gaps_ns=elapsed.gaps_ns if elapsed else None,
         host_ns=elapsed.host_ns if elapsed else None,
-        untimed_ops=ops["kernel_ns"].null_count(),
+        untimed_ops=untimed,
         host_ops=host_ops,
         compile_ns=compile_ns,
         cold=is_cold(compile_ns, kernel_ns + gap_ns),

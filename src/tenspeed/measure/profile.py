@@ -47,7 +47,7 @@ def profile(
             if failure := _failure(launch, timeout_s):
                 return Profile(traces, totals, f"{failure} {log}")
             assert launch.trace and launch.csv
-            totals.append(int(launch.trace.ops["kernel_ns"].sum()))
+            totals.append(int(launch.trace.ops.filter(beside=False)["kernel_ns"].sum()))
             written = launch.csv.rename(launch.csv.with_name(f"ops_perf_results_{kept.name}.csv"))
             for path in written.parent.iterdir():
                 _move(path, kept)

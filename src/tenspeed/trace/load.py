@@ -12,15 +12,18 @@ from tenspeed.errors import TenspeedError
 from tenspeed.hardware import Changes
 from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
+from tenspeed.trace.aside import with_set_up
 from tenspeed.trace.chip import clock_ghz, identify
 from tenspeed.trace.folders import RunFiles, every_run, newest_run, plan_at
 from tenspeed.trace.holes import with_holes
-from tenspeed.trace.merge import merge
+from tenspeed.trace.merge import merge, ops_of
 from tenspeed.trace.model import Trace
+from tenspeed.trace.phases import is_boundary
 from tenspeed.trace.planned import table_of_plan, without_times
 from tenspeed.trace.rows import classify, timed
 from tenspeed.trace.source import Source, plain_csv
 from tenspeed.trace.stale import with_doubtful_shapes
+from tenspeed.trace.submeshes import find_submeshes, of_slowest, with_sent_ns
 from tenspeed.trace.table import Table, no_rows, read_table
 from tenspeed.units import numbered, percent
 
@@ -99,6 +102,7 @@ def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Tra
         if table.details is not None:
             extras.append(table.details[rows["line"]].with_columns(rows["id"]))
         next_id += len(rows)
+        rows = with_sent_ns(with_set_up(rows))
         rows = rows.filter(col("kind").is_in(["device", "host", "signpost"])).with_columns(
             file=number, chip=col("chip") + next_chip, desc=col("desc") + len(descriptions)
         )
@@ -121,25 +125,44 @@ def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Tra
     if "step" not in rows.columns:
         rows = rows.with_columns(place=pl.lit(None, pl.Int64), step=pl.lit(None, pl.Int64))
     rows, ops = merge(rows.hstack(_labels(descriptions)[rows["desc"]]))
-    return Trace(
+    devices = device["chip"].n_unique()
+    submeshes = find_submeshes(rows, ops, devices)
+    if submeshes.rows is not None:
+        rows, ops = merge(submeshes.rows.drop("position"))
+    warnings += [*doubts, *_unmatched(device), *_strangers(rows, names), *submeshes.warnings]
+    trace = Trace(
         sources=tuple(names),
         chip=chip,
-        devices=device["chip"].n_unique(),
-        warnings=(*warnings, *doubts, *_unmatched(device), *_strangers(rows, names)),
+        devices=devices,
+        warnings=tuple(warnings),
         rows=rows,
-        ops=with_doubtful_shapes(_with_compile_time(with_holes(ops)), descriptions),
+        ops=_completed(ops, descriptions),
         descriptions=descriptions,
         lost=frozenset(lost),
         details=pl.concat(extras, how="diagonal") if extras else None,
     )
+    return trace if submeshes.rows is None else _timed_by_slowest_submesh(trace)
+
+
+def _completed(ops: pl.DataFrame, descriptions: list[Description]) -> pl.DataFrame:
+    return with_doubtful_shapes(_with_compile_time(with_holes(ops)), descriptions)
+
+
+def _timed_by_slowest_submesh(trace: Trace) -> Trace:
+    edges = [edge for one in trace.passes for edge in (one.start, one.stop)]
+    edges += [signpost.position for signpost in trace.signposts if is_boundary(signpost.title)]
+    ops = ops_of(of_slowest(trace.rows, edges)).with_columns(trace.ops["chips"])
+    return replace(trace, ops=_completed(ops, trace.descriptions))
 
 
 def _labels(descriptions: list[Description]) -> pl.DataFrame:
+    feeds = any(d.kind == "device" and not d.is_prefetcher for d in descriptions)
     return pl.DataFrame(
         {
             "name": [description.name or "(unnamed)" for description in descriptions],
             "category": [description.category for description in descriptions],
             "collective": [d.family is Family.COLLECTIVE for d in descriptions],
+            "beside": [feeds and d.is_prefetcher and d.kind == "device" for d in descriptions],
             "signature": pl.Series([d.signature for d in descriptions], dtype=pl.UInt64),
         }
     ).with_columns(col("signature").rank("dense"), name_key=col("name").rank("dense"))

@@ -25,6 +25,11 @@ def merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
             chip_gap_ns="gap_ns",
         )
     rows = rows.with_columns(_positions(rows))
+    return rows, ops_of(rows)
+
+
+def ops_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """One op for each `position`."""
     # The row of the highest rank stands for the op: the slowest, and of equals the lowest chip's.
     # All rows of a collective count as equal, and an untimed row comes after any that is timed.
     time = pl.coalesce(pl.when("collective").then(0), "kernel_ns", -1)
@@ -48,7 +53,7 @@ def merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     mean = col("chip_mean_ns").round().cast(pl.Int64)
     ops = rows[merged["row"]].hstack(merged.drop("position", "row"))
-    return rows, ops.with_columns(
+    return ops.with_columns(
         kernel_ns=pl.when("collective").then(mean).otherwise("kernel_ns"),
         gap_ns="least_gap_ns",
         chip_gap_ns="gap_ns",

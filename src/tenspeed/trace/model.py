@@ -9,6 +9,7 @@ import polars as pl
 from tenspeed.ops.description import Description
 from tenspeed.trace.chip import Chip
 from tenspeed.trace.passes import Pass, find_passes
+from tenspeed.trace.phases import Step, find_steps
 from tenspeed.trace.places import Place, labels_of
 from tenspeed.trace.plan import Plan
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
@@ -26,6 +27,7 @@ class Trace:
     - `id`, `kind` (device, host or signpost), `name`, `category`, `collective`
     - `desc`: an index into `descriptions`; `signature`: equal for repeats of one op
     - `chip`, `sub_device`, `cores`, `available_cores`, `call_count`, `trace_id`, `replay`, `loc`
+    - `set_up`: the kind of set-up that a compiler marked it as; `beside`: it is the DRAM prefetcher
     - `kernel_ns`, `gap_ns`, `host_ns`: null where missing or not to be believed
     - `overlaps`: the gap is null because the op began before the last one ended
     - `gap_from_cycles`: the file has a gap of 0, and `gap_ns` is the wait that its cycles show
@@ -57,10 +59,20 @@ class Trace:
     measured: bool = True  # False for a plan, whose every time is null
     plan: Plan | None = field(default=None, repr=False)  # its own, or one that it was aligned with
     places: Sequence[Place] = field(default=(), repr=False)
+    left_out: str | None = None  # in words, what `without_set_up` took from it
+    has_phases: bool = True  # False to take no notice of them
+    known_passes: list[Pass] | None = field(default=None, repr=False)  # if not to be searched for
 
     @property
     def arch(self) -> str | None:
         return self.chip.arch
+
+    @property
+    def submeshes(self) -> int:
+        """How many were merged; 1 if none were."""
+        if "submesh" not in self.rows.columns:
+            return 1
+        return self.rows["submesh"].filter(self.rows["submesh"] >= 0).n_unique()
 
     @property
     def counters(self) -> dict[str, str]:
@@ -81,7 +93,7 @@ class Trace:
 
     @cached_property
     def passes(self) -> list[Pass]:
-        return find_passes(self.ops)
+        return self.known_passes or find_passes(self.ops)
 
     @cached_property
     def signposts(self) -> list[Signpost]:
@@ -90,3 +102,8 @@ class Trace:
     @cached_property
     def regions(self) -> list[Region]:
         return find_regions(self.signposts, len(self.ops))
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Of prefill and decode."""
+        return find_steps(self.signposts, self.regions) if self.has_phases else []

@@ -42,7 +42,8 @@ class Pass:
 
 def find_passes(ops: pl.DataFrame) -> list[Pass]:
     """The passes among `ops`; just one if they do not repeat, or if the repeats seem layers."""
-    device = ops.select(_COLUMNS).filter(kind="device")
+    own_ns = col("kernel_ns") * ~col("beside")  # the prefetcher adds nothing to a pass
+    device = ops.with_columns(own_ns).select(_COLUMNS).filter(kind="device")
     if device.is_empty():
         return []
     device = _as_run(device)

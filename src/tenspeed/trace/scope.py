@@ -1,18 +1,23 @@
 """Choosing which part of a trace to report on: first a region, then a pass in it.
 
-By default, the region is the last `start` to `stop` that has ops, or else the whole trace. If it
-holds several passes, the last whole one is taken. So the scope of `x [start] a [stop] y [start] bc
-[stop] z` is `bc`, and that of `abc abc ab` is the second `abc`. Between signposts that the user
-names, every op is taken unless a pass is named too.
+By default, the region is the last `start` to `stop` that has ops, or else the whole trace. If
+signposts in it name phases, it narrows to the last step of decode. If it then holds several
+passes, the last whole one is taken. So the scope of `x [start] a [stop] y [start] bc [stop] z` is
+`bc`, that of `[prefill] p [decode] d [decode] e` is `e`, and that of `abc abc ab` is the second
+`abc`. Between signposts that the user names, every op is taken unless a pass is named too.
 """
 
 import re
+import shlex
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from tenspeed.errors import TenspeedError
+from tenspeed.trace.aside import without_set_up
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import Pass, find_passes, fullest
+from tenspeed.trace.phases import DECODE, Step
 from tenspeed.trace.regions import Signpost
 from tenspeed.units import listing, numbered
 
@@ -29,6 +34,14 @@ class Scope:
     pass_number: int | None = None
     may_be_layer: bool = False
     stray_ops: int = 0  # device ops of the region that belong to no pass
+    phase: str | None = None  # if it was chosen as a step of one
+    one_step: bool = False  # its phase has other steps, so repeats inside it are most likely layers
+    advice: str = ""  # how to choose another phase
+
+
+def measured_part(trace: Trace, start_signpost: str | None, end_signpost: str | None) -> Trace:
+    """The trace to choose a scope in. Named signposts take every op, a compiler's set-up too."""
+    return without_set_up(trace) if start_signpost is None and end_signpost is None else trace
 
 
 def choose_scope(
@@ -51,7 +64,39 @@ def choose_scope(
     # --pass counts across the whole trace, if that has passes.
     if pass_number is None or len(trace.passes) < 2:
         scope = _last_start_to_stop(trace) or scope
-    return _one_pass(trace, scope, pass_number)
+    step = _last_step(trace, scope) if pass_number is None else None
+    return _one_pass(trace, step or scope, pass_number)
+
+
+def _last_step(trace: Trace, region: Scope) -> Scope | None:
+    """The last whole step of decode, or else of prefill, if the region has several steps."""
+    if len(trace.steps) < 2:
+        return None
+    device = trace.ops["kind"].eq("device").arg_true().to_list()
+    found: list[tuple[Step, Scope, int]] = []  # each with its number of ops
+    for step in trace.steps:
+        span = _span(trace, step.opener, step.closer)
+        ops = bisect_left(device, span.stop) - bisect_left(device, span.start)
+        if ops and region.start <= span.start and span.stop <= region.stop:
+            found.append((step, span, ops))
+    if len(found) < 2:
+        return None
+    own = [one for one in found if one[0].phase == DECODE] or found
+    # A step that the file ends in, with fewer ops than the one before, was cut short.
+    cut = len(own) > 1 and own[-1][0].closer is None and own[-1][2] < own[-2][2]
+    step, span, _ = own[-2 if cut else -1]
+    advice = f"The {step.phase} step after it is unfinished. " if cut else ""
+    if others := [other for other, _, _ in found if other.phase != step.phase]:
+        opener, closer = others[-1].opener, others[-1].closer
+        advice += f"For {others[-1].phase}, give --start-signpost {shlex.quote(opener.label)}"
+        advice += f" --end-signpost {shlex.quote(closer.title)}." if closer else "."
+    return replace(
+        span,
+        text=f"the {step.phase} {span.text}",
+        phase=step.phase,
+        one_step=len(own) > 1,
+        advice=advice.strip(),
+    )
 
 
 def _last_start_to_stop(trace: Trace) -> Scope | None:
@@ -127,8 +172,22 @@ def _signpost(trace: Trace, wanted: str, after: int) -> Signpost:
 def region_of(trace: Trace, start_signpost: str | None, end_signpost: str | None) -> Scope:
     """The scope before a pass is chosen in it."""
     if start_signpost is None and end_signpost is None:
-        return _last_start_to_stop(trace) or whole(trace)
+        region = _last_start_to_stop(trace) or whole(trace)
+        step = _last_step(trace, region)
+        # If the step is the region's last pass too, the passes before it show its noise.
+        if step and not _is_last_pass(trace, region, step):
+            return step
+        return region
     return between(trace, start_signpost, end_signpost)
+
+
+def _is_last_pass(trace: Trace, region: Scope, step: Scope) -> bool:
+    inside, _ = passes_in(trace, region)
+    if len(inside) < 2 or not (numbers := fullest(inside)):
+        return False
+    last = inside[max(numbers)]
+    ops = trace.ops["kind"][step.start : step.stop].eq("device").sum()
+    return step.start <= last.start and last.stop <= step.stop and last.ops == ops
 
 
 def passes_in(trace: Trace, scope: Scope) -> tuple[dict[int, Pass], int]:
@@ -137,12 +196,26 @@ def passes_in(trace: Trace, scope: Scope) -> tuple[dict[int, Pass], int]:
     # scope is searched by itself.
     passes = trace.passes
     overlap = len(passes) > 1 and any(p.start < scope.stop and p.stop > scope.start for p in passes)
+    if scope.phase:  # a pass of the whole trace may hold a prefill and all its decode steps
+        overlap = overlap and any(scope.start <= p.start < p.stop <= scope.stop for p in passes)
     if not overlap and scope != whole(trace):
         passes = find_passes(trace.ops[scope.start : scope.stop])
     inside = {
         n: p for n, p in enumerate(passes, 1) if scope.start <= p.start < p.stop <= scope.stop
     }
+    repeats_may_be_steps = scope.phase == DECODE and not scope.one_step
+    if scope.phase and not repeats_may_be_steps and not all(p.certain for p in inside.values()):
+        return {}, 1
     return inside, len(passes)
+
+
+def _numbered(trace: Trace, scope: Scope, inside: dict[int, Pass]) -> Scope:
+    """A step that is one of the trace's passes keeps that number."""
+    if scope.phase and len(trace.passes) > 1:
+        for number, one in inside.items():
+            if trace.passes[number - 1 : number] == [one]:
+                return replace(scope, pass_number=number)
+    return scope
 
 
 def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
@@ -151,7 +224,7 @@ def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
     if number is None:
         number = max(fullest(inside), default=None)
         if number is None or len(inside) < 2:
-            return scope
+            return _numbered(trace, scope, inside)
     if number not in inside:
         found = f"only {numbered('number', inside)}" if inside else "no whole one"
         raise TenspeedError(
@@ -160,7 +233,7 @@ def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
         )
     one = inside[number]
     text = f"pass {number} of {total} ({one.kind}{'' if one.whole else ', incomplete'})"
-    text += "" if scope == whole(trace) else f" {scope.text}"
+    text += "" if scope == whole(trace) else f" {'of ' if scope.phase else ''}{scope.text}"
 
     # A pass takes the host ops that lead up to it, and the last one those that follow.
     device = trace.ops["kind"][scope.start : scope.stop].eq("device").arg_true() + scope.start
@@ -170,7 +243,8 @@ def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
         start=before[-1] + 1 if len(before) else scope.start,
         stop=one.stop if len(after) else scope.stop,
         text=text,
-        pass_number=number,
+        # --pass does not count the passes that were found inside a phase.
+        pass_number=None if scope.phase and one not in trace.passes else number,
         may_be_layer=not one.certain,
         stray_ops=len(device) - sum(p.ops for p in inside.values()),
     )

@@ -22,6 +22,7 @@ _NUMBERS = {
     "chip": ["DEVICE ID"],
     "cores": ["CORE COUNT"],
     "available_cores": ["AVAILABLE WORKER CORE COUNT"],
+    "host_start_ns": ["HOST START TS"],
     "host_ns": ["HOST DURATION [NS]"],
     "start_cycle": ["DEVICE FW START CYCLE"],
     "end_cycle": ["DEVICE FW END CYCLE"],
@@ -33,7 +34,8 @@ _NUMBERS = {
     "replay": ["METAL TRACE REPLAY SESSION ID"],
 }
 # Our name for each text column that varies apart from the op's description.
-_LABELS = {"arch": "DEVICE ARCH", "sub_device": "SUB DEVICE ID", "loc": "LOC"}
+SET_UP = {"constants": "CONST_EVAL_OP", "input conversion": "INPUT_LAYOUT_CONVERSION_OP"}
+_LABELS = {"arch": "DEVICE ARCH", "sub_device": "SUB DEVICE ID", "loc": "LOC"} | SET_UP
 # Measured use of the hardware. The PM column is left out: it is a model's, and often a placeholder.
 _COUNTER = re.compile(r"(?!PM ).*\((?:%|RATIO)\)")
 SIMULATED = re.compile(r"(?i)(?:MULTICAST )?NOC UTIL|(?:DRAM|ETH) BW UTIL|NPE ")  # by tt-npe

@@ -65,6 +65,7 @@ def _scope(report: Report) -> str:
     """What was chosen, and how to choose another part."""
     trace, scope, totals = report.trace, report.scope, report.totals
     notes = [f"Scope: {scope.text}" + (", all cold start." if totals.cold else ".")]
+    notes += filter(None, [scope.advice])
     if scope.pass_number:
         if scope.stray_ops:
             notes.append(f"In no pass, and left out: {count(scope.stray_ops, 'op')}.")
@@ -73,7 +74,7 @@ def _scope(report: Report) -> str:
             if scope.may_be_layer
             else "For others, give --pass N or --all."
         )
-    elif scope.stop - scope.start < len(trace.ops):
+    elif scope.stop - scope.start < len(trace.ops) or trace.left_out:
         notes.append("--all takes everything.")
     elif len(trace.passes) > 1:
         notes.append(f"It holds {len(trace.passes):,} passes; --pass N takes one.")
@@ -86,7 +87,8 @@ def _scope(report: Report) -> str:
         flags = f"--start-signpost {shlex.quote(example.opener.label)}"
         if example.closer:
             flags += f" --end-signpost {shlex.quote(example.closer.title)}"
-        notes.append(f"Regions: {listing(names, 8)}. Use --group-by region, or one as in {flags}")
+        how = f" Use --group-by region, or one as in {flags}" if "--" not in scope.advice else ""
+        notes.append(f"Regions: {listing(names, 8)}.{how}")
     return " ".join(notes)
 
 
@@ -97,6 +99,8 @@ def _chosen(report: Report) -> list[str]:
         files += ", as the hosts of one run (`tenspeed diff` compares runs)"
     chips = count(trace.devices, f"{(trace.arch or 'unknown').capitalize()} chip")
     cores = f" of {trace.chip.cores} cores" if trace.chip.cores else ""
+    if trace.submeshes > 1:
+        cores += f", as {trace.submeshes} submeshes side by side, of which the slowest counts"
     lines = paragraph(_scope(report)) + paragraph(f"{files}: {chips}{cores}. {trace.chip.note}")
     if report.filters:
         time = int(report.selected["kernel_ns"].sum())

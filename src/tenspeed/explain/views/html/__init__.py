@@ -53,7 +53,7 @@ def report_html(report: Report) -> bytes:
         trace=report.trace,
         totals=report.totals,
         title=units.listing([Path(source).name for source in report.trace.sources], 2),
-        categories=grouped(report.in_scope, ["category"])
+        categories=grouped(report.in_scope.filter(~col("beside")), ["category"])
         .select("category", "kernel_ns")
         .drop_nulls()
         .rows(),
@@ -126,6 +126,7 @@ def _data(
         "details": [_details(report, op) for op in distinct.iter_rows(named=True)],
         "rows": _columns(rows.select("chip", "op", "start_ns", "kernel_ns")),
         "short_names": [(name, short_name(name)) for name in ops["name"].unique().sort()],
+        "beside": report.selected.filter("beside")["id"].to_list(),
         "placed": placed,
         "spans": spans(report)[:most],
         "findings": [sorted(kept.intersection(ids)) for ids in members],

@@ -4,9 +4,11 @@ const root = { first: 0, last: Infinity, inner: [] };
 const around = [root];
 for (const span of data.spans)
   around[span.depth].inner.push((around[span.depth + 1] = { ...span, inner: [] }));
-const opsIn = (span) => ops.slice(indexAt(span.first), indexAt(span.last + 1));
+const beside = new Set(data.beside); // the prefetcher has no share of kernel time
+const opsIn = (span) =>
+  ops.slice(indexAt(span.first), indexAt(span.last + 1)).filter((op) => !beside.has(op.id));
 
-const total = sum(ops);
+const total = sum(opsIn(root));
 
 /** A span's own spans, in order, then its other ops by name, the costliest first. */
 function branches(span) {
