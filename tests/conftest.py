@@ -137,6 +137,19 @@ def rig(rig_env, cli, monkeypatch):
     return write
 
 
+@pytest.fixture
+def mock_card(rig, rig_env, tmp_path_factory, monkeypatch):
+    """Call it with a board's name, and whole models run on the rig. See tests/rig/mock_card.py."""
+    from tenspeed.measure.mock import set_up
+
+    def plug_in(board):
+        [package] = Path(rig_env["TT_METAL_HOME"]).parent.glob("venv/lib/*/site-packages/ttnn")
+        for name, value in set_up(board, package, tmp_path_factory.mktemp("mock")).items():
+            monkeypatch.setenv(name, value)
+
+    return plug_in
+
+
 def left_running():
     """The processes that this test's commands started, and that are still there."""
     found = []

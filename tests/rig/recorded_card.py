@@ -19,6 +19,7 @@ from tracy.common import PROFILER_LOGS_DIR as LOGS
 Row = Mapping[str, str]
 Op = Sequence[Row]  # one row per chip
 
+CALL = "call"  # in a row, the number that ttnn gave its op; without it, ops are counted here
 KERNEL = "DEVICE KERNEL DURATION [ns]"
 GAP = "OP TO OP LATENCY [ns]"
 SKEW = "DEVICE KERNEL FIRST TO LAST START [ns]"
@@ -109,7 +110,7 @@ def _tensors(row: Row, side: str) -> list[dict[str, Any]]:
 
 
 def _dispatch(rows: Op) -> int:
-    call = next(_calls)
+    call = int(rows[0].get(CALL) or next(_calls))
     for row in rows:
         chip, name = int(row["DEVICE ID"]), row["OP CODE"]
         count, start = 1024 * call + chip, _now()

@@ -18,6 +18,9 @@ _METHODS = ("cpu", "item", "pad", "reshape", "to", "to_list", "to_numpy", "to_to
 _FUNCTIONS = ("aggregate_tensor", "distribute_tensor", "rgb_to_yuv")
 # Frames in these packages say nothing of the model.
 _PLUMBING = ("_pytest", "importlib", "pluggy", "pytest", "runpy", "torch", "tracy", "ttnn")
+_RUNNERS = ("pluggy", "runpy")  # nor do any beyond theirs, of which pytest has thirty
+_OUR_FOLDER = str(Path(__file__).parents[1])
+_FIRST_FOLDER = Path.cwd()  # which a script's path is relative to, wherever it then goes
 _MOST_FRAMES = 10
 _LONGEST_LINE = 200  # characters
 
@@ -50,21 +53,23 @@ def on_import(name: str, then: Callable[[ModuleType], None]) -> None:
     sys.meta_path.insert(0, Finder())
 
 
-def wrap_calls(ttnn: Any, around: Around) -> None:
-    """Send the workload's calls through `around`; not those that ttnn makes within them."""
-    busy = False
+def wrap_calls(ttnn: Any, around: Around, thread: Callable[[], int] = lambda: 0) -> None:
+    """Send the workload's calls through `around`; not those that ttnn makes within them.
+
+    Unless `thread` tells threads apart, a call that another makes meanwhile is left out too.
+    """
+    busy: set[int] = set()
 
     def wrapped(real: Callable[..., Any], name: str | None) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            nonlocal busy
-            if busy:
+            if (caller := thread()) in busy:
                 return real(*args, **kwargs)
-            busy = True
+            busy.add(caller)
             try:
                 return around(name or args[0].python_fully_qualified_name, real, args, kwargs)
             finally:
-                busy = False
+                busy.discard(caller)
 
         return functools.update_wrapper(call, real, updated=())
 
@@ -80,14 +85,21 @@ def wrap_calls(ttnn: Any, around: Around) -> None:
                 setattr(owner, name, wrapped(getattr(owner, name), f"{prefix}.{name}"))
 
 
+def source_text(file: str, line: int) -> str:
+    return linecache.getline(file, line).strip()[:_LONGEST_LINE]
+
+
 class Places:
     """Numbers each distinct stack of the workload's frames, and writes it out when it is new."""
 
-    def __init__(self, write: Callable[..., None]) -> None:
-        self._write = write
+    def __init__(
+        self, write: Callable[..., None], text: Callable[[str, int], str] = source_text
+    ) -> None:
+        self._write, self._text = write, text
         self._numbers: dict[tuple[int, ...], int] = {}
         # By the code's id, since hashing code is slow. Holding the code keeps its id unique.
-        self._is_users: dict[int, bool] = {}
+        self._is_users: dict[int, bool | None] = {}  # None for a runner's
+        self._paths: dict[str, str] = {}
         self._held: list[CodeType] = []
 
     def here(self) -> int:
@@ -102,6 +114,8 @@ class Places:
             if is_users[code]:
                 frames.append(frame)
                 key += (code, frame.f_lasti)
+            elif is_users[code] is None:
+                break
             frame = frame.f_back
         number = self._numbers.get(tuple(key))
         return (
@@ -120,18 +134,17 @@ class Places:
 
     def _meet(self, frame: FrameType) -> None:
         package = str(frame.f_globals.get("__package__") or frame.f_globals.get("__name__"))
-        ours = frame.f_code.co_filename.startswith(str(Path(__file__).parents[1]))
-        frozen = frame.f_code.co_filename.startswith("<frozen")
-        plumbing = ours or frozen or package.partition(".")[0] in _PLUMBING
-        self._is_users[id(frame.f_code)] = not plumbing
+        package, file = package.partition(".")[0], frame.f_code.co_filename
+        plumbing = file.startswith((_OUR_FOLDER, "<frozen")) or package in _PLUMBING
+        self._is_users[id(frame.f_code)] = None if package in _RUNNERS else not plumbing
+        if file not in self._paths:
+            self._paths[file] = file if file.startswith("<") else str(_FIRST_FOLDER / file)
         self._held.append(frame.f_code)
 
     def _new(self, key: tuple[int, ...], frames: Iterable[tuple[FrameType, int]]) -> int:
         stack = []
         for frame, line in frames:
-            file = frame.f_code.co_filename
-            text = linecache.getline(file, line or 0).strip()[:_LONGEST_LINE]
-            path = file if file.startswith("<") else str(Path(file).absolute())
-            stack.append((path, line or 0, frame.f_code.co_name, text))
+            path = self._paths[frame.f_code.co_filename]
+            stack.append((path, line or 0, frame.f_code.co_name, self._text(path, line or 0)))
         self._write("place", stack)
         return self._numbers.setdefault(key, len(self._numbers))

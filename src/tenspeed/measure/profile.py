@@ -12,6 +12,7 @@ from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.measure.process import Tail
 from tenspeed.measure.profiler import Command, Launch, Profiler, misuse
+from tenspeed.trace.lines_file import lines_of, lines_path
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ def profile(
             assert launch.trace and launch.csv
             totals.append(int(launch.trace.ops.filter(beside=False)["kernel_ns"].sum()))
             written = launch.csv.rename(launch.csv.with_name(f"ops_perf_results_{kept.name}.csv"))
+            if lines := lines_of(launch.calls, launch.trace.rows):
+                files.write(lines_path(kept / written.name), lines)
             for path in written.parent.iterdir():
                 _move(path, kept)
             traces.append(kept / written.name)

@@ -36,6 +36,7 @@ _PYTEST_MISUSE = {
     5: "it found no tests",
 }
 _MARKS = "tenspeed_marks"
+_LINES = "tenspeed_inside.lines"
 _PYTHON = re.compile(r"python[\d.]*")
 
 
@@ -77,6 +78,11 @@ class Launch:
     @property
     def log(self) -> Path:
         return self.folder / "profiler.log"
+
+    @property
+    def calls(self) -> Path:
+        """What `inside/lines.py` recorded, if it could."""
+        return self.folder / "calls.json"
 
     @property
     def workload_code(self) -> int | None:
@@ -151,9 +157,13 @@ class Profiler:
         *,
         tests: list[str] | None = None,
     ) -> Iterator[Launch]:
-        """With `tests`, only those run, each between signposts, and a failure costs no report."""
+        """With `tests`, only those run, each between signposts, and a failure costs no report.
+
+        Without, the source line of each call is recorded.
+        """
+        plugin, recorder = (_MARKS, None) if tests else (None, _LINES)
         while True:
-            with prepared(command, tests, plugin=_MARKS if tests else None) as launch:
+            with prepared(command, tests, plugin=plugin, recorder=recorder) as launch:
                 count = self._count
                 argv = self._arguments(launch.folder, count)
                 if not tests:

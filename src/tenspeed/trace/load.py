@@ -16,6 +16,7 @@ from tenspeed.trace.aside import with_set_up
 from tenspeed.trace.chip import clock_ghz, identify
 from tenspeed.trace.folders import RunFiles, every_run, newest_run, plan_at
 from tenspeed.trace.holes import with_holes
+from tenspeed.trace.lines_file import with_lines
 from tenspeed.trace.merge import merge, ops_of
 from tenspeed.trace.model import Trace
 from tenspeed.trace.phases import is_boundary
@@ -60,7 +61,7 @@ def read_trace(
         parts = [*map(newest_run, sources)]
         if twice := _named_twice(parts):
             raise TenspeedError(f"{twice} is named twice. Name one trace for each host of the run.")
-        return _with_warnings(_trace_of(_tables(parts, details), arch, boards), parts)
+        return with_lines(_with_warnings(_trace_of(_tables(parts, details), arch, boards), parts))
     if len(sources) > 1:
         raise TenspeedError(f"{path}: a plan is a whole run. Name it alone, or give it as --plan.")
     from tenspeed.trace.plan_file import open_plan
