@@ -54,7 +54,7 @@ def test_a_matmul_reaches_a_share_of_each_peak():
 def test_attention_also_takes_the_softmax_of_its_scores():
     query, keys = tensor(2, 3, 256, 64, memory=L1), tensor(2, 1, 1024, 64, memory=L1)
     row = op("SDPA", inputs=[query, keys, keys], outputs=[query], attributes={"is_causal": "false"})
-    assert tuned(row) == approx({"FLOP": 3072 / 0.45, "cores": 1536 * 1300 / 64})
+    assert tuned(row) == approx({"FLOP": 3072 / 0.45, "cores": 1536 * 570 / 64})
 
 
 @pytest.mark.parametrize(
