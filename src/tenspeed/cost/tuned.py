@@ -46,10 +46,11 @@ def tuned_times(
 ) -> dict[str, float]:
     """For each resource, the time that it takes at the rate that tuned ops reach."""
     times = floor.times_ns
-    spread = max(1, min(cores, tiles(work)))
+    pieces = tiles(work)
+    spread = max(1, min(cores, pieces))
     own_rate = family in FLOP_REACHED or family is Family.COLLECTIVE
     per_tile = 0 if own_rate else _TILE_CYCLES.get(family, _OTHER_TILE_CYCLES)
-    cycles = tiles(work) * per_tile + work.scores / TILE**2 * _SCORE_TILE_CYCLES
+    cycles = pieces * per_tile + work.scores / TILE**2 * _SCORE_TILE_CYCLES
     return {
         "FLOP": times.get("FLOP", 0) / FLOP_REACHED.get(family, 1),
         "DRAM": times.get("DRAM", 0) / DRAM_REACHED,

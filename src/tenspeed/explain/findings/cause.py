@@ -1,7 +1,7 @@
 """What rules work on, and what they give."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tenspeed.cost.floor import Floor
 from tenspeed.cost.model import Advice
@@ -32,10 +32,10 @@ class Site:
     cores: int
     available_cores: int
     sound: bool  # False if its shapes are in doubt, or the profiler lost it
+    tuned_ns: float = field(init=False)
 
-    @property
-    def tuned_ns(self) -> float:
-        return self.tuned_with()
+    def __post_init__(self) -> None:
+        self.tuned_ns = LAUNCH_NS + max(self.tuned.values(), default=0)
 
     def tuned_with(self, **times_ns: float) -> float:
         """What a tuned op would take, if some resources needed other times."""

@@ -80,7 +80,8 @@ def find(ops: pl.DataFrame, host_ops: pl.DataFrame, costs: Costs) -> list[Findin
     least = max(_LEAST_NS, _LEAST_SHARE * int(steady["kernel_ns"].sum()))
     for rule in RULES:
         causes = rule.find(sites) if isinstance(rule, Rule) else rule.find(timed)
-        findings += (_finding(rule.find.__name__, one, times) for one in _priced(causes, times))
+        large = (one for one in _priced(causes, times) if sum(one.saved_ns.values()) >= least)
+        findings += (_finding(rule.find.__name__, one, times) for one in large)
     return sorted((f for f in findings if f.saving_ns >= least), key=lambda f: -f.saving_ns)
 
 
@@ -88,20 +89,20 @@ def _priced(causes: Iterable[Cause], times: dict[Site, Timed]) -> Iterable[_Tall
     """Each saving is taken out of its sites' `left_ns`, in proportion."""
     tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
     causes = list(causes)
-    found = {site for cause in causes for site in cause.sites}
+    found = {cause.sites[0] for cause in causes}
     for cause in causes:
         ops = [times[site] for site in cause.sites]
         # Once an op is set up like its twin, it has only those faults that the twin has too.
         if len(ops) == 1 and ops[0].becomes and ops[0].becomes not in found:
             continue
         sound = [one for one in ops if one.site.sound]
-        left_ns = sum(one.left_ns for one in sound)
+        left_ns = sum([one.left_ns for one in sound])
         if left_ns <= 0 or (saving_ns := cause.saving(ops)) <= 0:
             continue
         share = min(1, saving_ns / left_ns)
         if (own_share := share - cause.counted_ns / left_ns) > 0:
             key = cause.topic, cause.sites[0].name if cause.by_op else ""
-            tally, kind = tallies[key], tuple(site.op.signature for site in cause.sites)
+            tally, kind = tallies[key], tuple([site.op.signature for site in cause.sites])
             for one in sound:
                 saved_ns = own_share * one.left_ns * len(one.site.ids)
                 tally.saved_ns[one.site] += saved_ns

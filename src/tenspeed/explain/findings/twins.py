@@ -19,7 +19,7 @@ from tenspeed.ops.choices import ACTIVATION, CORES, MEMORY
 from tenspeed.units import count, duration
 
 _MUCH_SLOWER = 1.25  # times the twin's time, plus a start; reruns of one op differ by a few %
-_MOST_COMPARED = 1000  # distinct ops, those with most to gain: reading settings takes 0.1 ms each
+_MOST_COMPARED = 400  # distinct ops, those with most to gain: reading their settings is slow
 _UNSET = "None"
 _LONGEST_VALUE = 80  # characters of a setting that are shown
 

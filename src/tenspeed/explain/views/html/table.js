@@ -2,7 +2,7 @@
 
 const FORMS = { number: whole, duration, percent };
 const variantOf = (op) =>
-  data.variants[op.distinct] ? make("div", { class: "muted" }, data.variants[op.distinct]) : "";
+  data.variants[op.distinct] ? make("div", { class: "variant" }, data.variants[op.distinct]) : "";
 const COLUMNS = [
   { title: "ID", value: (op) => op.id, cell: (op) => link(op, `${op.id}`), rising: true },
   { title: "Op", value: nameOf, cell: (op) => [dot(op), nameOf(op)], text: true },
