@@ -1,10 +1,10 @@
 """Each rule on both sides of its thresholds in docs/findings.md, and the figures that it quotes."""
 
 import pytest
-
-from made import L1, analyse, eager, host, matmul, op, tensor
 from test_findings import BLOCKS, LINKS, SHARDED, batched, row_major, step
 from test_savings import WIDE, WIDE_L1, large
+
+from made import L1, analyse, eager, host, matmul, op, tensor
 
 SMALL = tensor(32, 64, memory=L1)
 

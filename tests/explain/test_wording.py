@@ -167,3 +167,9 @@ def test_only_an_llm_hears_of_decoders_and_tokens(cli, name, is_llm):
     assert (
         "a_0" in cli("layers", "t.csv", "--group", f"{'decoder' if is_llm else 'layer'}-first").out
     )
+
+
+@pytest.mark.parametrize("marked", ["true", "false"])
+def test_a_compilers_set_up_gets_no_finding(marked):
+    ops = op("Glue", 10), SLOW_PERMUTE | {"CONST_EVAL_OP": marked}, op("Tail", 10)
+    assert ("Permute" in messages(*ops, everything=True)) == (marked == "false")

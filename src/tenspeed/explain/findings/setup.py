@@ -12,6 +12,8 @@ _MOVING = [Family.LAYOUT.value, Family.MOVEMENT.value]
 
 def without_setup(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     """The ops in scope that a second run of the model would have too; all, if none would."""
+    unmarked = ops.filter(col("set_up").is_null())  # by a compiler
+    ops = ops if unmarked.is_empty() else unmarked
     kept = _recurring(ops, trace) if len(trace.passes) > 1 else _after_weights(ops, trace)
     return ops if kept.is_empty() else kept
 
