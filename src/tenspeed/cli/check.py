@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @options.like
 @options.signposts
 @options.top
+@options.plan
 @options.as_json
 @click.option("--junit", metavar="FILE", help="Write a test case for each figure.")
 @options.markdown
@@ -36,6 +37,7 @@ def check(
     traces: tuple[str, ...],
     targets: str,
     top: int | None,
+    plan: str | None,
     as_json: bool,
     junit: str | None,
     markdown: str | None,
@@ -60,7 +62,7 @@ def check(
     from tenspeed.trace.load import load
 
     wanted = read_targets(targets)  # first, since a trace takes longer to read
-    trace = load(*traces)
+    trace = load(*traces, plan=plan)
     result = judge(trace, wanted, **choice)
     outputs = (
         (junit, views.check_junit),

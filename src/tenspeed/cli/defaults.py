@@ -11,7 +11,7 @@ from tenspeed import settings
 from tenspeed.errors import TenspeedError
 from tenspeed.hardware import boards_with
 
-_PLACES = ("DB", "DIR", "FILE", "TARGETS.json")  # as --help calls a flag's value
+_PLACES = ("DB", "DIR", "FILE", "PLAN", "TARGETS.json")  # as --help calls a flag's value
 
 
 def apply_settings(ctx: click.Context) -> None:

@@ -10,10 +10,17 @@ from tenspeed.cli import options
 @click.argument("after")
 @options.signposts
 @options.top
+@options.plan
 @options.as_json
 @options.markdown
 def diff(
-    before: str, after: str, top: int | None, as_json: bool, markdown: str | None, **choice: Any
+    before: str,
+    after: str,
+    top: int | None,
+    plan: str | None,
+    as_json: bool,
+    markdown: str | None,
+    **choice: Any,
 ) -> None:
     """Say whether a change made a model slower or faster, and why.
 
@@ -30,7 +37,7 @@ def diff(
     from tenspeed.output import github, terminal
     from tenspeed.trace.load import load_runs
 
-    result = compare(load_runs([before]), load_runs([after]), **choice)
+    result = compare(load_runs([before], plan), load_runs([after], plan), **choice)
     if markdown:
         inputs = [sample.source for sample in (*result.before, *result.after)]
         files.write(markdown, diff_markdown(result), inputs=inputs)

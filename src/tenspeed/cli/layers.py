@@ -29,6 +29,7 @@ def _counts(_: click.Context, __: click.Parameter, text: str | None) -> list[int
 @options.top
 @options.like
 @options.signposts
+@options.plan
 @options.arch
 @options.active_experts
 @options.context_length
@@ -40,6 +41,7 @@ def layers(
     traces: tuple[str, ...],
     groups: tuple[str, ...],
     top: int | None,
+    plan: str | None,
     arch: str | None,
     as_json: bool,
     **choice: Any,
@@ -60,7 +62,7 @@ def layers(
     from tenspeed.output import terminal
     from tenspeed.trace.load import load
 
-    result = find(load(*traces, arch=arch, boards=boards), **choice)
+    result = find(load(*traces, arch=arch, boards=boards, plan=plan), **choice)
     known = [*group_names(result.totals["group"], result.sample), "all"]
     if odd := [group for group in groups if group not in (*known, *result.totals["group"])]:
         raise TenspeedError(f"{traces[0]}: it has no group {odd[0]!r}. Use {', '.join(known)}.")

@@ -6,6 +6,7 @@ from tenspeed.cli import options
 @click.command()
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
 @click.argument("row_id", metavar="ID", type=click.IntRange(0, 2**62))
+@options.plan
 @options.arch
 @options.active_experts
 @options.context_length
@@ -13,6 +14,7 @@ from tenspeed.cli import options
 def op(
     traces: tuple[str, ...],
     row_id: int,
+    plan: str | None,
     arch: str | None,
     active_experts: int | None,
     context_length: int | None,
@@ -32,6 +34,6 @@ def op(
     from tenspeed.output import terminal
     from tenspeed.trace.load import read_trace
 
-    trace = read_trace(traces, arch, click.get_current_context().obj, details=True)
+    trace = read_trace(traces, arch, click.get_current_context().obj, details=True, plan=plan)
     view = view_op(trace, row_id, Hints(active_experts, context_length))
     terminal.answer(op_json(view) if as_json else op_lines(view), view.trace.warnings)

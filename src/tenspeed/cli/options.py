@@ -14,6 +14,9 @@ arch = click.option(
     metavar="BOARD",
     help="The board, where the file cannot tell: n150, n300, t3000, galaxy, p100, p150, bh20...",
 )
+plan = click.option(
+    "--plan", metavar="PLAN", help="Take each op's source line from a plan of the same workload."
+)
 active_experts = click.option(
     "--active-experts",
     type=click.IntRange(min=1),

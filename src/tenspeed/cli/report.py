@@ -46,6 +46,7 @@ def _in_words(words: Iterable[str], conjunction: str) -> str:
     f"{_in_words(_LOWEST_USE_FIRST, 'and')} put the lowest use first.",
 )
 @options.top
+@options.plan
 @options.arch
 @options.active_experts
 @options.context_length
@@ -62,6 +63,7 @@ def report(
     group_by: tuple[str, ...],
     sort: str | None,
     top: int | None,
+    plan: str | None,
     arch: str | None,
     as_json: bool,
     csv: str | None,
@@ -95,7 +97,7 @@ def report(
     if typed:
         choice = {name: v for name, v in choice.items() if name in typed or name not in _SCOPE}
     keys = [key for text in group_by for key in text.split(",")]
-    result = analyse(load(*traces, arch=arch, boards=ctx.obj), **choice)
+    result = analyse(load(*traces, arch=arch, boards=ctx.obj, plan=plan), **choice)
     shown: bytes | list[str]
     if as_json:
         shown = export.report_json(result, group_by=keys, sort=sort, top=top)

@@ -214,6 +214,7 @@ class VectorSettings(Settings):
     _functions = Setting(text, "op_chain")
     has_scalar = Setting(bool, "scalar")  # in place of a second tensor
     adds = Setting(lambda value: text(value).endswith("ADD"), "binary_op_type")
+    function = Setting(lambda value: text(value).rpartition("::")[2] or None, "binary_op_type")
     is_rms = Setting(lambda value: "RMS" in text(value), "norm_type")
     multicore = Setting(flag, "use_multicore")
     has_core_grids = Setting(bool, "sub_core_grids", "sub_core_grid")

@@ -33,26 +33,37 @@ _COMPILE_NS = 1_000_000  # even a kernel cached on disk takes longer to load; di
 _ON_DEVICE = col("kind") == "device"
 
 
-def load(*sources: Source, arch: str | None = None, boards: Changes | None = None) -> Trace:
+def load(
+    *sources: Source,
+    arch: str | None = None,
+    boards: Changes | None = None,
+    plan: str | os.PathLike[str] | None = None,
+) -> Trace:
     """Read the ops CSV of a run, or one for each of its hosts.
 
     A source is a path (CSV, gzip, zip, xlsx, or a folder for the newest run below it), an open
     file, or "-" for standard input. `arch` names the board where the file cannot, and `boards`
-    changes figures in the hardware table, as `[boards]` does in the settings.
+    changes figures in the hardware table, as `[boards]` does in the settings. `plan` is a plan of
+    the same workload, from which ops take their source lines.
     """
-    return read_trace(sources, arch, boards or {})
+    return read_trace(sources, arch, boards or {}, plan=plan)
 
 
-def load_runs(sources: Sequence[Source]) -> Iterator[Trace]:
+def load_runs(sources: Sequence[Source], plan: str | None = None) -> Iterator[Trace]:
     """Repeated runs, read as they are asked for. A folder stands for every run below it."""
     runs = [run for source in sources for run in every_run(source)]
     if twice := _named_twice(runs):
         raise TenspeedError(f"{twice} is named twice, which hides the noise. Name each run once.")
-    return (_with_warnings(load(*run.hosts), [run]) for run in runs)
+    return (_with_warnings(load(*run.hosts, plan=plan), [run]) for run in runs)
 
 
 def read_trace(
-    sources: tuple[Source, ...], arch: str | None, boards: Changes, *, details: bool = False
+    sources: tuple[Source, ...],
+    arch: str | None,
+    boards: Changes,
+    *,
+    details: bool = False,
+    plan: str | os.PathLike[str] | None = None,
 ) -> Trace:
     """`load`, which with `details` also keeps the columns that only `tenspeed op` shows."""
     if not sources:
@@ -61,13 +72,20 @@ def read_trace(
         parts = [*map(newest_run, sources)]
         if twice := _named_twice(parts):
             raise TenspeedError(f"{twice} is named twice. Name one trace for each host of the run.")
-        return with_lines(_with_warnings(_trace_of(_tables(parts, details), arch, boards), parts))
+        trace = with_lines(_with_warnings(_trace_of(_tables(parts, details), arch, boards), parts))
+        if plan is None:
+            return trace
+        from tenspeed.trace.matching import with_plan  # it needs numpy
+
+        return with_plan(trace, plan)
+    if plan is not None:
+        raise TenspeedError(f"{path}: it is a plan, and has its own lines. Leave out --plan.")
     if len(sources) > 1:
         raise TenspeedError(f"{path}: a plan is a whole run. Name it alone, or give it as --plan.")
     from tenspeed.trace.plan_file import open_plan
 
-    plan = open_plan(path)
-    return without_times(_trace_of([table_of_plan(plan)], arch or plan.board, boards), plan)
+    own = open_plan(path)
+    return without_times(_trace_of([table_of_plan(own)], arch or own.board, boards), own)
 
 
 def _named_twice(runs: list[RunFiles]) -> Source | None:

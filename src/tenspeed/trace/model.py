@@ -11,7 +11,7 @@ from tenspeed.trace.chip import Chip
 from tenspeed.trace.passes import Pass, find_passes
 from tenspeed.trace.phases import Step, find_steps
 from tenspeed.trace.places import Place, labels_of
-from tenspeed.trace.plan import Plan
+from tenspeed.trace.plan import Plan, PlanMatch
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
 from tenspeed.trace.table import COUNTER, SIMULATED
 
@@ -59,6 +59,7 @@ class Trace:
     measured: bool = True  # False for a plan, whose every time is null
     plan: Plan | None = field(default=None, repr=False)  # its own, or one that it was aligned with
     places: Sequence[Place] = field(default=(), repr=False)
+    match: PlanMatch | None = None  # if it was aligned with a plan
     left_out: str | None = None  # in words, what `without_set_up` took from it
     has_phases: bool = True  # False to take no notice of them
     known_passes: list[Pass] | None = field(default=None, repr=False)  # if not to be searched for

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tenspeed.ops.description import Description
 from tenspeed.trace.places import Frame, Place
+from tenspeed.units import count, percent
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,32 @@ class Failure(NamedTuple):
     message: str
     frame: Frame | None
     clock: int
+
+
+@dataclass(frozen=True)
+class PlanMatch:
+    """How much of a measured trace a plan matched: of the whole file, whatever is in scope."""
+
+    ops: int
+    matched_ops: int
+    kernel_ns: int
+    matched_ns: int
+    resized_ops: int  # matched, with other shapes than the plan's
+
+    @property
+    def ops_percent(self) -> float:
+        return 100 * self.matched_ops / self.ops
+
+    @property
+    def time_percent(self) -> float:
+        return 100 * self.matched_ns / self.kernel_ns if self.kernel_ns else self.ops_percent
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"The plan matches {self.matched_ops:,} of the file's {count(self.ops, 'op')} "
+            f"({percent(self.ops_percent)}), with {percent(self.time_percent)} of the kernel time."
+        )
 
 
 @dataclass
