@@ -183,7 +183,8 @@ def _project(
     )
     layer_starts = set(sample.stack.edges[:-1])
     firsts = per_op.filter(col("part").is_first_distinct(), col("at").is_in(layer_starts))["part"]
-    known = sample.kind != "cold" and (per_op[GAP].count() > 0 or len(per_op) == 1)
+    filtered = sample.ops["follows_hole"][1:].any()
+    known = sample.kind != "cold" and not filtered and (per_op[GAP].count() > 0 or len(per_op) == 1)
     device = kernel + gaps if known else None
     return Projection(
         layers=round(sum(weights[part] for part in firsts)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 from polars import col
 
+from tenspeed.trace.holes import after_holes
 from tenspeed.trace.model import Trace
 from tenspeed.trace.scope import Scope
 from tenspeed.units import numbered
@@ -34,6 +35,8 @@ def elapsed_in(trace: Trace, scope: Scope) -> tuple[Elapsed | None, list[str]]:
     )
     if rows.is_empty():
         return None, []
+    if len(after_holes(trace.rows, rows.select(col("position").min()).item(), scope.stop)):
+        return None, []  # `doubts` says why
     if rows["steps_back"].any():
         steps = rows.filter("steps_back", ~col("chip").is_first_distinct())["id"]
         if len(steps):

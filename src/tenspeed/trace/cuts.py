@@ -17,6 +17,7 @@ from tenspeed.trace.repeats import dominant_repeat
 # The longest layer's ops over the shortest's. One that loops over its experts has many times the
 # ops of a dense one.
 MAX_LENGTH_RATIO = 12
+MIN_OPS_OF_PART_LAYER = 4  # fewer may be a tail that opens with the same norm as a layer
 _MAX_ANCHOR_OPS = 3  # enough to be unique in a layer whose single ops all occur twice
 # Trying an anchor reads the whole pass. To bound the time, this many are always tried, and further
 # ones until this many ops have been read.
@@ -29,7 +30,12 @@ _MAX_GROWTH = 2  # that alignment reads this many times the ops that it expects
 def propose_cuts(text: str, names: str) -> Iterator[Sequence[int]]:
     """`text` has a character for each op, and `names` one for each op's name."""
     if repeat := dominant_repeat(text):
-        yield range(repeat.start, repeat.stop + 1, repeat.period)
+        # Part of a copy may be left over. A little is the tail's opening norm: `h abcd abcd at`.
+        # Much, before a tail, is the end of a first layer: `h efgh abcdefgh abcdefgh t`.
+        left_over = repeat.length % repeat.period
+        much = left_over >= max(MIN_OPS_OF_PART_LAYER, repeat.period / 2)
+        start = repeat.start + left_over if much and repeat.stop < len(text) else repeat.start
+        yield range(start, repeat.stop + 1, repeat.period)
     for places in _anchors(text):
         yield _cut_around(text, names, places)
 
@@ -81,7 +87,8 @@ def _cut_around(text: str, names: str, anchors: Sequence[int]) -> list[int]:
         return [*starts, last + max(map(len, copies))]
 
     rest = text[last:]
-    length, closest = max((_aligned_length(rest, ops), ops) for ops in earlier)
+    closest = max(earlier, key=lambda ops: _aligned_length(rest, ops))  # of equals, the first
+    length = _aligned_length(rest, closest)
     if closest.startswith(rest[:length]):
         starts = _moved_back(text, names, starts, closest[length:])
     return [*starts, last + length]

@@ -4,6 +4,8 @@ import polars as pl
 from polars import col
 
 from tenspeed.ops.names import short_name
+from tenspeed.trace.holes import after_holes
+from tenspeed.trace.layers import find_layers
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import Flaw
 from tenspeed.units import count, duration, listing, numbered, percent
@@ -20,7 +22,15 @@ def about(trace: Trace, ops: pl.DataFrame) -> list[str]:
 
 def about_times(trace: Trace, ops: pl.DataFrame) -> list[str]:
     """Only what puts the figures themselves in doubt."""
-    checks = (_untimed, _outlasting, _short_passes, _missing_chips)
+    checks = (
+        _untimed,
+        _outlasting,
+        _short_passes,
+        _late_start,
+        _holes,
+        _short_layers,
+        _missing_chips,
+    )
     return [*trace.warnings, *(warning for check in checks for warning in check(trace, ops))]
 
 
@@ -72,14 +82,22 @@ def _untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
             "cycle, a fault of the profiler. Profile again."
         )
     missing = ops["kernel_ns"].null_count()
-    lead = (
-        f"{missing:,} of {count(len(ops), 'op')} ({percent(100 * missing / len(ops))}) went "
-        "untimed and are not in the totals."
-        if missing
-        else f"{len(lost):,} of {count(len(rows), 'row')} ({percent(100 * len(lost) / len(rows))}) "
-        "went untimed; the other chips' times stand for those ops."
-    )
-    return [" ".join([lead, *causes])]
+    if len(rows) == len(ops):
+        lead = f"{_share(missing, len(ops), 'op')} went untimed and are not in the totals."
+    else:
+        lead = f"{_share(len(lost), len(rows), 'row')} went untimed."
+        if missing:
+            lead += f" {_share(missing, len(ops), 'op')} have no time, and are not in the totals."
+        if lost["position"].n_unique() > missing:
+            lead += (
+                " The other chips' times stand in, but the slowest chip may be the untimed one, so "
+                "the totals may be too low."
+            )
+    return [" ".join([lead, "Untimed kernels count as gaps.", *causes])]
+
+
+def _share(part: int, whole: int, noun: str) -> str:
+    return f"{part:,} of {count(whole, noun)} ({percent(100 * part / whole)})"
 
 
 def _outlasting(trace: Trace, ops: pl.DataFrame) -> list[str]:
@@ -121,6 +139,41 @@ def _short_passes(trace: Trace, ops: pl.DataFrame) -> list[str]:
         "profiler's --op-support-count."
     )
     return [" ".join([*sentences, advice])]
+
+
+def _late_start(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """A run whose start was cut off, where no pass shows it."""
+    if not ops["starts_late"][0] or trace.passes[0].flaw is Flaw.NO_START:
+        return []
+    return [
+        f"The file starts part-way through the run, at call {ops['call'][0]:,}. If its first rows "
+        "were cut off, the totals may be too low: give the original CSV."
+    ]
+
+
+def _holes(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    ids = after_holes(trace.rows, ops["position"][0], ops["position"][-1] + 1)
+    if ids.is_empty():
+        return []
+    return [
+        f"Rows were taken out of the file: ops ran before {numbered('row', ids)} that it does not "
+        "have. The totals cover only what is left, and the gaps and elapsed time are unknown. Give "
+        "the original CSV; `report --filter` shows a part of it."
+    ]
+
+
+def _short_layers(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    first, last = ops["position"][0], ops["position"][-1]
+    damaged = (one for one in trace.passes if not one.whole)
+    if not any(one.start <= first and last < one.stop for one in damaged):
+        return []
+    stack = find_layers(ops) if ops["skipped"][1:].sum() else None
+    if not stack or not stack.lost_rows:
+        return []
+    return [
+        f"Of {count(len(stack), 'layer')}, {numbered('number', stack.lost_rows)} lost rows, and "
+        "will seem to be of another kind."
+    ]
 
 
 def _missing_chips(trace: Trace, ops: pl.DataFrame) -> list[str]:

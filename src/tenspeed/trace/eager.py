@@ -17,6 +17,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from tenspeed.trace.cuts import MIN_OPS_OF_PART_LAYER
 from tenspeed.trace.repeats import Repeat, dominant_repeat, recurring_end
 
 # A block has layers of its own if this share of it is a repeat of at least this many ops. The
@@ -28,8 +29,6 @@ _PAUSE_NS, _PAUSE_RATIO = 100_000, 2
 _MIN_SIGNS = 2  # of the four that repeats are passes; layers often show any one of them
 _MIN_WARM_SHARE = 1 / 2  # of a cold pass's ops; the rest are one-offs
 _MIN_RESTART_SHARE = 1 / 3  # of the file's ops; a cold pass and its one-offs may come before
-# A file that ends this many ops into a layer was cut. A tail may open with a layer's first few.
-_MIN_OPS_OF_CUT_LAYER = 4
 _LAYER_TITLE = re.compile("layer|block|expert", re.IGNORECASE)
 
 
@@ -138,7 +137,7 @@ class EagerRun:
     def _ends_in_layer(self, repeat: Repeat | None) -> bool:
         if repeat is None or repeat.stop < len(self.text) or repeat.period < LAYER_OPS:
             return False
-        return repeat.length % repeat.period >= _MIN_OPS_OF_CUT_LAYER
+        return repeat.length % repeat.period >= MIN_OPS_OF_PART_LAYER
 
     def _phase(self, repeat: Repeat) -> tuple[int, bool]:
         """Where the first copy of the block starts, and whether a pause or a signpost says so.

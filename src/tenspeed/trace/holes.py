@@ -11,13 +11,17 @@ calls that run nothing on a chip. Two things tell a loss from those:
 import polars as pl
 from polars import col
 
-# A chip's idle time may exceed its gap by this much, and this share of the gap, since the clock's
-# rate is rounded.
-_SLACK_NS, _SLACK_SHARE = 200, 0.03
+# Rounding may put a chip's idle time above its gap by this much, and by this share of the gap.
+_SLACK_NS, _SLACK_SHARE = 200, 1e-5
+_LONG_GAP_NS = 1_000_000  # such gaps show the clock's exact rate, where `ghz` is the nominal one
 _MAX_CALLS_PER_OP = 50  # with more holes than this, there is too little left to compare
 _MAX_EXCERPT_OPS = 3  # so few rows were picked on purpose, and nobody takes them for a run
 _MAX_PERIODS_TRIED = 12
-_MIN_AGREEMENT = 0.8  # of the ops with those one period on; a head, a tail and odd layers differ
+_MIN_AGREEMENT = 0.6  # of the ops with those one period on; a head, a tail and odd layers differ
+_MIN_REACH = 0.8  # the share of ops that have a match, over that at the period with most matches
+
+# Holes mean nothing in an excerpt, or where the clock steps back because parts of runs were joined.
+IS_ONE_RUN = ~col("steps_back").any() & ((col("kind") == "device").sum() > _MAX_EXCERPT_OPS)
 
 
 def follows_hole(ghz: float | None) -> pl.Expr:
@@ -29,9 +33,12 @@ def follows_hole(ghz: float | None) -> pl.Expr:
     if ghz is None:
         return pl.lit(False)
     idle_ns = (col("start_cycle").cast(pl.Float64) - col("end_cycle").shift()) / ghz
-    unexplained = idle_ns > col("gap_ns") * (1 + _SLACK_SHARE) + _SLACK_NS
+    step = pl.when(col("chip") == col("chip").shift()).then(col("call").diff())
+    sound = (step == 1) & (col("gap_ns") > _LONG_GAP_NS)
+    rate = pl.max_horizontal(1, (idle_ns / col("gap_ns")).filter(sound).median())
+    unexplained = idle_ns > col("gap_ns") * (rate + _SLACK_SHARE) + _SLACK_NS
     in_order = col("end_cycle") > col("start_cycle")  # not so if a spreadsheet rounded them
-    skips = (col("call").diff() != 1) & (col("chip") == col("chip").shift())
+    skips = step != 1
     return (unexplained & skips & in_order & in_order.shift() & (col("gap_ns") > 0)).fill_null(
         False
     )
@@ -58,17 +65,20 @@ def with_holes(ops: pl.DataFrame) -> pl.DataFrame:
     skipped = col("call") - before - 1 - rows_since_previous("host") - signposts
     # A run's first op has no gap, or is its first call.
     late = on_device & on_device.is_first_distinct() & (col("gap_ns") > 0) & (col("call") > 1)
-    # Where the clock steps back, the file joins parts of runs, and its numbers have no one order.
-    one_run = ~col("steps_back").any() & (on_device.sum() > _MAX_EXCERPT_OPS)
     return (
         ops.lazy()
         .with_columns(
             skipped=pl.when(on_device).then(skipped.clip(0)).fill_null(0),
-            starts_late=(late & one_run).fill_null(False),
-            follows_hole=col("follows_hole") & one_run,
+            starts_late=(late & IS_ONE_RUN).fill_null(False),
         )
         .collect(engine="in-memory")
     )
+
+
+def after_holes(rows: pl.DataFrame, start: int, stop: int) -> pl.Series:
+    """The ids of the `rows` that follow a hole between two positions."""
+    inside = col("position").is_between(start, stop, closed="none")
+    return rows.select("id", "position", "follows_hole").filter("follows_hole", inside)["id"]
 
 
 def mend(ops: pl.DataFrame) -> pl.DataFrame:
@@ -109,17 +119,34 @@ def _periods(known: pl.DataFrame, signatures: pl.Series) -> list[int]:
         .agg(col("vote").sum().round(6))
         .sort("vote", "period", descending=True)
     )
-    agreement = {
-        period: signatures.to_frame().select((pl.first() == pl.first().shift(period)).mean()).item()
+    tried = [
+        signatures.to_frame()
+        .select(same=pl.first() == pl.first().shift(period), known=pl.first().is_not_null())[
+            period:
+        ]
+        .select(
+            period=period,
+            matches=col("same").sum(),
+            agreement=col("same").mean(),
+            reach=col("same").sum() / col("known").sum(),
+        )
         for period in votes["period"][:_MAX_PERIODS_TRIED]
-    }
-    periods = [period for period, share in agreement.items() if share >= _MIN_AGREEMENT]
-    return sorted(periods, key=lambda period: -agreement[period])
+    ]
+    if not tried:
+        return []
+    # At a false period, many ops face holes: in `aa__ aa__`, 3 agrees as well as 4, on fewer ops.
+    usual_reach = col("reach").get(col("matches").arg_max())
+    true = (col("agreement") >= _MIN_AGREEMENT) & (col("reach") >= _MIN_REACH * usual_reach)
+    periods = pl.concat(tried).filter(true).sort("agreement", descending=True, maintain_order=True)
+    return periods["period"].to_list()
 
 
 def _filled(slots: pl.DataFrame, distance: int) -> pl.DataFrame:
     """Fills a hole from `distance` before it, if the nearest ops on both sides match there too."""
-    agrees = col("signature") == col("signature").shift(distance)
+    there = pl.int_range(pl.len()) - distance
+    off_the_end = ~there.is_between(0, pl.len() - 1)
+    matches = col("signature").eq_missing(col("signature").shift(distance))
+    agrees = pl.when(col("signature").is_not_null()).then(matches | off_the_end)
     fits = agrees.forward_fill().fill_null(True) & agrees.backward_fill().fill_null(True)
     return slots.with_columns(
         col(name).fill_null(pl.when(fits).then(col(name).shift(distance)))

@@ -7,11 +7,13 @@ and a tail `t`. They are found in three steps:
 2. A cut is kept if its pieces look like layers: they cover enough of the pass, and each is similar
    to the next.
 3. Of those, the cut that covers the most ops wins.
+
+Ops whose rows were lost are put back first, so that a layer which lacks one moves no edge.
 """
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import polars as pl
@@ -19,6 +21,7 @@ import polars as pl
 from tenspeed.ops.catalogue import family_of
 from tenspeed.ops.family import Family
 from tenspeed.trace.cuts import MAX_LENGTH_RATIO, propose_cuts, shared_before
+from tenspeed.trace.holes import mend
 from tenspeed.trace.repeats import as_text, common_prefix, common_suffix
 
 # Layers must be half of the pass. But in a profile of a few layers, the head and the tail (with
@@ -43,6 +46,7 @@ class Stack:
 
     edges: tuple[int, ...] = ()  # where each layer starts, and where the last one stops
     kinds: tuple[int, ...] = ()  # equal for layers of the same ops; from 0, in order of appearance
+    lost_rows: tuple[int, ...] = ()  # the numbers, from 1, of the layers that lack ops
 
     @staticmethod
     def of(edges: Sequence[int], contents: Sequence[Hashable]) -> "Stack":
@@ -62,17 +66,26 @@ class Stack:
         return [(0, self.edges[0], "head"), *layers, (self.edges[-1], length, "tail")]
 
     def moved(self, by: int) -> "Stack":
-        return Stack(tuple(edge + by for edge in self.edges), self.kinds)
+        return replace(self, edges=tuple(edge + by for edge in self.edges))
 
 
 def find_layers(ops: pl.DataFrame) -> Stack:
     """`ops` is the device ops of one pass."""
-    text, names = as_text(ops["signature"]), as_text(ops["name_key"])
-    named = dict(zip(text, ops["name"].to_list(), strict=True))
+    mended = mend(ops.select("signature", "name_key", "name", "skipped"))
+    text, names = as_text(mended["signature"]), as_text(mended["name_key"])
+    named = dict(zip(text, mended["name"].to_list(), strict=True))
     attending = {op for op, name in named.items() if family_of(name) in _ATTENTION}
     cuts = [cut for cut in propose_cuts(text, names) if _are_layers(text, names, attending, cut)]
     edges = max(cuts, key=lambda cut: _merit(text, cut), default=())
-    return Stack.of(edges, [text[a:b] for a, b in pairwise(edges)])
+    if len(mended) == len(ops):
+        return Stack.of(edges, [text[a:b] for a, b in pairwise(edges)])
+    # Back to the ops that the file has. A layer that lost them all is gone.
+    present = [0, *mended["present"].cum_sum()]
+    kept = [(a, b) for a, b in pairwise(edges) if present[a] < present[b]]
+    short = [n for n, (a, b) in enumerate(kept, 1) if present[b] - present[a] < b - a]
+    edges, text = sorted({present[edge] for edge in edges}), as_text(ops["signature"])
+    stack = Stack.of(edges, [text[a:b] for a, b in pairwise(edges)])
+    return replace(stack, lost_rows=tuple(short))
 
 
 def by_name(ops: pl.DataFrame, stack: Stack) -> Stack:

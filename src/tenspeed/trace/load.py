@@ -19,6 +19,7 @@ from tenspeed.trace.holes import with_holes
 from tenspeed.trace.lines_file import with_lines
 from tenspeed.trace.merge import merge, ops_of
 from tenspeed.trace.model import Trace
+from tenspeed.trace.order import about_order, unsorted
 from tenspeed.trace.phases import is_boundary
 from tenspeed.trace.planned import table_of_plan, without_times
 from tenspeed.trace.rows import classify, timed
@@ -115,8 +116,10 @@ def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Tra
     lost: set[int] = set()
     next_id, next_chip, host_chips = FIRST_ID, 0, 0
     for number, table in enumerate(tables):
-        rows = classify(table, next_id)
-        warnings += table.warnings + _left_out(rows, table)
+        rows = unsorted(classify(table, next_id)).with_columns(
+            order=pl.int_range(pl.len()) + next_id
+        )
+        warnings += table.warnings + _left_out(rows, table) + about_order(rows, table.name)
         lost |= {table.descriptions[desc].signature for desc in _lost(rows)}
         if table.details is not None:
             extras.append(table.details[rows["line"]].with_columns(rows["id"]))
@@ -138,7 +141,7 @@ def _trace_of(tables: Iterable[Table], arch: str | None, boards: Changes) -> Tra
     rows = (
         pl.concat([timed(device, ghz), rows.filter(~_ON_DEVICE)], how="diagonal")
         .drop("arch", "line", "start_cycle", "end_cycle")
-        .sort("id")
+        .sort("order")
         .with_columns(col("available_cores").fill_null(pl.lit(chip.cores, pl.Int64)))
     )
     if "step" not in rows.columns:

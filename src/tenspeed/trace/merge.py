@@ -64,7 +64,7 @@ def _positions(rows: pl.DataFrame) -> pl.Series:
     """Each row's op, as its place in the order of execution."""
     # A lane is rows that ran in file order: one chip's, or one host's signposts and host ops.
     calls = rows.select(
-        "id",
+        col("order").alias("id"),
         "file",
         signpost=col("kind") == "signpost",
         lane=col("chip").fill_null(-1 - col("file")),

@@ -158,6 +158,7 @@ def _replayed(text: str, device: pl.DataFrame) -> list[Span]:
     best = {one.traces: one for one in sorted(rounds, key=lambda one: (len(one), rows(one)))}
     # A lone replay can only be held against its capture.
     unreplayed = device["unreplayed_after"][rounds[0].stop - 1] if len(rounds) == 1 else 0
+    starts_late = device["starts_late"][0]
     spans: list[Span] = []
     for one in reversed(rounds):
         full = best[one.traces]
@@ -165,8 +166,14 @@ def _replayed(text: str, device: pl.DataFrame) -> list[Span]:
         spans += _warm_ups(text, spans[-1].stop if spans else 0, one.start, block, unreplayed or 0)
         if unreplayed or len(one) < len(full) or rows(one) < rows(full):
             at_end = one.stop == len(text) and text.startswith(text[one.start :], full.start)
-            one = replace(one, flaw=Flaw.UNFINISHED if at_end else Flaw.LOST_ROWS)
+            at_start = starts_late and one.start == 0
+            flaw = Flaw.UNFINISHED if at_end else Flaw.NO_START if at_start else Flaw.LOST_ROWS
+            one = replace(one, flaw=flaw)
         spans.append(one)
+    # What comes before the first pass may be the end of a warm-up.
+    opening, first = text[: spans[0].start], text[spans[0].start : spans[0].stop]
+    if starts_late and opening and first.endswith(opening[-LAYER_OPS:]):
+        return [Span(0, len(opening), Flaw.NO_START), *spans]
     return spans
 
 

@@ -11,7 +11,7 @@ start at 0 and 15. docs/traces.md lists the faults.
 import polars as pl
 from polars import col
 
-from tenspeed.trace.holes import follows_hole
+from tenspeed.trace.holes import IS_ONE_RUN, follows_hole
 from tenspeed.trace.table import Table
 
 KIND = pl.Enum(["device", "host", "signpost", "capture", "unreplayed", "junk"])
@@ -123,7 +123,9 @@ def timed(rows: pl.DataFrame, ghz: float | None) -> pl.DataFrame:
 
     valid = _on_timeline(sound.lazy().filter(kernel.is_not_null()), ghz).collect(engine="in-memory")
     return pl.concat([valid, sound.filter(kernel.is_null())], how="diagonal").with_columns(
-        gap_ns=pl.when(gap >= 0).then(gap), overlaps=gap < 0
+        gap_ns=pl.when(gap >= 0).then(gap),
+        overlaps=gap < 0,
+        follows_hole=col("follows_hole") & IS_ONE_RUN,
     )
 
 
