@@ -38,7 +38,10 @@ from cosmic_ray.plugins import get_operator
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "build/mutation.json"
-STRUCTURE = "passes", "layers", "cuts", "repeats", "regions", "scope", "merge", "rows", "stale"
+STRUCTURE = [
+    *("passes", "eager", "holes", "order", "layers", "cuts", "repeats"),
+    *("regions", "scope", "merge", "rows", "stale"),
+]
 SOURCES = [
     *(f"src/tenspeed/{folder}" for folder in ("cost", "explain/findings", "compare")),
     *(f"src/tenspeed/trace/{module}.py" for module in STRUCTURE),

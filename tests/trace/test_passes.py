@@ -47,6 +47,23 @@ def with_replays(text):
         ("aXbc abc", "aXbcabc"),  # no pause
         ("aXbc |bac", "aXbcbac"),  # in another order
         ("abXc |abX", "abXc abX?"),
+        ("hababt |h", "hababt h?"),
+        ("hababt h", "hababth"),  # a model may end with the op that opens it
+        ("abcdefghij abcdefg", "abcdefghijabcdefg"),
+        ("abcdefghij abcdefgh", "abcdefghij abcdefgh?"),
+        ("s abcdefghij abcdefgh", "sabcdefghijabcdefgh"),
+        ("s abcdefghij |abcdefg", "sabcdefghij abcdefg?"),
+        ("s abcdefghij |abcdefgh", "abcdefghij abcdefgh?"),
+        ("[layer1] abcdefghij [layer2] abcdefgh", "abcdefghijabcdefgh"),
+        (f"s H{LAYERS}T |Ha", f"H{LAYERS}T Ha?"),
+        (f"s H{LAYERS}T Habcdefgh", f"H{LAYERS}T Habcdefgh?"),
+        (f"s H{LAYERS}T Habcdefg", f"sH{LAYERS}THabcdefg"),
+        (f"Pxyxy STUVWXYZ H{LAYERS} STUVWXYZ", f"PxyxySTUVWXYZH{LAYERS}STUVWXYZ"),  # like tails
+        ("WhXabYababt |hab", "WhXabYababt hab?"),
+        ("WhXabYababt |ab", "WhXabYababtab"),  # that is how a layer opens, not the model
+        (f"H{LAYERS}abcd", f"H{LAYERS}abcd?"),
+        (f"H{LAYERS}abc", f"H{LAYERS}abc"),
+        (f"H{LAYERS}abcdT", f"H{LAYERS}abcdT"),
         ("aXa |aa", "aXaaa"),  # one op over and over
         (f"s {f'HIJK{LAYERS}WXYZ' * 2}", f"HIJK{LAYERS}WXYZ HIJK{LAYERS}WXYZ"),
         (f"s {f'HIJKL{LAYERS}WXYZ' * 2}", f"s{f'HIJKL{LAYERS}WXYZ' * 2}"),  # under two thirds

@@ -64,8 +64,9 @@ def match(sample: Sample, targets: Targets, fix: str = _OWN_TARGETS) -> Match:
     """Raises, with the `fix`, if the targets are not this run's."""
 
     def another(what: str, why: str) -> TenspeedError:
+        damage = "".join(f" {warning}" for warning in sample.warnings)
         return TenspeedError(
-            f"{targets.name} is for another {what} than {sample.source}: {why}. {fix}"
+            f"{targets.name} is for another {what} than {sample.source}: {why}. {fix}{damage}"
         )
 
     if record := targets.record:

@@ -28,7 +28,7 @@ def key_field(key: str) -> OpField:
 
 def with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     """With `layer`: head, layer 1 and on, or tail, in each pass. Null where there are none."""
-    device = trace.ops.select("position", "kind", "signature", "name", "name_key")
+    device = trace.ops.select("position", "kind", "signature", "name", "name_key", "skipped")
     found: dict[str, list[tuple[int, int, str]]] = {}  # passes of the same ops are searched once
     positions, titles = [], []
     first, last = ops["position"][0], ops["position"][-1]

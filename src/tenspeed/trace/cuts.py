@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from tenspeed.trace.repeats import dominant_repeat
+from tenspeed.trace.repeats import Repeat, dominant_repeat
 
 # The longest layer's ops over the shortest's. One that loops over its experts has many times the
 # ops of a dense one.
@@ -27,17 +27,31 @@ _MATCH_SCORE, _MISMATCH_SCORE = 2, -1
 _MAX_GROWTH = 2  # that alignment reads this many times the ops that it expects
 
 
-def propose_cuts(text: str, names: str) -> Iterator[Sequence[int]]:
-    """`text` has a character for each op, and `names` one for each op's name."""
+def propose_cuts(text: str, names: str, attending: set[str]) -> Iterator[Sequence[int]]:
+    """`text` has a character for each op, and `names` one for each op's name.
+
+    `attending` is the characters of `text` that stand for attention.
+    """
     if repeat := dominant_repeat(text):
-        # Part of a copy may be left over. A little is the tail's opening norm: `h abcd abcd at`.
-        # Much, before a tail, is the end of a first layer: `h efgh abcdefgh abcdefgh t`.
-        left_over = repeat.length % repeat.period
-        much = left_over >= max(MIN_OPS_OF_PART_LAYER, repeat.period / 2)
-        start = repeat.start + left_over if much and repeat.stop < len(text) else repeat.start
-        yield range(start, repeat.stop + 1, repeat.period)
+        yield range(_first_edge(text, repeat, attending), repeat.stop + 1, repeat.period)
     for places in _anchors(text):
         yield _cut_around(text, names, places)
+
+
+def _first_edge(text: str, repeat: Repeat, attending: set[str]) -> int:
+    """Where the whole copies start, if part of a copy is left over for the head or the tail.
+
+    `p efgh abcdefgh abcdefgh t` may as well be `p efghabcd efghabcd efgh t`. A few ops go to the
+    tail, and so does the end of a file. Otherwise a layer opens with its attention; with none, up
+    to half a layer goes to the head.
+    """
+    left_over = repeat.length % repeat.period
+    if left_over < MIN_OPS_OF_PART_LAYER or repeat.stop == len(text):
+        return repeat.start
+    later = repeat.start + left_over
+    if attending.isdisjoint(text[repeat.start : repeat.stop]):
+        return later if 2 * left_over <= repeat.period else repeat.start
+    return later if attending.isdisjoint(text[repeat.start : later]) else repeat.start
 
 
 def shared_before(text: str, places: Sequence[int]) -> int:

@@ -75,7 +75,11 @@ def find_layers(ops: pl.DataFrame) -> Stack:
     text, names = as_text(mended["signature"]), as_text(mended["name_key"])
     named = dict(zip(text, mended["name"].to_list(), strict=True))
     attending = {op for op, name in named.items() if family_of(name) in _ATTENTION}
-    cuts = [cut for cut in propose_cuts(text, names) if _are_layers(text, names, attending, cut)]
+    cuts = [
+        cut
+        for cut in propose_cuts(text, names, attending)
+        if _are_layers(text, names, attending, cut)
+    ]
     edges = max(cuts, key=lambda cut: _merit(text, cut), default=())
     if len(mended) == len(ops):
         return Stack.of(edges, [text[a:b] for a, b in pairwise(edges)])

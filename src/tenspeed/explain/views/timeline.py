@@ -60,7 +60,10 @@ def spans(report: Report) -> list[Span]:
         (bisect_left(positions, start), bisect_left(positions, stop), name)
         for start, stop, name in _marked(report)
     ]
-    found = [*marked, *_layers(report.in_scope.select("signature", "name", "name_key"), marked)]
+    found = [
+        *marked,
+        *_layers(report.in_scope.select("signature", "name", "name_key", "skipped"), marked),
+    ]
     # A heap by start. Stops are negated, so that of two that start together the longer is outside.
     waiting = sorted((a, -b, n, name) for n, (a, b, name) in enumerate(found) if a < b)
     nested = []
