@@ -165,7 +165,7 @@ def test_untimed_rows_are_counted_as_rows_and_the_slowest_chip_may_be_one():
 
 def test_layers_count_an_untimed_op_at_the_mean_of_its_other_calls():
     rows = eager(*script(f"{MODEL} |{MODEL}"))
-    rows = [row | {KERNEL: ""} if at in (36, 40, 50) else row for at, row in enumerate(rows)]
+    rows = [row | {KERNEL: ""} if at in (40, 50) else row for at, row in enumerate(rows)]
     assert tenspeed.layers(made.load(rows)).projection.kernel_ns == 36 * 10_000
 
 

@@ -24,11 +24,9 @@ from tenspeed.trace.chip import Chip
 from tenspeed.trace.eager import Flaw
 from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
 from tenspeed.trace.model import Trace
-from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes
+from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes, fullest
 from tenspeed.trace.scope import Scope, measured_part, passes_in, region_of
 from tenspeed.units import count, numbered
-
-_KINDS_WORST_FIRST = ("cold", "warm", "replay")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,7 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     inside, total = passes_in(trace, region)
     if len(inside) < 2:
         inside = {min(inside, default=1): _as_one(trace, region)}
-    number = max(inside, key=lambda n: _preference(inside[n], n))
+    number = _preferred(inside)
     ops = _device_ops(trace, inside[number])
     stack = find_layers(ops)
     # Repeats with no head, tail or layers of their own may be passes, or the layers of one pass.
@@ -187,9 +185,10 @@ def _attends(ops: pl.DataFrame) -> bool:
     return any(family_of(name) is Family.ATTENTION for name in ops["name"].unique())
 
 
-def _preference(one: Pass, number: int) -> tuple[bool, bool, int, int]:
+def _preferred(passes: dict[int, Pass]) -> int:
     """A replay that is missing rows is still the pass measured, so that a check of it fails."""
-    return one.kind == "replay", one.whole, _KINDS_WORST_FIRST.index(one.kind), number
+    replays = {n: one for n, one in passes.items() if one.kind == "replay"}
+    return max(fullest(replays or passes), key=lambda n: (passes[n].kind != "cold", n))
 
 
 def _as_one(trace: Trace, region: Scope) -> Pass:
