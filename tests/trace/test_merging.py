@@ -51,7 +51,7 @@ def test_a_chip_that_lost_a_row_is_warned_of(report):
 @pytest.mark.parametrize(("ns", "last", "warned"), [(1, 9, False), (1, None, True), (999, 9, True)])
 def test_an_op_on_fewer_chips_is_suspect_if_costly_or_last(report, ns, last, warned):
     ops = [op("A", {0: 999, 1: 999}), op("B", {0: ns})] + [op("C", {0: 9, 1: 9})] * bool(last)
-    assert bool(report(eager(*ops))["warnings"]) == warned
+    assert any("fewer chips" in w for w in report(eager(*ops))["warnings"]) == warned
 
 
 def test_one_untimed_chip_leaves_the_others(report):
