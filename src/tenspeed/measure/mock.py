@@ -8,14 +8,15 @@ of links to itself, in which the compiler is a stand-in that writes empty kernel
 import os
 import re
 import struct
-from importlib.resources import files
 from pathlib import Path
+
+import yaml
 
 from tenspeed.errors import TenspeedError
 from tenspeed.hardware import BOARDS, board_named
+from tenspeed.measure.boards import CLUSTERS
 
 TESTED_TTNN = "0.81.1"
-_DESCRIPTIONS = files("tenspeed.measure") / "boards"
 # These would choose real cards, a simulator or a remote compiler, or need kernels that run.
 _NOT_FOR_A_MOCK = re.compile(
     r"TT_(?:METAL_)?(?:VISIBLE_DEVICES|SIMULATOR|EMULE|JIT_SERVER|CCACHE|DEVICE_PROFILER|PROFILER"
@@ -23,19 +24,14 @@ _NOT_FOR_A_MOCK = re.compile(
 )
 
 
-def mock_boards() -> list[str]:
-    described = {path.name.removesuffix(".yaml") for path in _DESCRIPTIONS.iterdir()}
-    return [name for name in BOARDS if name in described]
-
-
 def mock_board(name: str) -> str:
     """Our own name for it, such as t3000 for t3k."""
     try:
-        if (own := board_named(name, BOARDS).name) in mock_boards():
+        if (own := board_named(name, BOARDS).name) in CLUSTERS:
             return own
     except TenspeedError:
         pass
-    raise TenspeedError(f"No mock board is called {name!r}. Use {', '.join(mock_boards())}.")
+    raise TenspeedError(f"No mock board is called {name!r}. Use {', '.join(CLUSTERS)}.")
 
 
 def runtime_root(package: Path) -> Path | None:
@@ -57,7 +53,7 @@ def set_up(board: str, root: Path, folder: Path) -> dict[str, str]:
         if not link.exists() and entry.name != "generated":
             link.symlink_to(entry)
     description = folder / "board.yaml"
-    description.write_bytes((_DESCRIPTIONS / f"{board}.yaml").read_bytes())
+    description.write_text(yaml.safe_dump(CLUSTERS[board]))
     kept = {name: value for name, value in os.environ.items() if not _NOT_FOR_A_MOCK.match(name)}
     return kept | {
         "TT_METAL_MOCK_CLUSTER_DESC_PATH": str(description),
