@@ -155,6 +155,11 @@ def test_json_of_measuring(rig, json_of):
     hold("measuring", lines + json_of("sweep test_a.py --list") + json_of("doctor", 1))
 
 
+def test_json_of_planning(rig, json_of):
+    Path("a.py").write_text("import ttnn; ttnn.relu(None)")
+    hold("planning", json_of("plan a.py", 1))
+
+
 @pytest.mark.parametrize("folder", [path.parent for path in STORED], ids=lambda path: path.name)
 def test_what_a_release_stored_opens_whole(folder, examples, cli, as_json, server):
     shutil.copytree(folder, ".", dirs_exist_ok=True)

@@ -13,7 +13,7 @@ from tenspeed.cli import measuring, options
     default="n150",
     show_default=True,
     metavar="BOARD",
-    help="The mock board: n150, n300, t3k, p100 or p150.",
+    help="The mock board: n150, n300, t3k, galaxy, p100 or p150.",
 )
 @measuring.python
 @measuring.timeout(None, "the workload")

@@ -7,6 +7,7 @@ from typing import Any
 
 _LONGEST = 2000  # characters of one argument; a program config has a few hundred
 _MOST_ITEMS = 64  # of a list; a longer one is data, not a setting
+_NOT_REPEATED = ("queue_id", "cq_id", "cache_file_name")  # which do not change what is dispatched
 
 
 def text_of(ttnn: Any, value: Any) -> str:
@@ -23,7 +24,8 @@ def text_of(ttnn: Any, value: Any) -> str:
         except (RuntimeError, TypeError):  # it was deallocated
             return "Tensor()"
     if not kind.__module__.startswith("ttnn") or isinstance(value, ttnn.MeshDevice):
-        return f"<{kind.__name__}>"
+        is_array = kind.__module__ in ("numpy", "torch", "torch.nn.parameter")
+        return f"<{kind.__name__}{[*getattr(value, 'shape', ())] if is_array else ''}>"
     if any("__repr__" in vars(base) for base in kind.__mro__[:-1]):
         return repr(value)[:_LONGEST]
     fields = []
@@ -40,8 +42,10 @@ class _Scratch:
     device: Any
 
 
-def stand_ins(ttnn: Any, value: Any) -> Callable[[], Any]:
-    """Call the result for a copy of `value` in which each device tensor is a new one like it.
+def stand_ins(
+    ttnn: Any, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Callable[[], None]:
+    """The result makes the same call, with each device tensor replaced by a new one like it.
 
     Take it before the real call, which may deallocate its inputs.
     """
@@ -56,13 +60,19 @@ def stand_ins(ttnn: Any, value: Any) -> Callable[[], Any]:
         is_scratch = isinstance(one, _Scratch)
         return ttnn.allocate_tensor_on_device(one.spec, one.device) if is_scratch else one
 
-    specs = _mapped(value, noted)
-    return lambda: _mapped(specs, made)
+    def again() -> None:
+        function(*_mapped(specs, made), **_mapped(named_specs, made))
+
+    specs = _mapped(args, noted)
+    named_specs = _mapped({k: v for k, v in kwargs.items() if k not in _NOT_REPEATED}, noted)
+    return again
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     if type(value) is dict:
         return {name: _mapped(one, change) for name, one in value.items()}
-    if type(value) in (list, tuple) and len(value) <= _MOST_ITEMS:
+    if type(value) in (list, tuple):
+        if len(value) > _MOST_ITEMS and isinstance(value[0], int | float):
+            return value
         return type(value)(_mapped(one, change) for one in value)
     return change(value)

@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 Node = dict[str, Any]
 
 _READS = ("Tensor::cpu", "tt::tt_metal::copy_to_host")
 _WRITES = ("Tensor::to_device", "tt::tt_metal::copy_to_device")
+_CREATES = "tt::tt_metal::create_device_tensor"
 _OWN_BUFFERS = ("circular_buffer_allocate", "dataflow_buffer_allocate")
 _CORE_RANGE = re.compile(r"(\d+)-(\d+) - (\d+)-(\d+)")
 CALL_BEGINS = "tenspeed"  # a function of ours in the graph; what precedes it is between calls
@@ -28,7 +29,7 @@ class DeviceOp:
     grid: int | None = None  # the cores that the chip has for compute
     buffers: list[Node] = field(default_factory=list)  # its own, in L1; not always shown
 
-    @property
+    @cached_property
     def identity(self) -> tuple[object, ...]:
         sides = (tuple(map(described, side)) for side in (self.inputs, self.outputs))
         return self.name, self.factory, self.attributes, *sides
@@ -48,8 +49,8 @@ class DeviceOp:
 
 
 def events(graph: list[Node]) -> Iterator[tuple[str, Any]]:
-    """("op", a DeviceOp), ("allocate" or "free", a buffer), ("read" or "write", a tensor), and
-    ("call", None)."""
+    """("op", a DeviceOp), ("allocate" or "free", a buffer), ("read", "write" or "made", a
+    tensor), and ("call", None)."""
     running: list[Node] = []  # the functions that have begun, and not ended
     ops: list[DeviceOp] = []
 
@@ -74,6 +75,8 @@ def events(graph: list[Node]) -> Iterator[tuple[str, Any]]:
             if "program_factory_type" in start["params"]:
                 ops[-1].outputs = tensors(node["connections"])
                 yield "op", ops.pop()
+            elif name == _CREATES:
+                yield from (("made", tensor) for tensor in tensors(node["connections"]))
             elif name in _READS or name in _WRITES:
                 touched = tensors(start["input_tensors"]) + tensors(node["connections"])
                 for tensor in [one for one in touched if "device_tensors" in one][:1]:

@@ -1,8 +1,8 @@
 """Records a plan while the workload runs on a mock board. docs/plan.md lists the records.
 
 ttnn's graph capture stays on for the whole run, so that a tensor dropped between two calls is seen
-too. It is read and begun again after each call, and each record is written at once, so a crash
-loses nothing. This module is also the pytest plugin that notes why a test failed.
+too. It is read and begun again after each call, and each call is written before it is made, so a
+crash loses nothing. This module is also the pytest plugin that notes why a test failed.
 
 PYTEST_DONT_REWRITE, or pytest warns that it was imported too early for that.
 """
@@ -10,111 +10,89 @@ PYTEST_DONT_REWRITE, or pytest warns that it was imported too early for that.
 import atexit
 import gc
 import json
-import mmap
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from . import graph
+from . import graph, held
 from .arguments import stand_ins, text_of
+from .buffers import Buffers, without_idle_moves
+from .replaced import replace_functions
 from .watch import Places, on_import, wrap_calls
 
-_SIGNPOST = "`TT_SIGNPOST: "
-_MOCK = "TT_METAL_MOCK_CLUSTER_DESC_PATH"
 _REFUSED_AT = "_tenspeed_place"  # an attribute of the errors that came from ttnn
-_LONGEST_MESSAGE = 2000
+_LONGEST_MESSAGE = 2000  # characters
 
+_pid = os.getpid()  # of the process to record: a data loader's forked workers are not
 _file = (Path(__file__).parents[1] / "records.jsonl").open("a", encoding="ascii")
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_lock = threading.RLock()
 
 
 def _write(*record: object) -> None:
-    _file.write(json.dumps(record, separators=(",", ":")) + "\n")
+    if os.getpid() == _pid:
+        _file.write(_encode(record) + "\n")
 
 
 _places = Places(_write)
 
 
-class _Buffers:
-    """Numbers each allocation, and finds the one that a tensor lives in."""
+class _Thread(threading.local):
+    """ttnn keeps a stack of captures for each thread. Ours is the top one, when it is on."""
 
     def __init__(self) -> None:
-        self._count = 0
-        # By mesh, kind of memory and address: the number, and how many views it has.
-        self._alive: dict[tuple[int, int, int], list[int]] = {}
-        self._meshes: dict[int, int] = {}  # by their first chip, since a view names no mesh
-
-    def allocate(self, buffer: graph.Node) -> None:
-        key, size = self._key(buffer), int(buffer["size"])
-        if known := self._alive.get(key):
-            known[1] += 1
-            return
-        self._alive[key] = [self._count, 0]
-        self._count += 1
-        _write("allocate", buffer["type"], key[0], size, int(buffer["max_size_per_bank"]))
-
-    def free(self, buffer: graph.Node) -> None:
-        if known := self._alive.get(key := self._key(buffer)):
-            known[1] -= 1
-            if known[1] < 0:
-                _write("free", self._alive.pop(key)[0])
-
-    def of(self, tensor: graph.Node) -> int | None:
-        if (where := graph.whereabouts(tensor)) is None:
-            return None
-        chip, memory, address = where
-        if "device_id" in tensor:
-            self._meshes[chip] = int(tensor["device_id"])
-        known = self._alive.get((self._meshes.get(chip, -1), memory, address))
-        return known[0] if known else None
-
-    @staticmethod
-    def _key(buffer: graph.Node) -> tuple[int, int, int]:
-        return int(buffer["device_id"]), int(buffer["buffer_type"]), int(buffer["address"])
+        self.ours = self.in_call = False
+        self.theirs: list[bool] = []  # the workload's own captures: whether each dispatches
 
 
-class _Recorder:
+class Recorder:
     def __init__(self, ttnn: Any) -> None:
-        self.ttnn, self.capture = ttnn, ttnn._ttnn.graph
-        self.buffers = _Buffers()
+        self.ttnn = ttnn
+        self.capture = SimpleNamespace(**vars(ttnn._ttnn.graph))  # before any is replaced
+        self.buffers, self.thread = Buffers(_write), _Thread()
         self.forms: dict[tuple[object, ...], int] = {}
+        self.probed: set[int] = set()  # forms, since the newest device was opened
         self.programs: dict[tuple[object, ...], int] = {}
-        self.traces = 0
-        self.pid: int | None = os.getpid()  # of the process to record
+        self.footprints: dict[tuple[object, ...], tuple[int | None, int | None]] = {}
+        self.threads: set[int] = set()  # that have dispatched an op
+        self.finished = False
 
     def call(self, name: str, real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         __tracebackhide__ = True
-        if os.getpid() != self.pid:  # a data loader's forked worker, or shutting down
+        if self.finished or os.getpid() != _pid or not all(self.thread.theirs):
             return real(*args, **kwargs)
-        place, known = _places.here(), len(self.forms)
-        form = self._form(name, args, kwargs)
-        again = stand_ins(self.ttnn, (args, kwargs)) if form == known else None
-        _write("begin", place, form)
-        _file.flush()
-        if not self.capture.is_graph_capture_active():
-            self._begin()
-        self.capture.track_function_start(graph.CALL_BEGINS)
-        self.capture.track_function_end()
-        refused = False
-        try:
-            return real(*args, **kwargs)
-        except Exception as error:
-            again, refused = None, True
-            _without_backtrace(error)
-            setattr(error, _REFUSED_AT, place)
-            raise
-        finally:
-            self.drain(form, (lambda: _apply(real, again)) if again else None)
-            _write("end", refused)
-            _file.flush()
+        with _lock:
+            is_operation = args and hasattr(args[0], "python_fully_qualified_name")
+            function, given = (args[0].function, args[1:]) if is_operation else (real, args)
+            place, form, again = _places.here(), self._form(name, given, kwargs), None
+            # Under the workload's own capture, a probe would really be dispatched.
+            if form not in self.probed and not self.thread.theirs:
+                self.probed.add(form)
+                again = stand_ins(self.ttnn, function, given, kwargs)
+            self._enter(place, form)
+            refused = False
+            try:
+                return real(*args, **kwargs)
+            except Exception as error:
+                again, refused = None, True
+                _without_backtrace(error)
+                setattr(error, _REFUSED_AT, place)
+                raise
+            finally:
+                self.thread.in_call = False
+                self._drain(form, again)
+                self._begin()
+                _write("end", refused)
+                _file.flush()
 
     def _form(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
         """A number for the call's name and arguments."""
-        if args and hasattr(args[0], "python_fully_qualified_name"):  # ttnn's operation object
-            args = args[1:]
-        texts = tuple(text_of(self.ttnn, value) for value in args)
+        texts = tuple([text_of(self.ttnn, value) for value in args])
         named = {key: text_of(self.ttnn, v) for key, v in kwargs.items() if v is not None}
         key = name, texts, *named.items()
         if key not in self.forms:
@@ -122,17 +100,32 @@ class _Recorder:
             _write("form", name, texts, named)
         return self.forms[key]
 
-    def _begin(self) -> None:
-        self.capture.begin_graph_capture(self.capture.RunMode.NORMAL)
-
-    def drain(self, form: int | None = None, again: Callable[[], object] | None = None) -> None:
-        """Write what ttnn has captured since the last time."""
-        if not self.capture.is_graph_capture_active():
-            return
-        events = list(graph.events(self.capture.end_graph_capture()))
-        if again and any(kind == "op" and not what.buffers for kind, what in events):
-            self._add_own_buffers([what for kind, what in events if kind == "op"], again)
+    def _enter(self, place: int, form: int) -> None:
+        if self.thread.theirs:  # which our mark would show in
+            self._drain()
         self._begin()
+        _write("begin", place, form)
+        _file.flush()
+        if not self.thread.theirs:
+            self.capture.track_function_start(graph.CALL_BEGINS)
+            self.capture.track_function_end()
+        self.thread.in_call = True
+
+    def _begin(self) -> None:
+        if not (self.thread.ours or self.finished) and all(self.thread.theirs):
+            self.capture.begin_graph_capture(self.capture.RunMode.NORMAL)
+            self.thread.ours = True
+
+    def _drain(self, form: int | None = None, again: Callable[[], object] | None = None) -> None:
+        """End our capture, and write what it has."""
+        was_on, self.thread.ours = self.thread.ours, False
+        if not (was_on and self.capture.is_graph_capture_active()):
+            return
+        events = without_idle_moves([*graph.events(self.capture.end_graph_capture())])
+        if form is not None and self.thread.theirs:
+            events.insert(0, ("call", None))
+        ops = [what for kind, what in events if kind == "op"]
+        self._measure(ops, again)
         in_call = None
         for kind, what in events:
             if kind == "call":
@@ -143,134 +136,151 @@ class _Recorder:
             elif kind == "free":
                 self.buffers.free(what)
             elif kind != "op":
-                _write(kind, self.buffers.of(what), *graph.described(what)[:2])
+                if kind == "made" and ops:  # which will say what it is
+                    continue
+                _write(kind, self.buffers.of(what)[0], *graph.described(what)[:2])
             elif what.chips:  # or else ttnn refused it, or it had nothing to do
-                sides = ([*map(self.buffers.of, side)] for side in (what.inputs, what.outputs))
-                _write("op", self._program(what, in_call), sorted(what.chips), *sides)
+                self._op(what, in_call)
+        self.buffers.just_freed.clear()
 
-    def _add_own_buffers(self, ops: list[graph.DeviceOp], again: Callable[[], object]) -> None:
-        """ttnn shows some ops' own buffers only when it does not dispatch them.
+    def _measure(self, ops: list[graph.DeviceOp], again: Callable[[], object] | None) -> None:
+        """Find each new op's own buffers. ttnn shows some only when it does not dispatch them.
 
         That mode would spoil the model's tensors, so the call is made again on stand-ins.
         """
-        collecting = gc.isenabled()
-        gc.disable()  # a tensor freed in this mode would keep its memory
-        self.capture.begin_graph_capture(self.capture.RunMode.NO_DISPATCH)
-        with suppress(Exception):
-            again()
-        probed = graph.events(self.capture.end_graph_capture())
-        if collecting:
-            gc.enable()
-        shown = {what.identity: what.buffers for kind, what in probed if kind == "op"}
-        for op in ops:
+        new = [op for op in ops if op.chips and (op.identity, op.grid) not in self.footprints]
+        shown = {}
+        if again and any(not op.buffers for op in new):
+            collecting = gc.isenabled()
+            gc.disable()  # a tensor freed in this mode would keep its memory
+            self.capture.begin_graph_capture(self.capture.RunMode.NO_DISPATCH)
+            with suppress(Exception):
+                again()
+            probed = graph.events(self.capture.end_graph_capture())
+            if collecting:
+                gc.enable()
+            shown = {what.identity: what.buffers for kind, what in probed if kind == "op"}
+        for op in new:
             op.buffers = shown.get(op.identity) or op.buffers
+            if op.buffers:
+                self.footprints[op.identity, op.grid] = op.cores_and_bytes
 
-    def _program(self, op: graph.DeviceOp, form: int | None) -> int:
-        identity = op.identity
-        if (identity, form) not in self.programs:
-            self.programs[identity, form] = len(self.programs)
-            _write("program", *identity, *op.cores_and_bytes, op.grid, form)
-        return self.programs[identity, form]
+    def _op(self, op: graph.DeviceOp, form: int | None) -> None:
+        if (thread := threading.get_ident()) not in self.threads:
+            self.threads.add(thread)
+            if len(self.threads) == 2:
+                _write("threads")
+        sides = op.inputs, op.outputs
+        buffers = [[*map(self.buffers.of, side)] for side in sides]
+        key = op.identity, op.grid, form, *(size for side in buffers for _, size in side)
+        if key not in self.programs:
+            self.programs[key] = len(self.programs)
+            tensors = (
+                [(*graph.described(one), self.buffers.of(one)[1]) for one in side] for side in sides
+            )
+            footprint = self.footprints.get((op.identity, op.grid), (None, None))
+            _write(
+                "program", op.name, op.factory, op.attributes, *tensors, *footprint, op.grid, form
+            )
+        numbers = ([number for number, _ in side] for side in buffers)
+        _write("op", self.programs[key], sorted(op.chips), *numbers)
 
-    def finish(self) -> None:
-        self.drain()
-        _file.flush()
-        if self.capture.is_graph_capture_active():  # left on, it crashes ttnn's shutdown
-            self.capture.end_graph_capture()
-        self.pid = None
+    @contextmanager
+    def paused(self, *, resume: bool = True) -> Iterator[None]:
+        """With our capture off, and all that it had written. Within a call, it stays on."""
+        if self.thread.in_call or os.getpid() != _pid:
+            yield
+            return
+        with _lock:
+            self._drain()
+            yield
+            _file.flush()
+            if not self.capture.is_graph_capture_active():  # as after opening or closing a device
+                self.thread.theirs.clear()
+            if resume:
+                self._begin()
 
     def note(self, *record: object) -> None:
-        self.drain()
-        _write(*record)
-        _file.flush()
+        with self.paused(resume=self.thread.ours):
+            _write(*record)
 
-    # Real trace capture crashes on the mock. Here the captured ops are dispatched instead, and
-    # whoever reads the plan moves them to each replay.
+    def begin_theirs(self, real: Any, *args: Any, **kwargs: Any) -> None:
+        """The lowest capture decides whether ops are dispatched, so theirs goes under ours."""
+        with self.paused():
+            real(*args, **kwargs)
+            dry = self.capture.RunMode.NO_DISPATCH in (*args, *kwargs.values())
+            self.thread.theirs.append(not dry)
 
-    def begin_trace_capture(self, *_: object, **__: object) -> Any:
-        self.traces += 1
-        self.note("capture", self.traces - 1)
-        return self.ttnn.MeshTraceId(self.traces - 1)
+    def end_theirs(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        with self.paused():
+            del self.thread.theirs[-1:]
+            return real(*args, **kwargs)
 
-    def end_trace_capture(self, *_: object, **__: object) -> None:
-        self.note("capture", None)
-
-    def execute_trace(self, *args: Any, **kwargs: Any) -> None:
-        self.note("replay", int(kwargs["trace_id"] if "trace_id" in kwargs else args[1]))
-
-    def tracy_message(self, text: str, *_: object, **__: object) -> None:
-        if text.startswith(_SIGNPOST):
-            self.note("signpost", text.removeprefix(_SIGNPOST).removesuffix("`").partition("\n")[0])
+    def finish(self) -> None:
+        with self.paused():  # left on, the capture crashes ttnn's shutdown
+            self.finished = True
 
 
-def _apply(real: Callable[..., Any], arguments: Callable[[], Any]) -> None:
-    args, kwargs = arguments()
-    real(*args, **kwargs)
-
-
-def _without_backtrace(error: Exception) -> None:
+def _without_backtrace(error: BaseException) -> None:
     if error.args and isinstance(error.args[0], str):
         error.args = (error.args[0].partition("\nbacktrace:")[0], *error.args[1:])
 
 
 def _failed(error: BaseException) -> None:
+    _without_backtrace(error)
     cause: BaseException | None = error
     while cause and not hasattr(cause, _REFUSED_AT):
         cause = cause.__cause__
-    if cause:
-        kind, place, message = "refusal", getattr(cause, _REFUSED_AT), str(cause)
-    else:
-        is_check = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
-        kind, place = "assertion" if is_check else "error", _places.of(error)
-        message = f"{type(error).__name__}: {error}".partition("\nbacktrace:")[0]
-    _write("failure", kind, message[:_LONGEST_MESSAGE], place)
-    _file.flush()
-
-
-def _is_mock() -> bool:
-    """A ttnn that does not know the variable would open a real card, and load empty kernels."""
-    paths = {line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
-    for path in (path for path in paths if "libtt_metal" in path and Path(path).is_file()):
-        with (
-            Path(path).open("rb") as file,
-            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as code,
-        ):
-            if code.find(_MOCK.encode()) >= 0:
-                return os.environ.get(_MOCK) == _mock_board
-    return False
+    with _lock:
+        if cause:
+            kind, place, message = "refusal", getattr(cause, _REFUSED_AT), str(cause)
+        elif str(error).startswith(("TT_FATAL", "TT_THROW")):  # from opening a device, say
+            kind, place, message = "refusal", _places.of(error), str(error)
+        else:
+            is_check = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+            kind, place = "assertion" if is_check else "error", _places.of(error)
+            message = f"{type(error).__name__}: {error}".removesuffix(": ")
+        _write("failure", kind, message[:_LONGEST_MESSAGE], place)
+        _file.flush()
 
 
 def _watch(ttnn: Any) -> None:
-    if not _is_mock():
+    if not held.knows_the_mock():
         _write("failure", "unsafe", "", None)
         _file.flush()
         os._exit(1)
-    recorder = _Recorder(ttnn)
-    wrap_calls(ttnn, recorder.call)
-    for name in ("begin_trace_capture", "end_trace_capture", "execute_trace", "tracy_message"):
-        setattr(ttnn, name, getattr(recorder, name))
-    ttnn.release_trace = lambda *_, **__: None
+    recorder = Recorder(ttnn)
+    wrap_calls(ttnn, recorder.call, threading.get_ident)
+    replace_functions(ttnn, recorder)
     atexit.register(recorder.finish)
 
 
-_mock_board = os.environ.get(_MOCK)
-
-
 def install() -> None:
+    held.hold_variables()
+    held.leave_no_litter()
     on_import("ttnn", _watch)
-    show = sys.excepthook
+    show, show_in_thread = sys.excepthook, threading.excepthook
 
     def note_and_show(kind: type[BaseException], error: BaseException, trace: Any) -> None:
         _failed(error)
         show(kind, error, trace)
 
-    sys.excepthook = note_and_show
+    def note_and_show_in_thread(raised: Any) -> None:
+        if isinstance(raised.exc_value, Exception):
+            _failed(raised.exc_value)
+        show_in_thread(raised)
+
+    sys.excepthook, threading.excepthook = note_and_show, note_and_show_in_thread
 
 
 def pytest_cmdline_main(config: Any) -> None:
     """Workers would each have a board of their own, and record nothing."""
     if hasattr(config.option, "numprocesses"):
         config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+
+
+def pytest_runtest_logstart() -> None:
+    _write("test")
 
 
 def pytest_exception_interact(call: Any) -> None:

@@ -14,10 +14,20 @@ from typing import Any
 Around = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
 # These reach the device without going through one of ttnn's operation objects.
-_METHODS = ("cpu", "item", "pad", "reshape", "to", "to_list", "to_numpy", "to_torch")
-_FUNCTIONS = ("aggregate_tensor", "distribute_tensor", "rgb_to_yuv")
+_METHODS = (
+    *("cpu", "extract_shard", "item", "pad", "reshape", "to", "to_list", "to_numpy"),
+    *("to_torch", "to_torch_with_padded_shape"),
+)
+_FUNCTIONS = (
+    *("aggregate_tensor", "distribute_tensor", "rgb_to_yuv"),
+    *("create_global_circular_buffer", "create_global_semaphore"),
+    *(f"prepare_conv{kind}_{t}" for kind in ("", "_transpose2d") for t in ("weights", "bias")),
+)
 # Frames in these packages say nothing of the model.
-_PLUMBING = ("_pytest", "importlib", "pluggy", "pytest", "runpy", "torch", "tracy", "ttnn")
+_PLUMBING = (
+    *("_pytest", "concurrent", "contextlib", "importlib", "pluggy", "pytest", "runpy", "threading"),
+    *("torch", "tracy", "ttnn"),
+)
 _RUNNERS = ("pluggy", "runpy")  # nor do any beyond theirs, of which pytest has thirty
 _OUR_FOLDER = str(Path(__file__).parents[1])
 _FIRST_FOLDER = Path.cwd()  # which a script's path is relative to, wherever it then goes

@@ -24,7 +24,10 @@ _TRAYS = _Card("ubb", "wormhole_b0", 0x35, {"harvest_mask": 0})
 _BLACKHOLE = {"harvest_mask": 192, "pcie_harvesting_mask": 2}
 _P150 = _Card("p150", "blackhole", 0x41, _BLACKHOLE | {"eth_harvesting_mask": 288})
 _P100 = _Card(
-    "p100", "blackhole", 0x43, _BLACKHOLE | {"eth_harvesting_mask": 16383, "dram_harvesting_mask": 8}
+    "p100",
+    "blackhole",
+    0x43,
+    _BLACKHOLE | {"eth_harvesting_mask": 16383, "dram_harvesting_mask": 8},
 )
 _TRAY_BUSES = 0xC0, 0x80, 0x00, 0x40  # ttnn tells a Galaxy's trays apart by these PCI buses
 
@@ -61,7 +64,14 @@ def _t3000() -> dict[str, object]:
     """Four n300s in a grid of two by four. The chips on PCIe are the middle four."""
     cards = [(n, n + 4) for n in range(4)]
     links = [(near, 8, far, 0) for near, far in cards]
-    links += [(0, 6, 2, 6), (1, 0, 3, 0), (0, 14, 1, 14), (2, 14, 3, 14), (4, 6, 5, 6), (6, 6, 7, 6)]
+    links += [
+        (0, 6, 2, 6),
+        (1, 0, 3, 0),
+        (0, 14, 1, 14),
+        (2, 14, 3, 14),
+        (4, 6, 5, 6),
+        (6, 6, 7, 6),
+    ]
     places = [(x, y) for x in (1, 2, 0, 3) for y in (0, 1)]
     return _cluster(_N300, cards, links, places=places)
 

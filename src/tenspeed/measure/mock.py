@@ -5,9 +5,11 @@ programs and allocates buffers as on a card, if only its kernels compile. So it 
 of links to itself, in which the compiler is a stand-in that writes empty kernels.
 """
 
+import json
 import os
 import re
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -16,7 +18,8 @@ from tenspeed.errors import TenspeedError
 from tenspeed.hardware import BOARDS, board_named
 from tenspeed.measure.boards import CLUSTERS
 
-TESTED_TTNN = "0.81.1"
+_CORES = "tt_metal/core_descriptors/wormhole_b0_80_arch.yaml"
+_OPENED = "", "runtime/", "tt_metal/", "tt_metal/core_descriptors/"  # folders that have our files
 # These would choose real cards, a simulator or a remote compiler, or need kernels that run.
 _NOT_FOR_A_MOCK = re.compile(
     r"TT_(?:METAL_)?(?:VISIBLE_DEVICES|SIMULATOR|EMULE|JIT_SERVER|CCACHE|DEVICE_PROFILER|PROFILER"
@@ -48,14 +51,17 @@ def set_up(board: str, root: Path, folder: Path) -> dict[str, str]:
     compiler.parent.mkdir(parents=True)
     compiler.write_text(_compiler(root))
     compiler.chmod(0o700)
-    for entry in [*root.iterdir(), *root.glob("runtime/*")]:
+    if board in ("n300", "t3000") and (root / _CORES).is_file():
+        (links / _CORES).parent.mkdir(parents=True)
+        (links / _CORES).write_text(_with_whole_grid((root / _CORES).read_text()))
+    for entry in (one for inner in _OPENED for one in root.glob(f"{inner}*")):
         link = links / entry.relative_to(root)
-        if not link.exists() and entry.name != "generated":
+        if not (link.exists() or link.is_symlink()) and entry.name != "generated":
             link.symlink_to(entry)
     description = folder / "board.yaml"
     description.write_text(yaml.safe_dump(CLUSTERS[board]))
     kept = {name: value for name, value in os.environ.items() if not _NOT_FOR_A_MOCK.match(name)}
-    return kept | {
+    ours = {
         "TT_METAL_MOCK_CLUSTER_DESC_PATH": str(description),
         "TT_METAL_RUNTIME_ROOT": str(links),
         "TT_METAL_CACHE": str(folder / "cache"),  # never the user's: it fills with empty kernels
@@ -64,7 +70,27 @@ def set_up(board: str, root: Path, folder: Path) -> dict[str, str]:
         "TT_METAL_SHM_TRACKING_DISABLED": "1",  # it would share a file with a real card's users
         "TT_METAL_INSPECTOR": "0",  # it listens on a port
         "OMPI_MCA_btl": "self",  # or opening a device listens on every interface
+        "OMPI_MCA_orte_tmpdir_base": str(folder),
+        "PRTE_MCA_prte_tmpdir_base": str(folder),  # the same, from Open MPI 5
     }
+    held = "|".join([_NOT_FOR_A_MOCK.pattern, *(f"{name}$" for name in ours)])
+    (folder / "held.json").write_text(json.dumps(held))  # which the workload cannot set
+    return kept | ours
+
+
+def _with_whole_grid(text: str) -> str:
+    """An n300 dispatches from its Ethernet cores by default, which leaves it 8x8 for compute.
+
+    On a mock, ttnn checks programs against the 8x7 of worker dispatch with one queue all the same,
+    so that entry gets 8x8. A workload that does ask for worker dispatch is given two queues,
+    and twice the cores that those take turns on, since nothing runs.
+    """
+    cores = yaml.safe_load(text)
+    with suppress(LookupError, TypeError):
+        by_queues = cores["nebula_x2"]["row"]
+        by_queues[1]["compute_with_storage_grid_range"]["end"] = [7, 7]
+        by_queues[2]["dispatch_cores"] = [[*core] for core in by_queues[2]["dispatch_cores"] * 2]
+    return yaml.safe_dump(cores)
 
 
 def _compiler(root: Path) -> str:

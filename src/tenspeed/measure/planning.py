@@ -1,5 +1,6 @@
 """Running a workload on a mock board, and keeping its plan."""
 
+import io
 import json
 import os
 import signal
@@ -13,10 +14,10 @@ from pathlib import Path
 from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.measure import mock, process
-from tenspeed.measure.machine import Software
+from tenspeed.measure.machine import Need, Software
 from tenspeed.measure.profiler import Command, Launch, misuse, prepared
 from tenspeed.trace.plan import Plan
-from tenspeed.trace.plan_file import header_line, read_plan
+from tenspeed.trace.plan_file import TESTED_TTNN, header_line, read_plan
 
 _RECORDER = "tenspeed_inside.record"
 
@@ -32,14 +33,17 @@ def make_plan(
     software: Software, command: Command, board: str, folder: Path, *, timeout_s: float | None
 ) -> Planned:
     """Leaves `folder/plan_STAMP.jsonl`, and what the workload printed in a log beside it."""
-    root = _require(software, command)
+    root = _require(software)
+    if command.is_pytest and "pytest" not in software.versions:
+        raise TenspeedError(f"{software.python}: it has no pytest. Run: pip install pytest")
     files.make_folder(folder)
     plugin = _RECORDER if command.is_pytest else None
     with prepared(command, recorder=_RECORDER, plugin=plugin) as launch:
         env = mock.set_up(board, root, launch.folder) | {
             "PYTHONUNBUFFERED": "1",  # or a crash loses the last output
             "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} "
+            # A long traceback prints each tensor, which reads all of it back.
+            "PYTEST_ADDOPTS": f"--tb=short {os.environ.get('PYTEST_ADDOPTS', '')} "
             f"-o cache_dir={launch.folder / 'pytest'}",
         }
         deadline = time.monotonic() + (timeout_s or float("inf"))
@@ -55,14 +59,25 @@ def make_plan(
             )
         header = header_line(board, software.versions.get("ttnn"), command.argv, Path.cwd())
         content = header + _records(launch) + _ending(launch, timeout_s)
-    plan = read_plan(content.splitlines(), str(path))
+    plan = read_plan(io.BytesIO(content), str(path))
     _check(plan, software, log)
     files.write(path, content)
     return Planned(path, log, plan)
 
 
-def _require(software: Software, command: Command) -> Path:
-    """ttnn's runtime root."""
+def planning_need(software: Software) -> Need:
+    """For `doctor`. It is optional, since profiling does without it."""
+    try:
+        _require(software)
+    except TenspeedError as error:
+        return Need("planning", None, str(error), optional=True)
+    version = software.versions.get("ttnn", "of an unknown version")
+    tested = "the tested one" if version == TESTED_TTNN else f"untested; {TESTED_TTNN} is tested"
+    return Need("planning", f"ttnn {version}, which is {tested}", "", optional=True)
+
+
+def _require(software: Software) -> Path:
+    """ttnn's runtime root, if a plan can be made with this Python."""
     if sys.platform != "linux":
         raise TenspeedError(
             "ttnn runs on Linux only. Make the plan there; it can be read anywhere."
@@ -70,14 +85,12 @@ def _require(software: Software, command: Command) -> Path:
     if software.ttnn is None:
         raise TenspeedError(
             f"{software.python}: it has no ttnn. Name the Python that has with --python, or under "
-            f"Python 3.10 or 3.12 run: pip install ttnn=={mock.TESTED_TTNN}"
+            f"Python 3.10 or 3.12 run: pip install ttnn=={TESTED_TTNN}"
         )
-    if command.is_pytest and "pytest" not in software.versions:
-        raise TenspeedError(f"{software.python}: it has no pytest. Run: pip install pytest")
     if (root := mock.runtime_root(software.ttnn)) is None:
         raise TenspeedError(
             f"{software.ttnn}: no tt_metal/sfpi-version is in or above this ttnn. For a source "
-            f"build, set TT_METAL_HOME to the checkout. ttnn {mock.TESTED_TTNN} is known to work."
+            f"build, set TT_METAL_HOME to the checkout. ttnn {TESTED_TTNN} is known to work."
         )
     return root
 
@@ -125,7 +138,7 @@ def _check(plan: Plan, software: Software, log: Path) -> None:
     if any(failure.kind == "unsafe" for failure in plan.failures):
         raise TenspeedError(
             f"{software.python}: its ttnn cannot be held to a mock board, so nothing was run. "
-            f"Install ttnn {mock.TESTED_TTNN}, and do not set the mock's variable yourself."
+            f"Run: pip install ttnn=={TESTED_TTNN}"
         )
     if not (plan.steps or plan.failure):
         raise TenspeedError(

@@ -1,6 +1,7 @@
 """What `tenspeed profile`, `plan` and `doctor` show."""
 
 import re
+import shlex
 
 from tenspeed.measure.machine import Need
 from tenspeed.measure.planning import Planned
@@ -35,77 +36,77 @@ def profile_json(result: Profile) -> bytes:
 
 def plan_lines(made: Planned) -> list[str]:
     plan = made.plan
-    ops = count(len(plan.steps), "op")
-    saved = f"Planned {ops} on a mock {plan.board}, with values of zero: {made.path}"
-    return sections(paragraph(saved), failure_lines(made))
+    lines = {plan.places[step.place].frame[:2] for step in plan.steps if step.place is not None}
+    ops = f"{count(len(plan.steps), 'op')} from {count(len(lines), 'line')}"
+    saved = safe(f"    tenspeed report {shlex.quote(str(made.path))}")
+    if plan.failure is None:
+        fit = "Up to where it stops, ttnn" if plan.failures else "ttnn"
+        said = f"{fit} ran them all, and their tensors fit. Nothing was computed: values are zeros."
+        return sections(
+            [*headline(f"Planned {ops} on a mock {plan.board}"), *paragraph(said)],
+            ["See its memory, and what to fix:", saved],
+        )
+    kept = [*paragraph(f"The plan has {ops}, on a mock {plan.board}:"), saved] if plan.steps else []
+    log = safe(f"What the workload printed is in {made.log}")
+    return sections(*_failure_sections(plan, plan.failure), kept, [log])
 
 
-def failure_lines(made: Planned) -> list[str]:
-    plan, failure = made.plan, made.plan.failure
-    if failure is None:
-        return []
+def _failure_sections(plan: Plan, failure: Failure) -> list[list[str]]:
     where = f"{failure.frame.label}: " if failure.frame else ""
     lines = headline(f"{where}{_reason(failure)}")
     lines += [safe(f"    {failure.frame.text}")] if failure.frame else []
-    if largest := _largest_alive(plan, failure):
-        lines += ["", *table(*_tensor_columns(plan, largest))]
-    return [*lines, *paragraph(f"What the workload printed is in {made.log}")]
+    largest = _largest_alive(plan, failure)
+    return [lines, table(*_tensor_columns(plan, largest))] if largest else [lines]
 
 
 def _reason(failure: Failure) -> str:
-    """ttnn's words, without the place in its own source."""
     if failure.kind in ("crash", "timeout"):
         return failure.message + (", in or after this call." if failure.frame else ".")
     if failure.kind != "refusal":
         return failure.message
-    check, _, reason = failure.message.partition("\ninfo:\n")
-    reason = re.sub(r"TT_\w+ @ \S+:\d+:? ?", "", reason.strip() or check)
-    return f"ttnn refused this call. {' '.join(reason.split())}"
+    too_few = re.search(r"(?i)system mesh|only \d+ devices|devices are available", failure.message)
+    hint = " For more chips, give --arch n300, t3k or galaxy." if too_few else ""
+    return f"ttnn refused this call. {failure.message.rstrip('.')}.{hint}"
 
 
 def _largest_alive(plan: Plan, failure: Failure) -> list[Buffer]:
     """If memory ran out, in the kind of memory that did."""
-    if not re.search("(?i)out of memory|clash with L1|beyond max L1", failure.message):
+    if not re.search("(?i)out of memory|(?:circular|dataflow) buffers.*\\bL1", failure.message):
         return []
     memory = re.search(r"(DRAM|L1_SMALL) buffer", failure.message)
     return plan.alive(failure.clock, memory[1] if memory else "L1")[:_TENSORS]
 
 
+def _made_at(plan: Plan, buffer: Buffer) -> str:
+    return "?" if buffer.place is None else plan.places[buffer.place].frame.label
+
+
 def _tensor_columns(plan: Plan, buffers: list[Buffer]) -> list[Column]:
-    places = ["" if b.place is None else plan.places[b.place].frame.label for b in buffers]
-    in_dram = buffers[0].memory == "DRAM"
+    memory = buffers[0].memory
     return [
-        Column(
-            f"Largest tensors alive in {buffers[0].memory}", [b.tensor for b in buffers], left=True
-        ),
+        Column(f"Largest alive in {memory}", [b.tensor or "?" for b in buffers], left=True),
         numbers("Size", [buffer.bytes for buffer in buffers], size),
-        numbers("A core", [None if in_dram else buffer.bank_bytes for buffer in buffers], size),
-        Column("Made at", places, left=True),
+        numbers("A core", [None if memory == "DRAM" else b.bank_bytes for b in buffers], size),
+        Column("Made at", [_made_at(plan, buffer) for buffer in buffers], left=True),
     ]
 
 
 def plan_json(made: Planned, warnings: list[str]) -> bytes:
-    failure, told = made.plan.failure, None
-    if failure:
-        frame = failure.frame
-        alive = _largest_alive(made.plan, failure)
+    plan, told = made.plan, None
+    if failure := plan.failure:
         tensors = "; ".join(
-            f"{buffer.tensor} ({size(buffer.bytes)})"
-            + (
-                ""
-                if buffer.place is None
-                else f" from {made.plan.places[buffer.place].frame.label}"
-            )
-            for buffer in alive
+            f"{buffer.tensor or 'one'} of {size(buffer.bytes)} from {_made_at(plan, buffer)}"
+            for buffer in _largest_alive(plan, failure)
         )
-        message = _reason(failure) + (f" The largest tensors alive: {tensors}." if alive else "")
+        message = _reason(failure) + (f" The largest tensors alive: {tensors}." if tensors else "")
+        frame = failure.frame
         told = {"message": message, "file": frame and frame.file, "line": frame and frame.line}
     return json_bytes(
         {"schema": SCHEMA, "plan": str(made.path), "failure": told, "warnings": warnings}
     )
 
 
-def doctor_lines(needs: list[Need]) -> list[str]:
+def doctor_lines(needs: list[Need], planning: Need) -> list[str]:
     lacking = [need.name for need in needs if not (need.found or need.optional)]
     title = f"Cannot profile: it lacks {listing(lacking, 9)}" if lacking else "Ready to profile"
     lines = []
@@ -113,7 +114,8 @@ def doctor_lines(needs: list[Need]) -> list[str]:
         state = "ok" if need.found else "absent" if need.optional else "LACKING"
         first, *rest = paragraph(f"{need.name}: {need.found or need.fix}", " " * 9, hang="")
         lines += [f"{state:<9}{first.lstrip()}", *rest]
-    return sections(headline(title), lines)
+    plans = headline("Ready to plan, which needs no card" if planning.found else "Cannot plan")
+    return sections(headline(title), lines, plans + paragraph(planning.found or planning.fix))
 
 
 def doctor_json(needs: list[Need]) -> bytes:

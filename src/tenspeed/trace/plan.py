@@ -111,6 +111,7 @@ class Plan:
     signposts: list[tuple[int, str]] = field(default_factory=list)  # with the steps before each
     failures: list[Failure] = field(default_factory=list)
     unreplayed: int = 0  # ops that were captured, and never ran
+    doubts: list[str] = field(default_factory=list)  # why it may differ from a run on a card
 
     @property
     def failure(self) -> Failure | None:

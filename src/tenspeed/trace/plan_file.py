@@ -4,10 +4,11 @@ Stacks, forms, programs and buffers are numbered in the order that their records
 """
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -17,7 +18,13 @@ from tenspeed.trace.places import Frame, Place
 from tenspeed.trace.plan import Buffer, Failure, Plan, PlanStep, Program, Transfer
 
 VERSION = 1
+TESTED_TTNN = "0.81.1"
 MAX_STEPS = 2_000_000  # ops; a 70B model's decode step has 3,000
+# In a failure's message or line: words of a check of values, and of a check that needs none.
+_OF_VALUES = re.compile(
+    r"(?i)pcc|allclose|assert_close|not close|[ar]tol|\bulp|accura|mismatched elements|cosine"
+)
+_OF_FORM = re.compile(r"\b(?:shape|dtype|layout|memory_config|is_allocated|isinstance|len)\b")
 
 _Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Chip = Annotated[int, msgspec.Meta(ge=0, lt=1024)]
@@ -51,27 +58,43 @@ def read_plan(lines: Iterable[bytes], name: str) -> Plan:
             if reader is None:
                 reader = _Reader(_begun(line, name))
             else:
-                reader.read(json.loads(line))
+                reader.read(_parsed(line))
     except (ValueError, TypeError, LookupError, RecursionError) as error:
-        cut = reader and isinstance(error, json.JSONDecodeError) and not line.endswith(b"\n")
+        unparsed = isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
+        cut = reader and unparsed and not line.endswith(b"\n")
         if not cut:
             raise TenspeedError(
                 f"{name}: the plan is damaged at line {number:,}. Copy it again, or make it again "
                 "with `tenspeed plan`."
             ) from error
-    assert reader is not None
+    if reader is None:
+        raise TenspeedError(f"{name}: the plan is empty. Make it again with `tenspeed plan`.")
     return reader.finish()
 
 
+def _parsed(line: bytes) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError:  # a file name that is not UTF-8 leaves half a surrogate pair
+        text = json.dumps(json.loads(line), ensure_ascii=False)
+        return json.loads(text.encode(errors="replace"))
+
+
 def _begun(line: bytes, name: str) -> Plan:
-    fields = json.loads(line)
+    fields = _parsed(line)
     if (version := fields["tenspeed_plan"]) != VERSION:
         raise TenspeedError(
             f"{name}: the plan's format is version {version!r:.20}, and this tenspeed reads "
             f"{VERSION}. Upgrade tenspeed, or make the plan again with this one."
         )
     header = msgspec.convert(fields, _Header)
-    return Plan(name, header.board, header.ttnn, header.folder)
+    plan = Plan(name, header.board, header.ttnn, header.folder)
+    if plan.ttnn != TESTED_TTNN:
+        plan.doubts.append(
+            f"This plan is from ttnn {plan.ttnn or 'of an unknown version'}, and planning was "
+            f"tested with {TESTED_TTNN}. Ops' settings may be missing."
+        )
+    return plan
 
 
 class _Op(NamedTuple):
@@ -96,8 +119,11 @@ _RECORDS = {
     "allocate": tuple[str, _Index, _Bytes, _Bytes],
     "free": tuple[_Index],
     "read": tuple[_Index | None, str, str],
+    "made": tuple[_Index | None, str, str],
     "write": tuple[_Index | None, str, str],
     "signpost": tuple[str],
+    "test": tuple[()],
+    "threads": tuple[()],
     "capture": tuple[_Index | None],
     "replay": tuple[_Index],
     "failure": tuple[str, str, _Index | None],
@@ -125,6 +151,8 @@ class _Reader:
 
     def read(self, record: Sequence[object]) -> None:
         kind, *values = record
+        if self.ended:
+            raise ValueError("two plans in one file")
         self.clock += 1
         typed: tuple[object, ...] = msgspec.convert(values, _RECORDS[str(kind)])
         getattr(self, f"_{kind}")(*typed)
@@ -210,25 +238,49 @@ class _Reader:
 
     def _free(self, number: int) -> None:
         buffer = self.plan.buffers[number]
+        if buffer.freed is not None:
+            raise ValueError("freed twice")
         buffer.freed = self.clock
         self.used[buffer.mesh, buffer.memory] -= _counted(buffer)
 
     def _read(self, number: int | None, shape: str, dtype: str) -> None:
         self.last_read = len(self.plan.steps)
-        self._transfer(True, number, tensor_text(shape, dtype))
+        self._made(number, shape, dtype)
+        self._transfer(True, number)
 
     def _write(self, number: int | None, shape: str, dtype: str) -> None:
         self.writers.pop(number, None)
-        self._transfer(False, number, tensor_text(shape, dtype))
+        self._made(number, shape, dtype)
+        self._transfer(False, number)
 
-    def _transfer(self, to_host: bool, number: int | None, tensor: str) -> None:
-        if number is not None:
-            self.plan.buffers[number].tensor = self.plan.buffers[number].tensor or tensor
+    def _made(self, number: int | None, shape: str, dtype: str) -> None:
+        if number is not None and not self.plan.buffers[number].tensor:
+            self.plan.buffers[number].tensor = tensor_text(shape, dtype)
+
+    def _transfer(self, to_host: bool, number: int | None) -> None:
+        if self.capturing is not None and self.here is not None and to_host:
+            label = self.plan.places[self.here].frame.label
+            self._doubt(
+                f"{label} reads a tensor back while a trace is captured. A card refuses that."
+            )
         steps, maker = len(self.plan.steps), self.writers.get(number)
         self.plan.transfers.append(Transfer(to_host, number, self.here, steps, maker, self.clock))
 
     def _signpost(self, title: str) -> None:
         self.plan.signposts.append((len(self.plan.steps), title))
+
+    def _test(self) -> None:
+        self.last_read = -1
+
+    def _threads(self) -> None:
+        self._doubt(
+            "Several threads dispatched ops. Their order may vary, and memory may be overstated: a "
+            "tensor that one thread drops is seen only at that thread's next call."
+        )
+
+    def _doubt(self, text: str) -> None:
+        if text not in self.plan.doubts:
+            self.plan.doubts.append(text)
 
     def _capture(self, trace: int | None) -> None:
         self.capturing = trace
@@ -240,21 +292,39 @@ class _Reader:
 
     def _failure(self, kind: str, message: str, stack: int | None) -> None:
         self.failed_in_call = self.calls
-        if kind == "assertion":  # straight after values were read back, it is about them
-            kind = "accuracy" if self.last_read == len(self.plan.steps) else "error"
         frame = None if stack is None else next(iter(self.stacks[stack]), None)
+        if kind in ("assertion", "error"):
+            line = frame.text if frame else ""
+            kind = "accuracy" if self._checks_values(kind, message, line) else "error"
+        if kind == "refusal":
+            message = _reason(message)
         # By now, the error has freed the tensors of the functions that it left.
-        clock = self.refused_at if kind == "refusal" else self.clock
+        clock = (kind == "refusal" and self.refused_at) or self.clock
         self.plan.failures.append(Failure(kind, message, frame, clock))
+
+    def _checks_values(self, kind: str, message: str, line: str) -> bool:
+        """Values were read back, and it says so or is an assertion straight after the read."""
+        if self.last_read < 0 or "values for attribute" in message:  # torch's words for a shape
+            return False
+        if _OF_VALUES.search(message) or (kind == "assertion" and _OF_VALUES.search(line)):
+            return kind == "assertion" or message.startswith(("ValueError", "RuntimeError"))
+        at_once = self.last_read == len(self.plan.steps)
+        return kind == "assertion" and at_once and not _OF_FORM.search(line)
 
     def _ended(self, kind: str | None, message: str | None) -> None:
         self.ended = True
         # An exit code adds nothing to a known failure, nor does a crash in shutting down after one.
-        after_failure = self.plan.failures and self.failed_in_call == self.calls
+        after_failure = kind == "crash" and self.plan.failures and self.failed_in_call == self.calls
         if kind and not (after_failure or (kind == "exit" and self.plan.failures)):
             known = kind != "exit" and self.last_place is not None
             frame = self.plan.places[self.last_place or 0].frame if known else None
             self.plan.failures.append(Failure(kind, message or "", frame, self.clock))
+
+
+def _reason(refusal: str) -> str:
+    """ttnn's words, without the place in its own source."""
+    check, _, reason = refusal.partition("\nbacktrace:")[0].partition("\ninfo:\n")
+    return " ".join(re.sub(r"TT_\w+ @ \S+:\d+:? ?", "", reason.strip() or check).split())
 
 
 def _counted(buffer: Buffer) -> int:

@@ -105,4 +105,4 @@ def warnings_of(plan: Plan, *, but: Failure | None = None) -> list[str]:
         warnings.append(
             f"Left out: {count(plan.unreplayed, 'op')} that a trace captured, and never replayed."
         )
-    return warnings
+    return warnings + plan.doubts

@@ -1,0 +1,70 @@
+"""What `plan` and `doctor` say when a plan cannot be made, or not in full."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from conftest import left_running
+from tenspeed.trace.plan_file import open_plan
+
+OURS = "--python", sys.executable  # which has no ttnn
+
+
+@pytest.fixture
+def script(cli):
+    def write(text="import ttnn"):
+        Path("a.py").write_text(text)
+        return "a.py"
+
+    return write
+
+
+@pytest.fixture
+def other_ttnn(cli, monkeypatch):
+    """A source build of 0.99.0, whose library has no mock."""
+    for name in ("src/ttnn/ttnn/__init__.py", "src/tt_metal/sfpi-version"):
+        Path(name).parent.mkdir(parents=True)
+        Path(name).touch()
+    Path("src/ttnn/ttnn-0.99.0.dist-info").mkdir()
+    Path("src/ttnn/ttnn-0.99.0.dist-info/METADATA").write_text("Name: ttnn\nVersion: 0.99.0\n")
+    monkeypatch.setenv("PYTHONPATH", str(Path("src/ttnn").absolute()))
+
+
+def test_no_ttnn_says_what_to_install(cli, script):
+    assert "pip install ttnn==0.81.1" in cli("plan", *OURS, script(), code=2).said
+    assert "Cannot plan" in cli("doctor", *OURS, code=1).said
+
+
+def test_an_unknown_board_lists_the_mocks(cli, script):
+    for board in ("n9000", "e150"):
+        assert "n150, n300, t3000" in cli("plan", "--arch", board, script(), code=2).said
+
+
+def test_a_ttnn_with_no_mock_runs_nothing(cli, script, other_ttnn):
+    said = cli("plan", *OURS, script("import ttnn; open('ran', 'w')"), code=2).said
+    assert "cannot be held to a mock" in said
+    assert not Path("ran").exists()
+
+
+def test_doctor_says_that_another_version_is_untested(cli, other_ttnn):
+    assert "ttnn 0.99.0, which is untested" in cli("doctor", *OURS, code=1).said
+
+
+def test_no_op_is_one_error_and_no_plan(cli, script, other_ttnn):
+    assert "dispatched no device op" in cli("plan", *OURS, script("pass"), code=2).said
+    assert not [*Path().rglob("*.jsonl")]
+
+
+def test_a_timeout_keeps_the_ops_and_ends_the_workload(rig, script, cli, monkeypatch):
+    text = """\
+import time, ttnn
+ttnn.relu(ttnn.zeros([32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, ttnn.open_device(device_id=0)))
+open("waiting", "w"), time.sleep(600)"""
+    # The time is up once the workload waits, however busy the machine is.
+    clock = type("Clock", (), {"monotonic": staticmethod(lambda: 99 * Path("waiting").exists())})
+    monkeypatch.setattr("tenspeed.measure.planning.time", clock)
+    said = cli("plan", "--timeout", 5, "-o", "out", script(text), code=1).said
+    assert "a.py:2: The workload timed out after 5 s" in said
+    assert len(open_plan(next(Path("out").glob("*.jsonl"))).steps) == 1
+    assert not left_running()
