@@ -2,9 +2,10 @@ PYTHON ?= python3
 TRACES ?= ../shared/data/traces
 HISTORY ?= ../shared/data/history
 BIN := .venv/bin
+TTNN ?= .venv-rig/venv/bin/python
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example test lint rig actionlint peers bench bench-estimate bench-gate bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
+.PHONY: example example-plan test lint rig actionlint peers bench bench-estimate bench-gate bench-plan bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -12,6 +13,11 @@ example: .venv/installed
 	@$(BIN)/python examples/nights.py build
 	$(BIN)/tenspeed history import build/made_up_nights --db build/made_up.db
 	$(BIN)/tenspeed history site --db build/made_up.db -o build/site
+
+# A model in real ttnn, with no card. The rig has ttnn: 600 MB, on Linux and Python 3.12 or 3.10.
+example-plan: rig
+	$(BIN)/tenspeed plan --python $(TTNN) -o build/transformer -- examples/transformer.py
+	$(BIN)/tenspeed report build/transformer --html build/transformer.html
 
 # Where the rig cannot be installed, the tests that need it skip.
 test: .venv/dev
@@ -41,6 +47,10 @@ bench-estimate: .venv/installed
 
 bench-gate: .venv/installed
 	$(BIN)/python benchmarks/gate.py $(TRACES)
+
+# WORKLOAD is a script to time in place of ours, and TTNN a Python that can run it.
+bench-plan: rig
+	$(BIN)/python benchmarks/plan.py $(TTNN) $(WORKLOAD)
 
 bench-sweep: rig
 	. .venv-rig/env.sh && $(BIN)/python benchmarks/sweep.py

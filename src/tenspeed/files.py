@@ -12,7 +12,7 @@ _SQLITE = b"SQLite format 3\0"  # the first bytes of a store
 
 
 def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str] = ()) -> None:
-    """Replace a file in one step, unless it is a trace, a plan, a store, or one of its own `inputs`."""
+    """Replace a file in one step, unless it is a trace, plan or store, or one of its `inputs`."""
     path = Path(name)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
@@ -37,6 +37,7 @@ def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str]
 def _irreplaceable(path: Path) -> str | None:
     """What the file is, if no command could make it again."""
     from tenspeed.trace import source
+    from tenspeed.trace.folders import plan_at
 
     with path.open("rb") as file:
         start = file.read(len(_SQLITE))
@@ -45,7 +46,7 @@ def _irreplaceable(path: Path) -> str | None:
     # No output is packed, and one that is damaged or holds several traces is worth keeping too.
     if start.startswith((source.GZIP, source.ZIP)):
         return "an archive or a workbook, such as a profiler's trace"
-    if source.plan_at(path):
+    if plan_at(path):
         return "a plan"
     if start == b"OP CODE,OP TYPE," or source.is_trace(path):
         return "a profiler's trace"

@@ -24,7 +24,7 @@ def hold_variables() -> None:
         if not held.match(os.fsdecode(name)):
             assign(environ, name, value)
 
-    kind.__setitem__ = unless_held  # type: ignore[assignment,method-assign]
+    kind.__setitem__ = unless_held  # type: ignore[method-assign]
     os.unsetenv = lambda name: None if held.match(os.fsdecode(name)) else unset(name)
 
 
