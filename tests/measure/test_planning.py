@@ -58,8 +58,8 @@ def test_no_op_is_one_error_and_no_plan(cli, script, other_ttnn):
 
 def test_a_timeout_keeps_the_ops_and_ends_the_workload(rig, script, cli, monkeypatch):
     text = """\
-import time, ttnn
-ttnn.relu(ttnn.zeros([32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, ttnn.open_device(device_id=0)))
+import time, ttnn; device = ttnn.open_device(device_id=0)
+ttnn.relu(ttnn.zeros([32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, device))
 open("waiting", "w"), time.sleep(600)"""
     # The time is up once the workload waits, however busy the machine is.
     clock = type("Clock", (), {"monotonic": staticmethod(lambda: 99 * Path("waiting").exists())})

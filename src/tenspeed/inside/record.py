@@ -112,7 +112,8 @@ class Recorder:
         self.thread.in_call = True
 
     def _begin(self) -> None:
-        if not (self.thread.ours or self.finished) and all(self.thread.theirs):
+        is_on = self.thread.ours and self.capture.is_graph_capture_active()
+        if not (is_on or self.finished) and all(self.thread.theirs):
             self.capture.begin_graph_capture(self.capture.RunMode.NORMAL)
             self.thread.ours = True
 

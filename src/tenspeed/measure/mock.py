@@ -70,8 +70,6 @@ def set_up(board: str, root: Path, folder: Path) -> dict[str, str]:
         "TT_METAL_SHM_TRACKING_DISABLED": "1",  # it would share a file with a real card's users
         "TT_METAL_INSPECTOR": "0",  # it listens on a port
         "OMPI_MCA_btl": "self",  # or opening a device listens on every interface
-        "OMPI_MCA_orte_tmpdir_base": str(folder),
-        "PRTE_MCA_prte_tmpdir_base": str(folder),  # the same, from Open MPI 5
     }
     held = "|".join([_NOT_FOR_A_MOCK.pattern, *(f"{name}$" for name in ours)])
     (folder / "held.json").write_text(json.dumps(held))  # which the workload cannot set
