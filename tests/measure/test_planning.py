@@ -56,6 +56,15 @@ def test_no_op_is_one_error_and_no_plan(cli, script, other_ttnn):
     assert not [*Path().rglob("*.jsonl")]
 
 
+def test_a_killed_workload_leaves_nothing_of_openmps(cli, script, other_ttnn):
+    text = """\
+import os, pathlib
+name = f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}"
+pathlib.Path(name).touch(), pathlib.Path("name").write_text(name), os.kill(os.getpid(), 9)"""
+    assert "crashed (killed)" in cli("plan", *OURS, script(text), code=1).said
+    assert not Path(Path("name").read_text()).exists()
+
+
 def test_a_timeout_keeps_the_ops_and_ends_the_workload(rig, script, cli, monkeypatch):
     text = """\
 import time, ttnn; device = ttnn.open_device(device_id=0)

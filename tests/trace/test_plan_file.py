@@ -154,6 +154,14 @@ def test_a_timeout_after_a_check_of_values_is_still_a_failure():
     assert read(plan.text(("timeout", "It timed out"))).failure.kind == "timeout"
 
 
+def test_a_crash_counts_unless_it_only_ends_a_test_that_had_failed():
+    plan, crash = model(), ("crash", "It crashed")
+    plan.fail("assertion", "AssertionError")
+    assert read(plan.text(crash)).failure is None
+    plan.add("test")
+    assert read(plan.text(crash)).failure.kind == "crash"
+
+
 def test_an_untested_ttnn_and_a_read_in_a_capture_are_warned_of(tmp_path):
     plan = model(ttnn="0.99.0")
     with plan.capture(1):

@@ -32,6 +32,7 @@ def leave_no_litter() -> None:
     """A crash may dump core, and importing tracy makes folders in TT_METAL_HOME, or else here."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.putenv("TMPDIR", str(_FOLDER))  # for Open MPI; Python's tempfile does not see it
+    (_FOLDER / "pid").write_text(str(os.getpid()))
     users: list[str | None] = []
 
     class Before:

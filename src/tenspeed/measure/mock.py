@@ -76,6 +76,13 @@ def set_up(board: str, root: Path, folder: Path) -> dict[str, str]:
     return kept | ours
 
 
+def clear_up(folder: Path) -> None:
+    """After a crash or a timeout, the OpenMP that torch loads leaves a file in shared memory."""
+    with suppress(OSError, ValueError):
+        pid = int((folder / "pid").read_text())
+        Path(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}").unlink()
+
+
 def _with_whole_grid(text: str) -> str:
     """An n300 dispatches from its Ethernet cores by default, which leaves it 8x8 for compute.
 

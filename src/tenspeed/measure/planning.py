@@ -49,6 +49,7 @@ def make_plan(
         deadline = time.monotonic() + (timeout_s or float("inf"))
         argv = [software.python, str(launch.start)]
         launch.code = process.run(argv, env, launch.log, lambda: time.monotonic() < deadline)
+        mock.clear_up(launch.folder)
 
         path = _new_path(folder)
         log = path.with_suffix(".log")

@@ -270,7 +270,7 @@ class _Reader:
         self.plan.signposts.append((len(self.plan.steps), title))
 
     def _test(self) -> None:
-        self.last_read = -1
+        self.last_read = self.failed_in_call = -1
 
     def _threads(self) -> None:
         self._doubt(
