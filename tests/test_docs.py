@@ -90,7 +90,7 @@ def follow(template, cli, server, request, monkeypatch):
             parse(rest)
         else:
             assert program == "tenspeed"
-            if rest[0] in ("profile", "sweep", "doctor"):
+            if rest[0] in ("profile", "sweep", "doctor", "plan"):
                 Path("tests/ops").mkdir(parents=True, exist_ok=True)
                 for name in WORKLOADS:
                     request.getfixturevalue("rig")(name, WORKLOAD)
