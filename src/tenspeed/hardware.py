@@ -15,6 +15,7 @@ PASSES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
 ELEMENTWISE_PER_CYCLE = 128
 REDUCED_PER_CYCLE = 512
 L1_BYTES_PER_CYCLE = 128  # not documented: the fastest real op, a move, reaches about 115
+_DRAM_BANK_BYTES = {"wormhole": 2**30, "blackhole": 2**32}
 
 # The block formats share one exponent byte among 16 values.
 BYTES_PER_ELEMENT = {
@@ -45,6 +46,11 @@ class Board:
     link_gbps: float  # each Ethernet link, each way; 0 if it has none
     l1_bytes: int  # per core
     flop_per_cycle: float = 4096  # per core, at LoFi
+
+    @property
+    def dram_bytes(self) -> int | None:
+        """Its capacity: each DRAM-side core has a bank."""
+        return _DRAM_BANK_BYTES.get(self.arch, 0) * self.dram_cores or None
 
     def core_flop_per_ns(self, fidelity: str) -> float | None:
         return self.flop_per_cycle / PASSES[fidelity] * self.ghz if fidelity in PASSES else None

@@ -18,6 +18,14 @@ def duration(nanoseconds: SupportsFloat | None) -> str:
     return f"{ns:.0f} ns"
 
 
+def estimate(nanoseconds: SupportsFloat | None) -> str:
+    """A time that was not measured: marked, and with two digits, as in ~120 µs."""
+    if nanoseconds is None:
+        return UNKNOWN
+    value, unit = duration(float(f"{float(nanoseconds):.2g}")).split()
+    return f"~{value.rstrip('0').rstrip('.') if '.' in value else value} {unit}"
+
+
 def percent(value: float | None) -> str:
     """One decimal, or two significant digits for a share that would round to nothing."""
     if value is None:

@@ -103,16 +103,16 @@ def report(
         shown = export.report_json(result, group_by=keys, sort=sort, top=top)
     else:
         shown = report_lines(result, group_by=keys, ops=ops, sort=sort, top=top)
+    if perfetto:  # first, since a plan is refused
+        from tenspeed.explain.views.perfetto import report_perfetto
+
+        files.write(perfetto, report_perfetto(result), inputs=result.trace.sources)
     if csv and csv != "-":
         files.write(csv, export.report_csv(result), inputs=result.trace.sources)
     if html:
         from tenspeed.explain.views.html import report_html
 
         files.write(html, report_html(result), inputs=result.trace.sources)
-    if perfetto:
-        from tenspeed.explain.views.perfetto import report_perfetto
-
-        files.write(perfetto, report_perfetto(result), inputs=result.trace.sources)
     terminal.answer(
         export.report_csv(result) if csv == "-" and not as_json else shown, result.warnings
     )

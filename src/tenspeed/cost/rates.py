@@ -68,7 +68,15 @@ class Costs:
         costs = [self._cost(*divmod(key, _CORES_LIMIT)) for key in distinct.to_list()]
         table = pl.DataFrame(costs, OpCost.__annotations__, orient="row")
         costed = ops.hstack(table[distinct.search_sorted(keys)])
+        costed = costed.with_columns(estimate_ns=self._estimates(ops))
         return rated(costed, self.trace, even_if_beaten=even_if_beaten)
+
+    def _estimates(self, ops: pl.DataFrame) -> pl.Expr | pl.Series:
+        """Only a plan has them: beside a measured time, one could be taken for it."""
+        if self.trace.measured:
+            return pl.lit(None, pl.Int64)
+        times = [self.estimate(*op) for op in ops.select("desc", "cores", "available_cores").rows()]
+        return pl.Series(times, dtype=pl.Float64).ceil().cast(pl.Int64)
 
     def _cost(self, desc: int, cores: int) -> OpCost:
         op, board = self.trace.descriptions[desc], self.trace.chip.board

@@ -18,6 +18,8 @@ class Form(Enum):
     NUMBER = "number"
     DURATION = "duration"  # of nanoseconds
     PERCENT = "percent"
+    ESTIMATE = "estimate"  # a duration that was not measured, as in ~1.2 ms
+    BYTES = "bytes"
 
 
 class Combine(Enum):
@@ -108,7 +110,13 @@ FIELDS = (
     OpField("chip_max_ns"),
     OpField("region", _DETAIL, "Region", key="region"),
     OpField("loc", _DETAIL, "LOC", key="loc"),
+    # In the CSV, these follow `inputs`, `outputs`, `attributes` and `host_ns`.
     OpField("beats_floor", Shown.JSON | Shown.PAGE),
+    OpField("estimate_ns", _TIME | Shown.DISTINCT_TABLE, "Estimate", Form.ESTIMATE,
+            combine=Combine.SUM),
+    OpField("reads", Shown.RECORD | Shown.PAGE_CALLS),
+    OpField("l1_bytes", Shown.RECORD | Shown.OP_TABLE, "L1", Form.BYTES),
+    OpField("source", _DETAIL | Shown.OP_TABLE, "Source", key="source"),
     # Layers are slow to find, so this column is made only to group or filter by it.
     OpField("layer", Shown.NOWHERE, "Layer", key="layer", match_whole=True),
     OpField("position", Shown.NOWHERE, sort="order"),
@@ -118,9 +126,9 @@ FIELDS = (
 _FIRST_FIGURES = ("count", "kernel_ns", "gap_ns", "cores", "floor_ns", "floor_percent")
 _FIRST = {
     Shown.DISTINCT_JSON: ("id", "name", "category", "shape", "cores"),
-    Shown.OP_TABLE: _FIRST_FIGURES,
-    Shown.DISTINCT_TABLE: _FIRST_FIGURES,
-    Shown.GROUP_TABLE: ("count", "kernel_ns", "percent", "floor_percent"),
+    Shown.OP_TABLE: ("estimate_ns", *_FIRST_FIGURES),
+    Shown.DISTINCT_TABLE: ("count", "estimate_ns", *_FIRST_FIGURES),
+    Shown.GROUP_TABLE: ("count", "kernel_ns", "estimate_ns", "percent", "floor_percent"),
 }
 _FIRST_KEYS = ("name", "category", "memory", "region", "layer")
 _FIRST_SORTS = ("kernel_ns", "gap_ns", "count", "floor_percent", "flops_percent", "dram_percent")

@@ -17,6 +17,12 @@ from tenspeed.trace.repeats import as_text
 
 _AGGREGATES = {Combine.SUM: known_sum, Combine.BY_TIME: time_weighted}
 _REGEX_SYMBOL = re.compile(r"[][\\.+?()|{}^$]")  # re.escape also escapes what polars then rejects
+_LINE_NUMBER = re.compile(r":\d+$")
+
+
+def time_of(table: pl.DataFrame) -> str:
+    """The column that ranks these ops or groups: a plan has estimates, and no kernel times."""
+    return "estimate_ns" if table["estimate_ns"].count() else "kernel_ns"
 
 
 def key_field(key: str) -> OpField:
@@ -56,6 +62,8 @@ def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
         regex = ".*".join(_REGEX_SYMBOL.sub(r"\\\g<0>", part) for part in pattern.split("*"))
         if field.match_whole:
             regex = f"^(layer )?{regex}$"  # layer=3 finds "layer 3"
+        elif _LINE_NUMBER.search(pattern) and column == "source":
+            regex += r"\b"  # model.py:12 leaves out model.py:120
         test = col(column).cast(pl.String).str.contains(f"(?i){regex}")
         tests[column] = tests[column] | test if column in tests else test
     return tests
@@ -63,7 +71,7 @@ def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
 
 def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.DataFrame:
     """One row for each value of `columns`, the costliest first."""
-    ties = ["position", *columns]
+    ties, time = ["position", *columns], time_of(ops)
     figures = [field for field in fields.combined() if field.name not in columns]
     return (
         ops.lazy()
@@ -74,10 +82,13 @@ def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.Da
             *(_AGGREGATES[f.combine](f.name) for f in figures if f.combine),
             *extra,
             count=pl.len(),
-            percent=pl.when(~col("beside").all()).then(col("kernel_ns").sum()),
+            percent=pl.when(~col("beside").all()).then(
+                known_sum(time) if time == "estimate_ns" else col(time).sum()
+            ),
         )
         .with_columns(percent=(100 * col("percent") / col("percent").sum()).fill_nan(None))
-        .sort("kernel_ns", *ties, descending=[True] + [False] * len(ties), nulls_last=True)
+        .sort(time, *ties, descending=[True] + [False] * len(ties), nulls_last=True)
+        .select(pl.exclude("estimate_ns"), "estimate_ns")  # scripts rely on the others' order
         .collect(engine="in-memory")
     )
 
@@ -112,6 +123,7 @@ def ordered(table: pl.DataFrame, order: str | None) -> pl.DataFrame:
         return table
     field = fields.sorts()[order]
     column, descending = field.name, field.largest_first
+    column = time_of(table) if column == "kernel_ns" else column
     if column not in table.columns:  # ops have no count, and a group's name is its first key
         column = table.columns[0] if order == "name" else "position"
         descending = False

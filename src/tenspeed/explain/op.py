@@ -11,6 +11,7 @@ from tenspeed.cost.rates import Costs
 from tenspeed.cost.tuned import LAUNCH_NS, floor_is_near, tuned_times
 from tenspeed.cost.work import Hints, Work
 from tenspeed.errors import TenspeedError
+from tenspeed.explain.calls import with_calls
 from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.report import report
 from tenspeed.ops.description import Description
@@ -35,7 +36,8 @@ class OpView:
     findings: list[Finding]  # of the pass that it is in
     chips: list[tuple[dict[str, Any], Details]]  # each chip's row
     neighbours: pl.DataFrame  # the op itself among them
-    repeats: pl.Series  # the kernel times of every call like it in the file
+    makers: pl.DataFrame  # the ops that it reads
+    repeats: pl.Series  # the kernel times of every call like it in the file, null where untimed
 
 
 def view_op(trace: Trace, row_id: int, hints: Hints) -> OpView:
@@ -51,7 +53,8 @@ def view_op(trace: Trace, row_id: int, hints: Hints) -> OpView:
             "the ids."
         )
     position = found["position"].item()
-    around = trace.ops[max(0, position - _NEIGHBOURS) : position + _NEIGHBOURS + 1]
+    ops = with_calls(trace.ops, trace)
+    around = ops[max(0, position - _NEIGHBOURS) : position + _NEIGHBOURS + 1]
     costs = Costs(trace, hints)
     around = costs.with_rates(around)
     around = around.with_columns(innermost(trace.regions, around["position"]))
@@ -66,11 +69,12 @@ def view_op(trace: Trace, row_id: int, hints: Hints) -> OpView:
         description=trace.descriptions[op["desc"]],
         work=costs.work(op["desc"]),
         floor=costs.floor(op["desc"], op["available_cores"]),
-        tuned_ns=tuned_if_far(costs, op),
+        tuned_ns=tuned_if_far(costs, op) if trace.measured else None,
         findings=_findings(trace, op, number, hints),
         chips=[(row, details_of(trace, row["id"])) for row in rows],
         neighbours=around,
-        repeats=trace.ops.filter(signature=op["signature"])["kernel_ns"].drop_nulls(),
+        makers=ops.filter(col("id").is_in(op["reads"] or [])),
+        repeats=trace.ops.filter(signature=op["signature"])["kernel_ns"],
     )
 
 
@@ -87,7 +91,7 @@ def tuned_if_far(costs: Costs, op: dict[str, Any]) -> float | None:
 
 def _findings(trace: Trace, op: dict[str, Any], number: int | None, hints: Hints) -> list[Finding]:
     """As the plain report has them, if it covers the op."""
-    if op["kind"] == "device" and op["kernel_ns"] is None:
+    if trace.measured and op["kind"] == "device" and op["kernel_ns"] is None:
         return []
     usual = choose_scope(trace)
     scope: dict[str, Any] = {}

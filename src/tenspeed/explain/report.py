@@ -12,6 +12,7 @@ from tenspeed.cost.rates import Costs, time_weighted
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
+from tenspeed.explain.calls import with_calls
 from tenspeed.explain.elapsed import Elapsed, elapsed_in
 from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.finding import Finding
@@ -24,41 +25,20 @@ from tenspeed.explain.groups import (
     parse_filters,
     with_layers,
 )
-from tenspeed.ops.family import Family
+from tenspeed.explain.peaks import MemoryPeak, peaks_of
+from tenspeed.explain.totals import Totals, about_cold_start, about_estimates, totals_of
 from tenspeed.trace import doubts
 from tenspeed.trace.aside import about_aside
 from tenspeed.trace.model import Trace
-from tenspeed.trace.passes import is_cold
 from tenspeed.trace.regions import innermost
 from tenspeed.trace.scope import Scope, choose_scope, measured_part
-from tenspeed.units import duration
 
 _NEARLY_ALL = 0.995  # of kernel time: a share that rounds to 100%
 
 
-@dataclass(frozen=True)
-class Totals:
-    """Of the whole scope, whatever the filters. Unknown figures are None."""
-
-    ops: int  # device ops with a valid time
-    kernel_ns: int
-    elapsed_ns: int | None
-    busy_ns: int | None  # with `gaps_ns` and `host_ns`, this makes up `elapsed_ns`
-    gaps_ns: int | None
-    host_ns: int | None
-    untimed_ops: int
-    host_ops: int
-    compile_ns: int  # gaps before first calls that are long enough to be compilation
-    cold: bool  # whether those are most of the time
-    floor_ns: float | None  # the sum of the floors that are known
-    floored_ns: int  # the kernel time of the ops that have one
-    modelled_ns: int  # kernel time of the matmuls and convolutions whose DRAM traffic is known
-    dram_percent: float | None  # over those ops
-
-
 @dataclass(frozen=True, eq=False)
 class Report:
-    """`totals`, `warnings`, `findings`, `ops` and `group` are public."""
+    """`measured`, `totals`, `warnings`, `findings`, `ops` and `group` are public."""
 
     totals: Totals
     warnings: tuple[str, ...]
@@ -70,6 +50,12 @@ class Report:
     host_ops: pl.DataFrame = field(repr=False)
     in_scope: pl.DataFrame = field(repr=False)  # the device ops, whatever the filters
     costs: Costs = field(repr=False)
+    peaks: dict[str, MemoryPeak] = field(repr=False)  # of "L1" and "DRAM", if a plan is known
+
+    @property
+    def measured(self) -> bool:
+        """False for a plan, whose ops have `estimate_ns` and no `kernel_ns`."""
+        return self.trace.measured
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -91,7 +77,7 @@ class Report:
     @property
     def floor_is_partial(self) -> bool:
         """Whether a noticeable part of the kernel time has no floor."""
-        return self.totals.floored_ns < _NEARLY_ALL * self.totals.kernel_ns
+        return (self.totals.floored_ns or 0) < _NEARLY_ALL * (self.totals.kernel_ns or 0)
 
     @property
     def ops(self) -> pl.DataFrame:
@@ -104,7 +90,7 @@ class Report:
         return pl.concat([device, host.clear() if self.filters else host], how="diagonal")
 
     def group(self, *keys: str) -> pl.DataFrame:
-        """Time by op, category, memory, region, layer, chip or loc, the costliest first.
+        """Time by op, category, memory, region, layer, chip, loc or source, the costliest first.
 
         By chip, each chip counts with its own times, not with those of the slowest.
         """
@@ -151,7 +137,11 @@ def report(
     )
     within = trace.ops[scope.start : scope.stop]
     ops = within.filter(kind="device")
-    if not ops["kernel_ns"].count():
+    if not trace.measured and ops.is_empty():
+        raise TenspeedError(
+            f"{trace.sources[0]}: no op is in what was chosen ({scope.text}). Choose another part."
+        )
+    if trace.measured and not ops["kernel_ns"].count():
         raise TenspeedError(
             f"{trace.sources[0]}: no device op has a valid time in what was chosen ({scope.text}). "
             "Choose another part, or profile again."
@@ -164,23 +154,27 @@ def report(
         innermost(trace.regions, ops["position"]),
     )
     costs = Costs(trace, Hints(active_experts, context_length))
-    ops = costs.with_rates(ops)
+    ops = with_calls(costs.with_rates(ops), trace)
     host_ops = within.filter(kind="host")
     elapsed, clock_warnings = elapsed_in(trace, scope)
-    totals = _totals(ops, len(host_ops), elapsed)
+    peaks = peaks_of(ops, trace)
+    totals = totals_of(ops, trace, len(host_ops), elapsed, peaks)
 
     selected = ops
     if "chip" in tests:
         selected = _per_chip(costs, ops)
     if "layer" in tests:
         selected = with_layers(selected, trace)
-    warnings = [
-        *doubts.about(trace, ops),
-        *clock_warnings,
-        *_cold_start(trace, totals),
-        *doubts.about_floors(ops),
-        *about_beaten(ops),
-    ]
+    if trace.measured:
+        warnings = [
+            *doubts.about(trace, ops),
+            *clock_warnings,
+            *about_cold_start(trace, totals),
+            *doubts.about_floors(ops),
+            *about_beaten(ops),
+        ]
+    else:
+        warnings = [*trace.warnings, *about_estimates(ops)]
     if tests and (selected := selected.filter(*tests.values())).is_empty():
         warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")
     return Report(
@@ -194,6 +188,7 @@ def report(
         host_ops=host_ops,
         in_scope=ops,
         costs=costs,
+        peaks=peaks,
     )
 
 
@@ -204,55 +199,3 @@ def _per_chip(costs: Costs, ops: pl.DataFrame) -> pl.DataFrame:
     rows = costs.with_rates(rows.with_columns(gap_ns=pl.when(col("has_gap")).then("gap_ns")))
     lacking = [f.name for f in fields.FIELDS if f.name in ops and f.name not in rows]
     return rows.hstack(ops.select(lacking)[rows["owner"]])
-
-
-def _totals(ops: pl.DataFrame, host_ops: int, elapsed: Elapsed | None) -> Totals:
-    timed = ops["kernel_ns"].count()
-    untimed = len(ops) - timed
-    if ops["beside"].any():
-        ops = ops.filter(~col("beside"))
-    floored = col("floor_percent").is_not_null()
-    kernel_ns, gap_ns, compile_ns, floor_ns, floored_ns = ops.select(
-        col("kernel_ns", "gap_ns", "compile_ns").sum(),
-        col("floor_ns", "kernel_ns").filter(floored).sum().name.prefix("floored_"),
-    ).row(0)
-    modelled_ns, dram_percent = (
-        ops.select("family", "kernel_ns", "dram_percent")
-        .filter(
-            col("family").is_in([Family.MATMUL.value, Family.CONV.value]),
-            col("dram_percent").is_not_null(),
-        )
-        .select(col("kernel_ns").sum(), time_weighted("dram_percent"))
-        .row(0)
-    )
-    return Totals(
-        ops=timed,
-        kernel_ns=kernel_ns,
-        elapsed_ns=elapsed.total_ns if elapsed else None,
-        busy_ns=elapsed.busy_ns if elapsed else None,
-        gaps_ns=elapsed.gaps_ns if elapsed else None,
-        host_ns=elapsed.host_ns if elapsed else None,
-        untimed_ops=untimed,
-        host_ops=host_ops,
-        compile_ns=compile_ns,
-        cold=is_cold(compile_ns, kernel_ns + gap_ns),
-        floor_ns=floor_ns or None,
-        floored_ns=floored_ns,
-        modelled_ns=modelled_ns,
-        dram_percent=dram_percent,
-    )
-
-
-def _cold_start(trace: Trace, totals: Totals) -> list[str]:
-    if not totals.cold:
-        return []
-    warm = [n for n, one in enumerate(trace.passes, 1) if one.whole and one.kind != "cold"]
-    fix = (
-        f"For a warm run, give --pass {warm[-1]} alone."
-        if warm and len(trace.passes) > 1
-        else "Run the model twice to measure them warm."
-    )
-    return [
-        f"Cold start: {duration(totals.compile_ns)} of the gaps come before an op's first call, "
-        f"when it compiles. Kernel times hold, but the gaps say nothing of a real run. {fix}"
-    ]

@@ -108,6 +108,7 @@ def _summed(spans: list[Span], device: pl.DataFrame) -> list[Pass]:
         first=at_start["present"],
     )
     positions = device["position"].filter(device["present"])
+    has_times = device["kernel_ns"].count() > 0  # a plan has none, and so lacks none
     passes = []
     for span, total in zip(spans, totals.iter_rows(named=True), strict=True):
         ops, first = int(total["present"]), int(total["first"])
@@ -115,7 +116,7 @@ def _summed(spans: list[Span], device: pl.DataFrame) -> list[Pass]:
             continue
         cold = is_cold(total["compile_ns"], total["kernel_ns"] + total["gap_ns"])
         lost = Flaw.LOST_ROWS if ops < len(span) or total["holes"] else None
-        untimed = None if total["timed"] > _MOST * ops else Flaw.UNTIMED
+        untimed = Flaw.UNTIMED if has_times and total["timed"] <= _MOST * ops else None
         passes.append(
             Pass(
                 start=positions[first],

@@ -8,6 +8,7 @@ from tenspeed.compat.classic import screen
 from tenspeed.compat.classic.options import Options
 from tenspeed.compat.classic.summary import summarise
 from tenspeed.compat.classic.table import csv_table, op_table
+from tenspeed.errors import TenspeedError
 from tenspeed.hardware import Changes
 from tenspeed.output import terminal
 from tenspeed.output.encode import csv_bytes
@@ -18,6 +19,11 @@ from tenspeed.trace.load import load
 
 def run(options: Options, boards: Changes | None = None) -> None:
     trace = load(*options.csv_files, arch=options.arch, boards=boards)
+    if not trace.measured:
+        raise TenspeedError(
+            f"{trace.sources[0]}: it is a plan, with no times for `classic` to show. Use "
+            "`tenspeed report`."
+        )
     if options.ignore_signposts:
         scope = scopes.whole(trace)
     elif options.start_signpost or options.end_signpost:

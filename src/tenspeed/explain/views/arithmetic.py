@@ -13,7 +13,8 @@ from tenspeed.units import duration, percent
 def arithmetic(view: OpView) -> list[str]:
     if view.op["kind"] != "device":
         return []
-    return floor_steps(view.op, view.work, view.floor, view.trace.chip.board) + _rates(view.op)
+    steps = floor_steps(view.op, view.work, view.floor, view.trace.chip.board)
+    return steps + _rates(view.op) if view.trace.measured else steps
 
 
 def floor_steps(op: dict[str, Any], work: Work, floor: Floor, board: Board | None) -> list[str]:

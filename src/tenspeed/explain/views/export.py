@@ -7,6 +7,7 @@ import msgspec
 import polars as pl
 from polars import col
 
+from tenspeed.cost.estimate import error_sentence
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.finding import Finding
@@ -16,6 +17,9 @@ from tenspeed.explain.views.arithmetic import arithmetic
 from tenspeed.ops.description import Tensor
 from tenspeed.output.encode import SCHEMA, csv_bytes, json_bytes
 from tenspeed.trace.model import Trace
+
+_MOST_TENSORS = 20  # entries under each peak of memory; a model has hundreds of weights
+_LAST_EARLY_COLUMN = "loc"  # scripts count the CSV's columns, so later fields go at its very end
 
 
 def report_json(
@@ -33,6 +37,12 @@ def report_json(
     counters = [col(column).alias(title) for title, column in trace.counters.items()]
     extra = [pl.struct(counters).alias("counters")] if counters else []
     rows = ops.select(*fields.names(Shown.RECORD), *extra).iter_rows(named=True)
+    if trace.places:
+        sources = [_raw(_source(trace, place)) for place in range(len(trace.places))]
+        rows = (
+            row | {"source": None if place is None else sources[place]}
+            for row, place in zip(rows, ops["place"], strict=True)
+        )
     distinct_rows = report.distinct.select(fields.names(Shown.DISTINCT_JSON)).to_dicts()
     distinct = zip(distinct_rows, report.distinct["desc"], strict=True)
     document = {
@@ -44,10 +54,16 @@ def report_json(
             "filters": report.filters,
         },
         "totals": asdict(report.totals),
+        "peaks": _peaks(report),
         "findings": _findings(report.findings),
         "counters": report.counters,
         "pass_list": [
-            {"kind": p.kind, "whole": p.whole, "ops": p.ops, "kernel_ns": p.kernel_ns}
+            {
+                "kind": p.kind,
+                "whole": p.whole,
+                "ops": p.ops,
+                "kernel_ns": p.kernel_ns if trace.measured else None,
+            }
             for p in trace.passes
         ],
         "regions": _regions(trace),
@@ -72,6 +88,7 @@ def op_json(view: OpView) -> bytes:
     document = {
         **_about(view.trace),
         **{column: view.op[column] for column in (*fields.names(Shown.RECORD), "kind", "host_ns")},
+        "source": _source(view.trace, view.op["place"]),
         "pass": view.pass_number,
         "inputs": _tensors(view.description.inputs),
         "outputs": _tensors(view.description.outputs),
@@ -104,11 +121,33 @@ def report_csv(report: Report) -> bytes:
         orient="row",
     )
     counters = {title: col(column) for title, column in report.trace.counters.items()}
-    device = ops.select("position", *fields.names(Shown.RECORD), **counters).hstack(
-        texts[ops["desc"].rank("dense") - 1]
-    )
+    names = fields.names(Shown.RECORD)
+    late = names[names.index(_LAST_EARLY_COLUMN) + 1 :]
+    device = ops.select("position", *names, **counters).hstack(texts[ops["desc"].rank("dense") - 1])
+    device = device.with_columns(col("reads").cast(pl.List(pl.String)).list.join(" "))
     rows = report.with_host_ops(device).sort("position", maintain_order=True)
-    return csv_bytes(rows.drop("position"))
+    return csv_bytes(rows.select(pl.exclude("position", *late), *late))
+
+
+def _source(trace: Trace, place: int | None) -> dict[str, object] | None:
+    if place is None:
+        return None
+    call, (frame, *callers) = trace.places[place].call, trace.places[place].frames
+    return frame._asdict() | {"call": call, "stack": [one._asdict() for one in callers]}
+
+
+def _peaks(report: Report) -> dict[str, object] | None:
+    return {
+        memory.lower(): {
+            **{key: value for key, value in vars(peak).items() if key != "memory"},
+            "tensors": [
+                {"tensor": one.tensor, "count": one.count, "bytes": one.bytes}
+                | {"source": _source(report.trace, one.place)}
+                for one in peak.tensors[:_MOST_TENSORS]
+            ],
+        }
+        for memory, peak in report.peaks.items()
+    } or None
 
 
 def _findings(findings: Sequence[Finding]) -> list[dict[str, object]]:
@@ -120,10 +159,14 @@ def _raw(value: object) -> msgspec.Raw:
 
 
 def _about(trace: Trace) -> dict[str, object]:
-    chip = trace.chip
+    chip, match = trace.chip, trace.match
     return {
         "schema": SCHEMA,
         "sources": trace.sources,
+        "measured": trace.measured,
+        "estimate_note": None if trace.measured else error_sentence(),
+        "plan_match": match
+        and {"ops_percent": match.ops_percent, "time_percent": match.time_percent},
         "arch": chip.arch,
         "devices": trace.devices,
         "board": {
@@ -137,8 +180,9 @@ def _about(trace: Trace) -> dict[str, object]:
 
 def _regions(trace: Trace) -> list[dict[str, object]]:
     times = trace.ops["kernel_ns"]
+    counted = times.is_not_null() if trace.measured else trace.ops["kind"] == "device"
     time_before = [0, *times.fill_null(0).cum_sum()]
-    ops_before = [0, *times.is_not_null().cum_sum()]
+    ops_before = [0, *counted.cum_sum()]
     return [
         {
             "name": region.name,
@@ -146,7 +190,9 @@ def _regions(trace: Trace) -> list[dict[str, object]]:
             "start_signpost": region.opener.label,
             "end_signpost": region.closer.label if region.closer else None,
             "ops": ops_before[region.stop] - ops_before[region.opener.position],
-            "kernel_ns": time_before[region.stop] - time_before[region.opener.position],
+            "kernel_ns": time_before[region.stop] - time_before[region.opener.position]
+            if trace.measured
+            else None,
         }
         for region in trace.regions
     ]

@@ -1,6 +1,6 @@
 """Findings in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tenspeed.explain.findings.finding import COMPILATION, Finding
 from tenspeed.output.terminal import heading, paragraph
@@ -24,7 +24,9 @@ def compilation_lines(findings: Sequence[Finding]) -> list[str]:
     ]
 
 
-def finding_lines(findings: Sequence[Finding], in_full: int, title: str) -> list[str]:
+def finding_lines(
+    findings: Sequence[Finding], in_full: int, title: str, form: Callable[[float], str] = duration
+) -> list[str]:
     if not findings:
         return []
     lines = [heading(title)]
@@ -33,10 +35,10 @@ def finding_lines(findings: Sequence[Finding], in_full: int, title: str) -> list
         full = number <= in_full
         flag = ", which changes numerics" if finding.changes_numerics and not full else ""
         first, *more = paragraph(finding.title + flag, _INDENT, hang="")
-        lines += [f"{number:>2}. {duration(finding.saving_ns):>9}  {first.lstrip()}", *more]
+        lines += [f"{number:>2}. {form(finding.saving_ns):>9}  {first.lstrip()}", *more]
         if full:
             lines += paragraph(finding.explanation, _INDENT, hang="")
     if rest := findings[len(shown) :]:
-        saving = duration(sum(finding.saving_ns for finding in rest))
+        saving = form(sum(finding.saving_ns for finding in rest))
         lines.append(f"and {len(rest):,} more, for {saving}; --top N shows N in full")
     return lines

@@ -1,12 +1,13 @@
 """One op in the terminal."""
 
+from tenspeed.cost.estimate import error_sentence
 from tenspeed.explain.op import OpView
 from tenspeed.explain.views.arithmetic import arithmetic
 from tenspeed.explain.views.counters import by_source
 from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, heading, headline, paragraph, sections, table
-from tenspeed.units import UNKNOWN, count, duration, percent
+from tenspeed.units import UNKNOWN, count, duration, estimate, numbered, percent, size
 
 
 def op_lines(view: OpView) -> list[str]:
@@ -18,12 +19,18 @@ def op_lines(view: OpView) -> list[str]:
     }
     others = {title: cell for title, cell in own.columns.items() if title not in counters}
     simulated = {t: others.pop(t) for t in [*others] if view.trace.is_simulated(t)}
+    measured = view.trace.measured
+    title = "Findings that it is part of" + ("" if measured else ", with estimated savings")
     return sections(
         _summary(view),
-        finding_lines(to_fix(view.findings), len(view.findings), "Findings that it is part of"),
+        _source(view),
+        finding_lines(
+            to_fix(view.findings), len(view.findings), title, duration if measured else estimate
+        ),
         compilation_lines(view.findings),
         _tensors(view),
-        [heading("Floor and rates"), *steps] if steps else [],
+        _makers(view),
+        [heading("Floor and rates" if measured else "Floor"), *steps] if steps else [],
         *(_pairs(source, pairs) for source, pairs in by_source(counters | simulated).items()),
         _pairs("Configuration", config),
         _chips(view),
@@ -42,7 +49,10 @@ def _summary(view: OpView) -> list[str]:
         if op["chips"] > 1 and op["collective"]:
             whose = f", the mean of {op['chips']} chips"
         facts = [f"Kernel {duration(op['kernel_ns'])}{whose}"]
-        if op["kernel_ns"] is None:
+        if not view.trace.measured:
+            facts = ["Planned, not measured"]
+            facts += [f"Estimate {estimate(op['estimate_ns'])}"] if op["estimate_ns"] else []
+        elif op["kernel_ns"] is None:
             facts = [f"Untimed: its duration is {'impossible' if op['corrupt'] else 'blank'}"]
         if op["floor_percent"] is not None:
             facts.append(
@@ -56,21 +66,52 @@ def _summary(view: OpView) -> list[str]:
             facts.append("Its shapes may be an earlier call's: profile with --no-op-info-cache")
         if op["cores"] is not None:
             facts.append(f"{op['cores']} of {op['available_cores'] or '?'} cores")
+    if op["l1_bytes"] is not None and view.trace.plan:
+        tensors = view.trace.plan.steps[op["step"]].l1_bytes
+        facts.append(
+            f"L1 in use {size(op['l1_bytes'])} on the fullest core: {size(tensors)} of tensors, "
+            f"and {size(op['l1_bytes'] - tensors)} of its own buffers"
+        )
     facts += [text for text in (op["fidelity"], op["loc"]) if text]
     if view.pass_number and len(view.trace.passes) > 1:
         kind = view.trace.passes[view.pass_number - 1].kind
         facts.append(f"Pass {view.pass_number} of {len(view.trace.passes)} ({kind})")
     if op["region"]:
         facts.append(f"Region {op['region']}")
-    if len(view.repeats) > 1:
-        times = view.repeats.sort().to_list()
+    if not view.trace.measured and len(view.repeats) > 1:
+        facts.append(f"One of {count(len(view.repeats), 'call')} like it in the plan")
+    if len(times := view.repeats.drop_nulls().sort().to_list()) > 1:
         facts.append(
             f"One of {count(len(times), 'call')} like it in the file, which take "
             f"{duration(times[0])} to {duration(times[-1])} "
             f"(median {duration(times[len(times) // 2])})"
         )
     title = f"ID {op['id']}: {op['name']} {op['shape']} ({op['category']})".replace("  ", " ")
-    return [*headline(title), *paragraph(". ".join(facts) + ".", hang="")]
+    error = paragraph(error_sentence(), hang="") if op["estimate_ns"] else []
+    return [*headline(title), *paragraph(". ".join(facts) + ".", hang=""), *error]
+
+
+def _source(view: OpView) -> list[str]:
+    """The call and its callers, the nearest first."""
+    if view.op["place"] is None:
+        return []
+    place = view.trace.places[view.op["place"]]
+    lines = headline(f"Source: {place.call}, called from")
+    for frame in place.frames:
+        lines += paragraph(f"{frame.label} in {frame.function}", "  ")
+        lines += paragraph(frame.text, " " * 6)
+    return lines
+
+
+def _makers(view: OpView) -> list[str]:
+    ops = view.makers.to_dicts()
+    if not ops:
+        return [] if view.op["reads"] is None else ["No op in the file made its inputs."]
+    return table(
+        Column("ID", [str(op["id"]) for op in ops]),
+        Column("Reads the result of", [short_name(op["name"]) for op in ops], left=True),
+        Column("Source", [op["source"] or UNKNOWN for op in ops], left=True),
+    )
 
 
 def _tensors(view: OpView) -> list[str]:
@@ -95,6 +136,8 @@ def _chips(view: OpView) -> list[str]:
     if view.op["kind"] == "host":
         return []
     rows = [row for row, _ in view.chips]
+    if not view.trace.measured:
+        return paragraph(f"It runs on {numbered('chip', [row['chip'] for row in rows])}.")
     times = [details.processors_ns for _, details in view.chips]
     processors = dict.fromkeys(name for chip in times for name in chip)
     return table(
@@ -119,6 +162,8 @@ def _neighbours(view: OpView) -> list[str]:
         Column("Shape", [op["shape"] for op in ops], left=True),
         Column("Kernel", [duration(op["kernel_ns"]) for op in ops]),
         Column("Gap", [duration(op["gap_ns"]) for op in ops]),
+        Column("Estimate", [estimate(op["estimate_ns"]) for op in ops]),
+        Column("Source", [op["source"] or "" for op in ops], left=True),
     )
 
 

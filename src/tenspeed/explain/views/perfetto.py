@@ -14,11 +14,12 @@ from itertools import accumulate, count
 import polars as pl
 from polars import col
 
+from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Shown
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.export import tensor_text
-from tenspeed.explain.views.timeline import Span, kernels, spans
+from tenspeed.explain.views.timeline import OpSpan, kernels, spans
 from tenspeed.ops.names import short_name
 
 _EVENT_NAMES, _ARG_NAMES, _CATEGORIES, _STRINGS = 2, 3, 1, 29  # the tables of InternedData
@@ -104,6 +105,11 @@ def _event(track: int, kind: int, time: bytes, content: bytes = b"") -> bytes:
 
 
 def report_perfetto(report: Report) -> bytes:
+    if not report.measured:
+        raise TenspeedError(
+            f"{report.trace.sources[0]}: a plan has no times, and so no timeline. Leave out "
+            "--perfetto; --html takes a plan."
+        )
     writer = _Writer()
     rows, placed = kernels(report)
     details, outline = list(_details(writer, report)), spans(report)
@@ -180,7 +186,9 @@ def _wide(number: pl.Expr) -> pl.Expr:
     return pl.sum_horizontal(groups) + int.from_bytes(_BLANK, "little")
 
 
-def _spans(writer: _Writer, new_track: _NewTrack, lane: pl.DataFrame, outline: list[Span]) -> None:
+def _spans(
+    writer: _Writer, new_track: _NewTrack, lane: pl.DataFrame, outline: list[OpSpan]
+) -> None:
     """Each runs from its first kernel to its last, or to the next kernel if that overlaps."""
     lane = lane.sort("position")
     positions = lane["position"].to_list()

@@ -23,7 +23,7 @@ _Stretch = tuple[int, int, str]  # start and stop, counted in device ops, and a 
 
 
 @dataclass(frozen=True)
-class Span:
+class OpSpan:
     """A pass, a region or a layer."""
 
     name: str
@@ -53,7 +53,7 @@ def kernels(report: Report) -> tuple[pl.DataFrame, bool]:
     return rows.sort("chip", "start_ns", "position"), placed
 
 
-def spans(report: Report) -> list[Span]:
+def spans(report: Report) -> list[OpSpan]:
     """In the order that they open, and nested: one that outlasts its parent is cut in two."""
     positions = report.in_scope["position"].to_list()
     marked = [
@@ -76,7 +76,7 @@ def spans(report: Report) -> list[Span]:
             stop = min([-negated_stop, *stops[-1:]])
             if stop < -negated_stop:
                 heapq.heappush(waiting, (stop, negated_stop, n, name))
-            nested.append(Span(name, positions[start], positions[stop - 1], len(stops)))
+            nested.append(OpSpan(name, positions[start], positions[stop - 1], len(stops)))
             stops.append(stop)
     return nested
 
