@@ -99,7 +99,7 @@ def fields(name, value):
             yield from fields(f"{name}[]", one)
     elif isinstance(value, dict) and name.rpartition(".")[2] not in OPEN:
         for key, one in value.items():
-            inner = f"{name}.{key if re.fullmatch('[a-z][a-z_-]*', key) else '*'}"
+            inner = f"{name}.{key if re.fullmatch('[a-z]([a-z_-]|(?<=l)1)*', key) else '*'}"
             yield inner
             yield from fields(inner, one)
 

@@ -5,7 +5,7 @@ import polars as pl
 from tenspeed.trace.model import Trace
 from tenspeed.trace.plan import Plan, PlanStep
 
-_COLUMNS = pl.Schema({"source": pl.String, "reads": pl.List(pl.Int64), "l1_bytes": pl.Int64})
+_COLUMNS = pl.Schema({"source": pl.String(), "reads": pl.List(pl.Int64), "l1_bytes": pl.Int64()})
 
 
 def with_calls(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:

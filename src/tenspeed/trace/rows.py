@@ -154,19 +154,24 @@ def _on_timeline(rows: pl.LazyFrame, ghz: float | None) -> pl.LazyFrame:
     slack = pl.when(same_queue).then(_SLACK_NS).otherwise(_QUEUE_SLACK_NS)
     back = pl.coalesce(cycles, by_gap) + _previous(kernel) < -slack
     # After a mid-run read the profiler has no previous op, and writes a gap of 0.
-    wait = (col("step") - kernel).cast(pl.Int64, strict=False)
+    wait = (col("advance") - kernel).cast(pl.Int64, strict=False)
     unrecorded = (
         (col("gap_ns") == 0) & same_queue & wait.is_between(_SHORTEST_READ_NS, _ABSURD_GAP_NS)
     )
-    end = pl.when(col("steps_back")).then(kernel).otherwise(col("step").fill_null(kernel)).cum_sum()
+    end = (
+        pl.when(col("steps_back"))
+        .then(kernel)
+        .otherwise(col("advance").fill_null(kernel))
+        .cum_sum()
+    )
     return (
-        rows.with_columns(step=step, steps_back=back.fill_null(False))
+        rows.with_columns(advance=step, steps_back=back.fill_null(False))
         .with_columns(gap_from_cycles=unrecorded.fill_null(False))
         .with_columns(gap_ns=pl.when("gap_from_cycles").then(wait).otherwise("gap_ns"))
         .with_columns(
-            start_ns=pl.when(col("step").is_not_null()).then(
+            start_ns=pl.when(col("advance").is_not_null()).then(
                 (end - kernel).cast(pl.Int64, strict=False)
             )
         )
-        .drop("step")
+        .drop("advance")
     )
