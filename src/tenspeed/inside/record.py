@@ -50,7 +50,7 @@ class _Thread(threading.local):
         self.theirs: list[bool] = []  # the workload's own captures: whether each dispatches
 
 
-class Recorder:
+class PlanRecorder:
     def __init__(self, ttnn: Any) -> None:
         self.ttnn = ttnn
         self.capture = SimpleNamespace(**vars(ttnn._ttnn.graph))  # before any is replaced
@@ -250,7 +250,7 @@ def _watch(ttnn: Any) -> None:
         _write("failure", "unsafe", "", None)
         _file.flush()
         os._exit(1)
-    recorder = Recorder(ttnn)
+    recorder = PlanRecorder(ttnn)
     wrap_calls(ttnn, recorder.call, threading.get_ident)
     replace_functions(ttnn, recorder)
     atexit.register(recorder.finish)

@@ -6,12 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .record import Recorder
+    from .record import PlanRecorder
 
 _SIGNPOST = "`TT_SIGNPOST: "
 
 
-def replace_functions(ttnn: Any, recorder: "Recorder") -> None:
+def replace_functions(ttnn: Any, recorder: "PlanRecorder") -> None:
     """Each stand-in takes the real function first. It replaces it under every name in ttnn."""
     core, traces = ttnn._ttnn, _Traces(ttnn, recorder)
     opens, closes = partial(_open, ttnn, recorder), partial(_close, recorder)
@@ -48,12 +48,12 @@ def _nothing(*_: object, **__: object) -> None:
     """Nothing runs, so there is nothing to wait for."""
 
 
-def _signpost(recorder: "Recorder", _real: object, text: str, *_: object, **__: object) -> None:
+def _signpost(recorder: "PlanRecorder", _real: object, text: str, *_: object, **__: object) -> None:
     if text.startswith(_SIGNPOST):
         recorder.note("signpost", text.removeprefix(_SIGNPOST).removesuffix("`").partition("\n")[0])
 
 
-def _open(ttnn: Any, recorder: "Recorder", real: Any, *args: Any, **kwargs: Any) -> Any:
+def _open(ttnn: Any, recorder: "PlanRecorder", real: Any, *args: Any, **kwargs: Any) -> Any:
     """On n300s, `mock.py` alters the grid of worker dispatch with one queue, but not with two."""
     __tracebackhide__ = True
     for config in (*args, *kwargs.values()):
@@ -71,7 +71,7 @@ def _open(ttnn: Any, recorder: "Recorder", real: Any, *args: Any, **kwargs: Any)
         return real(*args, **kwargs)
 
 
-def _close(recorder: "Recorder", real: Any, *args: Any, **kwargs: Any) -> Any:
+def _close(recorder: "PlanRecorder", real: Any, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
     with recorder.paused(resume=False):
         for given in (*args, *kwargs.values()):
@@ -84,7 +84,7 @@ def _close(recorder: "Recorder", real: Any, *args: Any, **kwargs: Any) -> Any:
 class _Traces:
     """The captured ops are dispatched, and whoever reads the plan moves them to each replay."""
 
-    def __init__(self, ttnn: Any, recorder: "Recorder") -> None:
+    def __init__(self, ttnn: Any, recorder: "PlanRecorder") -> None:
         self._ttnn, self._note = ttnn, recorder.note
         self._count, self._capturing = 0, False
         self._kept: set[int] = set()
