@@ -192,7 +192,7 @@ def test_submeshes_keep_their_own_chips_and_dataflow(eight):
 
 def test_memory_is_what_the_allocator_says(memory):
     seen = json.loads((memory.folder / "seen.json").read_text())
-    assert len(seen) == 10
+    assert len(seen) == 11
     for title, ((l1, _), (dram, _)) in seen.items():
         step = steps_after(memory.plan, title)[0]
         in_dram = sum(one.bank_bytes for one in memory.plan.alive(step.clock, "DRAM"))
@@ -205,6 +205,18 @@ def test_dataflow_passes_through_views_and_moves(memory):
     makers = [memory.plan.steps[step.makers[0]] for step in steps[1:6]]
     assert makers == [relu, add, move, in_place, in_place]
     assert [memory.plan.programs[step.program].cores for step in (shard, matmul)] == [8, 64]
+
+
+def test_a_call_that_repeats_keeps_its_dataflow(memory):
+    plan, start = memory.plan, dict(map(reversed, memory.plan.signposts))["pool and concat"] + 1
+    steps = steps_after(plan, "pool and concat")[1:]
+    flow = [
+        (step.program, [maker and at - maker for maker in step.makers])
+        for at, step in enumerate(steps, start)
+    ]
+    each = len(flow) // 5
+    assert flow[each : 2 * each] * 3 == flow[2 * each :]
+    assert all(step.makers[0] for step in steps)
 
 
 def test_recording_changes_no_op_and_no_address(memory, rig_env, tmp_path):

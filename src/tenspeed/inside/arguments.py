@@ -1,6 +1,7 @@
 """A call's arguments: as text for the plan, and as stand-ins to make the call again on."""
 
 import enum
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +34,14 @@ def text_of(ttnn: Any, value: Any) -> str:
         field = getattr(value, name, None)
         if isinstance(field, bool | int | float | enum.Enum):
             fields.append(f"{name}={field!r}")
+        elif field is not None:
+            fields.append(f"{name}=...")
     return f"{kind.__name__}({', '.join(fields)})"
+
+
+def is_vague(text: str) -> bool:
+    """Whether `text_of` may give it for values that differ."""
+    return len(text) >= _LONGEST or bool(re.search(r"(?:^|[\[ ])<|\.\.\.|\w\(\)", text))
 
 
 @dataclass(frozen=True)

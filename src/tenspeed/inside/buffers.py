@@ -6,7 +6,7 @@ from typing import Any
 
 from . import graph
 
-_Key = tuple[int, int, int]  # the mesh, kind of memory and address
+Key = tuple[int, int, int]  # the mesh, kind of memory and address
 _MEMORIES = {0: "DRAM", 1: "L1", 3: "L1_SMALL", 4: "TRACE"}  # the graph's `type` has only two
 
 
@@ -19,32 +19,52 @@ class _Allocation:
 
 class Buffers:
     def __init__(self, write: Callable[..., None]) -> None:
-        self._write, self._count = write, 0
-        self._alive: dict[_Key, _Allocation] = {}
-        self.just_freed: dict[_Key, _Allocation] = {}  # a move frees its input, and then reads it
+        self._write, self.count = write, 0
+        self.alive: dict[Key, _Allocation] = {}
+        self.just_freed: dict[Key, _Allocation] = {}  # a move frees its input, and then reads it
         # A view names no mesh. This has it by the tensor's whereabouts, or else by its first chip.
         self._meshes: dict[tuple[int, int, int] | int, int] = {}
+        self._in_l1: set[int] = set()  # addresses
+        self.oddities = 0  # views and moves so far, whose records depend on more than a call's form
+
+    @property
+    def lowest_l1(self) -> int:
+        """L1 fills from the top, and an op's own buffers must fit below this."""
+        return min(self._in_l1, default=0)
+
+    def keep(self, key: Key, number: int, size: int) -> None:
+        self.alive[key] = _Allocation(number, size)
+        if _MEMORIES.get(key[1]) == "L1":
+            self._in_l1.add(key[2])
+
+    def _drop(self, key: Key) -> _Allocation:
+        if _MEMORIES.get(key[1]) == "L1":
+            self._in_l1.discard(key[2])
+        self._write("free", self.alive[key].number)
+        return self.alive.pop(key)
 
     def allocate(self, buffer: graph.Node) -> None:
         key, size = _key(buffer), int(buffer["size"])
-        if known := self._alive.get(key):
+        if known := self.alive.get(key):
             known.views += 1
+            self.oddities += 1
             return
-        self._alive[key] = _Allocation(self._count, size)
-        self._count += 1
+        self.keep(key, self.count, size)
+        self.count += 1
         memory = _MEMORIES.get(key[1], buffer["type"])
         self._write("allocate", memory, key[0], size, int(buffer["max_size_per_bank"]))
 
     def free(self, buffer: graph.Node) -> None:
-        if known := self._alive.get(key := _key(buffer)):
+        if known := self.alive.get(key := _key(buffer)):
             known.views -= 1
             if known.views < 0:
-                self.just_freed[key] = self._alive.pop(key)
-                self._write("free", known.number)
+                self.just_freed[key] = self._drop(key)
+            else:
+                self.oddities += 1
 
     def close(self, mesh: int) -> None:
-        for key in [key for key in self._alive if key[0] == mesh]:
-            self._write("free", self._alive.pop(key).number)
+        for key in [key for key in self.alive if key[0] == mesh]:
+            self._drop(key)
 
     def of(self, tensor: graph.Node) -> tuple[int | None, int]:
         """Its buffer's number and bytes."""
@@ -54,7 +74,8 @@ class Buffers:
                 self._meshes[where] = self._meshes[chip] = int(tensor["device_id"])
             for clue in (where, chip):
                 key = self._meshes.get(clue, -1), memory, address
-                if known := self._alive.get(key) or self.just_freed.get(key):
+                if known := self.alive.get(key) or self.just_freed.get(key):
+                    self.oddities += key not in self.alive
                     return known.number, known.bytes
         return None, 0
 
@@ -76,5 +97,5 @@ def without_idle_moves(events: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return kept
 
 
-def _key(buffer: graph.Node) -> _Key:
+def _key(buffer: graph.Node) -> Key:
     return int(buffer["device_id"]), int(buffer["buffer_type"]), int(buffer["address"])

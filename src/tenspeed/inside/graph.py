@@ -15,7 +15,6 @@ _WRITES = ("Tensor::to_device", "tt::tt_metal::copy_to_device")
 _CREATES = "tt::tt_metal::create_device_tensor"
 _OWN_BUFFERS = ("circular_buffer_allocate", "dataflow_buffer_allocate")
 _CORE_RANGE = re.compile(r"(\d+)-(\d+) - (\d+)-(\d+)")
-CALL_BEGINS = "tenspeed"  # a function of ours in the graph; what precedes it is between calls
 
 
 @dataclass
@@ -49,8 +48,8 @@ class DeviceOp:
 
 
 def events(graph: list[Node]) -> Iterator[tuple[str, Any]]:
-    """("op", a DeviceOp), ("allocate" or "free", a buffer), ("read", "write" or "made", a
-    tensor), and ("call", None)."""
+    """("op", a DeviceOp), ("allocate" or "free", a buffer), and ("read", "write" or "made", a
+    tensor)."""
     running: list[Node] = []  # the functions that have begun, and not ended
     ops: list[DeviceOp] = []
 
@@ -67,8 +66,6 @@ def events(graph: list[Node]) -> Iterator[tuple[str, Any]]:
                 ops.append(
                     DeviceOp(params["name"], factory, attributes, tensors(node["input_tensors"]))
                 )
-            elif params["name"] == CALL_BEGINS:
-                yield "call", None
         elif kind == "function_end" and running:
             start = running.pop()
             name = start["params"]["name"]

@@ -20,8 +20,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from . import graph, held
-from .arguments import stand_ins, text_of
+from .arguments import is_vague, stand_ins, text_of
 from .buffers import Buffers, without_idle_moves
+from .repeats import Record, Repeats
 from .replaced import replace_functions
 from .watch import Places, on_import, wrap_calls
 
@@ -54,7 +55,10 @@ class PlanRecorder:
     def __init__(self, ttnn: Any) -> None:
         self.ttnn = ttnn
         self.capture = SimpleNamespace(**vars(ttnn._ttnn.graph))  # before any is replaced
-        self.buffers, self.thread = Buffers(_write), _Thread()
+        self.buffers, self.thread = Buffers(self._write), _Thread()
+        self.repeats = Repeats(ttnn, self.buffers, _write)
+        self.written: list[Record] = []  # of ops and buffers, from the last capture
+        self.vague: set[int] = set()  # forms whose text does not say all of an argument
         self.forms: dict[tuple[object, ...], int] = {}
         self.probed: set[int] = set()  # forms, since the newest device was opened
         self.programs: dict[tuple[object, ...], int] = {}
@@ -69,26 +73,48 @@ class PlanRecorder:
         with _lock:
             is_operation = args and hasattr(args[0], "python_fully_qualified_name")
             function, given = (args[0].function, args[1:]) if is_operation else (real, args)
-            place, form, again = _places.here(), self._form(name, given, kwargs), None
-            # Under the workload's own capture, a probe would really be dispatched.
-            if form not in self.probed and not self.thread.theirs:
+            place, form = _places.here(), self._form(name, given, kwargs)
+            self._drain()  # what happened since the last call
+            again, key, buffers = None, None, list[int]()
+            if self.thread.theirs:  # under which a probe would really be dispatched
+                pass
+            elif form not in self.probed:
                 self.probed.add(form)
                 again = stand_ins(self.ttnn, function, given, kwargs)
-            self._enter(place, form)
-            refused = False
+            elif is_operation and args[0].is_cpp_operation and form not in self.vague:
+                key, buffers = self.repeats.situation(form, [*given, *kwargs.values()])
+            script, oddities = self.repeats.scripts.get(key), self.buffers.oddities
+            _write("begin", place, form)
+            _write("call")
+            _file.flush()
+            if not script:
+                self._begin()
+            self.thread.in_call, refused = True, False
             try:
-                return real(*args, **kwargs)
+                result = real(*args, **kwargs)
+                self.thread.in_call = False
+                if script:
+                    self.repeats.play(script, buffers, result)
+                else:
+                    self._drain(form, again)
+                    if key and oddities == self.buffers.oddities:
+                        self.repeats.learn(key, buffers, self.written, result)
+                return result
             except Exception as error:
-                again, refused = None, True
+                refused = True
                 _without_backtrace(error)
                 setattr(error, _REFUSED_AT, place)
                 raise
             finally:
                 self.thread.in_call = False
-                self._drain(form, again)
+                self._drain(form)
                 self._begin()
                 _write("end", refused)
                 _file.flush()
+
+    def _write(self, *record: object) -> None:
+        self.written.append(record)
+        _write(*record)
 
     def _form(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
         """A number for the call's name and arguments."""
@@ -98,18 +124,9 @@ class PlanRecorder:
         if key not in self.forms:
             self.forms[key] = len(self.forms)
             _write("form", name, texts, named)
+            if any(map(is_vague, (*texts, *named.values()))):
+                self.vague.add(self.forms[key])
         return self.forms[key]
-
-    def _enter(self, place: int, form: int) -> None:
-        if self.thread.theirs:  # which our mark would show in
-            self._drain()
-        self._begin()
-        _write("begin", place, form)
-        _file.flush()
-        if not self.thread.theirs:
-            self.capture.track_function_start(graph.CALL_BEGINS)
-            self.capture.track_function_end()
-        self.thread.in_call = True
 
     def _begin(self) -> None:
         is_on = self.thread.ours and self.capture.is_graph_capture_active()
@@ -122,26 +139,23 @@ class PlanRecorder:
         was_on, self.thread.ours = self.thread.ours, False
         if not (was_on and self.capture.is_graph_capture_active()):
             return
-        events = without_idle_moves([*graph.events(self.capture.end_graph_capture())])
-        if form is not None and self.thread.theirs:
-            events.insert(0, ("call", None))
+        captured = [*graph.events(self.capture.end_graph_capture())]
+        events, self.written = without_idle_moves(captured), []
+        self.buffers.oddities += len(captured) - len(events)
         ops = [what for kind, what in events if kind == "op"]
-        self._measure(ops, again)
-        in_call = None
+        if ops:
+            self._measure(ops, again)
         for kind, what in events:
-            if kind == "call":
-                in_call = form
-                _write("call")
-            elif kind == "allocate":
+            if kind == "allocate":
                 self.buffers.allocate(what)
             elif kind == "free":
                 self.buffers.free(what)
             elif kind != "op":
                 if kind == "made" and ops:  # which will say what it is
                     continue
-                _write(kind, self.buffers.of(what)[0], *graph.described(what)[:2])
+                self._write(kind, self.buffers.of(what)[0], *graph.described(what)[:2])
             elif what.chips:  # or else ttnn refused it, or it had nothing to do
-                self._op(what, in_call)
+                self._op(what, form)
         self.buffers.just_freed.clear()
 
     def _measure(self, ops: list[graph.DeviceOp], again: Callable[[], object] | None) -> None:
@@ -184,7 +198,7 @@ class PlanRecorder:
                 "program", op.name, op.factory, op.attributes, *tensors, *footprint, op.grid, form
             )
         numbers = ([number for number, _ in side] for side in buffers)
-        _write("op", self.programs[key], sorted(op.chips), *numbers)
+        self._write("op", self.programs[key], sorted(op.chips), *numbers)
 
     @contextmanager
     def paused(self, *, resume: bool = True) -> Iterator[None]:

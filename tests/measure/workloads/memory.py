@@ -52,6 +52,12 @@ pooled = ttnn.max_pool2d(
 )
 joined = ttnn.concat([product] * 70, 0, memory_config=ttnn.DRAM_MEMORY_CONFIG)
 look("pool and concat")
+for _ in range(5):  # until it is recorded from memory
+    before = ttnn.add(product, product, memory_config=L1)
+    parts = ttnn.split(ttnn.concat([before, product], 2), 256, 2)
+    product = ttnn.mean(ttnn.add_(*parts), 0, keepdim=True) * product
+look("repeated")
+del before, parts
 del y, product, pooled, joined, features, image
 look("all dropped")
 if is_bare:
