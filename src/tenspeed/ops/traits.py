@@ -39,7 +39,7 @@ class Traits:
     # Matmul and attention
     is_sparse = _Trait("sparse")
     is_minimal = _Trait("minimal", Family.MATMUL)  # takes a MinimalMatmulConfig
-    is_decode = _Trait("decode")  # one token for each user
+    is_decode = _Trait("(?<!matmul )decode")  # a core for each user, with one token
     is_paged = _Trait("paged")
     is_joint = _Trait("joint")  # attends over two sequences
     is_windowed = _Trait("windowed")  # later releases have `attention.windowed` instead
@@ -81,7 +81,7 @@ class Traits:
     resizes = _Trait("^concat|^up ?sample")
     reads_part = _Trait(r"slice|partial|partition|gather|index\w*|unpad|unpadding")  # of input 0
     writes_part = _Trait("slice write|sharded to interleaved partial")  # of its output
-    fills = _Trait("fill|full")
+    fills = _Trait("^fill|^full")  # and reads nothing
     fills_padding = _Trait("fill pad")
     is_prefetcher = _Trait("^dram prefetcher$")  # feeds weights to matmuls that run beside it
     updates_two_caches = _Trait("fused", Family.CACHE)  # K and V

@@ -8,6 +8,7 @@ from tenspeed.cost.model import Advice
 from tenspeed.cost.models import model_of
 from tenspeed.cost.tuned import LAUNCH_NS
 from tenspeed.cost.work import Work
+from tenspeed.explain.findings.recorded import Recorded
 from tenspeed.hardware import Board
 from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
@@ -32,6 +33,7 @@ class Site:
     cores: int
     available_cores: int
     sound: bool  # False if its shapes are in doubt, or the profiler lost it
+    recorded: Recorded | None = None  # what a plan knows of it
     tuned_ns: float = field(init=False)
 
     def __post_init__(self) -> None:
@@ -47,6 +49,10 @@ class Site:
         return self.sound and bool(self.tuned) and self.work.modelled
 
     @property
+    def is_inner(self) -> bool:
+        return bool(self.recorded and self.recorded.is_inner)
+
+    @property
     def advice(self) -> Advice:
         return model_of(self.op.name).advice(self.op)
 
@@ -60,6 +66,7 @@ class Timed:
     chip_min_ns: float
     chip_mean_ns: float
     left_ns: float  # what it would take after the changes that earlier rules gave
+    measured: bool = True  # or else these times are a plan's estimates
     becomes: Site | None = None  # the faster op that one of those changes makes it equal to
 
     @property
@@ -93,4 +100,5 @@ class Cause:
     changes_numerics: bool = False
     by_op: bool = True  # whether each kind of op gets a finding of its own
     counted_ns: float = 0  # the part of the saving that another finding already has
+    of_the_call: bool = False  # the change is to the whole call, so it holds for inner steps too
     twin: Site | None = None  # an op that has the change already

@@ -1,8 +1,8 @@
 """Which op made a tensor. Every rule asks here.
 
-A trace does not say, so this is a guess: an op is taken to read an earlier op's output if one of
-its inputs has that output's type and number of elements. Shapes are not compared, since a reshape
-that moves nothing is not an op.
+A plan knows. A trace alone does not say, so there this is a guess: an op is taken to read an
+earlier op's output if one of its inputs has that output's type and number of elements. Shapes are
+not compared, since a reshape that moves nothing is not an op.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,9 @@ from tenspeed.ops.family import Family
 
 def made_by(maker: Site, reader: Site) -> list[int]:
     """The numbers of `reader`'s inputs that may be the first output of `maker`, which ran first."""
+    if maker.recorded and reader.recorded:
+        makers = reader.recorded.first.makers[: len(reader.op.inputs)]
+        return [n for n, step in enumerate(makers) if step in maker.recorded.steps]
     if not (maker.op.outputs and reader.op.inputs) or _are_siblings(maker, reader):
         return []
     # A matmul's or a convolution's further inputs are its weights.
@@ -32,6 +35,14 @@ def flows_through(run: Sequence[Site]) -> bool:
     return any(0 in made_by(maker, last) for maker in reached)
 
 
+def share_input(one: Site, other: Site) -> bool:
+    """Whether their first inputs are one tensor, or for all that is known may be."""
+    if one.recorded and other.recorded:
+        first, second = one.recorded.first, other.recorded.first
+        return (first.inputs[:1], first.makers[:1]) == (second.inputs[:1], second.makers[:1])
+    return one.op.inputs[:1] == other.op.inputs[:1]
+
+
 def _may_be(read: Tensor, made: Tensor) -> bool:
     if read.dtype != made.dtype or not (read.elements and made.elements):
         return False
@@ -41,4 +52,4 @@ def _may_be(read: Tensor, made: Tensor) -> bool:
 def _are_siblings(one: Site, other: Site) -> bool:
     """Matmuls with like inputs, such as those for Q and K, more likely read the same tensor."""
     both_matmuls = one.family is Family.MATMUL and other.family is Family.MATMUL
-    return both_matmuls and one.op.inputs[:1] == other.op.inputs[:1]
+    return both_matmuls and share_input(one, other)

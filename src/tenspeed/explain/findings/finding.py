@@ -1,8 +1,17 @@
 """One thing to fix, as users get it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from tenspeed.trace.model import Trace
 
 COMPILATION = "compilation"  # the one rule whose cause is no fault: views show it apart
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)
@@ -14,6 +23,7 @@ class Finding:
     op_ids: tuple[int, ...]
     saving_ns: int
     changes_numerics: bool
+    sources: tuple[SourceLine, ...] = ()  # of its ops, the costliest first
 
     @property
     def explanation(self) -> str:
@@ -23,3 +33,15 @@ class Finding:
     @property
     def message(self) -> str:
         return f"{self.title}. {self.explanation}"
+
+
+def with_places(finding: Finding, trace: Trace, places: Iterable[int | None]) -> Finding:
+    """With those lines as its sources, and the first of them leading its title."""
+    known = [place for place in dict.fromkeys(places) if place is not None]
+    if not known:
+        return finding
+    frames = (trace.places[place].frame for place in known)
+    sources = tuple(dict.fromkeys(SourceLine(frame.file, frame.line) for frame in frames))
+    first, *others = dict.fromkeys(trace.place_labels[place] for place in known)
+    more = f" and {len(others):,} more" if others else ""
+    return replace(finding, title=f"{first}{more}: {finding.title}", sources=sources)

@@ -8,7 +8,7 @@ from tenspeed.cost.tuned import LAUNCH_NS
 from tenspeed.explain.findings import savings
 from tenspeed.explain.findings.cause import NEAR_TUNED, Cause, Site, Timed
 from tenspeed.explain.findings.waste import LONG_LAST_DIMENSIONS, padded_elements
-from tenspeed.explain.findings.wording import timing, total
+from tenspeed.explain.findings.wording import timing
 from tenspeed.hardware import TILE
 from tenspeed.ops.family import Family
 from tenspeed.units import duration, percent
@@ -114,6 +114,8 @@ def slow_movement(ops: Sequence[Timed]) -> Iterator[Cause]:
     for one in ops:
         if one.site.family in (Family.LAYOUT, Family.MOVEMENT) and _is_far_from_tuned(one):
             clause, change = _why_slow(one.site)
+            if not (clause or one.measured):  # an estimate alone is no evidence
+                continue
             saving = partial(savings.exactly, ns=savings.UNSURE * one.excess_ns)
             yield Cause("Slow data movement", [one.site], (timing, f"{clause}."), change, saving)
 
@@ -174,13 +176,18 @@ def _what_to_try(site: Site) -> str:
 
 def tiny_ops(ops: Sequence[Timed]) -> Iterator[Cause]:
     for tiny, group in groupby(ops, lambda one: one.site.sound and 0 < one.kernel_ns < _TINY_NS):
-        run = [one.site for one in group]
+        times = list(group)
+        run = [one.site for one in times]
         if tiny and len(run) >= _FEWEST_TINY_OPS:
-            lead = f"{len(run)} in a row from ID {run[0].ids[0]} take "
+            # A site that stands for more repeats than the first one has them all in this run.
+            fewest = min(len(site.ids) for site in run)
+            calls = [len(site.ids) / fewest for site in run]
+            lead = f"{round(sum(calls))} in a row from ID {run[0].ids[0]}"
+            ns = sum(n * one.left_ns for n, one in zip(calls, times, strict=True))
             yield Cause(
                 "Runs of tiny ops",
                 run,
-                (lead, total, ", most of it to start and stop."),
+                [f"{lead} take {duration(ns)}, most of it to start and stop."],
                 "Merge them: ttnn.unary_chain, the activations arguments of binary ops, or one "
                 "call on a larger batch.",
                 savings.fewer_starts,

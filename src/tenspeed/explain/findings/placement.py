@@ -8,6 +8,7 @@ from itertools import groupby
 from tenspeed.explain.findings import savings
 from tenspeed.explain.findings.cause import Cause, Site
 from tenspeed.explain.findings.dataflow import flows_through, made_by
+from tenspeed.explain.findings.recorded import L1Room
 from tenspeed.explain.findings.wording import total
 from tenspeed.ops.description import Tensor
 from tenspeed.ops.family import Family
@@ -139,6 +140,7 @@ def sliced_conv(sites: Sequence[Site]) -> Iterator[Cause]:
                 [f"{moves}, which would fit in L1 whole."],
                 "Give ttnn.conv2d slice_config=ttnn.Conv2dL1FullSliceConfig, or fewer slices.",
                 savings.half,  # the tensor must still be sharded once
+                of_the_call=True,
                 by_op=False,
             )
 
@@ -146,22 +148,25 @@ def sliced_conv(sites: Sequence[Site]) -> Iterator[Cause]:
 def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
     """Tensors that one op writes to DRAM and another soon reads back."""
     spared: dict[Site, dict[int, float]] = defaultdict(dict)  # bytes, by the input's number
+    room = L1Room()
     for at, maker in enumerate(sites):
         if not (_can_use_l1(maker) and maker.work.writes and maker.work.writes[0].tensor.in_dram):
             continue
         made = maker.work.writes[0]
-        if not _fits_l1(maker, 2 * (made.tensor.bytes or 0)):  # beside an input of its size
-            continue
         for reader in filter(_can_use_l1, sites[at + 1 : at + 1 + _READ_WITHIN_OPS]):
-            if reader.op.signature == maker.op.signature:  # a test that repeats, not a model
+            if maker.recorded and maker.recorded.in_one_call_with(reader.recorded):
+                break  # ttnn chose where this tensor goes
+            # The same op again is a test that repeats, unless we know that it reads the first.
+            if reader.op.signature == maker.op.signature and not maker.recorded:
                 continue
             reads = reader.work.reads[:_MOST_INPUTS_IN_L1]
             inputs = [
                 n for n in made_by(maker, reader) if n < len(reads) and reads[n].tensor.in_dram
             ]
             if unclaimed := [n for n in inputs if n not in spared.get(reader, ())]:
-                spared[maker][_OUTPUT] = made.bytes
-                spared[reader][unclaimed[0]] = reads[unclaimed[0]].bytes
+                if _has_room(maker, made.tensor.bytes or 0, room):
+                    spared[maker][_OUTPUT] = made.bytes
+                    spared[reader][unclaimed[0]] = reads[unclaimed[0]].bytes
                 break
 
     for site, parts in spared.items():
@@ -181,5 +186,38 @@ def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
         )
 
 
+def _has_room(maker: Site, nbytes: float, room: L1Room) -> bool:
+    if maker.recorded and maker.board:
+        return room.take(maker.recorded, nbytes / maker.available_cores, maker.board.l1_bytes)
+    return _fits_l1(maker, 2 * nbytes)  # a guess: beside an input of its size
+
+
 def _can_use_l1(site: Site) -> bool:
     return site.tunable and site.family not in _NOT_IN_L1 and not site.op.is_conv_slice
+
+
+def inner_steps(sites: Sequence[Site]) -> Iterator[Cause]:
+    """Ops that ttnn adds to get a call's tensors into the form that it needs, and back."""
+    for call, group in groupby(sites, lambda site: site.recorded and site.recorded.first.call):
+        run = list(group)
+        inner = [site for site in run if site.is_inner and (_converts(site) or site.op.is_reshape)]
+        recorded = run[0].recorded
+        if call is None or not (inner and recorded) or recorded.first.place is None:
+            continue
+        name = recorded.plan.places[recorded.first.place].call
+        given = inner[0].op.inputs[0]
+        yield Cause(
+            f"Steps that {name} adds by itself",
+            inner,
+            (
+                f"From ID {inner[0].ids[0]}, for a {given.size_text} {given.layout} tensor in "
+                f"{given.memory}, they take ",
+                total,
+                ".",
+            ),
+            "They are not in your code. ttnn may need fewer if the call's tensors come in another "
+            "layout, sharding or shape: plan it again to see.",
+            savings.half,
+            by_op=False,
+            of_the_call=True,
+        )

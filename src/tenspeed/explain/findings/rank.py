@@ -5,14 +5,25 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
+from polars import col
 
 from tenspeed.cost.rates import Costs
-from tenspeed.explain.findings import gaps, measured, placement, sequences, tuning, twins, waste
+from tenspeed.explain.findings import (
+    gaps,
+    lifetimes,
+    measured,
+    placement,
+    sequences,
+    tuning,
+    twins,
+    waste,
+)
 from tenspeed.explain.findings.cause import Cause, Site, Timed
-from tenspeed.explain.findings.finding import Finding
+from tenspeed.explain.findings.finding import Finding, with_places
 from tenspeed.explain.findings.setup import without_setup
 from tenspeed.explain.findings.sites import sites_of
 from tenspeed.explain.findings.wording import evidence_of
+from tenspeed.trace.model import Trace
 from tenspeed.units import count, listing
 
 
@@ -26,6 +37,7 @@ class Rule:
 @dataclass(frozen=True)
 class TimedRule:
     find: Callable[[Sequence[Timed]], Iterable[Cause]]
+    takes_estimates: bool = False  # or else it does not run on a plan
 
 
 # Each rule can save only the time that those before it left. So those with a sure cause and cure
@@ -41,15 +53,17 @@ RULES = (
     Rule(tuning.few_cores),
     Rule(placement.round_trip),
     Rule(placement.sliced_conv),
+    Rule(placement.inner_steps),
     Rule(placement.dram_traffic),
     Rule(waste.padding),
     Rule(tuning.matmul_config),
     Rule(tuning.conv_config),
+    Rule(tuning.op_config),
     TimedRule(measured.attention_config),
     TimedRule(measured.slow_collective),
     Rule(tuning.fidelity),
     Rule(sequences.shared_input),
-    TimedRule(measured.slow_movement),
+    TimedRule(measured.slow_movement, takes_estimates=True),
     TimedRule(measured.above_floor),
     TimedRule(measured.tiny_ops),
 )
@@ -71,18 +85,40 @@ class _Tally:
 
 
 def find(ops: pl.DataFrame, host_ops: pl.DataFrame, costs: Costs) -> list[Finding]:
-    """The largest saving first."""
-    steady = without_setup(ops, costs.trace)
+    """The largest saving first. Those that save no kernel time, but memory, say, come last."""
+    trace = costs.trace
+    if not trace.measured:
+        ops = _with_estimates(ops, costs)
+    steady = without_setup(ops, trace)
+    recorded = lifetimes.findings(trace, steady)
     timed = sites_of(steady, costs)
+    _leave_out(timed, {row for one in recorded if one.saving_ns for row in one.op_ids})
     times = {one.site: one for one in timed}
     sites = list(times)
-    findings = gaps.findings(costs.trace, ops, steady, host_ops)
+    findings = gaps.findings(trace, ops, steady, host_ops)
     least = max(_LEAST_NS, _LEAST_SHARE * int(steady["kernel_ns"].sum()))
     for rule in RULES:
+        if isinstance(rule, TimedRule) and not (trace.measured or rule.takes_estimates):
+            continue
         causes = rule.find(sites) if isinstance(rule, Rule) else rule.find(timed)
         large = (one for one in _priced(causes, times) if sum(one.saved_ns.values()) >= least)
         findings += (_finding(rule.find.__name__, one, times) for one in large)
-    return sorted((f for f in findings if f.saving_ns >= least), key=lambda f: -f.saving_ns)
+    # What a plan shows is a fact, however small.
+    findings = [finding for finding in findings if finding.saving_ns >= least] + recorded
+    return sorted((_located(f, trace, ops) for f in findings), key=lambda f: -f.saving_ns)
+
+
+def _with_estimates(ops: pl.DataFrame, costs: Costs) -> pl.DataFrame:
+    """A plan's savings are worked out from these, and `wording` says so."""
+    rows = ops.select("desc", "cores", "available_cores").rows()
+    ns = pl.Series([costs.estimate(*row) for row in rows], dtype=pl.Float64)
+    return ops.with_columns(kernel_ns=ns, chip_min_ns=ns, chip_mean_ns=ns)
+
+
+def _leave_out(timed: Sequence[Timed], gone: set[int]) -> None:
+    """Ops that a finding would remove have no time left to save."""
+    for one in timed if gone else ():
+        one.left_ns *= 1 - len(gone.intersection(one.site.ids)) / len(one.site.ids)
 
 
 def _priced(causes: Iterable[Cause], times: dict[Site, Timed]) -> Iterable[_Tally]:
@@ -91,6 +127,8 @@ def _priced(causes: Iterable[Cause], times: dict[Site, Timed]) -> Iterable[_Tall
     causes = list(causes)
     found = {cause.sites[0] for cause in causes}
     for cause in causes:
+        if not cause.of_the_call and _is_ttnns_doing(cause.sites):
+            continue
         ops = [times[site] for site in cause.sites]
         # Once an op is set up like its twin, it has only those faults that the twin has too.
         if len(ops) == 1 and ops[0].becomes and ops[0].becomes not in found:
@@ -114,6 +152,23 @@ def _priced(causes: Iterable[Cause], times: dict[Site, Timed]) -> Iterable[_Tall
             one.left_ns *= 1 - share
             one.becomes = cause.twin or one.becomes
     return tallies.values()
+
+
+def _is_ttnns_doing(sites: Sequence[Site]) -> bool:
+    """They are inner steps of calls, or all the steps of one: the user did not write them."""
+    if not (first := sites[0].recorded):
+        return False
+    one_call = len(sites) > 1 and all(first.in_one_call_with(site.recorded) for site in sites)
+    return one_call or all(site.is_inner for site in sites)
+
+
+def _located(finding: Finding, trace: Trace, ops: pl.DataFrame) -> Finding:
+    if finding.sources or not trace.places:
+        return finding
+    own = ops.select("id", "place", "kernel_ns").filter(col("id").is_in(finding.op_ids))
+    by_place = own.group_by("place", maintain_order=True).agg(col("kernel_ns").sum())
+    ranked = by_place.sort("kernel_ns", descending=True, maintain_order=True)
+    return with_places(finding, trace, ranked["place"])
 
 
 def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:

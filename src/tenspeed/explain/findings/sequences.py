@@ -12,13 +12,16 @@ from itertools import groupby
 from tenspeed.cost.matmul import dims
 from tenspeed.explain.findings import savings
 from tenspeed.explain.findings.cause import Cause, Site
-from tenspeed.explain.findings.dataflow import flows_through
+from tenspeed.explain.findings.dataflow import flows_through, share_input
 from tenspeed.explain.findings.wording import timing, total
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description, Tensor
 from tenspeed.ops.family import Family
 
 _ROLES = {Family.MATMUL: "M", Family.SOFTMAX: "S", Family.ELEMENTWISE: "e"}
+# Before the softmax come the scale, the mask and conversions, and after it V's turn into heads.
+# Each may take a few ops; with more in between, the two matmuls are likely unrelated.
+_ATTENTION = "M[ec]{0,6}S[ecrt]{0,8}M"
 _WIDEST_VALUES = 2  # V's width over Q's. An MLP's second matmul widens far more
 _MOST_SIBLINGS = 3  # Q, K and V; more like matmuls in a row are a loop or a sweep
 
@@ -39,8 +42,7 @@ def _matches(pattern: str, sites: Sequence[Site]) -> Iterator[Sequence[Site]]:
 
 
 def unfused_attention(sites: Sequence[Site]) -> Iterator[Cause]:
-    # Between the two matmuls: the scale, the mask, conversions, and V's turn into heads.
-    for run in _matches("M[ec]{0,6}S[ecrt]{0,8}M", sites):
+    for run in _matches(_ATTENTION, sites):
         middle = [site.family for site in run].index(Family.SOFTMAX)
         scores, softmax, values = run[0], run[middle], run[-1]
         if not all(site.tunable for site in (scores, softmax, values)):
@@ -134,6 +136,7 @@ def unfused_matmul(sites: Sequence[Site]) -> Iterator[Cause]:
                     "Set fused_activation in the matmul's program_config. The activation argument "
                     "of ttnn.linear fuses only when a core_grid is given too.",
                     partial(savings.down_to, ns=kept_ns),
+                    of_the_call=not matmul.is_inner,
                 )
                 break
             if biased or not _adds_bias(site.op, matmul.op):
@@ -157,13 +160,14 @@ def shared_input(sites: Sequence[Site]) -> Iterator[Cause]:
             is_benchmark = len(siblings) == len(sites)
             if not source or not 1 < len(siblings) <= _MOST_SIBLINGS or is_benchmark:
                 continue
-            if all(site.op.inputs[1].shape[:2] == (1, 1) for site in siblings):  # plain weights
+            plain_weights = all(site.op.inputs[1].shape[:2] == (1, 1) for site in siblings)
+            if plain_weights and all(share_input(siblings[0], site) for site in siblings):
+                join = "Join" if siblings[0].recorded else "If it is one tensor, join"
                 lead = f"{len(siblings)} in a row from ID {siblings[0].ids[0]}"
                 yield Cause(
                     "Matmuls that share an input",
                     siblings,
                     [f"{lead} read a {source[0].size_text}."],
-                    "If it is one tensor, join the weights for one ttnn.linear, and split the "
-                    "result.",
+                    f"{join} the weights for one ttnn.linear, and split the result.",
                     savings.joined_matmuls,
                 )

@@ -7,6 +7,7 @@ from tenspeed.cost.floor import Floor
 from tenspeed.cost.rates import Costs
 from tenspeed.cost.tuned import tuned_times
 from tenspeed.explain.findings.cause import Site, Timed
+from tenspeed.explain.findings.recorded import recorded_of
 from tenspeed.ops.names import short_name
 from tenspeed.trace.repeats import as_text, dominant_repeat
 
@@ -39,6 +40,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
     """In order. If no op has a time, the sites are still sound, and their times are 0."""
     if costs.trace.devices > 1 and ops["chips"].max() == 1:
         ops = ops.sort("chip", maintain_order=True)  # before mesh dispatch, chips' ops interleave
+    plan = costs.trace.plan
     lost = col("kernel_ns").is_null() & bool(ops["kernel_ns"].count())
     sound = ~lost & ~col("shapes_doubtful")
     times = col("kernel_ns", "chip_min_ns", "chip_mean_ns")
@@ -49,6 +51,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
         .agg(
             col("id").filter(sound).alias("ids"),
             col("id", "position", "desc", "cores", "available_cores").first(),
+            col("step").drop_nulls() if plan else pl.lit(None).alias("step"),
             col("beats_floor").filter(sound).any(),
             times.filter(sound).mean().fill_null(0),
         )
@@ -60,7 +63,8 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
     board = costs.trace.chip.board
     tuned: dict[tuple[int, int], dict[str, float]] = {}
     sites = []
-    for ids, first, at, desc, cores, available, beaten, kernel, least, mean in table.iter_rows():
+    for ids, first, at, desc, cores, available, steps, beaten, *times_ns in table.iter_rows():
+        kernel, least, mean = times_ns
         op, work = costs.trace.descriptions[desc], costs.work(desc)
         floor, family = costs.floor(desc, available), op.family
         if (desc, available) not in tuned:
@@ -80,6 +84,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
             cores=cores or available or 0,
             available_cores=available or 0,
             sound=bool(ids) and not op.is_prefetcher,  # which goes at the pace of its matmuls
+            recorded=recorded_of(plan, steps),
         )
-        sites.append(Timed(site, kernel, least, mean, left_ns=kernel))
+        sites.append(Timed(site, kernel, least, mean, kernel, costs.trace.measured))
     return sites

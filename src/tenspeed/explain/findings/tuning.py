@@ -98,6 +98,12 @@ def conv_config(sites: Sequence[Site]) -> Iterator[Cause]:
     return _blocking("Convolution blocking", dense)
 
 
+def op_config(sites: Sequence[Site]) -> Iterator[Cause]:
+    """Any other op whose cost model finds fault with its blocks."""
+    others = [site for site in sites if site.family not in (Family.MATMUL, Family.CONV)]
+    return _blocking("Blocking", others)
+
+
 def _blocking(topic: str, sites: Sequence[Site]) -> Iterator[Cause]:
     for site in sites:
         if (advice := site.advice).blocking:

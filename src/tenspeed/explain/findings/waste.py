@@ -30,7 +30,8 @@ def padding(sites: Sequence[Site]) -> Iterator[Cause]:
         elif padded := padded_elements(site):
             useful, clause = padded
             saving = partial(savings.unpadded_elements, useful=useful)
-            yield Cause(_TOPIC, [site], (timing, f", and {clause}."), LONG_LAST_DIMENSIONS, saving)
+            change = site.advice.less_padding or LONG_LAST_DIMENSIONS
+            yield Cause(_TOPIC, [site], (timing, f", and {clause}."), change, saving)
 
 
 def _padded_flops(site: Site) -> Iterator[Cause]:
