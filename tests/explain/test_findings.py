@@ -227,7 +227,26 @@ def test_each_rule_finds_its_case_first(report, rule, ops, ids, words):
 def test_every_rule_has_a_case():
     from tenspeed.explain.findings.rank import RULES
 
-    assert {rule.find.__name__ for rule in RULES} <= {case[0] for case in CASES}
+    elsewhere = {"inner_steps", "op_config"}  # they need a plan, or a model of their own
+    assert {rule.find.__name__ for rule in RULES} - elsewhere <= {case[0] for case in CASES}
+
+
+def test_any_models_advice_on_blocks_is_given(report, monkeypatch):
+    from tenspeed.cost import model, models, vector
+
+    sort = model.Model(vector.REDUCTION.work, lambda op: model.Advice(blocking="Made-up advice."))
+    monkeypatch.setattr(models, "_BY_OP", {"Sort": sort})
+    models.model_of.cache_clear()
+    (first,) = report(eager(step("Sort", 900_000, tensor(1024, 512))))["findings"]
+    models.model_of.cache_clear()
+    assert (first["rule"], first["change"]) == ("op_config", "Made-up advice.")
+    assert first["saving_ns"] == approx((900_000 - 2000 - 2**21 / 288 / 0.85) / 2, abs=1)
+
+
+def test_a_long_run_of_tiny_ops_is_told_at_its_whole_length(report):
+    pair = [step(name, 2000, tensor(32, 32, memory=L1)) for name in ("Unary", "BinaryNg")]
+    (finding,) = report(eager(*pair * 20), "--all")["findings"]
+    assert "40 in a row from ID 2 take 80.0 µs" in finding["evidence"]
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_l1_is_advised_only_where_the_tensor_fits_beside_what_is_alive(found, al
 
 
 @pytest.mark.parametrize("by_ttnn", [True, False])
-def test_a_composites_own_transposes_are_not_the_users(found, by_ttnn):
+def test_a_composites_own_transposes_are_not_the_users(found, tmp_path, by_ttnn):
     plan = MadePlan()
     x = plan.write(2048, 992)
 
@@ -69,6 +69,9 @@ def test_a_composites_own_transposes_are_not_the_users(found, by_ttnn):
         there_and_back()
     assert sorted(lines(found(plan, "round_trip"))) == [10, 12] * (not by_ttnn)
     assert lines(found(plan, "inner_steps")) == [20] * by_ttnn
+    for one in found(plan, "inner_steps"):
+        ops = tenspeed.report(tenspeed.load(tmp_path / "plan.jsonl")).ops
+        assert one.saving_ns == pytest.approx(ops["estimate_ns"][[0, 2]].sum() / 2, abs=1)
 
 
 def test_the_matmul_inside_a_convolution_is_not_told_to_take_a_program_config(found):

@@ -17,12 +17,12 @@ class Frame(NamedTuple):
 
     @property
     def label(self) -> str:
-        """model.py:12, from the current folder if it is below it, or else from its package."""
+        """model.py:12, from the current folder if it is below it; else from its package or folder."""
         path = Path(self.file)
         if path.is_relative_to(Path.cwd()):
             return f"{path.relative_to(Path.cwd())}:{self.line}"
         _, installed, inside = self.file.rpartition("site-packages/")
-        return f"{inside if installed else self.file}:{self.line}"
+        return f"{inside if installed else Path(*path.parts[-2:])}:{self.line}"
 
 
 @dataclass(frozen=True)
