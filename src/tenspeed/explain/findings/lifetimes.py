@@ -92,7 +92,14 @@ def _unread_results(uses: _Uses) -> Iterator[Finding]:
         )
         # Where a call has further steps, what they read is ttnn's affair.
         ends_call = number + 1 < len(steps) and steps[number + 1].call != step.call
-        if is_new and ends_call and not is_read and step.call not in last_calls:
+        # An input that the plan could not trace may be this result.
+        if (
+            is_new
+            and ends_call
+            and not is_read
+            and None not in steps[number + 1].inputs
+            and step.call not in last_calls
+        ):
             unread.append(number)
     if 0 < len(unread) <= _MOST_UNREAD * len(uses.ids):
         costliest = max(unread, key=uses.time_ns.__getitem__)

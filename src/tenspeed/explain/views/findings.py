@@ -27,9 +27,18 @@ def compilation_lines(findings: Sequence[Finding]) -> list[str]:
 def finding_lines(
     findings: Sequence[Finding], in_full: int, title: str, form: Callable[[float], str] = duration
 ) -> list[str]:
-    if not findings:
-        return []
-    lines = [heading(title)]
+    """Those that save no kernel time, but memory, say, follow under a title of their own."""
+    saving = [finding for finding in findings if finding.saving_ns]
+    lines = [heading(title), *_ranked(saving, in_full, form)] if saving else []
+    if others := findings[len(saving) :]:
+        lines.append(heading("Also, in memory and on the host"))
+    for finding in others:
+        lines += paragraph(finding.message, " " * 4)
+    return lines
+
+
+def _ranked(findings: Sequence[Finding], in_full: int, form: Callable[[float], str]) -> list[str]:
+    lines = []
     shown = findings[: in_full + _TITLES_ONLY]
     for number, finding in enumerate(shown, 1):
         full = number <= in_full
