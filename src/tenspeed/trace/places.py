@@ -17,7 +17,7 @@ class Frame(NamedTuple):
 
     @property
     def label(self) -> str:
-        """model.py:12, from the current folder if it is below it; else from its package or folder."""
+        """model.py:12. A file outside the current folder has its package or folder before it."""
         path = Path(self.file)
         if path.is_relative_to(Path.cwd()):
             return f"{path.relative_to(Path.cwd())}:{self.line}"
