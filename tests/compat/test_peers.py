@@ -12,7 +12,7 @@ from pytest import approx
 
 from made import read
 from real import FACTS
-from tenspeed.ops.names import family_of
+from tenspeed.ops.catalogue import kind_of
 
 MERGED_BY_QUEUE = ("distilbert", "decoder")
 SAME = [
@@ -112,7 +112,7 @@ def test_every_flag_and_every_listed_category_is_the_peers(cli, peer):
         "print(json.dumps({n: c for c, ns in p.OPERATION_CATEGORIES.items() for n in ns}))"
     )
     listed = json.loads(subprocess.check_output([peer.with_name("python"), "-c", code]))
-    assert {name: family_of(name).category for name in listed} == listed
+    assert {name: kind_of(name).category for name in listed} == listed
 
 
 VISUALIZE = """

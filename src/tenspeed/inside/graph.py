@@ -70,10 +70,14 @@ def events(graph: list[Node]) -> Iterator[tuple[str, Any]]:
             start = running.pop()
             name = start["params"]["name"]
             if "program_factory_type" in start["params"]:
-                ops[-1].outputs = tensors(node["connections"])
+                # The graph links no output to an op that returns several, so take those it created.
+                ops[-1].outputs = tensors(node["connections"]) or ops[-1].outputs
                 yield "op", ops.pop()
             elif name == _CREATES:
-                yield from (("made", tensor) for tensor in tensors(node["connections"]))
+                for tensor in tensors(node["connections"]):
+                    if ops:
+                        ops[-1].outputs.append(tensor)
+                    yield "made", tensor
             elif name in _READS or name in _WRITES:
                 touched = tensors(start["input_tensors"]) + tensors(node["connections"])
                 for tensor in [one for one in touched if "device_tensors" in one][:1]:
