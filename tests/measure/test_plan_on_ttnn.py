@@ -254,4 +254,7 @@ def test_the_example_plans_and_its_cures_drop_ops(launch):
     example = ROOT / "examples/transformer.py"
     before, after = (launch("--", example, *flag) for flag in ([], ["--fixed"]))
     assert len(after.plan.steps) < len(before.plan.steps)
+    # The op that splits heads returns Q, K and V, and attention reads all three.
+    split = next(n for n, step in enumerate(before.plan.steps) if len(step.outputs) == 3)
+    assert before.plan.steps[split + 1].makers == (split, split, split)
     assert f"tenspeed report '{os.path.relpath(after.path, after.folder)}'" in after.said
