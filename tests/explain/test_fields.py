@@ -102,7 +102,7 @@ def test_a_new_key_filters(said):
 
 
 def test_help_offers_the_new_key_and_order(said):
-    assert "loc or grid." in " ".join(said["help"].split())
+    assert "source or grid." in " ".join(said["help"].split())
     assert "|coretime]" in said["help"]
 
 

@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 import made
 from conftest import need
 from made import eager, matmul, op, signpost, tensor
+from made_plan import MadePlan
 from tenspeed.explain.views import html
 
 LAYER = [op(f"Step{n}", 1000 * n) for n in range(1, 9)]
@@ -276,3 +277,23 @@ def test_the_plain_report_loads_neither_output(tmp_path):
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "tenspeed.explain.views.report" in loaded
     assert not any(name in loaded for name in ("jinja2", "render.html", "render.perfetto"))
+
+
+def test_a_plan_says_so_and_shows_lines_and_peaks_as_text(visit):
+    plan, hostile = MadePlan(), "<img src=x onerror=alert(1)>"
+    x = plan.unary(plan.write(1024, 1024), at=7)
+    plan.matmul(x, x, memory="L1", at=[("net/layers.py", 8, "project", hostile), 20])
+    page = visit(plan.save(Path("plan.jsonl")))
+    expect(page.locator("nav")).to_contain_text("nothing here was measured")
+    expect(page.locator("#error")).to_contain_text("rough estimates")
+    assert not page.locator("#timeline, #roofline").count()
+    titles = page.locator("#ops th").all_inner_texts()
+    assert titles == ["ID", "Op", "Shape", "Calls", "Estimate", "Cores", "L1", "Source"]
+    assert sorted(column(page, 8)) == ["layers.py:8", "model.py:7"]
+    assert all(time.startswith("~") for time in column(page, 5))
+    expect(page.locator("#memory")).to_contain_text("L1: 41.0 kB")  # 16 tiles, and 8,192 bytes
+    expect(page.locator("#sources")).to_contain_text(hostile)
+    page.click("#theme")
+    page.click("#ops a[href='#op-3']")
+    for text in ("net/layers.py:8 in project", hostile, "model.py:20", "ID 2 Unary", "41.0 kB"):
+        expect(page.locator("dialog")).to_contain_text(text)

@@ -74,7 +74,7 @@ def report(
     """Show where a trace's time goes, and what to fix first.
 
     TRACE is an ops_perf_results CSV (also gzip, zip or xlsx), a folder for the newest one below
-    it, or - for standard input. Several are the hosts of one run.
+    it, or - for standard input. Several are the hosts of one run. It may also be a plan.
 
     Unless told otherwise, it takes what lies between the last signposts `start` and `stop`, and
     then the last whole pass, if passes repeat.

@@ -232,7 +232,9 @@ def _one_pass(trace: Trace, scope: Scope, number: int | None) -> Scope:
             "Choose among those, or drop --pass."
         )
     one = inside[number]
-    text = f"pass {number} of {total} ({one.kind}{'' if one.whole else ', incomplete'})"
+    notes = [one.kind] if trace.measured or one.kind == "replay" else []  # a plan is never warm
+    notes += [] if one.whole else ["incomplete"]
+    text = f"pass {number} of {total}" + (f" ({', '.join(notes)})" if notes else "")
     text += "" if scope == whole(trace) else f" {'of ' if scope.phase else ''}{scope.text}"
 
     # A pass takes the host ops that lead up to it, and the last one those that follow.

@@ -5,9 +5,12 @@ from tenspeed.explain.op import OpView
 from tenspeed.explain.views.arithmetic import arithmetic
 from tenspeed.explain.views.counters import by_source
 from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
+from tenspeed.explain.views.sources import source_column
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, heading, headline, paragraph, sections, table
 from tenspeed.units import UNKNOWN, count, duration, estimate, numbered, percent, size
+
+_SOURCE_WIDTH = 40  # characters that the other columns leave
 
 
 def op_lines(view: OpView) -> list[str]:
@@ -50,8 +53,8 @@ def _summary(view: OpView) -> list[str]:
             whose = f", the mean of {op['chips']} chips"
         facts = [f"Kernel {duration(op['kernel_ns'])}{whose}"]
         if not view.trace.measured:
-            facts = ["Planned, not measured"]
-            facts += [f"Estimate {estimate(op['estimate_ns'])}"] if op["estimate_ns"] else []
+            time = f"Estimate {estimate(op['estimate_ns'])}" if op["estimate_ns"] else "No estimate"
+            facts = ["Planned, not measured", time]
         elif op["kernel_ns"] is None:
             facts = [f"Untimed: its duration is {'impossible' if op['corrupt'] else 'blank'}"]
         if op["floor_percent"] is not None:
@@ -75,7 +78,8 @@ def _summary(view: OpView) -> list[str]:
     facts += [text for text in (op["fidelity"], op["loc"]) if text]
     if view.pass_number and len(view.trace.passes) > 1:
         kind = view.trace.passes[view.pass_number - 1].kind
-        facts.append(f"Pass {view.pass_number} of {len(view.trace.passes)} ({kind})")
+        kind = f" ({kind})" if view.trace.measured or kind == "replay" else ""
+        facts.append(f"Pass {view.pass_number} of {len(view.trace.passes)}{kind}")
     if op["region"]:
         facts.append(f"Region {op['region']}")
     if not view.trace.measured and len(view.repeats) > 1:
@@ -87,7 +91,7 @@ def _summary(view: OpView) -> list[str]:
             f"(median {duration(times[len(times) // 2])})"
         )
     title = f"ID {op['id']}: {op['name']} {op['shape']} ({op['category']})".replace("  ", " ")
-    error = paragraph(error_sentence(), hang="") if op["estimate_ns"] else []
+    error = [] if view.trace.measured else paragraph(error_sentence(), hang="")
     return [*headline(title), *paragraph(". ".join(facts) + ".", hang=""), *error]
 
 
@@ -110,7 +114,7 @@ def _makers(view: OpView) -> list[str]:
     return table(
         Column("ID", [str(op["id"]) for op in ops]),
         Column("Reads the result of", [short_name(op["name"]) for op in ops], left=True),
-        Column("Source", [op["source"] or UNKNOWN for op in ops], left=True),
+        source_column([op["source"] for op in ops], _SOURCE_WIDTH),
     )
 
 
@@ -163,7 +167,7 @@ def _neighbours(view: OpView) -> list[str]:
         Column("Kernel", [duration(op["kernel_ns"]) for op in ops]),
         Column("Gap", [duration(op["gap_ns"]) for op in ops]),
         Column("Estimate", [estimate(op["estimate_ns"]) for op in ops]),
-        Column("Source", [op["source"] or "" for op in ops], left=True),
+        source_column([op["source"] for op in ops], _SOURCE_WIDTH),
     )
 
 

@@ -2,9 +2,11 @@
 
 from tenspeed.explain.peaks import MemoryPeak
 from tenspeed.explain.report import Report
-from tenspeed.output.terminal import Column, headline, paragraph, table
+from tenspeed.explain.views.sources import source_column
+from tenspeed.output.terminal import WIDTH, Column, headline, paragraph, table
 from tenspeed.units import UNKNOWN, count, percent, size
 
+_BESIDE_NAMES = 14  # characters of a row: the indent, the size and the gutters
 _PER = {"L1": "a core's", "DRAM": "a chip's"}
 
 
@@ -16,8 +18,9 @@ def peak_lines(report: Report, top: int) -> list[str]:
         )
         if rows := holders(report, peak, top):
             sizes, tensors, sources = zip(*rows, strict=True)
-            columns = [Column("", sizes), Column("", tensors, True), Column("", sources, True)]
-            lines += [f"  {line}" for line in table(*columns, width=98)[1:]]
+            room = WIDTH - _BESIDE_NAMES - max(map(len, tensors))
+            columns = [Column("", sizes), Column("", tensors, True), source_column(sources, room)]
+            lines += [f"  {line}" for line in table(*columns, width=WIDTH - 2)[1:]]
         lines += paragraph(higher_elsewhere(peak), "  ")
     return lines
 

@@ -1,7 +1,6 @@
 """The report's tables in the terminal. A column that no row fills is left out."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -11,13 +10,15 @@ from tenspeed.explain import fields
 from tenspeed.explain.fields import Form, Shown
 from tenspeed.explain.groups import time_of
 from tenspeed.explain.report import Report
+from tenspeed.explain.views.sources import code_of, source_column
 from tenspeed.explain.views.variants import variants
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import WIDTH, Column, bar, more, numbers, paragraph, safe, table
-from tenspeed.units import duration, estimate, percent, size
+from tenspeed.units import UNKNOWN, duration, estimate, percent, size
 
 _NOTES = 2  # caveats under the table of distinct ops
 _FLATTERING_RATIO = 2  # a FLOP figure this many times the chip's, or the useful one, gets a caveat
+_GROUP_SOURCE_WIDTH, _OP_SOURCE_WIDTH = 54, 24  # characters that the other columns leave
 _FORMS: dict[Form, Callable[[Any], str]] = {
     Form.TEXT: str,
     Form.NUMBER: lambda value: f"{round(value, 2):,}",
@@ -32,13 +33,17 @@ def group_table(report: Report, groups: pl.DataFrame, top: int | None) -> list[s
     shown, rest = groups[:top], groups[top or len(groups) :]
     titles = {field.name: field.title for field in fields.keys().values()}
     keys = groups.columns[: groups.columns.index("kernel_ns")]  # the figures follow the keys
+    bars = [bar(share).ljust(len(bar(100))) for share in shown["percent"]]
     lines = table(
         *(
-            Column(titles[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), left=True)
+            source_column(shown[key], _GROUP_SOURCE_WIDTH // len(keys), "(none)")
+            if key == "source"
+            else Column(titles[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), True)
             for key in keys
         ),
         *_figures(shown, Shown.GROUP_TABLE),
-        Column("", [bar(share).ljust(len(bar(100))) for share in shown["percent"]]),
+        # Source lines need the room more than bars do.
+        Column("", [""] * len(shown) if "source" in keys else bars),
     )
     if "source" in keys:
         lines = _with_code(report, lines, shown["source"].to_list())
@@ -51,10 +56,7 @@ def _with_code(report: Report, lines: list[str], sources: list[str]) -> list[str
     if not trace.places:
         advice = "This trace has no source lines. Make it with `tenspeed profile`, or give --plan."
         return [*lines, advice]
-    code = {
-        label: place.frame.text
-        for label, place in zip(trace.place_labels, trace.places, strict=True)
-    }
+    code = code_of(trace)
     title, *rows = lines
     lines = [title]
     for row, source in zip(rows, sources, strict=True):
@@ -84,9 +86,12 @@ def _figures(rows: pl.DataFrame, place: Shown) -> list[Column]:
     columns = []
     for field in fields.shown_in(place):
         title = field.title if place is Shown.OP_TABLE else field.total_title or field.title
-        if rows[field.name].count():
-            column = numbers(title, rows[field.name], _FORMS[field.form])
-            columns.append(replace(column, left=field.name == "source"))
+        if not rows[field.name].count():
+            continue
+        if field.name == "source":
+            columns.append(source_column(rows["source"], _OP_SOURCE_WIDTH, UNKNOWN))
+        else:
+            columns.append(numbers(title, rows[field.name], _FORMS[field.form]))
     return columns
 
 

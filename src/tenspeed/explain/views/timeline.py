@@ -85,7 +85,8 @@ def _marked(report: Report) -> Iterator[tuple[int, int, str]]:
     trace = report.trace
     if len(trace.passes) > 1:
         for number, one in enumerate(trace.passes, 1):
-            yield one.start, one.stop, f"Pass {number} ({one.kind})"
+            kind = f" ({one.kind})" if trace.measured or one.kind == "replay" else ""
+            yield one.start, one.stop, f"Pass {number}{kind}"
     times = Counter(region.name for region in trace.regions)
     for region in trace.regions:
         nth = f" #{region.opener.nth}" if times[region.name] > 1 else ""

@@ -10,14 +10,17 @@ import polars as pl
 from polars import col
 
 from tenspeed import units
+from tenspeed.cost.estimate import error_sentence
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.finding import Finding
-from tenspeed.explain.groups import grouped
+from tenspeed.explain.groups import grouped, time_of
 from tenspeed.explain.op import tuned_if_far
 from tenspeed.explain.report import Report
+from tenspeed.explain.views import peaks
 from tenspeed.explain.views.arithmetic import floor_steps
 from tenspeed.explain.views.findings import compilation_lines, to_fix
+from tenspeed.explain.views.sources import code_of
 from tenspeed.explain.views.timeline import kernels, spans
 from tenspeed.explain.views.variants import variants
 from tenspeed.hardware import PASSES
@@ -28,8 +31,11 @@ from tenspeed.output.page import page
 MOST_OPS, MOST_ROWS, MOST_DISTINCT = 120_000, 400_000, 1000
 MOST_BYTES = 6_500_000  # of compressed data, which base64 makes a third larger
 _LINKS = 8  # for each finding
+_SOURCES, _TENSORS = 10, 8  # rows of the table by source, and under each peak of memory
 
 _SCRIPTS = ("common", "timeline", "drill", "plots", "table", "op", "page")
+_TIMED_SCRIPTS = ("timeline", "plots")  # a plan's page has neither
+_OF_CALLS = ("estimate_ns", "l1_bytes", "source", "reads")  # fields that most traces lack
 _DIGITS = 6  # significant digits kept of a float: more than the page shows, and they compress well
 
 
@@ -45,21 +51,35 @@ def report_html(report: Report) -> bytes:
             break
         share /= 2
 
+    time, measured = time_of(report.in_scope), report.measured
+    scripts = [name for name in _SCRIPTS if measured or name not in _TIMED_SCRIPTS]
+    has_sources = report.selected["source"].count()
     return page(
         "explain/views/html/page.html",
-        scripts=[f"explain/views/html/{name}.js" for name in _SCRIPTS],
+        scripts=[f"explain/views/html/{name}.js" for name in scripts],
         styles=["output/page.css"],
         report=report,
         trace=report.trace,
         totals=report.totals,
         title=units.listing([Path(source).name for source in report.trace.sources], 2),
         categories=grouped(report.in_scope.filter(~col("beside")), ["category"])
-        .select("category", "kernel_ns")
+        .select("category", time)
         .drop_nulls()
         .rows(),
         findings=[(f, ids[:_LINKS], len(ids)) for f, ids in zip(findings, members, strict=True)],
         saving_ns=sum(finding.saving_ns for finding in findings),
         compilation=compilation_lines(report.findings),
+        time=units.duration if measured else units.estimate,
+        size=units.size,
+        error=error_sentence(),
+        sources=report.group("source").select("source", "count", time, "percent").rows()[:_SOURCES]
+        if has_sources
+        else [],
+        code=code_of(report.trace) if has_sources else {},
+        peaks=[
+            (p, peaks.share_of(p), peaks.holders(report, p, _TENSORS), peaks.higher_elsewhere(p))
+            for p in report.peaks.values()
+        ],
         thinned=thinned,
         data=base64.b64encode(packed).decode(),
     )
@@ -76,7 +96,7 @@ def _ops(report: Report) -> pl.DataFrame:
 def _members(report: Report, ops: pl.DataFrame, finding: Finding) -> list[int]:
     """A finding's ops, the longest first. Under a filter by chip they have that chip's ids."""
     named = report.trace.ops.select("id", "position").filter(col("id").is_in(finding.op_ids))
-    found = ops.select("id", "position", time=pl.coalesce("kernel_ns", "host_ns", 0))
+    found = ops.select("id", "position", time=pl.coalesce("kernel_ns", "estimate_ns", "host_ns", 0))
     found = found.join(named, on="position", how="semi")
     return found.sort("time", "id", descending=[True, False])["id"].to_list()
 
@@ -106,11 +126,21 @@ def _data(
             "`tenspeed op TRACE ID` shows any other."
         )
     board, cores = report.trace.chip.board, report.trace.chip.cores
-    peaks = {f: cores * (board.core_flop_per_ns(f) or 0) for f in PASSES} if board and cores else {}
+    roofs = {f: cores * (board.core_flop_per_ns(f) or 0) for f in PASSES} if board and cores else {}
     kept = set(ops["id"].to_list())
     of_calls = fields.names(Shown.OP_TABLE | Shown.PAGE_CALLS)
+    # A measured trace's page shows an unknown figure as unknown. A plan's has no place for it.
+    optional = _OF_CALLS if report.measured else of_calls
+    of_calls = [name for name in of_calls if name not in optional or report.in_scope[name].count()]
+    places = ops["place"].drop_nulls().unique().sort().to_list()
     of_distinct = fields.names(Shown.DISTINCT_TABLE | Shown.PAGE_DISTINCT)
     data: dict[str, object] = {
+        "measured": report.measured,
+        "places": {
+            place: {"call": one.call, "frames": [(f.label, f.function, f.text) for f in one.frames]}
+            for place in places
+            for one in [report.trace.places[place]]
+        },
         "table_fields": [
             {
                 "name": f.name,
@@ -119,8 +149,11 @@ def _data(
                 "combine": f.combine,
             }
             for f in fields.shown_in(Shown.OP_TABLE)
+            if f.name in of_calls
         ],
-        "ops": _columns(ops.select(*of_calls, "position", "distinct", "host_ns")),
+        "ops": _columns(
+            ops.select(*of_calls, "position", "distinct", "host_ns", *["place"] * bool(places))
+        ),
         "distinct": _columns(distinct.select(*of_distinct, "mean_ns", "one_floor_ns")),
         "variants": variants(distinct, report.trace),
         "details": [_details(report, op) for op in distinct.iter_rows(named=True)],
@@ -130,7 +163,7 @@ def _data(
         "placed": placed,
         "spans": spans(report)[:most],
         "findings": [sorted(kept.intersection(ids)) for ids in members],
-        "flop_per_ns": peaks,
+        "flop_per_ns": roofs,
         "dram_gbps": board.dram_gbps if board else None,
     }
     return data, thinned
@@ -143,7 +176,7 @@ def _columns(table: pl.DataFrame) -> dict[str, object]:
         if column.name in ("id", "op", "position", "start_ns"):
             signed = column.cast(pl.Int64)
             columns[column.name] = {"steps": (signed - signed.shift(fill_value=0)).to_list()}
-        elif column.dtype.is_numeric():
+        elif column.dtype.is_numeric() or column.dtype == pl.List:
             values = column.round_sig_figs(_DIGITS) if column.dtype.is_float() else column
             columns[column.name] = {"values": values.to_list()}
         else:
@@ -165,7 +198,7 @@ def _details(report: Report, op: dict[str, Any]) -> dict[str, object]:
             for n, t in enumerate(tensors)
         ],
         "steps": floor_steps(op, work, floor, report.trace.chip.board),
-        "tuned_ns": tuned_if_far(report.costs, op),
+        "tuned_ns": tuned_if_far(report.costs, op) if report.measured else None,
         "config": list(work.config.items()),
         "attributes": list(description.attributes.items()),
         "available_cores": op["available_cores"],

@@ -14,7 +14,7 @@ function fill(element, attributes, children) {
 }
 const make = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
-const SVG = $("svg").namespaceURI;
+const SVG = $("svg")?.namespaceURI; // a plan has no plots
 const shape = (tag, attributes, ...children) =>
   fill(document.createElementNS(SVG, tag), attributes, children);
 
@@ -32,6 +32,11 @@ const duration = known((ns) => {
   if (!unit) return `${ns > 0 && ns < 1 ? +ns.toPrecision(2) : ns.toFixed(0)} ns`;
   return `${(ns / unit[1]).toFixed(Math.abs(ns / unit[1]) < 9.995 ? 2 : 1)} ${unit[0]}`;
 });
+const estimate = known((ns) => `~${duration(+ns.toPrecision(2)).replace(/\.0+ |(\.\d)0 /, "$1 ")}`);
+const size = known((n) => {
+  const power = Math.min(3, Math.floor(Math.log10(n || 1) / 3));
+  return power ? `${(n / 1000 ** power).toFixed(1)} ${" kMG"[power]}B` : `${n} B`;
+});
 const percent = known((n) =>
   n > 0 && n < 0.001 ? "<0.001%" : `${n > 0 && n < 1 ? +n.toPrecision(2) : n.toFixed(1)}%`,
 );
@@ -39,7 +44,7 @@ const shapeOf = (op) =>
   (op.shape ?? "") + (op.shapes_doubtful ? " (stale?)" : op.beats_floor ? " (beats floor)" : "");
 const nameOf = (op) => shortNames.get(op.name);
 const timeOf = (op) =>
-  op.category == "Host" ? `${duration(op.host_ns)} on the host` : duration(op.kernel_ns);
+  op.category == "Host" ? `${duration(op.host_ns)} on the host` : formatTime(op[TIME]);
 const dot = (op) => make("i", { class: `dot ${op.category}`, title: op.category });
 const link = (op, ...text) => make("a", { href: `#op-${op.id}` }, text);
 const bar = (parts, total) =>
@@ -67,7 +72,7 @@ function groupsOf(items, keyOf) {
 }
 
 /** Unknown, not 0, when no op has a figure. */
-function sum(members, figure = (op) => op.kernel_ns) {
+function sum(members, figure = (op) => op[TIME]) {
   let total = null;
   for (const op of members) {
     const value = figure(op);
@@ -127,6 +132,8 @@ function records(columns) {
 }
 
 const data = await unpack($("#data").textContent);
+// A plan has estimates, and no kernel times.
+const [TIME, formatTime] = data.measured ? ["kernel_ns", duration] : ["estimate_ns", estimate];
 const [ops, distinct] = [records(data.ops), records(data.distinct)];
 const shortNames = new Map(data.short_names);
 const byId = new Map();

@@ -17,7 +17,7 @@ function branches(span) {
     last: (span.inner[n]?.first ?? span.last + 1) - 1,
   }));
   const calls = (members) =>
-    members.toSorted((a, b) => b.kernel_ns - a.kernel_ns).map((op) => ({ op }));
+    members.toSorted((a, b) => b[TIME] - a[TIME]).map((op) => ({ op }));
   const groups = groupsOf(between.flatMap(opsIn), (op) => op.name).map((members) => ({
     time: sum(members),
     ...(members.length > 1
@@ -47,9 +47,9 @@ function grow(parent, nodes, depth) {
     const cells = [
       label,
       whole(members.length),
-      duration(time),
+      formatTime(time),
       percent(time == null || !total ? null : (100 * time) / total),
-      percent(floor),
+      data.measured ? percent(floor) : "",
     ];
     const line = make(
       open ? "summary" : "div",

@@ -32,6 +32,21 @@ function showOp(op) {
     $("#timeline").scrollIntoView();
     canvas.focus();
   };
+  const cores = `${op.cores ?? "unknown"}${details?.available_cores ? ` of ${details.available_cores}` : ""}`;
+  const repeats =
+    group?.count > 1 ? `${whole(group.count)}, with ${formatTime(group[TIME])} in all` : null;
+  const planned = [
+    ["Estimate", `${estimate(op.estimate_ns)}. ${$("#error")?.textContent}`],
+    ["Floor", op.floor_ns == null ? `unknown: ${op.floor_unknown}` : duration(op.floor_ns)],
+    ["Cores", cores],
+    ["Fidelity", group?.fidelity],
+    ["Calls like it", repeats],
+  ];
+  const place = data.places[op.place];
+  const makers = op.reads?.map((id) => {
+    const maker = byId.get(id);
+    return maker ? [link(maker, `ID ${id} ${nameOf(maker)}`), ` ${maker.source ?? ""}`] : `ID ${id}`;
+  });
   const figures =
     op.category == "Host"
       ? [["Time", timeOf(op)]]
@@ -56,17 +71,9 @@ function showOp(op) {
           ],
           ["DRAM rate", op.dram_percent == null ? null : `${percent(op.dram_percent)} of peak`],
           ["Bound", op.bound],
-          [
-            "Cores",
-            `${op.cores ?? "unknown"}${details?.available_cores ? ` of ${details.available_cores}` : ""}`,
-          ],
+          ["Cores", cores],
           ["Fidelity", group?.fidelity],
-          [
-            "Calls like it",
-            group?.count > 1
-              ? `${whole(group.count)}, with ${duration(group.kernel_ns)} in all`
-              : null,
-          ],
+          ["Calls like it", repeats],
         ];
   const within = data.spans.filter((span) => span.first <= op.position && op.position <= span.last);
   const tensors = details?.tensors.map(([name, sizes, padded, ...rest]) => [
@@ -90,7 +97,7 @@ function showOp(op) {
         { class: "tools" },
         neighbour("← Previous", ops[op.index - 1], 0),
         neighbour("Next →", ops[op.index + 1], 1),
-        button("Show on the timeline", locate, rows.length),
+        data.measured && button("Show on the timeline", locate, rows.length),
         fill(
           button("Close", () => dialog.close()),
           { autofocus: "" },
@@ -105,10 +112,18 @@ function showOp(op) {
           "Its shapes may be an earlier call's: profile with --no-op-info-cache.",
         ),
       pairs([
-        ...figures,
+        ...(data.measured ? figures : planned),
+        ["L1 in use", op.l1_bytes == null ? null : `${size(op.l1_bytes)} on the fullest core`],
         ["Within", within.map((span) => span.name).join(" / ") || null],
         ["LOC", op.loc],
       ]),
+      part(
+        `Source: ${place?.call}, called from`,
+        list(
+          place?.frames.map(([label, name, text]) => [`${label} in ${name}`, make("code", {}, text)]),
+        ),
+      ),
+      part("Reads the result of", list(makers)),
       part(
         "Findings that it is part of",
         list(

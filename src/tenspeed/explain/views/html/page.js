@@ -17,18 +17,19 @@ for (const evidence of document.querySelectorAll("#findings summary + p")) {
   );
 }
 const dark = matchMedia("(prefers-color-scheme: dark)");
-dark.onchange = onresize = draw;
+const redraw = () => data.measured && draw();
+dark.onchange = onresize = redraw;
 $("#theme").onclick = () => {
   const { style } = document.documentElement;
   style.colorScheme = (style.colorScheme ? style.colorScheme == "dark" : dark.matches)
     ? "light"
     : "dark";
-  draw();
+  redraw();
 };
 
 grow($("#tree"), branches(root), 0);
-plots();
+if (data.measured) plots();
 tabulate();
-layOut();
+if (data.measured) layOut();
 follow(location.hash);
 document.body.ariaBusy = "false";

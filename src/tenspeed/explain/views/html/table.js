@@ -1,6 +1,8 @@
 // The table to sort and search.
 
-const FORMS = { number: whole, duration, percent };
+const FORMS = { number: whole, duration, percent, estimate, bytes: size };
+const sourceOf = ({ source }) =>
+  source ? make("span", { title: source }, source.replace(/[^<]*\//g, " ").trim()) : UNKNOWN;
 const variantOf = (op) =>
   data.variants[op.distinct] ? make("div", { class: "variant" }, data.variants[op.distinct]) : "";
 const COLUMNS = [
@@ -14,10 +16,10 @@ const COLUMNS = [
     value: (op) => op[name],
     format: FORMS[form],
     text: form == "text",
-    cell: name == "kernel_ns" && timeOf,
+    cell: { [TIME]: timeOf, source: sourceOf }[name],
   })),
 ];
-let [sortedBy, direction] = [COLUMNS.find((column) => column.name == "kernel_ns"), -1];
+let [sortedBy, direction] = [COLUMNS.find((column) => column.name == TIME) ?? COLUMNS[0], -1];
 
 /** Calls of one op as one row: times are summed, and rates weighted by time. */
 function asOne(calls) {
@@ -27,6 +29,7 @@ function asOne(calls) {
     if (combine == "sum") own[name] = sum(calls, (op) => op[name]);
     if (combine == "by_time") own[name] = rate(calls, name);
   }
+  own.l1_bytes = calls.reduce((most, op) => (op.l1_bytes > most ? op.l1_bytes : most), null);
   return Object.setPrototypeOf(own, calls[0]);
 }
 
@@ -34,7 +37,7 @@ function tabulate() {
   const words = $("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const only = findings[$("#only").value];
   const matches = (op) => {
-    const text = [op.name, op.category, op.shape, op.bound, op.region, op.loc]
+    const text = [op.name, op.category, op.shape, op.bound, op.region, op.loc, op.source]
       .join(" ")
       .toLowerCase();
     return words.every((word) => text.includes(word) || word == `${op.id}`);
@@ -42,7 +45,7 @@ function tabulate() {
   let rows = ops.filter((op) => (!only || only.has(op.id)) && (!words.length || matches(op)));
   const calls = rows.length,
     grouped = $("#grouped").checked;
-  if (grouped) rows = groupsOf(rows, (op) => op.distinct ?? -op.id).map(asOne);
+  if (grouped) rows = groupsOf(rows, (op) => (op.source ? `${op.distinct} ${op.source}` : (op.distinct ?? -op.id))).map(asOne);
   // What is unknown comes last, either way.
   rows = rows
     .map((op) => ({ op, key: sortedBy.value(op) }))
