@@ -16,6 +16,7 @@ import pytest
 import made
 import tenspeed
 from conftest import ROOT, commands
+from made_plan import MadePlan
 from tenspeed import compat
 from tenspeed.compat import perf_report
 from tenspeed.pytest_plugin import DevicePerf
@@ -121,6 +122,15 @@ def test_json_of_traces(examples, json_of):
     lines += json_of("layers a.csv --model-layers 80") + json_of("baseline b.csv -o t.json")
     lines += json_of("check a.csv --targets t.json", 1)
     hold("traces", lines + json_of("baseline a.csv -o t.json --update"))
+
+
+def test_json_of_a_plan(json_of):
+    plan = MadePlan()
+    x = plan.write(1024, 1024, memory="L1", at=[1, 2])
+    plan.matmul(x, x, cores=2, at=[3, 4])
+    plan.save(Path("p.jsonl"))
+    of_traces = {line.removeprefix("traces: ") for line in PROMISED}
+    hold("planned", {*json_of("report p.jsonl"), *json_of("op p.jsonl 2")} - of_traces)
 
 
 def test_json_of_the_history(examples, json_of, monkeypatch):

@@ -97,7 +97,7 @@ def test_an_estimate_is_marked_and_comes_with_its_error(plan, cli, words):
     shown = cli(command, plan, *rest).out
     assert "rough estimates, not measured" in " ".join(shown.split())
     assert re.search(r"~[\d.]+ [µm]s", shown)
-    assert not re.search("Elapsed|Gap|Efficiency|Bound|Kernel|Untimed", shown)
+    assert not re.search("Elapsed|Gap|Efficiency|Bound|Kernels? |Untimed", shown)
 
 
 def test_an_estimate_has_two_digits():
@@ -137,6 +137,15 @@ def test_a_filter_on_a_line_leaves_out_longer_numbers(plan, as_json):
     assert [group["source"] for group in report["groups"]] == ["model.py:12"]
 
 
+def test_a_shared_line_shows_the_text_of_each_caller(cli):
+    plan = MadePlan()
+    for line, width in ((20, 32), (21, 64)):
+        at = [("ops.py", 5, "act", "return relu(x)"), ("model.py", line, "f", f"act(x{width})")]
+        plan.unary(plan.write(32, width), at=at)
+    shown = cli("report", plan.save(Path("plan.jsonl")), "--group-by", "source").out
+    assert re.search(r"ops.py:5 < model.py:21 .*\n +return relu\(x\)\n +< act\(x64\)", shown)
+
+
 def test_op_shows_the_stack_the_makers_and_l1(plan, cli, as_json):
     shown = cli("op", plan, 3).out
     assert re.search(r"layers.py:8 in project\n +return ttnn.linear\(x, w\)\n  model.py:12", shown)
@@ -155,7 +164,19 @@ def test_a_measured_trace_takes_all_but_estimates_from_its_plan(plan, cli, as_js
     assert {*values_of("estimate_ns", report)} == {None}
     shown = cli("report", trace, "--plan", plan).out
     assert "The plan matches" in shown
+    assert re.search(
+        r"Matmul .*\n +layers.py:8\n", cli("report", trace, "--plan", plan, "--ops").out
+    )
     assert re.search(r"layers.py:8 +1 +900.0 µs.*\n +return ttnn.linear", shown)
+
+
+def test_findings_name_their_lines(cli, as_json):
+    plan = MadePlan()
+    x = plan.write(1024, 1024)
+    plan.read(plan.matmul(x, x, cores=2, at=31))
+    first = as_json("report", plan.save(Path("plan.jsonl")))["findings"][0]
+    assert first["sources"] == [{"file": "model.py", "line": 31}]
+    assert "is estimated at ~" in first["message"]
 
 
 def test_new_csv_columns_follow_all_the_released_ones(plan, cli):

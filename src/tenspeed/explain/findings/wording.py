@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tenspeed.cost.tuned import floor_is_near
 from tenspeed.explain.findings.cause import Cause, Timed
-from tenspeed.units import duration, percent
+from tenspeed.units import duration, estimate, percent
 
 
 def timing(ops: Sequence[Timed]) -> str:
@@ -18,7 +18,8 @@ def timing(ops: Sequence[Timed]) -> str:
         floor = f" against a floor of {duration(site.floor.ns)}"
     elif site.tuned and site.tuned_ns < ops[0].kernel_ns:
         floor = f" against about {duration(site.tuned_ns)} for a tuned op"
-    return f"ID {site.ids[0]} ({site.work.shape}) {verb} {duration(ops[0].kernel_ns)}{floor}"
+    time = (duration if ops[0].measured else estimate)(ops[0].kernel_ns)
+    return f"ID {site.ids[0]} ({site.work.shape}) {verb} {time}{floor}"
 
 
 def _hedge(ops: Sequence[Timed]) -> str:

@@ -1,6 +1,7 @@
 """Source lines in tables."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from tenspeed.output.terminal import Column
 from tenspeed.trace.model import Trace
@@ -24,6 +25,11 @@ def _shortened(label: str, room: int) -> str:
     return _CALLER.join(parts)
 
 
-def code_of(trace: Trace) -> dict[str, str]:
-    """The text of the line that each label names."""
-    return dict(zip(trace.place_labels, (place.frame.text for place in trace.places), strict=True))
+def code_of(trace: Trace) -> dict[str, list[str]]:
+    """For each label, the text of its line, and then of the last caller that it names."""
+    code = {}
+    for label, place in zip(trace.place_labels, trace.places, strict=True):
+        named = (f for f in place.frames[1:] if label.endswith(f"{Path(f.file).name}:{f.line}"))
+        callers = [f"< {frame.text}" for frame in named if frame.text and _CALLER in label]
+        code[label] = [text for text in (place.frame.text, *callers[:1]) if text]
+    return code

@@ -60,9 +60,7 @@ def _with_code(report: Report, lines: list[str], sources: list[str]) -> list[str
     title, *rows = lines
     lines = [title]
     for row, source in zip(rows, sources, strict=True):
-        lines.append(row)
-        if text := code.get(source):
-            lines.append(f"    {safe(text)}"[:WIDTH])
+        lines += [row, *(f"    {safe(text)}"[:WIDTH] for text in code.get(source, []))]
     return lines
 
 
@@ -142,5 +140,13 @@ def _caveats(op: dict[str, Any]) -> list[str]:
 
 def op_table(ops: pl.DataFrame, top: int | None) -> list[str]:
     shown = ops[:top]
-    lines = table(*_identity(shown, "Op"), *_figures(shown, Shown.OP_TABLE))
+    # Measured figures leave no room for a column of sources, so each goes under its row.
+    below = shown["kernel_ns"].count() and shown["source"].count()
+    figures = _figures(shown.with_columns(source=None) if below else shown, Shown.OP_TABLE)
+    lines = table(*_identity(shown, "Op"), *figures)
+    if below:
+        title, *rows = lines
+        lines = [title]
+        for row, source in zip(rows, shown["source"], strict=True):
+            lines += [row, *paragraph(source or "", " " * 8)]
     return lines + _more(ops[len(shown) :])
