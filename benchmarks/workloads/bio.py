@@ -1,4 +1,4 @@
-"""Runs a model of tt-bio 0.6.0 on weights of zeros, for `tenspeed plan --arch p150`.
+"""Runs a model of tt-bio 0.6.2 on weights of zeros, for `tenspeed plan --arch p150`.
 
 Usage: bio.py pairformer|esmc LAYERS LENGTH. It needs torch, and `pip install --no-deps tt-bio`.
 """

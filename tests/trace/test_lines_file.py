@@ -12,6 +12,7 @@ import pytest
 
 import made
 import tenspeed
+from made_plan import MadePlan
 from tenspeed.inside import lines
 from tenspeed.trace.lines_file import lines_of, lines_path
 
@@ -21,7 +22,7 @@ HOST = "HOST DURATION [ns]"
 def profiled(path, seed=0, first_line=10, ops=(1, 21)):
     """Twenty ops, the nth of which takes n µs and is on line `first_line` + n."""
     rng = random.Random(seed)
-    rows = made.eager(*(made.op("Unary", 1000 * n) for n in range(1, 21)))
+    rows = made.eager(*(made.op(f"Op{n - 1}", 1000 * n) for n in range(1, 21)))
     rows = [row | {HOST: rng.randrange(5000, 9000)} for row in rows]
     made.write(path, rows)
     stacks = [[("model.py", first_line + n, "f", "<b>")] for n in range(1, 21)]
@@ -53,6 +54,17 @@ def test_a_sorted_cut_packed_or_renamed_copy_keeps_its_lines():
     Path("run.csv.gz").write_bytes(gzip.compress(Path("sorted.csv").read_bytes()))
     for name in ("sorted.csv", "run.csv.gz"):
         assert lines_by_time(name) == [(n, 10 + n) for n in range(6, 14)]
+
+
+def test_recorded_lines_win_over_a_plans_and_a_step_of_another_call_goes():
+    profiled("run.csv")
+    plan = MadePlan()
+    for n in range(20):
+        at = ("model.py", 500 + n, "f", "other" if n == 3 else "<b>")
+        plan.op(f"Op{n}", plan.allocate(32, 32), call="ttnn.exp", at=at)
+    trace = tenspeed.load("run.csv", plan=plan.save(Path("plan.jsonl")))
+    assert [trace.places[place].frame.line for place in trace.ops["place"]] == [*range(11, 31)]
+    assert trace.ops["step"].to_list() == [0, 1, 2, None, *range(4, 20)]
 
 
 def test_each_host_has_its_own_lines():
