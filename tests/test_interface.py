@@ -133,6 +133,16 @@ def test_json_of_a_plan(json_of):
     hold("planned", {*json_of("report p.jsonl"), *json_of("op p.jsonl 2")} - of_traces)
 
 
+def test_json_of_comparing_plans(json_of):
+    for name, fidelity in (("a", "HiFi2"), ("b", "LoFi")):
+        plan = MadePlan()
+        plan.matmul(plan.write(32, 64), plan.write(64, 64), fidelity=fidelity)
+        plan.save(Path(f"{name}.jsonl"))
+    lines = json_of("diff a.jsonl b.jsonl") + json_of("baseline a.jsonl -o t.json")
+    lines += json_of("check b.jsonl --targets t.json", 1)
+    hold("plan gate", [line for line in lines if f"traces: {line}" not in PROMISED])
+
+
 def test_json_of_the_history(examples, json_of, monkeypatch):
     monkeypatch.chdir("made_up_repo")
     made.git("init", "--bare", "../dashboard")

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pytest
 
@@ -73,7 +73,8 @@ class DevicePerf:
             return [load(path) for path in run.traces]
 
         def judged(trace: "Trace") -> "Check":
-            return check(trace, path, num_layers=num_layers, like=like, fail_faster=fail_faster)
+            found = check(trace, path, num_layers=num_layers, like=like, fail_faster=fail_faster)
+            return cast("Check", found)  # the profiler's trace is no plan
 
         try:
             python = (settings.find(Path.cwd()) or (None, {}))[1].get("python")

@@ -196,7 +196,8 @@ class _Bench:
         """The diff of the traces, or None: the bisection has its result without one."""
         before, after = (traces_in(self.folder / commit[:12]) for commit in commits)
         try:
-            return diff(load_runs(before), load_runs(after)) if before and after else None
+            found = diff(load_runs(before), load_runs(after)) if before and after else None
+            return found if isinstance(found, Diff) else None
         except TenspeedError as error:
             self.say(f"There is no diff of the ops: {error}")
             return None

@@ -23,6 +23,7 @@ def baseline(
     """Write targets for `tenspeed check`, with margins from the noise.
 
     Each TRACE is one run of the same command, or a folder of them. Three or more are best.
+    Or give one plan, for targets that hold its ops and its peaks of memory.
 
     \b
     tenspeed baseline run1.csv run2.csv run3.csv -o targets.json

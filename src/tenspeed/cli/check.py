@@ -48,7 +48,8 @@ def check(
     """Judge a run by its targets.
 
     It exits 1 if an op or a group's total is slower, or an op is missing, new or unmeasured.
-    Several traces are the hosts of one run.
+    Several traces are the hosts of one run. A plan fails if an op is new, missing or changed, or
+    a peak of memory grew.
 
     \b
     tenspeed check trace.csv --targets targets.json --junit gate.xml
@@ -56,7 +57,10 @@ def check(
     """
     from tenspeed import files
     from tenspeed.compare.check import check as judge
-    from tenspeed.compare.views import check as views
+    from tenspeed.compare.plans import PlanCheck
+    from tenspeed.compare.views import check as of_times
+    from tenspeed.compare.views import plans as of_plans
+    from tenspeed.errors import TenspeedError
     from tenspeed.formats.targets import read_targets
     from tenspeed.output import github, terminal
     from tenspeed.trace.load import load
@@ -64,21 +68,28 @@ def check(
     wanted = read_targets(targets)  # first, since a trace takes longer to read
     trace = load(*traces, plan=plan)
     result = judge(trace, wanted, **choice)
-    outputs = (
+    views: Any = of_plans if isinstance(result, PlanCheck) else of_times
+    if isinstance(result, PlanCheck) and (export or benchmark):
+        flag = "--export" if export else "--benchmark"
+        raise TenspeedError(f"{trace.sources[0]}: it is a plan, which has no times. Drop {flag}.")
+    outputs: Any = (
         (junit, views.check_junit),
         (markdown, views.check_markdown),
-        (export, views.check_export),
+        (export, of_times.check_export),
     )
     for path, view in outputs:
         if path:
             files.write(path, view(result), inputs=[*trace.sources, targets])
-    if benchmark:
+    if benchmark and not isinstance(result, PlanCheck):
         from tenspeed.model_reports.benchmark_records import save_records
         from tenspeed.model_reports.views.benchmark import check_record
 
         save_records(Path(benchmark), [check_record(result, datetime.now())])
-    unrecorded = recorder.check(result) if recorder else []
-    shown = views.check_json(result) if as_json else views.check_lines(result, top)
+    if isinstance(result, PlanCheck):
+        unrecorded = ["Not recorded: a plan has no times for the history."] if recorder else []
+    else:
+        unrecorded = recorder.check(result) if recorder else []
+    shown = of_times.check_json(result) if as_json else views.check_lines(result, top)
     terminal.answer(shown, [*result.warnings, *unrecorded])
     failures = [*map(views.sentence, result.failures)]
     summary = views.check_markdown(result)

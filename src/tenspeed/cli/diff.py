@@ -25,7 +25,8 @@ def diff(
     """Say whether a change made a model slower or faster, and why.
 
     BEFORE and AFTER are each a trace, or a folder of repeated runs. It exits 0 whatever the
-    verdict; to fail a job, use `tenspeed check`.
+    verdict; to fail a job, use `tenspeed check`. Of two plans it tells which ops and peaks of
+    memory changed, and nothing of speed.
 
     \b
     tenspeed diff before.csv after.csv
@@ -33,13 +34,18 @@ def diff(
     """
     from tenspeed import files
     from tenspeed.compare.diff import diff as compare
-    from tenspeed.compare.views.diff import diff_json, diff_lines, diff_markdown
+    from tenspeed.compare.plans import PlanDiff
+    from tenspeed.compare.views import diff as of_times
+    from tenspeed.compare.views import plans as of_plans
     from tenspeed.output import github, terminal
     from tenspeed.trace.load import load_runs
 
     result = compare(load_runs([before], plan), load_runs([after], plan), **choice)
+    views: Any = of_plans if isinstance(result, PlanDiff) else of_times
+    summary = views.diff_markdown(result)
     if markdown:
         inputs = [sample.source for sample in (*result.before, *result.after)]
-        files.write(markdown, diff_markdown(result), inputs=inputs)
-    github.tell("tenspeed diff", diff_markdown(result), outputs={"verdict": result.verdict})
-    terminal.answer(diff_json(result) if as_json else diff_lines(result, top), result.warnings)
+        files.write(markdown, summary, inputs=inputs)
+    github.tell("tenspeed diff", summary, outputs={"verdict": result.verdict})
+    shown = views.diff_json(result) if as_json else views.diff_lines(result, top)
+    terminal.answer(shown, result.warnings)

@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import msgspec
 import polars as pl
@@ -21,9 +22,11 @@ from tenspeed.compare.layer_targets import layer_targets
 from tenspeed.compare.margins import margins, rounded_up, with_first_layer_widened
 from tenspeed.compare.match import match
 from tenspeed.compare.noise import DEFAULT_MARGIN, MIN_DEGREES_OF_FREEDOM
+from tenspeed.compare.plans import only_plan, plan_targets, refuse_mixed
 from tenspeed.compare.sample import Sample, samples_of, with_num_layers
 from tenspeed.compare.update import Edit, updated
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.outline import CallSite
 from tenspeed.formats.targets import (
     GAP,
     KERNEL,
@@ -72,10 +75,15 @@ def baseline(
     old = update if update is None or isinstance(update, Targets) else read_targets(update)
     method = Method(like, start_signpost, end_signpost)
     method = method_for(old, method) if old else method
-    layered = (num_layers or 0) > 1 or bool(old and is_layered(old))
+    layered = (num_layers or 0) > 1 or bool(old and not old.plan and is_layered(old))
     samples = [
         with_num_layers(one, num_layers) for one in samples_of(runs, method, layered=layered)
     ]
+    if old:
+        refuse_mixed(samples[0], old)
+    if any(sample.planned for sample in samples):
+        plan = only_plan(samples)
+        return Baseline(*plan_targets(plan, method, old), plan.warnings, samples)
     # The first run says which ops there are, so it should be a whole one.
     samples.sort(key=lambda sample: len(sample.lost))
     samples.sort(key=partial(_is_start_of_any, samples=[*samples]))
@@ -153,8 +161,11 @@ def _record(
     first = samples[0]
     described = first.describe()
     ops: dict[str, list[tuple[str, str]]] = {}
+    lines: dict[str, dict[str, CallSite]] = {}
     for group, key, at in units.select("group", "key", "at").rows():
         ops.setdefault(group, []).append((key, described[at].input_sizes))
+        if source := first.source_of(first.ops["place"][at]):
+            lines.setdefault(group, {})[key] = source.relative_to(str(Path.cwd()))
     return Record(
         version=VERSION,
         arch=first.chip.arch,
@@ -166,6 +177,7 @@ def _record(
         layers=[keys["group"][start] for start, _ in first.stack.spans],
         total_margins={},
         ops=ops,
+        lines=lines,
     )
 
 

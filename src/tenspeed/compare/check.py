@@ -7,6 +7,7 @@ import msgspec
 
 from tenspeed.compare.judge import Verdict, judge, kind_of
 from tenspeed.compare.match import Match, match, other_workload, stops_early
+from tenspeed.compare.plans import PlanCheck, check_plan, refuse_mixed
 from tenspeed.compare.sample import Sample, sample_of, with_num_layers
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
@@ -58,10 +59,14 @@ def check(
     like: str | None = None,
     start_signpost: str | None = None,
     end_signpost: str | None = None,
-) -> Check:
+) -> Check | PlanCheck:
     """What `tenspeed check` shows; the arguments are its flags."""
     targets = targets if isinstance(targets, Targets) else read_targets(targets)
     method = method_for(targets, Method(like, start_signpost, end_signpost))
+    if targets.plan or not trace.measured:
+        sample = sample_of(trace, method, layered=(num_layers or 0) > 1)
+        refuse_mixed(sample, targets)
+        return check_plan(with_num_layers(sample, num_layers), targets, method)
     sample = with_num_layers(_sample_for(trace, targets, method), num_layers)
     matched = match(sample, targets)
     failing = (*_FAILING, "faster") if fail_faster else _FAILING
@@ -109,6 +114,8 @@ def _sample_for(trace: Trace, targets: Targets, method: Method) -> Sample:
 def method_for(targets: Targets, given: Method) -> Method:
     """The method that the targets recorded, overridden by any flags that were given."""
     recorded = targets.record.method if targets.record else Method()
+    if targets.plan:
+        recorded = Method(None, targets.plan.start_signpost, targets.plan.end_signpost)
     named = given.start_signpost is not None or given.end_signpost is not None
     return msgspec.structs.replace(given if named else recorded, like=given.like or recorded.like)
 

@@ -22,8 +22,10 @@ from tenspeed.compare.chance import interval, with_significance
 from tenspeed.compare.missing import completed
 from tenspeed.compare.one_repeat import takes_one_repeat
 from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bounds_settled
+from tenspeed.compare.plans import PlanDiff, diff_plans
 from tenspeed.compare.sample import Sample, samples_of
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.outline import CallSite
 from tenspeed.formats.targets import Method
 from tenspeed.ops.differences import Difference, differences
 from tenspeed.trace.model import Trace
@@ -49,6 +51,7 @@ class OpChange:
     before_id: int | None
     after_id: int | None
     differences: list[Difference]
+    source: CallSite | None = None  # a removed op's is in the code as it was
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +79,12 @@ def diff(
     *,
     start_signpost: str | None = None,
     end_signpost: str | None = None,
-) -> Diff:
+) -> Diff | PlanDiff:
     """What `tenspeed diff` shows. Each side is a run, or repeated runs."""
     method = Method(None, start_signpost, end_signpost)
     sides = samples_of(before, method), samples_of(after, method)
+    if any(sample.planned for side in sides for sample in side):
+        return diff_plans(*sides, method)
     runs = completed(*sides)
     one_repeat = takes_one_repeat([*runs[0], *runs[1]])
     old, new = (run_set_of(side, one_repeat=one_repeat) for side in runs)
@@ -154,9 +159,18 @@ def _changes(rows: pl.DataFrame, old: RunSet, new: RunSet) -> list[OpChange]:
     alike = pl.when(col("kind").is_in(["slower", "faster"])).then(
         pl.struct("old_signature", "signature")
     )
+    # Calls from different lines stay apart. An op takes its old line only if it is removed.
+    sources = [
+        old.first.source_of(was) if slot is None else new.first.source_of(place)
+        for was, place, slot in rows.select("old_place", "place", "slot").rows()
+    ]
+    numbers = {source: n for n, source in enumerate(dict.fromkeys(sources))}
+    distinct, line = [*numbers], pl.Series([numbers[source] for source in sources], dtype=pl.Int64)
     merged = (
-        rows.with_columns(*either, kind=kind)
-        .group_by("kind", "name", "category", "shape", alike.alias("alike"), maintain_order=True)
+        rows.with_columns(*either, kind=kind, line=line)
+        .group_by(
+            "kind", "name", "category", "shape", "line", alike.alias("alike"), maintain_order=True
+        )
         .agg(
             col("old_id", "id", "old_desc", "desc", "old_cores", "cores").first(),
             col("old_ns", "ns", "delta").sum(),
@@ -188,6 +202,7 @@ def _changes(rows: pl.DataFrame, old: RunSet, new: RunSet) -> list[OpChange]:
                 before_id=row["old_id"],
                 after_id=row["id"],
                 differences=differences(ops[0], ops[1], cores) if len(ops) == 2 else [],
+                source=distinct[row["line"]],
             )
         )
     return changes

@@ -20,6 +20,7 @@ from tenspeed.compare.layer_targets import ByLayer
 from tenspeed.compare.match import Match
 from tenspeed.compare.noise import Floats
 from tenspeed.compare.sample import Sample
+from tenspeed.formats.outline import CallSite
 from tenspeed.formats.targets import (
     GAP,
     KERNEL,
@@ -52,6 +53,7 @@ class Verdict:
     op_name: str | None = None  # what the targets call it, if anything
     layers: tuple[str, ...] = ()  # such as "layer 3", if it is slower in those alone
     layers_percent: float | None = None  # over the target, in those layers
+    source: CallSite | None = None  # of its first call; a missing op's is from the targets
 
     @property
     def percent(self) -> float | None:
@@ -76,7 +78,7 @@ def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
         ats="at", layers="layer", partial=col("at").is_in(partial).any()
     )
     table = figures(sample.calls, matched.keys, "new")  # in the same order
-    first = sample.ops.select("id", "collective")[table["at"]]
+    first = sample.ops.select("id", "collective", "place")[table["at"]]
     rows: dict[str, list[_Row]] = {}
     for row in table.hstack(first).hstack(places.drop("group", "key", "new")).to_dicts():
         rows.setdefault(row["group"], []).append(row)
@@ -121,6 +123,8 @@ class _Judge:
             for key, entry in sorted(entries.items())
             if key not in judged
         ]
+        places = {row["id"]: row["place"] for row in rows}
+        found = [self._with_source(one, places) for one in found]
         # The total is of the ops that passed: a slow op would fail twice, and a fast one would
         # hide a slowdown of the others.
         rest = [one for one in found if one.metric == KERNEL and one.kind == "ok"]
@@ -128,6 +132,14 @@ class _Judge:
             their_rows = [judged[one.key] for one in rest]
             found.append(_if_sure(self._total(group, rest, their_rows), their_rows))
         return found
+
+    def _with_source(self, one: Verdict, places: dict[int, int | None]) -> Verdict:
+        if one.id is not None:
+            source = self.sample.source_of(places[one.id])
+        else:
+            lines = self.targets.record.lines if self.targets.record else {}
+            source = lines.get(one.group, {}).get(one.key)
+        return replace(one, source=source) if source else one
 
     def _op(self, row: _Row, entry: Entry) -> Iterator[Verdict]:
         opens_pass = row["at"] == 0  # the gap before it belongs to whatever ran earlier

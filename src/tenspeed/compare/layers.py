@@ -36,8 +36,8 @@ class Projection:
 
     layers: int
     floor_ns: float | None  # of the ops that have one,
-    floored_percent: float  # which take this share of the kernel time
-    kernel_ns: float
+    floored_percent: float | None  # which take this share of the kernel time
+    kernel_ns: float | None  # None for a plan, as are the other times
     device_ns: float | None  # with the gaps; unknown if those are compilation
     end_to_end_ns: float | None
     tokens_per_second_per_user: float | None  # at `device_ns`
@@ -76,6 +76,10 @@ def layers(
     counts = [model_layers] if isinstance(model_layers, int) else list(model_layers or [])
     if end_to_end_ms is not None and not 0 < end_to_end_ms < 1e12:
         raise TenspeedError(f"{end_to_end_ms} is no time. Give --end-to-end-ms in milliseconds.")
+    if end_to_end_ms is not None and not trace.measured:
+        raise TenspeedError(
+            f"{trace.sources[0]}: it is a plan, which has no times. Drop --end-to-end-ms."
+        )
     method = Method(like, start_signpost, end_signpost)
     sample = sample_of(trace, method, layered=(num_layers or 0) > 1 or bool(counts))
     sample = with_num_layers(sample, num_layers)
@@ -93,7 +97,8 @@ def layers(
     per_op = sample.calls.group_by("at").agg(col(KERNEL, GAP).mean()).sort("at")
     per_op = per_op.with_columns(floors, keys["part"], keys["group"], sample.ops["signature"])
     untimed = per_op[KERNEL].null_count()
-    per_op = _filled(per_op.with_columns(keys["key"]))
+    if trace.measured:
+        per_op = _filled(per_op.with_columns(keys["key"]))
     filled = untimed - per_op[KERNEL].null_count()
     projection = _project(sample, per_op, _weights(stack, parts, kinds), end_to_end_ms)
     usual = Counter(stack.kinds[1:]).most_common(1)
@@ -186,8 +191,11 @@ def _project(
     filtered = sample.ops["follows_hole"][1:].any()
     known = sample.kind != "cold" and not filtered and (per_op[GAP].count() > 0 or len(per_op) == 1)
     device = kernel + gaps if known else None
+    layers = round(sum(weights[part] for part in firsts))
+    if sample.planned:
+        return Projection(layers, floor or None, None, None, None, None, None)
     return Projection(
-        layers=round(sum(weights[part] for part in firsts)),
+        layers=layers,
         floor_ns=floor or None,
         floored_percent=100 * floored_ns / kernel if kernel else 0,
         kernel_ns=kernel,
@@ -225,7 +233,7 @@ def _notes(sample: Sample, whole: Projection, counted: bool, filled: int) -> lis
                 f"The end-to-end time is set beside {count(whole.layers, 'layer')}, as profiled. "
                 "If it is the whole model's, give --model-layers."
             )
-        elif whole.end_to_end_ns < whole.kernel_ns:
+        elif whole.end_to_end_ns < (whole.kernel_ns or 0):
             notes.append(
                 f"The end-to-end time is less than the kernels' {duration(whole.kernel_ns)}. Check "
                 "that it is of one pass, in milliseconds, and the count of layers."

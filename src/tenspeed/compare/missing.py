@@ -140,9 +140,10 @@ def _may_be_a_change(lacking: list[int], part: Sample, whole: Sample) -> bool:
 
 def _filled(part: Sample, whole: Sample, places: list[int], lacking: list[int]) -> Sample:
     """`part` with the ops of `whole` that it lacks. Those have no `id` and no calls."""
-    columns = "id", "name", "category", "desc", "cores", "signature", "collective", "call", "chips"
+    columns = ["id", "name", "category", "desc", "cores", "signature", "collective", "call"]
+    columns += ["chips", "place"]
     borrowed = whole.ops.select(columns)[lacking].with_columns(
-        id=None, desc=col("desc") + len(part.descriptions)
+        id=None, place=None, desc=col("desc") + len(part.descriptions)
     )
     ops = pl.concat([part.ops.select(columns), borrowed], how="vertical_relaxed")
     # A cut may fall among the rows of one op, and take its slowest chip's.

@@ -16,7 +16,7 @@ from tenspeed.ops.description import Description
 from tenspeed.ops.names import lasting_name
 from tenspeed.units import count
 
-_FACTS = ("id", "name", "category", "desc", "cores", "signature", "collective")
+_FACTS = ("id", "name", "category", "desc", "cores", "signature", "collective", "place")
 
 
 @dataclass(frozen=True)

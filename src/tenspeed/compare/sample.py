@@ -5,7 +5,7 @@ complete passes of its kind with the same ops are repeated measurements of it. F
 with a cold pass and three replays, each of 100 ops, gives 100 `ops` and 300 `calls`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -14,6 +14,7 @@ from polars import col
 
 from tenspeed.compare.tt_metal import measured_rows
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.outline import CallSite
 from tenspeed.formats.targets import GAP, KERNEL, LIKE, SKEW, Method
 from tenspeed.ops.catalogue import family_of
 from tenspeed.ops.description import Description
@@ -45,6 +46,11 @@ class Sample:
     descriptions: list[Description] = field(repr=False)
     lost: frozenset[int] = field(repr=False)  # as in `Trace`
     lacks_rows: bool = False  # the file itself shows that this pass is incomplete
+    lines: Sequence[CallSite] = field(default=(), repr=False)  # for each of `Trace.places`
+    planned: Trace | None = field(default=None, repr=False)  # the whole trace, if it is a plan
+
+    def source_of(self, place: int | None) -> CallSite | None:
+        return None if place is None else self.lines[place]
 
     def describe(self) -> list[Description]:
         return [self.descriptions[index] for index in self.ops["desc"].to_list()]
@@ -72,7 +78,9 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     """With `layered`, repeats that could be either passes or layers are layers."""
     if method.like not in (None, *LIKE):
         raise TenspeedError(f"Figures cannot be like {method.like!r}. Use {' or '.join(LIKE)}.")
-    if not method.like:
+    if method.like and not trace.measured:
+        raise TenspeedError(f"{trace.sources[0]}: it is a plan, which has no times. Drop --like.")
+    if not method.like and trace.measured:
         trace = without_prefetcher(measured_part(trace, method.start_signpost, method.end_signpost))
     region = region_of(trace, method.start_signpost, method.end_signpost)
     inside, total = passes_in(trace, region)
@@ -83,6 +91,7 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     stack = find_layers(ops)
     # Repeats with no head, tail or layers of their own may be passes, or the layers of one pass.
     ambiguous = len(inside) > 1 and not stack and not inside[number].certain
+    layered = layered or (ambiguous and _feeds_on_itself(trace, ops))
     if ambiguous and layered:
         inside, number, total = {1: _as_one(trace, region)}, 1, 1
         ops = _device_ops(trace, inside[number])
@@ -90,11 +99,13 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     chosen = inside[number]
 
     alike = _same_ops(trace, ops, {n: p for n, p in inside.items() if p.kind == chosen.kind})
-    taken = [number] if method.like else sorted({number, *alike})
+    taken = [number] if method.like or not trace.measured else sorted({number, *alike})
     text = f"{numbered('pass', taken)} of {total:,} ({chosen.kind})"
+    if not trace.measured:  # only a replay can be told without times
+        text = text.replace(" (warm)", "")
     if region.opener is not None or region.stop != len(trace.ops):
         text += f" {region.text}"
-    warnings = doubts.about_times(trace, ops)
+    warnings = doubts.about_times(trace, ops) if trace.measured else [*trace.warnings]
     warnings += [f"Left out: {trace.left_out}."] if trace.left_out else []
     warnings += [f"Taken: {region.text}. {region.advice}"] if region.advice else []
     if ambiguous and not layered:
@@ -129,7 +140,24 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
         descriptions=trace.descriptions,
         lost=trace.lost,
         lacks_rows=chosen.flaw not in (None, Flaw.UNTIMED),
+        lines=[
+            CallSite(place.frame.file, place.frame.line, place.call, label)
+            for place, label in zip(trace.places, trace.place_labels, strict=True)
+        ],
+        planned=None if trace.measured else trace,
     )
+
+
+def _feeds_on_itself(trace: Trace, repeat: pl.DataFrame) -> bool:
+    """Whether a plan's repeat reads what the one before made, with no transfer between them. A
+    layer does, where a pass starts again from its input."""
+    if trace.measured or not trace.plan:
+        return False
+    steps = repeat["step"].to_list()
+    previous = range(steps[0] - len(steps), steps[0])
+    makers = (maker for step in steps for maker in trace.plan.steps[step].makers)
+    transfers = (one for one in trace.plan.transfers if one.steps_before == steps[0])
+    return any(maker is not None and maker in previous for maker in makers) and not any(transfers)
 
 
 def samples_of(
@@ -195,7 +223,11 @@ def _as_one(trace: Trace, region: Scope) -> Pass:
     """The whole region as one pass, or its replayed part if it has one."""
     ops = trace.ops[region.start : region.stop]
     passes = find_passes(ops)
-    if not any(one.kernel_ns for one in passes):
+    if not trace.measured and not passes:
+        raise TenspeedError(
+            f"{trace.sources[0]}: no op is in what was chosen ({region.text}). Choose another part."
+        )
+    if trace.measured and not any(one.kernel_ns for one in passes):
         raise TenspeedError(
             f"{trace.sources[0]}: no device op has a valid time in what was chosen "
             f"({region.text}). Choose another part, or profile again."

@@ -1,4 +1,4 @@
-"""tt-metal's targets files, in its three forms. docs/gate.md describes them."""
+"""tt-metal's targets files, in its three forms, and a plan's. docs/gate.md describes them."""
 
 import json
 import math
@@ -13,6 +13,7 @@ import msgspec
 
 from tenspeed import files
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.outline import CallSite, Outline
 
 KERNEL, GAP, SKEW = "kernel_duration", "op_to_op", "first_to_last_start"
 # Each metric, and the field that holds its margin.
@@ -29,6 +30,7 @@ GALAXY_GROUPS = {"decoder": MID, "model_tail": TAIL}
 LIKE = ("tt-metal", "galaxy")
 MAX_BYTES = 64 * 2**20  # 100,000 keys take 30 MiB
 VERSION = 1  # of the `Record`. Readers skip unknown fields, so a new optional one keeps it
+PLAN_VERSION = 2  # of a file that holds an `Outline`, which a reader of version 1 must refuse
 
 _RECORD = "_tenspeed"
 _GROUP = re.compile(rf"{HEAD}|{FIRST}|{MID}(?:-\d+)?|{TAIL}|{MODEL}|{'|'.join(GALAXY_GROUPS)}")
@@ -71,6 +73,7 @@ class Record(msgspec.Struct, frozen=True):
     ops: dict[str, list[tuple[str, str]]]  # each group's keys as they ran, with their inputs
     min_change_ns: _Amount = 0  # a change that adds less to a pass is too small to matter
     by_layer: dict[str, dict[str, LayerTarget]] = {}  # by group and key
+    lines: dict[str, dict[str, CallSite]] = {}  # likewise, to say where a missing op was
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class Targets:
     name: str  # what to call them in messages
     groups: dict[str, dict[str, Entry]]
     record: Record | None
+    plan: Outline | None = None  # if they are a plan's, which have no groups and no record
 
     @property
     def is_galaxy(self) -> bool:
@@ -87,6 +91,8 @@ class Targets:
         document: dict[str, Any] = dict(self.groups.get(LAYER) or self.groups)
         if self.record:
             document[_RECORD] = msgspec.to_builtins(self.record)
+        if self.plan:
+            document[_RECORD] = {"version": PLAN_VERSION, "plan": msgspec.to_builtins(self.plan)}
         text = json.dumps(document, indent=4)
         # A key and its inputs on one line, so that a change to the model reads well in a diff.
         text = re.sub(r'\[\n +(".*",)\n +(".*")\n +\](?=,?\n +[]\[])', r"[\1 \2]", text)
@@ -129,14 +135,15 @@ def _without_doubles(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _parse(name: str, document: object) -> Targets:
     groups = _typed(document, dict[str, Any], "the top")
     record = groups.pop(_RECORD, None)
-    if (
-        isinstance(record, dict)
-        and _typed(record.get("version"), int, f"{_RECORD}.version") > VERSION
-    ):
-        raise TenspeedError(
-            f"{name}: {_RECORD}.version is {record['version']!r}, and this tenspeed reads "
-            f"{VERSION}. Upgrade tenspeed."
-        )
+    if isinstance(record, dict):
+        latest = PLAN_VERSION if "plan" in record else VERSION
+        if _typed(record.get("version"), int, f"{_RECORD}.version") > latest:
+            raise TenspeedError(
+                f"{name}: {_RECORD}.version is {record['version']!r}, and this tenspeed reads "
+                f"{latest}. Upgrade tenspeed."
+            )
+        if "plan" in record:
+            return Targets(name, {}, None, _typed(record["plan"], Outline, f"{_RECORD}.plan"))
     if groups and not any(map(_GROUP.fullmatch, groups)) and any(map(_KEY.fullmatch, groups)):
         groups = {LAYER: groups}
     elif odd := [group for group in groups if not _GROUP.fullmatch(group)]:

@@ -37,6 +37,47 @@ def differences(
     return found
 
 
+def every_difference(
+    before: Description, after: Description, cores: tuple[int | None, int | None]
+) -> list[Difference]:
+    """For two plans, where a fact that only one side has is a change too, such as a new bias.
+
+    A setting that has only another name is none, as when an argument becomes a keyword.
+    """
+    then, now = dict(_facts(before, cores[0])), dict(_facts(after, cores[1]))
+    gone = {fact: value for fact, value in then.items() if value and not now.get(fact)}
+    come = {fact: value for fact, value in now.items() if value and not then.get(fact)}
+    for fact, value in [*gone.items()]:
+        renamed = [f for f in come if come[f] == value and _is_renaming(fact[1], f[1])]
+        if renamed:
+            del gone[fact], come[renamed[0]]
+    found = differences(before, after, cores)
+    found += [Difference(*fact, value, "none") for fact, value in gone.items()]
+    found += [Difference(*fact, "none", value) for fact, value in come.items()]
+    if found:
+        return found
+    # What `_facts` cannot take apart, such as a struct with unnamed fields beside named ones.
+    old, new = _settings(before), _settings(after)
+    return [
+        Difference("configuration", name, text, new[name])
+        for name, text in old.items()
+        if new.get(name, text) != text
+    ]
+
+
+def _is_renaming(*names: str | None) -> bool:
+    """Whether either is known only by its position, as `argument_1` and `field_3` are."""
+    return any(re.match(r"(?:argument|field)_\d", name or "") for name in names)
+
+
+def _settings(op: Description) -> dict[str, str]:
+    return {
+        name: re.sub(INCIDENTAL, "", text)
+        for name, text in op.attributes.items()
+        if not re.fullmatch(INCIDENTAL, f"'{name}': ''")
+    }
+
+
 def _plain(value: str) -> str:
     return {"true": "1", "false": "0"}.get(value, value)
 
@@ -48,10 +89,7 @@ def _facts(op: Description, cores: int | None) -> Iterator[tuple[tuple[str, str 
         for side, tensors in (("input", op.inputs), ("output", op.outputs)):
             for n, tensor in enumerate(tensors):
                 yield (what, f"{side} {n}"), getattr(tensor, attribute)
-    for name, text in op.attributes.items():
-        if re.fullmatch(INCIDENTAL, f"'{name}': ''"):
-            continue
-        text = re.sub(INCIDENTAL, "", text)
+    for name, text in _settings(op).items():
         fields = _FIELD.findall(text)
         kind = text.partition("(")[0] if fields else text
         seen: Counter[str] = Counter()

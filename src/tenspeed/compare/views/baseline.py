@@ -8,10 +8,11 @@ from tenspeed.compare.sample import Sample
 from tenspeed.compare.update import Edit
 from tenspeed.compare.views.check import METRICS
 from tenspeed.compare.views.layers import about_run, group_names, taken_from
+from tenspeed.formats.outline import Outline
 from tenspeed.formats.targets import KERNEL, MARGINS
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
-from tenspeed.units import count, duration, percent, signed_percent
+from tenspeed.units import count, duration, percent, signed_percent, size
 
 
 def baseline_lines(result: Baseline, path: str) -> list[str]:
@@ -22,10 +23,23 @@ def baseline_lines(result: Baseline, path: str) -> list[str]:
         kinds = Counter(edit.kind for edit in result.edits)
         done = ", ".join(f"{n:,} {kind}" for kind, n in kinds.items()) or "every target still holds"
         title = f"Updated {path} from {runs}: {done}"
+    if plan := result.targets.plan:
+        return sections(headline(title) if result.edits is not None else [], _of_plan(plan, path))
     return sections(
         [*headline(title), *paragraph(taken_from(result.samples[0]))],
         _margins(result) if result.edits is None else _edits(result.edits, result.samples[0]),
     )
+
+
+def _of_plan(plan: Outline, path: str) -> list[str]:
+    run = plan.runs[0]
+    return [
+        *headline(f"Wrote a plan's targets for {count(len(run.order), 'op')} to {path}"),
+        *paragraph(
+            f"They are of {run.taken}, on a mock {plan.board}. The peaks are {size(run.l1.bytes)} "
+            f"of L1 on a core, and {size(run.dram.bytes)} of DRAM on a chip. They hold no times."
+        ),
+    ]
 
 
 def _margins(result: Baseline) -> list[str]:

@@ -3,12 +3,14 @@
 import json
 import shlex
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from tenspeed.compare.check import Check
 from tenspeed.compare.judge import Verdict
 from tenspeed.compare.keys import figures, keyed
+from tenspeed.compare.plans import PlanCheck
+from tenspeed.compare.views.changes import led_by, source_column, source_line, with_source
 from tenspeed.compare.views.layers import about_run, group_names, taken_from
 from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW, TOTAL
 from tenspeed.output import markdown
@@ -28,7 +30,12 @@ _NEXT = {
 def check_lines(result: Check, top: int | None) -> list[str]:
     odd = [*result.failures, *result.stale]
     shown = odd[: top or _SCREEN_ROWS]
-    verdicts = table(*_verdicts(result, shown)) if odd else []
+    verdicts = []
+    if odd:
+        title, *rows = table(*_verdicts(result, shown))
+        verdicts = [title]
+        for one, row in zip(shown, rows, strict=True):
+            verdicts += [*source_line(one.source), row]
     if rest := len(odd) - len(shown):
         verdicts.append(f"and {rest:,} more; --top N shows them")
     return sections(
@@ -41,9 +48,10 @@ def check_lines(result: Check, top: int | None) -> list[str]:
 
 def check_markdown(result: Check) -> bytes:
     odd = [*result.failures, *result.stale]
+    lines = source_column([one.source for one in odd])
     blocks = [
         [markdown.text(_context(result))],
-        markdown.table(*_verdicts(result, odd, full_keys=True)) if odd else [],
+        markdown.table(*lines, *_verdicts(result, odd, full_keys=True)) if odd else [],
         markdown.table(*_groups(result)),
     ]
     return markdown.page(_title(result), blocks, result.warnings)
@@ -125,7 +133,7 @@ def sentence(verdict: Verdict) -> str:
     if verdict.percent is not None:
         facts.append(f"{signed_percent(verdict.percent)}, margin {percent(verdict.margin_percent)}")
     where = f"; slower in {_where(verdict)}" if verdict.layers else ""
-    return f"{verdict.group} {verdict.key}: {', '.join(facts)}{where}"
+    return led_by(verdict.source, f"{verdict.group} {verdict.key}: {', '.join(facts)}{where}")
 
 
 def check_junit(result: Check) -> bytes:
@@ -138,9 +146,9 @@ def check_junit(result: Check) -> bytes:
     return junit(suites)
 
 
-def check_json(result: Check) -> bytes:
-    def fields(verdicts: list[Verdict]) -> list[dict[str, object]]:
-        return [asdict(one) | {"percent": one.percent} for one in verdicts]
+def check_json(result: Check | PlanCheck) -> bytes:
+    def fields(verdicts: Sequence[Verdict]) -> list[dict[str, object]]:
+        return [with_source(vars(one) | {"percent": one.percent}) for one in verdicts]
 
     return json_bytes(
         {

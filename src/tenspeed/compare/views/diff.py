@@ -8,8 +8,15 @@ from polars import col
 
 from tenspeed.compare.diff import Diff, OpChange
 from tenspeed.compare.sample import Sample
+from tenspeed.compare.views.changes import (
+    in_layers,
+    layer_numbers,
+    phrases,
+    source_column,
+    source_line,
+    with_source,
+)
 from tenspeed.compare.views.layers import about_run
-from tenspeed.ops.differences import Difference
 from tenspeed.ops.names import short_name
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
@@ -37,6 +44,7 @@ def diff_lines(result: Diff, top: int | None) -> list[str]:
         title, *lines = table(*_changes(shown), _bars(change.delta_ns for change in shown))
         changes = [title]
         for line, change in zip(lines, shown, strict=True):
+            changes += source_line(change.source)
             changes += [line, *paragraph(_what_changed(change), " " * 9, hang="")]
         changes += more(len(rest), sum(change.delta_ns for change in rest), signed)
     return sections(
@@ -55,9 +63,10 @@ def diff_lines(result: Diff, top: int | None) -> list[str]:
 def diff_markdown(result: Diff) -> bytes:
     changes = result.changes
     what = Column("What changed", [_what_changed(change) for change in changes], left=True)
+    lines = source_column([change.source for change in changes])
     blocks = [
         [markdown.text(" ".join(_context(result)))],
-        markdown.table(*_changes(changes), what) if changes else [],
+        markdown.table(*lines, *_changes(changes), what) if changes else [],
         *(markdown.table(*_sums(*item)) for item in _breakdowns(result, _SCREEN_ROWS).items()),
     ]
     return markdown.page(_title(result), blocks, result.warnings)
@@ -104,14 +113,10 @@ def _where(result: Diff) -> list[str]:
     samples = [*result.before, *result.after] if result.one_repeat else result.after
     layers = max(len(sample.stack) for sample in samples)
     titles = {title for one in result.changes if one.kind == result.verdict for title in one.layers}
-    numbers = _layer_numbers(titles)
+    numbers = layer_numbers(titles)
     if not 0 < len(numbers) == len(titles) < layers:
         return []
     return [f"Ops are {result.verdict} only in {numbered('layer', numbers)} of {layers:,}."]
-
-
-def _layer_numbers(titles: Iterable[str]) -> list[int]:
-    return [int(title.split()[1]) for title in titles if title.startswith("layer ")]
 
 
 def _changes(changes: list[OpChange]) -> list[Column]:
@@ -127,25 +132,9 @@ def _changes(changes: list[OpChange]) -> list[Column]:
 
 
 def _what_changed(change: OpChange) -> str:
-    """One phrase for the tensors that changed alike."""
-    places: dict[tuple[str, str, str], Difference] = {}
-    for one in change.differences:
-        places.setdefault((one.what, one.before, one.after), one)
-    phrases = [f"{_subject(d)} {d.before[:40]} -> {d.after[:40]}" for d in places.values()]
-    layers = _layer_numbers(change.layers)
-    where = [title for title in change.layers if title in ("head", "tail")]
-    if layers:
-        where.append(numbered("layer", layers))
     ids = " -> ".join(str(n) for n in (change.before_id, change.after_id) if n is not None)
-    place = f"ID {ids} in {' and '.join(where)}" if where else f"ID {ids}"
-    return f"{place}: {listing(phrases, _DIFFERENCES)}" if phrases else place
-
-
-def _subject(difference: Difference) -> str:
-    what, where = difference.what, difference.where
-    if where is None:
-        return what
-    return where if what == "configuration" else f"{where} {what}"
+    place, what = f"ID {ids}{in_layers(change.layers)}", phrases(change.differences)
+    return f"{place}: {listing(what, _DIFFERENCES)}" if what else place
 
 
 def _breakdowns(result: Diff, rows: int) -> dict[str, pl.DataFrame]:
@@ -194,7 +183,7 @@ def diff_fields(result: Diff) -> dict[str, object]:
         "before": side(result.before),
         "after": side(result.after),
         "ops": result.ops,
-        "changes": result.changes,
+        "changes": [with_source(vars(change)) for change in result.changes],
         "layers": result.layers.to_dicts(),
         "categories": result.categories.to_dicts(),
         "warnings": result.warnings,

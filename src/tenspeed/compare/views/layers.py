@@ -27,7 +27,8 @@ _SCREEN_KEYS = 40
 
 
 def taken_from(sample: Sample) -> str:
-    return f"{Path(sample.source).name}: {sample.hardware}, {sample.taken}."
+    kind = "a plan for " if sample.planned else ""
+    return f"{Path(sample.source).name}: {kind}{sample.hardware}, {sample.taken}."
 
 
 def is_llm(sample: Sample) -> bool:
@@ -51,8 +52,9 @@ def about_run(first: Sample, *others: Sample) -> dict[str, object]:
 
 def layers_lines(result: Layers, groups: tuple[str, ...], top: int | None) -> list[str]:
     names = group_names(result.totals["group"], result.sample)
+    planned, listed = bool(result.sample.planned), _floors if result.sample.planned else _keys
     keys = [
-        _keys(result.figures.filter(group=group), name, top or _SCREEN_KEYS)
+        listed(result.figures.filter(group=group), name, top or _SCREEN_KEYS)
         for group, name in zip(result.totals["group"], names, strict=True)
         if {group, name, "all"}.intersection(groups or (MID, MODEL))
     ]
@@ -60,8 +62,8 @@ def layers_lines(result: Layers, groups: tuple[str, ...], top: int | None) -> li
     return sections(
         [*headline(_structure(result)), *paragraph(taken_from(result.sample))],
         _kinds(result),
-        _groups(result.totals, names),
-        _projection(result),
+        _planned(result, names) if planned else _groups(result.totals, names),
+        [] if planned else _projection(result),
         *keys,
         hint if len(keys) < len(result.totals) else [],
     )
@@ -107,10 +109,37 @@ def _groups(totals: pl.DataFrame, names: list[str]) -> list[str]:
     )
 
 
+def _planned(result: Layers, names: list[str]) -> list[str]:
+    totals, whole = result.totals, result.projection
+    lines = table(
+        Column("Group", names, left=True),
+        numbers("Times", totals["layers"]),
+        numbers("Ops", totals["ops"]),
+        numbers("Floor each", totals["floor_ns"], duration),
+    )
+    note = "Nothing was measured."
+    if whole.floor_ns:
+        one = f"One pass of {count(whole.layers, 'layer')}" if result.layers else "One pass"
+        note += f" {one} takes at least {duration(whole.floor_ns)}: the sum of the known floors."
+    return lines + paragraph(note)
+
+
+def _floors(figures: pl.DataFrame, group: str, top: int) -> list[str]:
+    """A plan's ops in order; of many, those with the highest floors."""
+    kept = col("floor_ns").fill_null(0).rank("ordinal", descending=True) <= top
+    shown, rest = figures.filter(kept), figures.filter(~kept)
+    lines = table(
+        Column(group, [key.replace("DeviceOperation", "") for key in shown["key"]], left=True),
+        numbers("ID", shown["id"], str),
+        numbers("Floor", shown["floor_ns"], duration),
+    )
+    return lines + more(len(rest), rest["floor_ns"].sum(), lambda ns: f"floors of {duration(ns)}")
+
+
 def _projection(result: Layers) -> list[str]:
     whole = result.projection
     floor = "Floor"
-    if whole.floored_percent < 99.5:
+    if (whole.floored_percent or 0) < 99.5:
         floor += f", for {percent(whole.floored_percent)} of the kernels"
     named = {
         floor: whole.floor_ns,

@@ -1,0 +1,71 @@
+"""A plan, reduced to its `Outline`."""
+
+import polars as pl
+
+from tenspeed.compare.sample import Sample
+from tenspeed.errors import TenspeedError
+from tenspeed.formats.outline import OpRun, Outline, OutlineOp, Peak
+from tenspeed.formats.targets import Method
+from tenspeed.ops.description import CELL_END
+from tenspeed.trace.layers import Stack, find_layers
+from tenspeed.trace.plan import Failure, Plan
+from tenspeed.trace.scope import region_of
+
+_FRAMES = 3  # whose text is kept: enough to tell apart the uses of a wrapper inside a wrapper
+
+
+def plan_of(sample: Sample) -> Plan:
+    assert sample.planned
+    assert sample.planned.plan
+    return sample.planned.plan
+
+
+def unfinished(failure: Failure) -> str:
+    return f"the plan is unfinished: {' '.join(failure.message.split())[:300].rstrip('.')}"
+
+
+def refuse_unfinished(sample: Sample) -> None:
+    if failure := plan_of(sample).failure:
+        where = f" at {failure.frame.label}" if failure.frame else ""
+        raise TenspeedError(
+            f"{sample.source}: {unfinished(failure)}. It stops{where or ' early'}, so it lacks "
+            "ops. Fix that, and plan again."
+        )
+
+
+def outline_of(sample: Sample, method: Method) -> tuple[Outline, list[list[int]]]:
+    """Also returns the ids of the ops in each of its runs."""
+    trace, plan = sample.planned, plan_of(sample)
+    assert trace
+    numbers: dict[OutlineOp, int] = {}
+    known: dict[tuple[int, int | None], int] = {}
+
+    def number(program: int, place: int | None) -> int:
+        if (program, place) not in known:
+            op, cores = plan.programs[program].description, plan.programs[program].cores
+            frames = () if place is None else plan.places[place].frames[:_FRAMES]
+            inputs, outputs = (c.replace(CELL_END, ",") for c in (op.input_cells, op.output_cells))
+            code, source = tuple(frame.text for frame in frames), sample.source_of(place)
+            one = OutlineOp(
+                op.name, source, code, inputs, outputs, op.fidelity, cores, op.attribute_text
+            )
+            known[program, place] = numbers.setdefault(one, len(numbers))
+        return known[program, place]
+
+    def run_of(taken: str, ops: pl.DataFrame, stack: Stack) -> OpRun:
+        steps = [plan.steps[step] for step in ops["step"].to_list()]
+        order = [number(step.program, step.place) for step in steps]
+        l1 = [step.l1_bytes + (plan.programs[step.program].own_l1_bytes or 0) for step in steps]
+        dram = [step.dram_bytes for step in steps]
+        peaks = [Peak(max(used), order[used.index(max(used))]) for used in (l1, dram)]
+        return OpRun(taken, order, [*stack.edges], [*stack.kinds], *peaks)
+
+    parts = [(sample.taken, sample.ops, sample.stack)]
+    region = region_of(trace, method.start_signpost, method.end_signpost)
+    everything = trace.ops[region.start : region.stop].filter(kind="device")
+    if len(everything) > len(sample.ops):
+        parts.append((region.text, everything, find_layers(everything)))
+    runs = [run_of(*part) for part in parts]
+    signposts = method.start_signpost, method.end_signpost
+    outline = Outline(plan.board, plan.ttnn, *signposts, sample.passes, [*numbers], runs)
+    return outline, [ops["id"].to_list() for _, ops, _ in parts]

@@ -1,0 +1,65 @@
+"""Words for a changed op and its source line, which `diff` and `check` share."""
+
+from collections.abc import Iterable, Sequence
+
+from tenspeed.formats.outline import CallSite
+from tenspeed.ops.differences import Difference
+from tenspeed.output.terminal import Column, safe
+from tenspeed.units import numbered
+
+_LONGEST_VALUE = 40  # characters of a setting
+
+
+def phrases(differences: Iterable[Difference]) -> list[str]:
+    """Such as 'input 1 type BFLOAT16 -> BFLOAT8_B'; one for the tensors that changed alike."""
+    distinct: dict[tuple[str, str, str], Difference] = {}
+    for one in differences:
+        distinct.setdefault((one.what, one.before, one.after), one)
+    return [f"{_subject(one)} {_values(one.before, one.after)}" for one in distinct.values()]
+
+
+def _subject(difference: Difference) -> str:
+    what, where = difference.what, difference.where
+    if where is None:
+        return what
+    return where if what == "configuration" else f"{where} {what}"
+
+
+def _values(before: str, after: str) -> str:
+    """Long values are shown from a little before where they part."""
+    same = next((n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
+    start = same - _LONGEST_VALUE // 2 if same >= _LONGEST_VALUE else 0
+    lead = "…" if start else ""
+    return " -> ".join(lead + text[start : start + _LONGEST_VALUE] for text in (before, after))
+
+
+def layer_numbers(titles: Iterable[str]) -> list[int]:
+    return [int(title.split()[1]) for title in titles if title.startswith("layer ")]
+
+
+def in_layers(titles: Sequence[str]) -> str:
+    """Such as ' in head and layers 1-3'; nothing for a model without layers."""
+    where = [title for title in titles if title in ("head", "tail")]
+    if layers := layer_numbers(titles):
+        where.append(numbered("layer", layers))
+    return f" in {' and '.join(where)}" if where else ""
+
+
+def led_by(source: CallSite | None, text: str) -> str:
+    return f"{source.label}: {text}" if source else text
+
+
+def source_line(source: CallSite | None) -> list[str]:
+    """To stand over a table's row. In a cell it might be cut, and an editor could not open it."""
+    return [safe(": ".join(filter(None, (source.label, source.call))))] if source else []
+
+
+def source_column(sources: Sequence[CallSite | None]) -> list[Column]:
+    labels = [source.label if source else "" for source in sources]
+    return [Column("Line", labels, left=True)] if any(labels) else []
+
+
+def with_source(fields: dict[str, object]) -> dict[str, object]:
+    """A change's or a verdict's fields, as JSON has them."""
+    source = fields["source"]
+    return fields | {"source": source.fields if isinstance(source, CallSite) else None}
