@@ -31,8 +31,7 @@ def test_it():
 if __name__ == "__main__":
     test_it()
 """
-EIGHT = """ttnn.open_mesh_device(ttnn.MeshShape(2, 4), \
-dispatch_core_config=ttnn.DispatchCoreConfig(ttnn.DispatchCoreType.WORKER))"""
+EIGHT = "ttnn.open_mesh_device(ttnn.MeshShape(2, 4))"
 
 
 @pytest.mark.parametrize(
