@@ -179,7 +179,8 @@ def test_a_closed_pipe_is_quiet(path, command):
     os.close(reader)
     done = subprocess.run([*TENSPEED, *command, path], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (0, b"")
+    heard = subprocess.run([*TENSPEED, *command, path], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, heard.stderr)  # its warnings, and no more
 
 
 def test_an_ascii_terminal(path):

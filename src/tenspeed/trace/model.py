@@ -9,7 +9,7 @@ import polars as pl
 from tenspeed.ops.description import Description
 from tenspeed.trace.chip import Chip
 from tenspeed.trace.passes import Pass, find_passes
-from tenspeed.trace.phases import Step, find_steps
+from tenspeed.trace.phases import PhaseStep, find_steps
 from tenspeed.trace.places import Place, labels_of
 from tenspeed.trace.plan import Plan, PlanMatch
 from tenspeed.trace.regions import Region, Signpost, find_regions, signposts_of
@@ -105,6 +105,6 @@ class Trace:
         return find_regions(self.signposts, len(self.ops))
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[PhaseStep]:
         """Of prefill and decode."""
         return find_steps(self.signposts, self.regions) if self.has_phases else []

@@ -24,7 +24,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
 @dataclass(frozen=True)
-class Step:
+class PhaseStep:
     phase: str
     opener: Signpost
     closer: Signpost | None  # None if it runs to the end of the trace
@@ -57,7 +57,7 @@ def is_boundary(title: str) -> bool:
     return title in ("start", "stop") or _phase_of(title) is not None
 
 
-def find_steps(signposts: list[Signpost], regions: list[Region]) -> list[Step]:
+def find_steps(signposts: list[Signpost], regions: list[Region]) -> list[PhaseStep]:
     """In order. They do not overlap."""
     if not any(_phase_of(signpost.title) for signpost in signposts):
         return []
@@ -71,7 +71,9 @@ def find_steps(signposts: list[Signpost], regions: list[Region]) -> list[Step]:
             if _holds_steps(signposts[at + 1 : end], phase):
                 end = at + 1
             else:
-                steps.append(Step(phase, opener, signposts[end] if end < len(signposts) else None))
+                steps.append(
+                    PhaseStep(phase, opener, signposts[end] if end < len(signposts) else None)
+                )
         at = end
     return steps
 

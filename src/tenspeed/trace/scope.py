@@ -17,7 +17,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.trace.aside import without_set_up
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import Pass, find_passes, fullest
-from tenspeed.trace.phases import DECODE, Step
+from tenspeed.trace.phases import DECODE, PhaseStep
 from tenspeed.trace.regions import Signpost
 from tenspeed.units import listing, numbered
 
@@ -73,7 +73,7 @@ def _last_step(trace: Trace, region: Scope) -> Scope | None:
     if len(trace.steps) < 2:
         return None
     device = trace.ops["kind"].eq("device").arg_true().to_list()
-    found: list[tuple[Step, Scope, int]] = []  # each with its number of ops
+    found: list[tuple[PhaseStep, Scope, int]] = []  # each with its number of ops
     for step in trace.steps:
         span = _span(trace, step.opener, step.closer)
         ops = bisect_left(device, span.stop) - bisect_left(device, span.start)
