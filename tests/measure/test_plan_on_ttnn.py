@@ -258,3 +258,17 @@ def test_the_example_plans_and_its_cures_drop_ops(launch):
     split = next(n for n, step in enumerate(before.plan.steps) if len(step.outputs) == 3)
     assert before.plan.steps[split + 1].makers == (split, split, split)
     assert f"tenspeed report '{os.path.relpath(after.path, after.folder)}'" in after.said
+
+
+def test_a_device_that_is_dropped_unclosed_is_no_crash(launch, tmp_path):
+    script = tmp_path / "dropped.py"
+    script.write_text(
+        "import ttnn\n"
+        "def run():\n"
+        "    device = ttnn.open_device(device_id=0)\n"
+        "    ttnn.relu(ttnn.zeros([32, 64], ttnn.bfloat16, ttnn.TILE_LAYOUT, device))\n"
+        "run()\n"
+        "run()\n"
+    )
+    plan = launch("--", script).plan
+    assert (len(plan.steps), plan.failure) == (2, None)

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from .record import PlanRecorder
 
 _SIGNPOST = "`TT_SIGNPOST: "
+# A device that is dropped unclosed under a capture crashes ttnn, so we hold each until none is on.
+_devices: list[Any] = []
 
 
 def replace_functions(ttnn: Any, recorder: "PlanRecorder") -> None:
@@ -68,7 +70,11 @@ def _open(ttnn: Any, recorder: "PlanRecorder", real: Any, *args: Any, **kwargs: 
                 kwargs["num_command_queues"] = 2
     recorder.probed.clear()
     with recorder.paused():  # opening a device ends every capture
-        return real(*args, **kwargs)
+        # The list, this loop and getrefcount make three: with no more, the workload has dropped it.
+        _devices[:] = [device for device in _devices if sys.getrefcount(device) > 3]
+        opened = real(*args, **kwargs)
+        _devices.extend(opened.values() if isinstance(opened, dict) else [opened])
+        return opened
 
 
 def _close(recorder: "PlanRecorder", real: Any, *args: Any, **kwargs: Any) -> Any:
