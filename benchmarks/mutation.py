@@ -40,7 +40,7 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "build/mutation.json"
 STRUCTURE = [
     *("passes", "eager", "holes", "order", "layers", "cuts", "repeats"),
-    *("regions", "scope", "merge", "rows", "stale"),
+    *("regions", "scope", "merge", "rows", "stale", "phases", "submeshes", "aside"),
 ]
 SOURCES = [
     *(f"src/tenspeed/{folder}" for folder in ("cost", "explain/findings", "compare")),

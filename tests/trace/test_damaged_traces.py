@@ -80,7 +80,8 @@ def test_after_a_loss_each_answer_barely_moves_or_names_the_cause(rows, cli):
         left = edit(rows, random.Random(seed))
         trace = damage.load(left)
         # A file that stops in its first pass may look whole. Only a comparison can tell.
-        if len(trace.passes) == 1 and left == rows[: len(left)]:
+        timed, timed_left = ([*filter(damage.is_timed, some)] for some in (rows, left))
+        if len(trace.passes) == 1 and timed_left == timed[: len(timed_left)]:
             continue
         new = tenspeed.report(trace)
         assert names(new) or new.totals.kernel_ns == approx(report.totals.kernel_ns, rel=0.02), edit

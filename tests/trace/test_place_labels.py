@@ -31,7 +31,7 @@ def test_a_caller_has_its_folder_only_where_two_files_share_a_name():
         ("op.py:1 /m/a/model.py:2", "a"),
         ("op.py:1 /m/b/model.py:2", "b"),
         ("op.py:1 /m/c.py:3", "c"),
-    ) == ["op.py:1 < /m/a/model.py:2", "op.py:1 < /m/b/model.py:2", "op.py:1 < c.py:3"]
+    ) == ["op.py:1 < a/model.py:2", "op.py:1 < b/model.py:2", "op.py:1 < c.py:3"]
 
 
 def test_uploads_are_told_apart_by_their_direct_caller():

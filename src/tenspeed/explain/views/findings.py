@@ -7,7 +7,6 @@ from tenspeed.output.terminal import heading, paragraph
 from tenspeed.units import count, duration
 
 _INDENT = " " * 15
-_TITLES_ONLY = 1  # after those shown in full
 
 
 def to_fix(findings: Sequence[Finding]) -> list[Finding]:
@@ -39,15 +38,12 @@ def finding_lines(
 
 def _ranked(findings: Sequence[Finding], in_full: int, form: Callable[[float], str]) -> list[str]:
     lines = []
-    shown = findings[: in_full + _TITLES_ONLY]
+    shown = findings[:in_full]
     for number, finding in enumerate(shown, 1):
-        full = number <= in_full
-        flag = ", which changes numerics" if finding.changes_numerics and not full else ""
-        first, *more = paragraph(finding.title + flag, _INDENT, hang="")
+        first, *more = paragraph(finding.title, _INDENT, hang="")
         lines += [f"{number:>2}. {form(finding.saving_ns):>9}  {first.lstrip()}", *more]
-        if full:
-            lines += paragraph(finding.explanation, _INDENT, hang="")
+        lines += paragraph(finding.explanation, _INDENT, hang="")
     if rest := findings[len(shown) :]:
         saving = form(sum(finding.saving_ns for finding in rest))
-        lines.append(f"and {len(rest):,} more, for {saving}; --top N shows N in full")
+        lines.append(f"and {len(rest):,} more, for {saving}; --top N shows N")
     return lines

@@ -169,9 +169,7 @@ def _findings(report: Report, in_full: int) -> list[str]:
     time, form = ("time", duration) if report.measured else ("estimated time", estimate)
     title = f"What to fix first, by the {time} that it would save"
     lines = finding_lines(to_fix(report.findings), in_full, title, form)
-    return sections(
-        lines or ["No finding would save 1% or more."], compilation_lines(report.findings)
-    )
+    return (lines or ["No finding would save 1% or more."]) + compilation_lines(report.findings)
 
 
 def _host_ops(report: Report, indent: str) -> list[str]:
