@@ -99,6 +99,24 @@ def test_a_result_that_nothing_reads(found):
     assert found(plan, "unread_result", ended=("crash", "It crashed")) == []
 
 
+@pytest.mark.parametrize("warm_up", [True, False])
+def test_a_failed_check_of_values_hides_only_what_later_ops_might_have_used(found, warm_up):
+    plan = MadePlan()
+    x = plan.write(2048, 1024)
+    for is_last in [False] * warm_up + [True]:
+        plan.signpost("start")
+        plan.free(plan.unary(x, "exp", at=10))
+        stored = plan.unary(x, "log", at=11)
+        big = plan.unary(x, "sqrt", memory="L1", at=12)
+        small = plan.op("ReduceDeviceOperation", big, shape=(32, 1024), memory="DRAM", at=13)
+        plan.read(chain(plan, small, "neg abs log sin cos tan"))
+        plan.signpost("stop")
+        plan.free(*[] if is_last else [stored, big])
+    plan.fail("assertion", "AssertionError: PCC 0.0")
+    assert sorted(lines(found(plan, "unread_result"))) == ([10, 11] if warm_up else [10])
+    assert lines(found(plan, "kept_after_use")) == [12] * warm_up
+
+
 @pytest.mark.parametrize("memory", ["L1", "DRAM"])
 @pytest.mark.parametrize("freed", [True, False])
 def test_a_tensor_kept_long_after_its_last_use(found, memory, freed):

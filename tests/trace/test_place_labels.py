@@ -20,6 +20,11 @@ def test_a_warm_up_with_a_set_up_op_shares_the_name_of_the_timed_pass():
     assert labels(("mlp.py:40 run.py:5", "sa"), ("mlp.py:40 run.py:9", "a")) == ["mlp.py:40"] * 2
 
 
+def test_a_line_of_two_calls_has_one_name_in_the_warm_up_and_the_timed_pass():
+    calls = [(f"mlp.py:40 run.py:{line}", op) for line in (5, 9) for op in "ab"]
+    assert labels(*calls) == ["mlp.py:40"] * 4
+
+
 def test_callers_that_tell_nothing_apart_are_left_out():
     assert labels(
         ("linear.py:12 module.py:7 mlp.py:40", "a"), ("linear.py:12 module.py:7 mlp.py:41", "b")

@@ -46,6 +46,9 @@ def labels_of(places: Sequence[Place], ops: Mapping[int, Set[Hashable]]) -> list
     """
     files = Counter(Path(file).name for file in {f.file for p in places for f in p.frames})
     labels = [place.frame.label for place in places]
+    ran: dict[tuple[Frame, ...], set[Hashable]] = defaultdict(set)  # a line may make several calls
+    for index, place in enumerate(places):
+        ran[place.frames].update(ops.get(index, ()))
 
     def parted(group: Sequence[int], depth: int) -> list[list[int]]:
         parts = defaultdict(list)
@@ -54,7 +57,7 @@ def labels_of(places: Sequence[Place], ops: Mapping[int, Set[Hashable]]) -> list
         return list(parts.values())
 
     def name_callers(group: list[int], depth: int, room: int) -> None:
-        work = [ops.get(index, frozenset()) for index in group]
+        work = [ran[places[index].frames] for index in group]
         most = max(work, key=len)
         # A call with no op, such as a weight's upload, is told apart by its direct caller alone.
         differ = any(not one <= most for one in work) if most else depth == 1

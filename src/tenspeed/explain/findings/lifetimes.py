@@ -3,8 +3,9 @@
 Some of these save memory, or time on the host, which we cannot estimate. Their saving is 0.
 """
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
@@ -50,6 +51,28 @@ class _Uses:
     def line(self, place: int | None) -> str:
         return "an unknown line" if place is None else self.trace.place_labels[place]
 
+    def surely(self, is_unused: Callable[[int], object]) -> list[int]:
+        """The steps in scope whose result `is_unused`, and not only because the plan stops.
+
+        A result that is alive where it stops, as at a check of values, may have had uses to come.
+        It counts if the same op of the same line, as in the warm-up, made one that was dropped.
+        """
+        steps, stops = self.plan.steps, [failure.clock for failure in self.plan.failures]
+
+        def is_cut_off(number: int) -> bool:
+            made = (self.plan.buffers[n] for n in steps[number].outputs if n is not None)
+            return any(one.born <= stop < (one.freed or math.inf) for one in made for stop in stops)
+
+        def site(number: int) -> tuple[int, str]:
+            return steps[number].program, self.line(steps[number].place)
+
+        unused = [number for number in self.ids if is_unused(number)]
+        doubted = {site(number) for number in unused if is_cut_off(number)}
+        for number in range(len(steps)):
+            if doubted and site(number) in doubted and not is_cut_off(number) and is_unused(number):
+                doubted.remove(site(number))
+        return [number for number in unused if site(number) not in doubted]
+
     def finding(
         self,
         rule: str,
@@ -73,34 +96,31 @@ def findings(trace: Trace, ops: pl.DataFrame) -> list[Finding]:
     if trace.plan is None or not ops["step"].count():
         return []
     uses = _Uses(trace, trace.plan, ops)
-    found = [*_repeated_conversions(uses), *_host_round_trips(uses)]
-    if not trace.plan.failures:  # or else the uses that would have come are missing
-        found += [*_unread_results(uses), *_kept(uses, "L1"), *_kept(uses, "DRAM")]
-    return found
+    return [
+        *_repeated_conversions(uses),
+        *_host_round_trips(uses),
+        *_unread_results(uses),
+        *_kept(uses, "L1"),
+        *_kept(uses, "DRAM"),
+    ]
 
 
 def _unread_results(uses: _Uses) -> Iterator[Finding]:
     steps = uses.plan.steps
     last_calls = {steps[number].call for number in uses.pass_ends}  # they make the model's output
-    unread = []
-    for number in uses.ids:
+
+    def is_unread(number: int) -> bool:
         step = steps[number]
-        is_read = number in uses.readers or number in uses.read_back
+        if number in uses.readers or number in uses.read_back or step.call in last_calls:
+            return False
         # An op that writes into a tensor that it was given, such as a cache, is there for that.
-        is_new = (
-            step.outputs and None not in step.outputs and {*step.outputs}.isdisjoint(step.inputs)
-        )
+        is_new = None not in step.outputs and {*step.outputs}.isdisjoint(step.inputs)
         # Where a call has further steps, what they read is ttnn's affair.
-        ends_call = number + 1 < len(steps) and steps[number + 1].call != step.call
+        ends_call = steps[number + 1].call != step.call
         # An input that the plan could not trace may be this result.
-        if (
-            is_new
-            and ends_call
-            and not is_read
-            and None not in steps[number + 1].inputs
-            and step.call not in last_calls
-        ):
-            unread.append(number)
+        return bool(step.outputs) and is_new and ends_call and None not in steps[number + 1].inputs
+
+    unread = uses.surely(is_unread)
     if 0 < len(unread) <= _MOST_UNREAD * len(uses.ids):
         costliest = max(unread, key=uses.time_ns.__getitem__)
         made = uses.plan.buffers[steps[costliest].outputs[0] or 0]
@@ -119,8 +139,9 @@ def _kept(uses: _Uses, memory: str) -> Iterator[Finding]:
     """Tensors that ops made, and that stay allocated well after their last use."""
     plan, in_l1 = uses.plan, memory == "L1"
     peak = max(s.l1_bytes if in_l1 else s.dram_bytes for s in map(plan.steps.__getitem__, uses.ids))
-    idle: dict[int, tuple[Buffer, int]] = {}  # by its maker: the buffer, and its last user
-    for number in uses.ids:
+
+    def idle_output(number: int) -> tuple[Buffer, int] | None:
+        """With its last user."""
         for output in plan.steps[number].outputs:
             if output is None or output not in uses.last_use or output in plan.steps[number].inputs:
                 continue
@@ -128,8 +149,10 @@ def _kept(uses: _Uses, memory: str) -> Iterator[Finding]:
             taken = buffer.bank_bytes if in_l1 else buffer.bytes
             matters = taken >= _LEAST_OF_PEAK * peak and buffer.bytes >= _LEAST_BYTES
             if buffer.memory == memory and matters and _outlives(uses, buffer, last):
-                idle[number] = buffer, last
-    if idle:
+                return buffer, last
+        return None
+
+    if idle := {n: found for n in uses.surely(idle_output) if (found := idle_output(n))}:
         number, (buffer, last) = max(idle.items(), key=lambda item: item[1][0].bytes)
         yield uses.finding(
             "kept_after_use",
