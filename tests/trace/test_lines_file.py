@@ -65,6 +65,16 @@ def test_recorded_lines_win_over_a_plans_and_a_step_of_another_call_goes():
     trace = tenspeed.load("run.csv", plan=plan.save(Path("plan.jsonl")))
     assert [trace.places[place].frame.line for place in trace.ops["place"]] == [*range(11, 31)]
     assert trace.ops["step"].to_list() == [0, 1, 2, None, *range(4, 20)]
+    assert trace.match.matched_ops == 19
+    assert any("other code than was profiled" in one for one in trace.warnings)
+
+
+def test_a_plan_that_matches_no_op_of_a_profiled_trace_is_of_another_model():
+    profiled("run.csv")
+    plan = MadePlan()
+    plan.unary(plan.write(32, 32))
+    with pytest.raises(tenspeed.TenspeedError, match="a plan of another model"):
+        tenspeed.load("run.csv", plan=plan.save(Path("plan.jsonl")))
 
 
 def test_each_host_has_its_own_lines():

@@ -3,7 +3,7 @@
 import os
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
@@ -19,7 +19,7 @@ from tenspeed.trace.model import Trace
 from tenspeed.trace.places import Place, labels_of
 from tenspeed.trace.plan import Plan, PlanMatch
 from tenspeed.trace.plan_file import open_plan
-from tenspeed.units import percent
+from tenspeed.units import count, percent
 
 # The plan is of another model if under this share of the trace's ops match, and of its own too.
 _MIN_SHARE = 0.5
@@ -47,10 +47,15 @@ def with_plan(trace: Trace, source: str | os.PathLike[str]) -> Trace:
     found = possible_nodes(ops, planned, nodes)
     every_place, matches = _matches(found, planned, places, nodes, plan)
     table = pl.DataFrame(matches, {"place": pl.Int64, "step": pl.Int64}, orient="row")
-    table = _with_recorded(table, device["place"], trace.places, every_place)
+    other_call, moved = _disagreements(device["place"], trace.places, table["place"], every_place)
+    matched = pl.Series([match != (None, None) for match in matches]) & ~other_call
+    # A line that `profile` recorded is a fact: it stands, and a step of another call goes.
+    table = table.select(
+        place=pl.coalesce(device["place"] + len(every_place), "place"),
+        step=pl.when(~other_call).then(col("step")),
+    )
 
     steps = table["step"].to_list()
-    matched = pl.Series([match != (None, None) for match in matches])
     met = {node for choice in found for node in choice}
     if matched.sum() < _MIN_SHARE * len(ops) and len(met) <= _MIN_SHARE * len(nodes):
         raise TenspeedError(
@@ -78,7 +83,7 @@ def with_plan(trace: Trace, source: str | os.PathLike[str]) -> Trace:
         plan=plan,
         match=match,
         places=[*every_place, *trace.places],
-        warnings=(*trace.warnings, *_warnings(match, plan)),
+        warnings=(*trace.warnings, *_warnings(match, plan, int((other_call | moved).sum()))),
     )
 
 
@@ -143,27 +148,29 @@ class _Cursor:
         return self.at
 
 
-def _with_recorded(
-    table: pl.DataFrame, recorded: pl.Series, theirs: Sequence[Place], ours: list[Place]
-) -> pl.DataFrame:
-    """A line that `profile` recorded is a fact: it stands, and a step of another call goes."""
+def _disagreements(
+    recorded: pl.Series, theirs: Sequence[Place], planned: pl.Series, ours: Sequence[Place]
+) -> tuple[pl.Series, pl.Series]:
+    """For each op, whether `profile` saw another call than the plan has, and another line."""
 
-    def calls(places: Sequence[Place], numbers: pl.Series) -> pl.Series:
-        return pl.Series([f"{p.call} {p.frame.text}" for p in places], dtype=pl.String)[numbers]
+    def differ(text: Callable[[Place], str]) -> pl.Series:
+        seen, expected = (pl.Series([*map(text, side)], dtype=pl.String) for side in (theirs, ours))
+        return (seen.gather(recorded) != expected.gather(planned)).fill_null(False)
 
-    if not theirs:
-        return table
-    differ = (calls(theirs, recorded) != calls(ours, table["place"])).fill_null(False)
-    return table.select(
-        place=pl.coalesce(recorded + len(ours), "place"), step=pl.when(~differ).then(col("step"))
-    )
+    return differ(lambda p: f"{p.call} {p.frame.text}"), differ(lambda p: str(p.frame.line))
 
 
-def _warnings(match: PlanMatch, plan: Plan) -> list[str]:
+def _warnings(match: PlanMatch, plan: Plan, ops_elsewhere: int) -> list[str]:
     warnings = []
     if min(match.ops_percent, match.time_percent) < _LOW_PERCENT:
         cause = "It is unfinished" if plan.failure else "It may be of other code or other sizes"
         warnings.append(f"{match.sentence} {cause}, so the other ops have no line from it.")
+    if ops_elsewhere:
+        warnings.append(
+            f"{plan.name}: it seems to be of other code than was profiled, since it has "
+            f"{count(ops_elsewhere, 'op')} on other lines. Figures of memory, and which op reads "
+            "which, are the plan's. Plan the commit that was profiled."
+        )
     if match.resized_ops > _MAX_RESIZED_SHARE * match.matched_ops:
         warnings.append(
             f"{plan.name}: {percent(100 * match.resized_ops / match.matched_ops)} of the matched "
