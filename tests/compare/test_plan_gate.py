@@ -114,6 +114,14 @@ def test_a_peak_that_grew_fails_and_one_that_fell_warns(check, cli, as_json):
     assert any("Peak L1 fell" in warning for warning in check(0)["warnings"])
 
 
+def test_a_peak_that_grew_names_the_line_whose_tensors_grew(check, cli):
+    cause = "10.2 kB more is in 32x128 BFLOAT16 tensors, made at up/model.py:11"
+    check(keep=True)
+    failed = cli("check", "new.jsonl", "--targets", "t.json", code=1)
+    for said in (failed, cli("diff", "good.jsonl", "new.jsonl")):
+        assert cause in " ".join(said.out.split())
+
+
 def chain(name, *, repeats, odd_at=None, restart=False):
     plan = MadePlan()
     x = first = plan.write(32, 64)

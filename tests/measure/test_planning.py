@@ -1,11 +1,15 @@
 """What `plan` and `doctor` say when a plan cannot be made, or not in full."""
 
+import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from conftest import left_running
+from made_plan import MadePlan
+from tenspeed.measure.planning import Planned
+from tenspeed.measure.view import plan_json, plan_lines
 from tenspeed.trace.plan_file import open_plan
 
 OURS = "--python", sys.executable  # which has no ttnn
@@ -77,3 +81,17 @@ open("waiting", "w"), time.sleep(600)"""
     assert "a.py:2: The workload timed out after 5 s" in said
     assert len(open_plan(next(Path("out").glob("*.jsonl"))).steps) == 1
     assert not left_running()
+
+
+def test_a_failure_in_a_helper_names_its_callers(tmp_path):
+    plan = MadePlan()
+    for line in (20, 21):
+        plan.write(64, 64, memory="L1", at=[("load.py", 3), line])
+    plan.fail("refusal", "Out of Memory", at=[("linear.py", 12), ("mlp.py", 40, "f", "up(x)")])
+    path = plan.save(tmp_path / "plan.jsonl")
+    made = Planned(path, path, open_plan(path))
+    said = "\n".join(map(str, plan_lines(made)))
+    assert "< mlp.py:40: up(x)" in said
+    assert "load.py:3 < model.py:21" in said
+    failure = json.loads(plan_json(made, []))["failure"]
+    assert (failure["line"], failure["message"].endswith("Called from mlp.py:40.")) == (12, True)

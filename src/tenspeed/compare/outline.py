@@ -8,7 +8,7 @@ from tenspeed.formats.outline import OpRun, Outline, OutlineOp, Peak
 from tenspeed.formats.targets import Method
 from tenspeed.ops.description import CELL_END
 from tenspeed.trace.layers import Stack, find_layers
-from tenspeed.trace.plan import Failure, Plan
+from tenspeed.trace.plan import Failure, Plan, PlanStep
 from tenspeed.trace.scope import region_of
 
 _FRAMES = 3  # whose text is kept: enough to tell apart the uses of a wrapper inside a wrapper
@@ -52,12 +52,25 @@ def outline_of(sample: Sample, method: Method) -> tuple[Outline, list[list[int]]
             known[program, place] = numbers.setdefault(one, len(numbers))
         return known[program, place]
 
+    def peak_of(memory: str, used: list[int], steps: list[PlanStep], order: list[int]) -> Peak:
+        at = used.index(max(used))
+        peak = Peak(used[at], order[at], {}, {})
+        for buffer in plan.alive(steps[at].clock, memory, steps[at].mesh or 0):
+            peak.tensors[buffer.tensor] = peak.tensors.get(buffer.tensor, 0) + buffer.taken
+            lines, source = (
+                peak.made_at.setdefault(buffer.tensor, []),
+                sample.source_of(buffer.place),
+            )
+            if source and source.label not in lines:
+                lines.append(source.label)
+        return peak
+
     def run_of(taken: str, ops: pl.DataFrame, stack: Stack) -> OpRun:
         steps = [plan.steps[step] for step in ops["step"].to_list()]
         order = [number(step.program, step.place) for step in steps]
         l1 = [step.l1_bytes + (plan.programs[step.program].own_l1_bytes or 0) for step in steps]
         dram = [step.dram_bytes for step in steps]
-        peaks = [Peak(max(used), order[used.index(max(used))]) for used in (l1, dram)]
+        peaks = peak_of("L1", l1, steps, order), peak_of("DRAM", dram, steps, order)
         return OpRun(taken, order, [*stack.edges], [*stack.kinds], *peaks)
 
     parts = [(sample.taken, sample.ops, sample.stack)]

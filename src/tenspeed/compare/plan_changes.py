@@ -12,14 +12,16 @@ import polars as pl
 
 from tenspeed.compare.align import OpSequence, align
 from tenspeed.compare.keys import keyed, sections_of
-from tenspeed.formats.outline import CallSite, OpRun, Outline
+from tenspeed.formats.outline import CallSite, OpRun, Outline, Peak
 from tenspeed.ops.differences import Difference, every_difference
 from tenspeed.ops.names import lasting_name
 from tenspeed.trace.layers import Stack
+from tenspeed.units import listing, size
 
 # With less than this share of the shorter side's ops in common, it is another model.
 _MIN_SHARED = 0.5
 _MIN_OPS_TO_TELL = 8  # one edit can rewrite a plan of fewer
+_MIN_OF_GROWTH = 0.25  # of a peak's; tensors that explain less are not named as its cause
 _Pair = tuple[int | None, int | None]  # an op's index in the run before, and in the run after
 
 
@@ -49,6 +51,7 @@ class PeakChange:
     before_bytes: int
     after_bytes: int
     source: CallSite | None  # of the op that runs at the peak, after
+    cause: str = ""  # of growth: the tensors that grew most, and the lines that made them
 
     @property
     def delta_bytes(self) -> int:
@@ -126,7 +129,9 @@ def plan_changes(
     return PlanChanges(
         changes=changes,
         peaks={
-            memory: PeakChange(first.bytes, last.bytes, after.ops[last.op].source)
+            memory: PeakChange(
+                first.bytes, last.bytes, after.ops[last.op].source, _cause(first, last)
+            )
             for memory, (first, last) in peaks.items()
         },
         ops={"paired": len(pairs) - added - removed, "added": added, "removed": removed},
@@ -134,6 +139,16 @@ def plan_changes(
         other_model=fewest >= _MIN_OPS_TO_TELL and shared < _MIN_SHARED * fewest,
         warnings=_warnings(before, after, which),
     )
+
+
+def _cause(before: Peak, after: Peak) -> str:
+    """Tensors are told by shape and type, which survive an edit of their line."""
+    grown = {name: now - before.tensors.get(name, 0) for name, now in after.tensors.items()}
+    name, growth = max(grown, key=grown.__getitem__, default=""), after.bytes - before.bytes
+    if not (name and growth > 0 and grown[name] >= _MIN_OF_GROWTH * growth):
+        return ""
+    lines = listing(after.made_at.get(name) or ["an unknown line"], 2)
+    return f"{size(grown[name])} more is in {name} tensors, made at {lines}"
 
 
 def _aligned(before: Outline, after: Outline) -> tuple[int, list[_Pair]]:

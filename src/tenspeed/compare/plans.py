@@ -47,6 +47,7 @@ class PlanVerdict(Verdict):
     differences: tuple[Difference, ...] = ()
     bytes: int | None = None  # of a peak
     target_bytes: int | None = None
+    cause: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +163,7 @@ def _of_peak(memory: str, peak: PeakChange) -> PlanVerdict:
         source=peak.source,
         bytes=peak.after_bytes,
         target_bytes=peak.before_bytes,
+        cause=peak.cause,
     )
 
 
@@ -185,4 +187,8 @@ def plan_targets(
 
 def _portable(outline: Outline, folder: str) -> Outline:
     ops = [replace(op, source=op.source and op.source.relative_to(folder)) for op in outline.ops]
-    return replace(outline, ops=ops)
+    runs = [
+        replace(run, l1=replace(run.l1, made_at={}), dram=replace(run.dram, made_at={}))
+        for run in outline.runs
+    ]
+    return replace(outline, ops=ops, runs=runs)

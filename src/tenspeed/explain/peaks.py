@@ -62,9 +62,8 @@ def _held(trace: Trace, plan: Plan, step: PlanStep, memory: str) -> list[HeldTen
     for buffer in plan.alive(step.clock, memory, step.mesh or 0):
         label = None if buffer.place is None else trace.place_labels[buffer.place]
         alike[label, buffer.tensor].append(buffer)
-    size = attrgetter("bank_bytes" if memory == "L1" else "bytes")
     held = [
-        HeldTensors(tensor or None, len(buffers), sum(map(size, buffers)), buffers[0].place)
+        HeldTensors(tensor or None, len(buffers), sum(b.taken for b in buffers), buffers[0].place)
         for (_, tensor), buffers in alike.items()
     ]
     return sorted(held, key=lambda one: -one.bytes)

@@ -50,6 +50,8 @@ class OutlineOp(msgspec.Struct, frozen=True):
 class Peak(msgspec.Struct, frozen=True):
     bytes: _Count
     op: _Count  # the first to run with so much in use; an index into `Outline.ops`
+    tensors: dict[str, _Count]  # the bytes of those alive, by shape and type
+    made_at: dict[str, list[str]] = {}  # their lines; targets leave these out
 
 
 class OpRun(msgspec.Struct, frozen=True):

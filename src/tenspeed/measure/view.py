@@ -8,10 +8,12 @@ from tenspeed.measure.planning import Planned
 from tenspeed.measure.profile import Profile
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, safe, sections, table
+from tenspeed.trace.places import labels_of
 from tenspeed.trace.plan import Buffer, Failure, Plan
 from tenspeed.units import count, listing, size
 
 _TENSORS = 8  # to list when memory runs out
+_CALLERS = 3  # of a failure's line, which may be in a helper that the whole model uses
 
 
 def profile_lines(result: Profile, report: list[str]) -> list[str]:
@@ -55,6 +57,7 @@ def _failure_sections(plan: Plan, failure: Failure) -> list[list[str]]:
     where = f"{failure.frame.label}: " if failure.frame else ""
     lines = headline(f"{where}{_reason(failure)}")
     lines += [safe(f"    {failure.frame.text}")] if failure.frame else []
+    lines += [safe(f"    < {one.label}: {one.text}") for one in failure.frames[1 : 1 + _CALLERS]]
     largest = _largest_alive(plan, failure)
     return [lines, table(*_tensor_columns(plan, largest))] if largest else [lines]
 
@@ -77,8 +80,9 @@ def _largest_alive(plan: Plan, failure: Failure) -> list[Buffer]:
     return plan.alive(failure.clock, memory[1] if memory else "L1")[:_TENSORS]
 
 
-def _made_at(plan: Plan, buffer: Buffer) -> str:
-    return "?" if buffer.place is None else plan.places[buffer.place].frame.label
+def _made_at(plan: Plan, buffers: list[Buffer]) -> list[str]:
+    labels = labels_of(plan.places, {})
+    return ["?" if buffer.place is None else labels[buffer.place] for buffer in buffers]
 
 
 def _tensor_columns(plan: Plan, buffers: list[Buffer]) -> list[Column]:
@@ -87,18 +91,21 @@ def _tensor_columns(plan: Plan, buffers: list[Buffer]) -> list[Column]:
         Column(f"Largest alive in {memory}", [b.tensor or "?" for b in buffers], left=True),
         numbers("Size", [buffer.bytes for buffer in buffers], size),
         numbers("A core", [None if memory == "DRAM" else b.bank_bytes for b in buffers], size),
-        Column("Made at", [_made_at(plan, buffer) for buffer in buffers], left=True),
+        Column("Made at", _made_at(plan, buffers), left=True),
     ]
 
 
 def plan_json(made: Planned, warnings: list[str]) -> bytes:
     plan, told = made.plan, None
     if failure := plan.failure:
+        largest = _largest_alive(plan, failure)
         tensors = "; ".join(
-            f"{buffer.tensor or 'one'} of {size(buffer.bytes)} from {_made_at(plan, buffer)}"
-            for buffer in _largest_alive(plan, failure)
+            f"{buffer.tensor or 'one'} of {size(buffer.bytes)} from {line}"
+            for buffer, line in zip(largest, _made_at(plan, largest), strict=True)
         )
         message = _reason(failure) + (f" The largest tensors alive: {tensors}." if tensors else "")
+        if callers := [one.label for one in failure.frames[1 : 1 + _CALLERS]]:
+            message = f"{message.rstrip('.')}. Called from {' < '.join(callers)}."
         frame = failure.frame
         told = {"message": message, "file": frame and frame.file, "line": frame and frame.line}
     return json_bytes(

@@ -54,6 +54,11 @@ class Buffer:
     freed: int | None = None
     tensor: str = ""  # such as "32x4096 BFLOAT16", once an op or a transfer has shown it
 
+    @property
+    def taken(self) -> int:
+        """Bytes of a chip's DRAM, or of a core's L1: ttnn sets those aside on every core."""
+        return self.bank_bytes if self.memory == "L1" else self.bytes
+
 
 class Transfer(NamedTuple):
     to_host: bool
@@ -67,8 +72,12 @@ class Transfer(NamedTuple):
 class Failure(NamedTuple):
     kind: str  # refusal (ttnn's), accuracy, error, crash, timeout, exit, unsafe, or cut (the file)
     message: str
-    frame: Frame | None
+    frames: tuple[Frame, ...]  # the nearest first
     clock: int
+
+    @property
+    def frame(self) -> Frame | None:
+        return next(iter(self.frames), None)
 
 
 @dataclass(frozen=True)

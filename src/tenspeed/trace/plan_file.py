@@ -160,7 +160,7 @@ class _Reader:
     def finish(self) -> Plan:
         if not self.ended:
             message = "The plan's file is cut short, so later ops are missing"
-            self.plan.failures.append(Failure("cut", message, None, self.clock))
+            self.plan.failures.append(Failure("cut", message, (), self.clock))
         lone = (steps for trace, steps in self.captured.items() if not self.replays[trace])
         self.plan.unreplayed = sum(map(len, lone))
         return self.plan
@@ -234,14 +234,14 @@ class _Reader:
 
     def _allocate(self, memory: str, mesh: int, size: int, bank_bytes: int) -> None:
         self.plan.buffers.append(Buffer(memory, mesh, size, bank_bytes, self.here, self.clock))
-        self.used[mesh, memory] += _counted(self.plan.buffers[-1])
+        self.used[mesh, memory] += self.plan.buffers[-1].taken
 
     def _free(self, number: int) -> None:
         buffer = self.plan.buffers[number]
         if buffer.freed is not None:
             raise ValueError("freed twice")
         buffer.freed = self.clock
-        self.used[buffer.mesh, buffer.memory] -= _counted(buffer)
+        self.used[buffer.mesh, buffer.memory] -= buffer.taken
 
     def _read(self, number: int | None, shape: str, dtype: str) -> None:
         self.last_read = len(self.plan.steps)
@@ -292,15 +292,15 @@ class _Reader:
 
     def _failure(self, kind: str, message: str, stack: int | None) -> None:
         self.failed_in_call = self.calls
-        frame = None if stack is None else next(iter(self.stacks[stack]), None)
+        frames = () if stack is None else self.stacks[stack]
         if kind in ("assertion", "error"):
-            line = frame.text if frame else ""
+            line = frames[0].text if frames else ""
             kind = "accuracy" if self._checks_values(kind, message, line) else "error"
         if kind == "refusal":
             message = _reason(message)
         # By now, the error has freed the tensors of the functions that it left.
         clock = (kind == "refusal" and self.refused_at) or self.clock
-        self.plan.failures.append(Failure(kind, message, frame, clock))
+        self.plan.failures.append(Failure(kind, message, frames, clock))
 
     def _checks_values(self, kind: str, message: str, line: str) -> bool:
         """Values were read back, and it says so or is an assertion straight after the read."""
@@ -317,16 +317,11 @@ class _Reader:
         after_failure = kind == "crash" and self.plan.failures and self.failed_in_call == self.calls
         if kind and not (after_failure or (kind == "exit" and self.plan.failures)):
             known = kind != "exit" and self.last_place is not None
-            frame = self.plan.places[self.last_place or 0].frame if known else None
-            self.plan.failures.append(Failure(kind, message or "", frame, self.clock))
+            frames = self.plan.places[self.last_place or 0].frames if known else ()
+            self.plan.failures.append(Failure(kind, message or "", frames, self.clock))
 
 
 def _reason(refusal: str) -> str:
     """ttnn's words, without the place in its own source."""
     check, _, reason = refusal.partition("\nbacktrace:")[0].partition("\ninfo:\n")
     return " ".join(re.sub(r"TT_\w+ @ \S+:\d+:? ?", "", reason.strip() or check).split())
-
-
-def _counted(buffer: Buffer) -> int:
-    """ttnn sets an L1 buffer's addresses aside on every core, even one that holds none of it."""
-    return buffer.bank_bytes if buffer.memory == "L1" else buffer.bytes

@@ -45,6 +45,7 @@ def _verdict_row(one: PlanVerdict) -> _Row:
         return one.source, one.kind, one.op_name or "", ""
     memory, delta = one.metric.split("_")[1].upper(), _signed(one.bytes - one.target_bytes)
     what = f"{size(one.target_bytes)} -> {size(one.bytes)} ({delta})"
+    what += f"; {one.cause}" if one.cause else ""
     return one.source, one.kind, f"peak {memory}, reached here", what
 
 
@@ -119,6 +120,7 @@ def diff_lines(result: PlanDiff, top: int | None) -> list[str]:
         [*headline(_diff_title(result)), *paragraph(_diff_context(result))],
         _listed([_op_row(one, one.name) for one in result.changes], top),
         table(*_peaks(result.found, "Before", "After")),
+        *(paragraph(f"{m.upper()}: {p.cause}.") for m, p in result.peaks.items() if p.cause),
     )
 
 

@@ -146,8 +146,7 @@ def _kept(uses: _Uses, memory: str) -> Iterator[Finding]:
             if output is None or output not in uses.last_use or output in plan.steps[number].inputs:
                 continue
             buffer, last = plan.buffers[output], uses.last_use[output]
-            taken = buffer.bank_bytes if in_l1 else buffer.bytes
-            matters = taken >= _LEAST_OF_PEAK * peak and buffer.bytes >= _LEAST_BYTES
+            matters = buffer.taken >= _LEAST_OF_PEAK * peak and buffer.bytes >= _LEAST_BYTES
             if buffer.memory == memory and matters and _outlives(uses, buffer, last):
                 return buffer, last
         return None
