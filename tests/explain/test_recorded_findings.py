@@ -158,3 +158,42 @@ def test_a_round_trip_to_the_host(found, comes_back):
     findings = found(plan, "host_round_trip")
     assert lines(findings) == [11] * comes_back
     assert all("comes back at model.py:12" in one.evidence for one in findings)
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(64, [11]), (128, [])])
+def test_a_round_trip_with_an_op_in_between_is_told_by_its_shape(found, rows, expected):
+    plan = MadePlan()
+    x = plan.write(64, 512)
+    plan.read(plan.unary(x, "exp", at=10), at=11)
+    other = plan.unary(x, "log", at=12)
+    plan.read(plan.binary(plan.write(rows, 512, at=13), other, at=14), at=15)
+    assert lines(found(plan, "host_round_trip")) == expected
+
+
+def test_one_tests_check_and_the_next_ones_upload_are_no_round_trip(found):
+    plan = MadePlan()
+    for rows, function in ((64, "exp"), (128, "log")):
+        plan.add("test")
+        plan.read(plan.unary(plan.write(rows, 512), function))
+    assert found(plan, "host_round_trip") == []
+
+
+def test_a_loop_whose_last_result_is_read_has_no_unread_result(found):
+    plan = MadePlan()
+    x = plan.write(64, 512)
+    for n, function in enumerate(["exp", "log", "sin"]):  # so that these are no passes
+        y = plan.op("SoftmaxDeviceOperation", plan.unary(x, function, at=n + 1), at=10)
+        x = plan.op(f"Other{n}DeviceOperation", x, at=11)
+    plan.read(y)
+    assert found(plan, "unread_result") == []
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(1, [10]), (64, [])])
+def test_a_bias_that_every_pass_converts_counts_and_an_input_does_not(found, rows, expected):
+    plan = MadePlan()
+    x, other = plan.write(64, 512), plan.write(rows, 512)
+    for _ in range(3):
+        plan.signpost("start")
+        plan.read(plan.binary(x, plan.op("TypecastDeviceOperation", other, at=10), at=11))
+        plan.signpost("stop")
+    assert lines(found(plan, "repeated_conversion")) == expected

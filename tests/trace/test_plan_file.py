@@ -148,6 +148,12 @@ def test_only_a_check_of_values_is_excused(kind, message, line, since_read, expe
     assert [failure.kind for failure in failures] == [expected]
 
 
+def test_a_check_of_values_by_a_library_is_at_the_line_that_called_it():
+    plan = model()
+    plan.fail("assertion", "Not close", [("/env/site-packages/numpy/utils.py", 797), 9])
+    assert read(plan.text()).failures[0].frame[:2] == ("model.py", 9)
+
+
 def test_a_timeout_after_a_check_of_values_is_still_a_failure():
     plan = model()
     plan.fail("assertion", "AssertionError")

@@ -118,6 +118,7 @@ class Plan:
     buffers: list[Buffer] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     signposts: list[tuple[int, str]] = field(default_factory=list)  # with the steps before each
+    tests: list[int] = field(default_factory=list)  # the clock when each of pytest's began
     failures: list[Failure] = field(default_factory=list)
     unreplayed: int = 0  # ops that were captured, and never ran
     doubts: list[str] = field(default_factory=list)  # why it may differ from a run on a card

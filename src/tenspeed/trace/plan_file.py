@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -270,6 +271,7 @@ class _Reader:
         self.plan.signposts.append((len(self.plan.steps), title))
 
     def _test(self) -> None:
+        self.plan.tests.append(self.clock)
         self.last_read = self.failed_in_call = -1
 
     def _threads(self) -> None:
@@ -296,6 +298,8 @@ class _Reader:
         if kind in ("assertion", "error"):
             line = frames[0].text if frames else ""
             kind = "accuracy" if self._checks_values(kind, message, line) else "error"
+        if kind == "accuracy":  # the line that called numpy's or torch's check
+            frames = tuple(dropwhile(lambda one: "site-packages/" in one.file, frames)) or frames
         if kind == "refusal":
             message = _reason(message)
         # By now, the error has freed the tensors of the functions that it left.

@@ -4,98 +4,34 @@ Some of these save memory, or time on the host, which we cannot estimate. Their 
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from operator import attrgetter
 
 import polars as pl
 
 from tenspeed.explain.findings.finding import Finding, with_places
 from tenspeed.explain.findings.recorded import MOVING
+from tenspeed.explain.findings.uses import Uses
 from tenspeed.ops.family import Family
 from tenspeed.trace.model import Trace
-from tenspeed.trace.plan import Buffer, Plan
+from tenspeed.trace.plan import Buffer, Transfer
 from tenspeed.units import count, size
 
 _MOST_UNREAD = 0.5  # of the ops; with more, this is a sweep of ops and not a model
 _FEWEST_IDLE_OPS = 5  # that a tensor outlives its last use by, to be worth freeing by hand
 _LEAST_OF_PEAK = 0.05  # of the memory at its fullest, likewise
 _LEAST_BYTES = 2**18
+_MOST_WRITES = 50  # after a read, to look among for its way back; it only bounds the search
 _WITH_WEIGHTS = (Family.MATMUL, Family.CONV, Family.NORM, Family.EMBEDDING)  # after input 0
-
-
-class _Uses:
-    """The plan's dataflow, and which of its steps are in scope."""
-
-    def __init__(self, trace: Trace, plan: Plan, ops: pl.DataFrame) -> None:
-        self.trace, self.plan = trace, plan
-        self.ids: dict[int, list[int]] = defaultdict(list)  # of each step's ops in scope
-        self.time_ns: Counter[int] = Counter()
-        for step, row, ns in ops.select("step", "id", "kernel_ns").drop_nulls("step").rows():
-            self.ids[step].append(row)
-            self.time_ns[step] += ns or 0
-        self.readers: dict[int | None, list[tuple[int, int]]] = defaultdict(list)  # step, input
-        self.last_use: dict[int | None, int] = {}  # of each buffer
-        for number, step in enumerate(plan.steps):
-            self.last_use.update(dict.fromkeys(step.inputs, number))
-            for slot, maker in enumerate(step.makers):
-                self.readers[maker].append((number, slot))
-        for one in plan.transfers:
-            self.last_use[one.buffer] = max(self.last_use.get(one.buffer, 0), one.steps_before - 1)
-        self.read_back = {one.maker for one in plan.transfers if one.to_host}
-        ends = (trace.ops["step"][one.stop - 1] for one in trace.passes)
-        self.pass_ends = {*ends, len(plan.steps) - 1} - {None}
-
-    def family(self, number: int) -> Family:
-        return self.plan.programs[self.plan.steps[number].program].description.family
-
-    def line(self, place: int | None) -> str:
-        return "an unknown line" if place is None else self.trace.place_labels[place]
-
-    def surely(self, is_unused: Callable[[int], object]) -> list[int]:
-        """The steps in scope whose result `is_unused`, and not only because the plan stops.
-
-        A result that is alive where it stops, as at a check of values, may have had uses to come.
-        It counts if the same op of the same line, as in the warm-up, made one that was dropped.
-        """
-        steps, stops = self.plan.steps, [failure.clock for failure in self.plan.failures]
-
-        def is_cut_off(number: int) -> bool:
-            made = (self.plan.buffers[n] for n in steps[number].outputs if n is not None)
-            return any(one.born <= stop < (one.freed or math.inf) for one in made for stop in stops)
-
-        def site(number: int) -> tuple[int, str]:
-            return steps[number].program, self.line(steps[number].place)
-
-        unused = [number for number in self.ids if is_unused(number)]
-        doubted = {site(number) for number in unused if is_cut_off(number)}
-        for number in range(len(steps)):
-            if doubted and site(number) in doubted and not is_cut_off(number) and is_unused(number):
-                doubted.remove(site(number))
-        return [number for number in unused if site(number) not in doubted]
-
-    def finding(
-        self,
-        rule: str,
-        topic: str,
-        steps: Iterable[int],
-        evidence: str,
-        change: str,
-        *,
-        saves: bool,
-    ) -> Finding:
-        """If it `saves`, those steps go away."""
-        unique = set(steps)
-        ids = sorted(row for step in unique for row in self.ids[step])
-        saving = sum(self.time_ns[step] for step in unique) if saves else 0
-        title = f"{topic} ({count(len(ids), 'op')})"
-        return Finding(rule, title, evidence, change, tuple(ids), int(saving), False)
 
 
 def findings(trace: Trace, ops: pl.DataFrame) -> list[Finding]:
     """`ops` is the device ops in scope; a plan's have their estimates in `kernel_ns`."""
     if trace.plan is None or not ops["step"].count():
         return []
-    uses = _Uses(trace, trace.plan, ops)
+    uses = Uses(trace, trace.plan, ops)
     return [
         *_repeated_conversions(uses),
         *_host_round_trips(uses),
@@ -105,13 +41,17 @@ def findings(trace: Trace, ops: pl.DataFrame) -> list[Finding]:
     ]
 
 
-def _unread_results(uses: _Uses) -> Iterator[Finding]:
+def _unread_results(uses: Uses) -> Iterator[Finding]:
     steps = uses.plan.steps
     last_calls = {steps[number].call for number in uses.pass_ends}  # they make the model's output
+    latest = {uses.site(number): number for number in range(len(steps))}
 
     def is_unread(number: int) -> bool:
         step = steps[number]
-        if number in uses.readers or number in uses.read_back or step.call in last_calls:
+        # A loop whose last result is read, as in a benchmark, needs the call.
+        if uses.is_read(number) or uses.is_read(latest[uses.site(number)]):
+            return False
+        if step.call in last_calls:
             return False
         # An op that writes into a tensor that it was given, such as a cache, is there for that.
         is_new = None not in step.outputs and {*step.outputs}.isdisjoint(step.inputs)
@@ -135,7 +75,7 @@ def _unread_results(uses: _Uses) -> Iterator[Finding]:
         )
 
 
-def _kept(uses: _Uses, memory: str) -> Iterator[Finding]:
+def _kept(uses: Uses, memory: str) -> Iterator[Finding]:
     """Tensors that ops made, and that stay allocated well after their last use."""
     plan, in_l1 = uses.plan, memory == "L1"
     peak = max(s.l1_bytes if in_l1 else s.dram_bytes for s in map(plan.steps.__getitem__, uses.ids))
@@ -165,14 +105,14 @@ def _kept(uses: _Uses, memory: str) -> Iterator[Finding]:
         )
 
 
-def _outlives(uses: _Uses, buffer: Buffer, last: int) -> bool:
+def _outlives(uses: Uses, buffer: Buffer, last: int) -> bool:
     later = last + _FEWEST_IDLE_OPS
     if later >= len(uses.plan.steps) or not uses.pass_ends.isdisjoint(range(last, later)):
         return False
     return buffer.freed is None or buffer.freed > uses.plan.steps[later].clock
 
 
-def _repeated_conversions(uses: _Uses) -> Iterator[Finding]:
+def _repeated_conversions(uses: Uses) -> Iterator[Finding]:
     """The same op on the same unchanged tensor, whose result is some op's weight."""
     steps = uses.plan.steps
     rewritten = Counter(one.buffer for one in uses.plan.transfers if not one.to_host)
@@ -187,7 +127,7 @@ def _repeated_conversions(uses: _Uses) -> Iterator[Finding]:
     to_weights: set[int] = set()
     for number in range(len(steps) - 1, -1, -1):
         if number in identities and any(
-            reader in to_weights or (slot > 0 and uses.family(reader) in _WITH_WEIGHTS)
+            reader in to_weights or (slot > 0 and _is_weight(uses, reader, slot))
             for reader, slot in uses.readers.get(number, ())
         ):
             to_weights.add(number)
@@ -205,27 +145,47 @@ def _repeated_conversions(uses: _Uses) -> Iterator[Finding]:
         )
 
 
-def _host_round_trips(uses: _Uses) -> Iterator[Finding]:
-    """In the middle of a pass, a result goes to the host and something comes back."""
-    transfers = uses.plan.transfers
-    writes = {one.steps_before: one for one in transfers if not one.to_host}  # the last of each
-    trips = [
-        (read, write)
-        for read in transfers
-        if read.to_host and read.maker in uses.ids and read.steps_before in uses.ids
-        if read.steps_before - 1 not in uses.pass_ends
-        if (write := writes.get(read.steps_before)) and write.clock > read.clock
-    ]
+def _is_weight(uses: Uses, reader: int, slot: int) -> bool:
+    """Also a bias or a scale: one row, which an elementwise op applies to many."""
+    op = uses.plan.programs[uses.plan.steps[reader].program].description
+    if op.family is Family.ELEMENTWISE and slot < len(op.inputs):
+        first, given = op.inputs[0].shape, op.inputs[slot].shape
+        return math.prod(given[:-1]) == 1 < math.prod(first[:-1])
+    return op.family in _WITH_WEIGHTS
+
+
+def _host_round_trips(uses: Uses) -> Iterator[Finding]:
+    """In the middle of a pass, a result goes to the host and something comes back.
+
+    That is the last tensor to come before the next op, or else a later one of its shape and type.
+    """
+    plan, ends = uses.plan, sorted(uses.pass_ends)
+    writes = [one for one in plan.transfers if not one.to_host]
+
+    def tensor_of(one: Transfer) -> str:
+        return "tensor" if one.buffer is None else plan.buffers[one.buffer].tensor
+
+    def way_back(read: Transfer) -> Transfer | None:
+        end = ends[bisect_left(ends, read.steps_before - 1)]
+        next_test = next((clock for clock in plan.tests if clock > read.clock), math.inf)
+        start = bisect_left(writes, read.clock, key=attrgetter("clock"))
+        soon = writes[start : start + _MOST_WRITES]
+        later = [one for one in soon if one.steps_before <= end and one.clock < next_test]
+        at_once = [one for one in later if one.steps_before == read.steps_before]
+        alike = (one for one in later if tensor_of(one) == tensor_of(read))
+        return at_once[-1] if at_once else next(alike, None)
+
+    reads = (one for one in plan.transfers if one.to_host and one.maker in uses.ids)
+    trips = [(r, write) for r in reads if r.steps_before in uses.ids and (write := way_back(r))]
     if trips:
         read, write = trips[0]
-        tensor = "tensor" if read.buffer is None else uses.plan.buffers[read.buffer].tensor
         found = uses.finding(
             "host_round_trip",
             "Round trips to the host",
             [read.maker or 0 for read, _ in trips],
-            f"A {tensor} goes to the host at {uses.line(read.place)}, and a tensor comes back at "
-            f"{uses.line(write.place)}. The chip is idle meanwhile, and a Metal trace cannot "
-            "capture across it.",
+            f"A {tensor_of(read)} goes to the host at {uses.line(read.place)}, and a tensor comes "
+            f"back at {uses.line(write.place)}. The host waits for the chip and then the chip for "
+            "the host, and a Metal trace cannot capture across it.",
             "Do that work with ttnn ops, so that the tensor stays on the device.",
             saves=False,
         )
