@@ -197,3 +197,17 @@ def test_a_bias_that_every_pass_converts_counts_and_an_input_does_not(found, row
         plan.read(plan.binary(x, plan.op("TypecastDeviceOperation", other, at=10), at=11))
         plan.signpost("stop")
     assert lines(found(plan, "repeated_conversion")) == expected
+
+
+@pytest.mark.parametrize(("apart", "expected"), [(False, [11]), (True, [])])
+def test_a_weight_that_every_pass_of_a_test_uploads(found, apart, expected):
+    plan = MadePlan()
+    kept = plan.write(512, 512, at=5)
+    for _ in range(3):
+        if apart:
+            plan.add("test")
+        plan.signpost("start")
+        y = plan.matmul(plan.write(64, 512, at=10), plan.write(512, 512, at=11), at=12)
+        plan.read(plan.unary(plan.matmul(y, kept, at=13), at=14))
+        plan.signpost("stop")
+    assert lines(found(plan, "repeated_upload")) == expected

@@ -5,7 +5,7 @@ Some of these save memory, or time on the host, which we cannot estimate. Their 
 
 import math
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 
@@ -34,6 +34,7 @@ def findings(trace: Trace, ops: pl.DataFrame) -> list[Finding]:
     uses = Uses(trace, trace.plan, ops)
     return [
         *_repeated_conversions(uses),
+        *_repeated_uploads(uses),
         *_host_round_trips(uses),
         *_unread_results(uses),
         *_kept(uses, "L1"),
@@ -143,6 +144,43 @@ def _repeated_conversions(uses: Uses) -> Iterator[Finding]:
             "Convert it once, where the weights are loaded, and keep the result.",
             saves=True,
         )
+
+
+def _repeated_uploads(uses: Uses) -> Iterator[Finding]:
+    """One line sends a weight from the host in several passes of one test."""
+    plan, ends = uses.plan, sorted(uses.pass_ends)
+    users = {  # of each weight
+        buffer: number
+        for number, step in enumerate(plan.steps)
+        for slot, buffer in enumerate(step.inputs)
+        if slot and buffer is not None and uses.family(number) in _WITH_WEIGHTS
+    }
+    sent = defaultdict(list)
+    for one in plan.transfers:
+        if not one.to_host and one.place is not None and one.buffer in users:
+            sent[bisect_left(plan.tests, one.clock), one.place].append(one)
+    again = [
+        (one, users[one.buffer])
+        for uploads in sent.values()
+        if len({bisect_left(ends, one.steps_before) for one in uploads}) > 1
+        for one in uploads
+        # A tensor that is written into, again and again, is an input.
+        if one.buffer is not None and plan.buffers[one.buffer].place == one.place
+        if users[one.buffer] in uses.ids
+    ]
+    if again:
+        upload, user = max(again, key=lambda pair: plan.buffers[pair[0].buffer or 0].bytes)
+        weight = plan.buffers[upload.buffer or 0]
+        found = uses.finding(
+            "repeated_upload",
+            "Weights sent from the host in every pass",
+            [user for _, user in again],
+            f"ID {uses.ids[user][0]} takes a {weight.tensor} of {size(weight.bytes)} that "
+            f"{uses.line(upload.place)} sends anew for each pass.",
+            "If its values do not change, send it once, where the weights are loaded, and keep it.",
+            saves=False,
+        )
+        yield with_places(found, uses.trace, [upload.place for upload, _ in again])
 
 
 def _is_weight(uses: Uses, reader: int, slot: int) -> bool:
