@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from tenspeed import files
+from tenspeed.drafts import draft_folder
 from tenspeed.errors import TenspeedError
 from tenspeed.measure.process import Tail
 from tenspeed.measure.profiler import Command, Launch, Profiler, misuse
@@ -105,9 +106,11 @@ def _new_folder(parent: Path) -> Path:
 
 def _move(path: Path, folder: Path, *, copy: bool = False) -> None:
     """Across file systems a move is a copy, so the file gets its name only when it is whole."""
-    draft = folder / f".{path.name}.part"
     try:
-        (shutil.copyfile if copy else shutil.move)(path, draft)
-        draft.replace(folder / path.name)
+        # Beside the launch's folder, since that is where the next profile looks for drafts.
+        with draft_folder(folder.parent) as drafts:
+            draft = drafts / path.name
+            (shutil.copyfile if copy else shutil.move)(path, draft)
+            draft.replace(folder / path.name)
     except OSError as error:
         raise files.cannot_write(folder / path.name, error) from error
