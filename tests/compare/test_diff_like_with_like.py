@@ -219,7 +219,7 @@ def test_layers_counts_an_untimed_op_at_the_mean_of_its_other_calls():
     result = tenspeed.layers(made.load(rows))
     assert result.projection.kernel_ns == 58 * 10_000 + 6 * 30_000 - 10_000
     assert result.projection.device_ns == pytest.approx(whole.device_ns - 10_000, abs=1000)
-    assert "do count 3 untimed ops" in said(result)
+    assert "count 3 untimed ops" in said(result)
 
 
 def test_the_rechunked_case(data, as_json):

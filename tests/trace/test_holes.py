@@ -188,3 +188,21 @@ def test_the_example_filtered_to_its_matmuls_keeps_its_passes_and_has_no_gaps(tm
     report = tenspeed.report(damage.load(damage.only(damage.decode(tmp_path), "Matmul")))
     assert [one.ops for one in report.trace.passes] == [8 * 5 + 1] * 4
     assert report.totals.gaps_ns is None
+
+
+def test_a_hole_of_several_layers_does_not_split_a_pass():
+    rows = eager(*made.spell("hij" + "abcdefgh" * 6 + "tuvwxyz"))
+    assert passes(rows[:21] + rows[31:55]) == [(45, Flaw.LOST_ROWS)]
+
+
+def test_clip_without_its_matmuls_keeps_its_two_passes(data):
+    rows = made.read(data / "traces/clip_encoder_wormhole.csv")
+    rest = [row for row in rows if row["OP CODE"] != "MinimalMatmulOp"]
+    assert passes(rest) == [(936 - 32 * 6, Flaw.LOST_ROWS)] * 2
+
+
+def test_copied_rows_and_durations_of_0_are_warned_of():
+    rows = eager(*script("abcde"))
+    assert "original CSV" not in said(rows)
+    assert "same chip, call and times, is in row 4." in said(rows[:2] + rows[1:])
+    assert "its firmware ran, is in row 6." in said([*rows[:4], rows[4] | {KERNEL: 0}])

@@ -220,7 +220,7 @@ def _notes(sample: Sample, whole: Projection, counted: bool, filled: int) -> lis
     notes = []
     if filled:
         notes.append(
-            f"The groups' totals and the projection do count {count(filled, 'untimed op')}, each "
+            f"The groups' totals and the projection count {count(filled, 'untimed op')}, each "
             "at the mean of its other calls."
         )
     if sample.kind == "cold":

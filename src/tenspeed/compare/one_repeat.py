@@ -16,12 +16,16 @@ _HIDDEN_LAYER_SHARE = 1 / 3
 _HIDDEN_LAYER_MIN_OPS = 2  # one such op, a final norm say, is ordinary
 # Of a repeat's ops, and of its time. Tuning reshapes a few ops, and another workload most.
 _MIN_SHARE_OF_SAME_SIZE = 1 / 2
+_MAX_LENGTH_RATIO = 2  # of the two sides' longest repeats, in ops; beyond it one holds the other
 
 
 def takes_one_repeat(samples: list[Sample]) -> bool:
     """Whether the runs repeat the same work, a different number of times."""
     fewest, *_, most = sorted(samples, key=lambda sample: len(sample.stack))
     if len(fewest.stack) in (0, len(most.stack)) or _hides_a_layer(fewest, most):
+        return False
+    short, long = sorted(max(b - a for a, b in one.stack.spans) for one in (fewest, most))
+    if long > _MAX_LENGTH_RATIO * short:
         return False
     return _mostly_sized_as(fewest, most) and _mostly_sized_as(most, fewest)
 

@@ -25,6 +25,7 @@ def about_times(trace: Trace, ops: pl.DataFrame) -> list[str]:
     checks = (
         _untimed,
         _outlasting,
+        _edited_rows,
         _short_passes,
         _late_start,
         _holes,
@@ -83,17 +84,17 @@ def _untimed(trace: Trace, ops: pl.DataFrame) -> list[str]:
         )
     missing = ops["kernel_ns"].null_count()
     if len(rows) == len(ops):
-        lead = f"{_share(missing, len(ops), 'op')} went untimed and are not in the totals."
+        lead = f"{_share(missing, len(ops), 'op')} went untimed."
     else:
         lead = f"{_share(len(lost), len(rows), 'row')} went untimed."
         if missing:
-            lead += f" {_share(missing, len(ops), 'op')} have no time, and are not in the totals."
+            lead += f" {_share(missing, len(ops), 'op')} have no time on any chip."
         if lost["position"].n_unique() > missing:
             lead += (
                 " The other chips' times stand in, but the slowest chip may be the untimed one, so "
                 "the totals may be too low."
             )
-    return [" ".join([lead, "Untimed kernels count as gaps.", *causes])]
+    return [" ".join([lead, "As measured, untimed kernels count as gaps.", *causes])]
 
 
 def _share(part: int, whole: int, noun: str) -> str:
@@ -111,6 +112,26 @@ def _outlasting(trace: Trace, ops: pl.DataFrame) -> list[str]:
     return [
         f"The kernel lasts far longer than the firmware around it in {numbered('row', odd)}, which "
         "cannot be. It is counted as written: check whether the file was edited or damaged."
+    ]
+
+
+def _edited_rows(trace: Trace, ops: pl.DataFrame) -> list[str]:
+    """Rows that a spreadsheet or a script copied, or whose blanks it filled with 0."""
+    key = "chip", "call_count", "replay", "kernel_ns", "firmware_ns"
+    rows = trace.rows.select("id", "position", *key).filter(
+        col("firmware_ns") > 0, col("position").is_between(ops["position"][0], ops["position"][-1])
+    )
+    copies = rows.drop_nulls("call_count").filter(~pl.struct(key).is_first_distinct())["id"]
+    zeros = rows.filter(kernel_ns=0)["id"]
+    faults = (
+        (copies, "A copy of an earlier row, with the same chip, call and times,", "high"),
+        (zeros, "A kernel duration of 0, though its firmware ran,", "low"),
+    )
+    return [
+        f"{fault} is in {numbered('row', ids)}. It is counted as written, so the totals may be too "
+        f"{way}. Give the original CSV."
+        for ids, fault, way in faults
+        if len(ids)
     ]
 
 
@@ -134,6 +155,8 @@ def _short_passes(trace: Trace, ops: pl.DataFrame) -> list[str]:
             sentences.append(f"Each of {numbered('pass', numbers)} {flaw.value}.")
     if not sentences:
         return []
+    if len(after_holes(trace.rows, ops["position"][0], ops["position"][-1] + 1)):
+        return [" ".join(sentences)]  # `_holes` knows the cause
     advice = (
         "If the run was not stopped early and the file was not cut short or filtered, raise the "
         "profiler's --op-support-count."

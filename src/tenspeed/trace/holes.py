@@ -11,6 +11,8 @@ calls that run nothing on a chip. Two things tell a loss from those:
 import polars as pl
 from polars import col
 
+from tenspeed.trace.repeats import as_text, dominant_repeat
+
 # Rounding may put a chip's idle time above its gap by this much, and by this share of the gap.
 _SLACK_NS, _SLACK_SHARE = 200, 1e-5
 _LONG_GAP_NS = 1_000_000  # such gaps show the clock's exact rate, where `ghz` is the nominal one
@@ -104,17 +106,29 @@ def mend(ops: pl.DataFrame) -> pl.DataFrame:
             slots = _filled(_filled(slots, period), -period)
             period *= 2
     slots = slots.drop_nulls("source")
+    # If every copy lacks the same op, nothing can fill its holes, and a chance match may fill some.
+    if slots["present"].all() or _repeated_ops(slots) < _repeated_ops(ops):
+        return unchanged
     return ops[slots["source"]].with_columns(slots["present"])
+
+
+def _repeated_ops(ops: pl.DataFrame) -> int:
+    repeat = dominant_repeat(as_text(ops["signature"]))
+    return repeat.length if repeat else 0
 
 
 def _periods(known: pl.DataFrame, signatures: pl.Series) -> list[int]:
     """The distances at which the ops repeat, the most exact first."""
+    # An op that recurs after 8 ops does so after 24 across a hole. That is no period of its own.
+    shortest = col("period").min().over("signature")
+    across_hole = col("period") % shortest == 0
     # Each distinct op has one vote, so that a pass's few head ops are heard beside its layers.
     votes = (
-        known.select(
+        known.with_columns(
             period=col("slot").diff().over("signature"), vote=1 / pl.len().over("signature")
         )
         .filter(col("period") > 1)
+        .with_columns(period=pl.when(across_hole).then(shortest).otherwise("period"))
         .group_by("period")
         .agg(col("vote").sum().round(6))
         .sort("vote", "period", descending=True)
