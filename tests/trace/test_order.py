@@ -75,3 +75,10 @@ def test_joined_runs_are_not_interleaved():
     later.calls = 2
     rows = [row | {HOST: row[HOST] - 25_000} for row in later.eager(*script("cd")).rows]
     assert names(rows + eager(*script("ab")))[0] == "c d a b"
+
+
+def test_signposts_that_a_sort_heaped_up_are_warned_of_where_no_time_puts_them_back():
+    marks = [made.signpost(title) for title in ("prefill_start", "prefill_end", "decode_start")]
+    rows = [made.without(row, "HOST START TS") for row in made.eager(*made.spell("abc"), *marks)]
+    assert "most likely sorted" in " ".join(made.load(rows).warnings)
+    assert not made.load([rows[3], *rows[:3], *rows[4:]]).warnings

@@ -15,12 +15,10 @@ class _Trait:
     """
 
     def __init__(self, words: str, *families: Family) -> None:
-        pattern = re.compile(rf"\b(?:{words})\b")
-
         @lru_cache(maxsize=4096)
         def holds(name: str) -> bool:
             in_family = not families or family_of(name) in families
-            return in_family and bool(pattern.search(words_of(name)))
+            return in_family and bool(re.search(rf"\b(?:{words})\b", words_of(name)))
 
         self._holds = holds
 

@@ -14,6 +14,7 @@ _REPLAYED = col("replay").is_not_null()
 _RAN = (col("kind") == "device") & col("chip").is_not_null()
 _REPLAY = ("trace_id", "replay")
 _SLACK_NS = 1000  # the rows of one call on several chips are written this far apart
+_FEWEST_IN_A_HEAP = 3  # signposts; a `start` and a `stop` may well have no op between them
 _MIN_IN_STEP = 0.9  # of the calls, by host time; threads may swap a few, and joined runs many
 
 
@@ -39,7 +40,7 @@ def unsorted(rows: pl.DataFrame) -> pl.DataFrame:
 def about_order(rows: pl.DataFrame, name: str) -> list[str]:
     """A warning if `unsorted` moved any of `rows`."""
     if rows["id"].is_sorted():
-        return []
+        return _heaped_signposts(rows, name)
     text = (
         f"{name}: its rows were sorted, and are read in the order in which they ran. IDs are the "
         "rows of the file as it is."
@@ -48,6 +49,20 @@ def about_order(rows: pl.DataFrame, name: str) -> list[str]:
     if len(signposts) and (rows["replay"].count() or signposts["host_start_ns"].has_nulls()):
         text += " Signposts may be out of place: to be sure of them, give the original CSV."
     return [text]
+
+
+def _heaped_signposts(rows: pl.DataFrame, name: str) -> list[str]:
+    """With no host times, signposts that a sort moved to one end cannot be put back."""
+    is_signpost = rows["kind"] == "signpost"
+    signposts = int(is_signpost.sum())
+    if signposts < _FEWEST_IN_A_HEAP or not rows["host_start_ns"].has_nulls():
+        return []
+    if not (is_signpost.head(signposts).all() or is_signpost.tail(signposts).all()):
+        return []
+    return [
+        f"{name}: all {signposts:,} signposts stand together at one end, so its rows were most "
+        "likely sorted, and regions and phases are lost. Give the original CSV."
+    ]
 
 
 def _is_sorted(ops: pl.DataFrame) -> bool:
