@@ -42,7 +42,7 @@ def test_no_ttnn_says_what_to_install(cli, script):
 
 def test_an_unknown_board_lists_the_mocks(cli, script):
     for board in ("n9000", "e150"):
-        assert "n150, n300, t3000" in cli("plan", "--arch", board, script(), code=2).said
+        assert "n150, n300, t3k" in cli("plan", "--arch", board, script(), code=2).said
 
 
 def test_a_ttnn_with_no_mock_runs_nothing(cli, script, other_ttnn):

@@ -118,10 +118,11 @@ def _relative_sds(
 ) -> tuple[pl.DataFrame, float]:
     """Each pair's `call_sd` and `run_sd` as shares of its time, and the critical value."""
     calls = _without_changed_layers(by_layer.levelled(_evidence(rows, old, new)))
-    fitted = noise.learn(calls)
+    residuals = noise.with_residuals(calls)
+    fitted = noise.learn(residuals)
     if not fitted:
         return _relative_sds_without_repeats(rows, tests)
-    units = noise.summary(calls)
+    units = noise.summary(residuals)
     mean = units["mean"].to_numpy()
     units = units.with_columns(
         call_sd=fitted.sd_ns(mean, units["squares"].to_numpy(), units["dof"].to_numpy()) / mean,

@@ -83,12 +83,14 @@ def t_quantile(tail_probability: float, dof: int) -> float:
     return math.sqrt(n * math.expm1(z * z * (n - 1.5) / (n - 1) ** 2))
 
 
-def _residuals(calls: pl.DataFrame) -> pl.DataFrame:
+def with_residuals(calls: pl.DataFrame) -> pl.DataFrame:
     """Each call's `residual` from the mean of the `n` calls that should agree with it.
 
     With several runs, those are the calls at the same `place` (layer), since one layer may always
     be slower than another. With one run, the layers stand in for other runs.
     """
+    if "residual" in calls.columns:
+        return calls
     place = pl.when(col("run").n_unique().over("unit") > 1).then("place")
     calls = calls.drop_nulls("value").with_columns(place)
     return calls.with_columns(
@@ -103,7 +105,7 @@ def summary(calls: pl.DataFrame) -> pl.DataFrame:
     `mean` and `between` are the mean and variance of the runs' means. `squares` is the residual
     sum of squares, with `dof` degrees of freedom. `runs` and `calls` are counts.
     """
-    residuals = _residuals(calls)
+    residuals = with_residuals(calls)
     within = residuals.group_by("unit").agg(
         squares=(col("residual") ** 2).sum(),
         dof=(pl.len() - col("place").n_unique()).cast(pl.Float64),
@@ -120,6 +122,7 @@ def summary(calls: pl.DataFrame) -> pl.DataFrame:
 
 def learn(calls: pl.DataFrame) -> Noise | None:
     """From `calls` as for a `summary`; None if too few of them repeat."""
+    calls = with_residuals(calls)
     units = summary(calls).filter(col("dof") > 0)
     mean, squares, dof = (units[name].to_numpy() for name in ("mean", "squares", "dof"))
     total_dof = int(dof.sum())
@@ -155,7 +158,7 @@ def _with_tail(pooled: Noise, calls: pl.DataFrame, units: pl.DataFrame) -> Noise
     The residuals are studentised by leaving one out, so each call is judged as a new one would be:
     by the mean and sd of the others.
     """
-    each = _residuals(calls).filter(col("n") > 1).join(units, on="unit")
+    each = with_residuals(calls).filter(col("n") > 1).join(units, on="unit")
     residual, n, mean, squares, dof = (
         each[name].to_numpy() for name in ("residual", "n", "mean", "squares", "dof")
     )

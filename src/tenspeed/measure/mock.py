@@ -34,7 +34,8 @@ def mock_board(name: str) -> str:
             return own
     except TenspeedError:
         pass
-    raise TenspeedError(f"No mock board is called {name!r}. Use {', '.join(CLUSTERS)}.")
+    names = ", ".join(CLUSTERS).replace("t3000", "t3k")
+    raise TenspeedError(f"No mock board is called {name!r}. Use {names}.")
 
 
 def runtime_root(package: Path) -> Path | None:
