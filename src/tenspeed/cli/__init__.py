@@ -19,8 +19,10 @@ from tenspeed.cli.op import op
 from tenspeed.cli.plan import plan
 from tenspeed.cli.profile import profile
 from tenspeed.cli.report import report
+from tenspeed.cli.reproduce import reproduce
 from tenspeed.cli.suite import suite
 from tenspeed.cli.sweep import sweep
+from tenspeed.cli.tune import tune
 from tenspeed.errors import TenspeedError
 
 
@@ -47,6 +49,8 @@ class _Commands(options.Group):
         check,
         diff,
         plan,
+        reproduce,
+        tune,
         profile,
         sweep,
         merge,

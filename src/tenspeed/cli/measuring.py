@@ -61,6 +61,20 @@ def timeout(default: int | None, what: str) -> options.Decorator:
     )
 
 
+def cards(command: Callable[..., Any]) -> Callable[..., Any]:
+    card = click.option(
+        "--card",
+        "cards",
+        multiple=True,
+        metavar="ADDRESS",
+        help="By PCI address. Several work at once.",
+    )
+    reset = click.option(
+        "--reset-after-hang", "reset", is_flag=True, help="Reset that card, with tt-smi."
+    )
+    return card(reset(command))
+
+
 def repeat(default: int, help: str) -> options.Decorator:
     kind = click.IntRange(1, 10_000)
     return click.option(

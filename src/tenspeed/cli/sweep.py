@@ -34,14 +34,7 @@ if TYPE_CHECKING:
     "--balance", type=options.PATH, metavar="FILE", help="Even out shards by this result's times."
 )
 @click.option("--rerun", is_flag=True, help="Measure only what the newest result in DIR lacks.")
-@click.option(
-    "--card",
-    "cards",
-    multiple=True,
-    metavar="ADDRESS",
-    help="By PCI address. Several work at once.",
-)
-@click.option("--reset-after-hang", "reset", is_flag=True, help="Reset that card, with tt-smi.")
+@measuring.cards
 @click.option("--arch", "board", metavar="BOARD", help="The board to record, such as p100a.")
 @measuring.shape
 @click.option(

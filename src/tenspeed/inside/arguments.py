@@ -12,7 +12,7 @@ _NOT_REPEATED = ("queue_id", "cq_id", "cache_file_name")  # which do not change 
 
 
 def text_of(ttnn: Any, value: Any) -> str:
-    """The same for equal settings in any run: it holds no address, and no tensor's values."""
+    """Equal settings have the same text in any run: it holds no address, and no values."""
     if value is None or isinstance(value, bool | int | float | str | slice | enum.Enum):
         return repr(value)[:_LONGEST]
     if isinstance(value, list | tuple):
@@ -21,7 +21,9 @@ def text_of(ttnn: Any, value: Any) -> str:
     kind = type(value)
     if isinstance(value, ttnn.Tensor):
         try:
-            return f"Tensor({value.shape}, {value.dtype}, {value.layout}, {value.memory_config()})"
+            mesh = device.id() if (device := value.device()) else None
+            form = f"{value.shape}, {value.dtype}, {value.layout}, {value.memory_config()}"
+            return f"Tensor({form}, {value.padded_shape}, {mesh})"
         except (RuntimeError, TypeError):  # it was deallocated
             return "Tensor()"
     if not kind.__module__.startswith("ttnn") or isinstance(value, ttnn.MeshDevice):

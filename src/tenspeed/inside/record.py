@@ -22,6 +22,8 @@ from typing import Any
 from . import graph, held
 from .arguments import is_vague, stand_ins, text_of
 from .buffers import Buffers, without_idle_moves
+from .code import Writer
+from .meshes import Meshes
 from .repeats import Record, Repeats
 from .replaced import replace_functions
 from .watch import Places, on_import, wrap_calls
@@ -60,6 +62,10 @@ class PlanRecorder:
         self.written: list[Record] = []  # of ops and buffers, from the last capture
         self.vague: set[int] = set()  # forms whose text does not say all of an argument
         self.forms: dict[tuple[object, ...], int] = {}
+        self.writer = Writer(ttnn)
+        self.meshes = Meshes(ttnn, self.writer.value)
+        self.unwritten: dict[int, tuple[str, object]] = {}  # each form's code and mesh
+        self.l1_depth = 0
         self.probed: set[int] = set()  # forms, since the newest device was opened
         self.programs: dict[tuple[object, ...], int] = {}
         self.footprints: dict[tuple[object, ...], tuple[int | None, int | None]] = {}
@@ -73,7 +79,7 @@ class PlanRecorder:
         with _lock:
             is_operation = args and hasattr(args[0], "python_fully_qualified_name")
             function, given = (args[0].function, args[1:]) if is_operation else (real, args)
-            place, form = _places.here(), self._form(name, given, kwargs)
+            place, form = _places.here(), self._form(name, function, given, kwargs)
             self._drain()  # what happened since the last call
             again, key, buffers = None, None, list[int]()
             if self.thread.theirs:  # under which a probe would really be dispatched
@@ -84,6 +90,9 @@ class PlanRecorder:
             elif is_operation and args[0].is_cpp_operation and form not in self.vague:
                 key, buffers = self.repeats.situation(form, [*given, *kwargs.values()])
             script, oddities = self.repeats.scripts.get(key), self.buffers.oddities
+            if self.l1_depth != (depth := self.buffers.l1_depth):
+                self.l1_depth = depth
+                _write("l1_depth", depth)
             _write("begin", place, form)
             _write("call")
             _file.flush()
@@ -99,6 +108,8 @@ class PlanRecorder:
                     self._drain(form, again)
                     if key and oddities == self.buffers.oddities:
                         self.repeats.learn(key, buffers, self.written, result)
+                    if form in self.unwritten:
+                        self._code(name, form, result)
                 return result
             except Exception as error:
                 refused = True
@@ -116,17 +127,32 @@ class PlanRecorder:
         self.written.append(record)
         _write(*record)
 
-    def _form(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
+    def _form(self, name: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
         """A number for the call's name and arguments."""
         texts = tuple([text_of(self.ttnn, value) for value in args])
         named = {key: text_of(self.ttnn, v) for key, v in kwargs.items() if v is not None}
-        key = name, texts, *named.items()
-        if key not in self.forms:
-            self.forms[key] = len(self.forms)
+        ids = [id(one) for one in (*args, *kwargs.values()) if isinstance(one, self.ttnn.Tensor)]
+        key: tuple[object, ...] = name, texts, *named.items(), *map(ids.index, ids)
+        if (form := self.forms.get(key)) is not None:
+            return form
+        # Now, since the call may deallocate its arguments.
+        code, devices = self.writer.call(name, function, args, kwargs)
+        if vague := any(map(is_vague, (*texts, *named.values()))):
+            key += (code, *devices)
+        if (form := self.forms.get(key)) is None:
+            form = self.forms[key] = len(self.forms)
             _write("form", name, texts, named)
-            if any(map(is_vague, (*texts, *named.values()))):
-                self.vague.add(self.forms[key])
-        return self.forms[key]
+            self.vague.update([form] * vague)
+            self.unwritten[form] = code, self.meshes.described([*devices.values()])
+        return form
+
+    def _code(self, name: str, form: int, result: Any) -> None:
+        """The call as Python, once it has dispatched an op."""
+        code, mesh = self.unwritten[form]
+        self.writer.remember(name, result, code)
+        if any(record[0] == "op" for record in self.written):
+            _write("code", form, code, self.writer.returned(result), mesh)
+            del self.unwritten[form]
 
     def _begin(self) -> None:
         is_on = self.thread.ours and self.capture.is_graph_capture_active()

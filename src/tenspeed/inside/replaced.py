@@ -58,6 +58,7 @@ def _signpost(recorder: "PlanRecorder", _real: object, text: str, *_: object, **
 def _open(ttnn: Any, recorder: "PlanRecorder", real: Any, *args: Any, **kwargs: Any) -> Any:
     """On n300s, `mock.py` alters the grid of worker dispatch with one queue, but not with two."""
     __tracebackhide__ = True
+    asked = args, dict(kwargs)
     for config in (*args, *kwargs.values()):
         if (
             isinstance(config, ttnn._ttnn.device.DispatchCoreConfig)
@@ -73,7 +74,9 @@ def _open(ttnn: Any, recorder: "PlanRecorder", real: Any, *args: Any, **kwargs: 
         # The list, this loop and getrefcount make three: with no more, the workload has dropped it.
         _devices[:] = [device for device in _devices if sys.getrefcount(device) > 3]
         opened = real(*args, **kwargs)
-        _devices.extend(opened.values() if isinstance(opened, dict) else [opened])
+        for device in opened.values() if isinstance(opened, dict) else [opened]:
+            _devices.append(device)
+            recorder.meshes.opened(device, *asked)
         return opened
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from .code import MAKERS
+
 # Given the call's name, the real function and its arguments, it makes the call.
 Around = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
@@ -20,7 +22,7 @@ _METHODS = (
 )
 _FUNCTIONS = (
     *("aggregate_tensor", "distribute_tensor", "rgb_to_yuv"),
-    *("create_global_circular_buffer", "create_global_semaphore"),
+    *("create_global_circular_buffer", *MAKERS),
     *(f"prepare_conv{kind}_{t}" for kind in ("", "_transpose2d") for t in ("weights", "bias")),
 )
 # Frames in these packages say nothing of the model.

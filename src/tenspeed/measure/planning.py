@@ -33,7 +33,7 @@ def make_plan(
     software: Software, command: Command, board: str, folder: Path, *, timeout_s: float | None
 ) -> Planned:
     """Leaves `folder/plan_STAMP.jsonl`, and what the workload printed in a log beside it."""
-    root = _require(software)
+    root = require_ttnn(software)
     if command.is_pytest and "pytest" not in software.versions:
         raise TenspeedError(f"{software.python}: it has no pytest. Run: pip install pytest")
     files.make_folder(folder)
@@ -69,7 +69,7 @@ def make_plan(
 def planning_need(software: Software) -> Need:
     """For `doctor`. It is optional, since profiling does without it."""
     try:
-        _require(software)
+        require_ttnn(software)
     except TenspeedError as error:
         return Need("planning", None, str(error), optional=True)
     version = software.versions.get("ttnn", "of an unknown version")
@@ -77,7 +77,7 @@ def planning_need(software: Software) -> Need:
     return Need("planning", f"ttnn {version}, which is {tested}", "", optional=True)
 
 
-def _require(software: Software) -> Path:
+def require_ttnn(software: Software) -> Path:
     """ttnn's runtime root, if a plan can be made with this Python."""
     if sys.platform != "linux":
         raise TenspeedError(

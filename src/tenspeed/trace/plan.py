@@ -5,11 +5,41 @@ order that they were recorded, and says which buffers were alive when.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+import msgspec
 
 from tenspeed.ops.description import Description
 from tenspeed.trace.places import Frame, Place
 from tenspeed.units import count, percent
+
+_Size = Annotated[int, msgspec.Meta(ge=1, le=1024)]
+
+
+class Mesh(msgspec.Struct, frozen=True):
+    """The device that a call ran on: one chip, or a mesh of them."""
+
+    shape: tuple[_Size, ...]
+    opened: tuple[_Size, ...]  # the shape of the mesh that it is part of, or its own
+    grid: tuple[_Size, _Size]  # of cores for compute: x and y
+    dram_banks: _Size
+    l1_bytes: int  # on each core, for tensors and ops' own buffers
+    options: str = "dict()"  # to open it with, as Python
+    fabric: str = "None"  # as Python
+
+
+class CallCode(NamedTuple):
+    """A distinct call and its result, as the Python that `calls/code.py` reads."""
+
+    call: str
+    returned: str
+    mesh: Mesh | None  # None if it used several
+
+
+class CallStart(NamedTuple):
+    form: int  # equal for calls with the same name and arguments
+    clock: int
+    l1_depth: int  # bytes from the top of L1 down to its lowest tensor
 
 
 @dataclass(frozen=True)
@@ -115,6 +145,8 @@ class Plan:
     places: list[Place] = field(default_factory=list)
     programs: list[Program] = field(default_factory=list)
     steps: list[PlanStep] = field(default_factory=list)
+    calls: list[CallStart] = field(default_factory=list)
+    codes: dict[int, CallCode] = field(default_factory=dict)  # by form
     buffers: list[Buffer] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     signposts: list[tuple[int, str]] = field(default_factory=list)  # with the steps before each

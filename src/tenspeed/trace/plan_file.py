@@ -16,7 +16,17 @@ import msgspec
 from tenspeed.errors import TenspeedError
 from tenspeed.ops.planned import CallForm, Printed, description_of, is_helper, tensor_text
 from tenspeed.trace.places import Frame, Place
-from tenspeed.trace.plan import Buffer, Failure, Plan, PlanStep, Program, Transfer
+from tenspeed.trace.plan import (
+    Buffer,
+    CallCode,
+    CallStart,
+    Failure,
+    Mesh,
+    Plan,
+    PlanStep,
+    Program,
+    Transfer,
+)
 
 VERSION = 1
 TESTED_TTNN = "0.81.1"
@@ -111,6 +121,8 @@ _RECORDS = {
     "form": tuple[str, tuple[str, ...], dict[str, str]],
     "begin": tuple[_Index, _Index],
     "call": tuple[()],
+    "code": tuple[_Index, str, str, Mesh | None],
+    "l1_depth": tuple[_Bytes],
     "end": tuple[bool],
     "program": tuple[
         str, str, str, tuple[Printed, ...], tuple[Printed, ...],
@@ -138,7 +150,7 @@ class _Reader:
         self.stacks: list[tuple[Frame, ...]] = []
         self.forms: list[CallForm] = []
         self.place_numbers: dict[tuple[int, str], int] = {}
-        self.calls = 0
+        self.l1_depth = 0
         self.last_place: int | None = None  # of the newest call
         self.in_call = False  # events between two calls have no place
         self.failed_in_call = 0
@@ -167,6 +179,10 @@ class _Reader:
         return self.plan
 
     @property
+    def calls(self) -> int:
+        return len(self.plan.calls)
+
+    @property
     def here(self) -> int | None:
         return self.last_place if self.in_call else None
 
@@ -177,7 +193,7 @@ class _Reader:
         self.forms.append(CallForm(name, args, kwargs))
 
     def _begin(self, stack: int, form: int) -> None:
-        self.calls += 1
+        self.plan.calls.append(CallStart(form, self.clock, self.l1_depth))
         key = stack, self.forms[form].name
         if self.stacks[stack] and key not in self.place_numbers:
             self.place_numbers[key] = len(self.plan.places)
@@ -186,6 +202,12 @@ class _Reader:
 
     def _call(self) -> None:
         self.in_call = True
+
+    def _code(self, form: int, call: str, returned: str, mesh: Mesh | None) -> None:
+        self.plan.codes[form] = CallCode(call, returned, mesh)
+
+    def _l1_depth(self, depth: int) -> None:
+        self.l1_depth = depth
 
     def _end(self, refused: bool) -> None:
         self.in_call = False
@@ -212,7 +234,7 @@ class _Reader:
                 buffer.tensor = buffer.tensor or f"{tensor.size_text} {tensor.dtype}"
                 mesh = buffer.mesh
         l1, dram = (self.used[mesh or 0, memory] for memory in ("L1", "DRAM"))
-        call = self.calls if self.in_call else None
+        call = self.calls - 1 if self.in_call and self.calls else None
         step = PlanStep(
             program, call, self.here, chips, inputs, outputs, (), l1, dram, mesh, self.clock
         )
@@ -301,7 +323,7 @@ class _Reader:
         if kind == "accuracy":  # the line that called numpy's or torch's check
             frames = tuple(dropwhile(lambda one: "site-packages/" in one.file, frames)) or frames
         if kind == "refusal":
-            message = _reason(message)
+            message = reason_of(message)
         # By now, the error has freed the tensors of the functions that it left.
         clock = (kind == "refusal" and self.refused_at) or self.clock
         self.plan.failures.append(Failure(kind, message, frames, clock))
@@ -325,7 +347,7 @@ class _Reader:
             self.plan.failures.append(Failure(kind, message or "", frames, self.clock))
 
 
-def _reason(refusal: str) -> str:
+def reason_of(refusal: str) -> str:
     """ttnn's words, without the place in its own source."""
     check, _, reason = refusal.partition("\nbacktrace:")[0].partition("\ninfo:\n")
     return " ".join(re.sub(r"TT_\w+ @ \S+:\d+:? ?", "", reason.strip() or check).split())

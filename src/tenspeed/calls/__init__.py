@@ -1,0 +1,1 @@
+"""Recorded calls of ttnn as data, and other ways to make them."""

@@ -1,0 +1,160 @@
+"""The Python call that dispatched an op, with what surrounded it in the model."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from tenspeed.calls.code import Call, Tensor, Unknown, Value, parse, substitute, swapped, walk
+from tenspeed.ops.description import Description
+from tenspeed.trace.places import Place
+from tenspeed.trace.plan import Mesh, Plan, PlanStep
+
+_UPLOADS = "ttnn.from_torch", "ttnn.as_tensor"
+
+
+class NotRebuilt(Exception):
+    """Its text says why a call cannot be made alone."""
+
+
+class CallIndex:
+    """Finds a plan's calls. Of a captured call that is replayed, it takes the first replay."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.steps: dict[int | None, list[int]] = defaultdict(list)  # of each call
+        self.readers: dict[int | None, set[int | None]] = defaultdict(set)  # calls, by step
+        self.writes: dict[int | None, int] = defaultdict(int)  # how often, by buffer
+        for number, step in enumerate(plan.steps):
+            if (step.replay or 1) == 1:
+                self.steps[step.call].append(number)
+            for maker in step.makers:
+                self.readers[maker].add(step.call)
+            for buffer in step.outputs:
+                self.writes[buffer] += 1
+        for transfer in plan.transfers:
+            if transfer.to_host:
+                self.readers[transfer.maker].add(None)
+            else:
+                self.writes[transfer.buffer] += 1
+        self._parsed: dict[int, tuple[Call, Value]] = {}
+
+    def of_step(self, step: int) -> "RecordedCall":
+        """Raises NotRebuilt."""
+        return self.of_call(self.plan.steps[step].call)
+
+    def of_call(self, number: int | None) -> "RecordedCall":
+        if number is None:
+            raise NotRebuilt("it came from no call that a plan records, such as ttnn.Tensor(...)")
+        form = self.plan.calls[number].form
+        if (code := self.plan.codes.get(form)) is None:
+            raise NotRebuilt("the plan lacks its arguments, since the call did not finish")
+        if form not in self._parsed:
+            try:
+                call, returned = parse(code.call), parse(code.returned)
+                for text in (code.mesh.options, code.mesh.fabric) if code.mesh else ():
+                    parse(text)
+            except ValueError as error:
+                raise NotRebuilt(f"the plan's record of it cannot be read: {error}") from error
+            if not isinstance(call, Call):
+                raise NotRebuilt("the plan's record of it is no call")
+            self._parsed[form] = call, returned
+        call, returned = self._parsed[form]
+        for label, value in (*enumerate(call.args, 1), *call.kwargs.items()):
+            if lost := next((one for one in walk(value) if isinstance(one, Unknown)), None):
+                raise NotRebuilt(f"its argument {label} has a {lost.kind}, which cannot be rebuilt")
+        if code.mesh is None:
+            raise NotRebuilt("it does not run on exactly one device or mesh")
+        return RecordedCall(self, number, call, returned, code.mesh)
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedCall:
+    index: CallIndex
+    number: int  # in `Plan.calls`
+    call: Call
+    returned: Value
+    mesh: Mesh
+
+    @property
+    def form(self) -> int:
+        return self.index.plan.calls[self.number].form
+
+    @cached_property
+    def steps(self) -> list[PlanStep]:
+        return [self.index.plan.steps[n] for n in self.index.steps[self.number]]
+
+    @property
+    def ops(self) -> list[Description]:
+        """What it dispatched. They have what ttnn chose, such as the math fidelity."""
+        return [self.index.plan.programs[step.program].description for step in self.steps]
+
+    @property
+    def place(self) -> Place | None:
+        place = self.steps[0].place
+        return None if place is None else self.index.plan.places[place]
+
+    @property
+    def output(self) -> Tensor | None:
+        """The first tensor that it returns."""
+        return next((one for one in walk(self.returned) if isinstance(one, Tensor)), None)
+
+    @cached_property
+    def l1_beside(self) -> tuple[int, int]:
+        """Bytes on each core: of the model's other tensors in L1, and of the holes among them."""
+        plan = self.index.plan
+        _, clock, depth = plan.calls[self.number]
+        alive = plan.alive(clock, "L1", self.steps[0].mesh)
+        own = {id(plan.buffers[n]) for step in self.steps for n in step.inputs if n is not None}
+        others = sum(one.bank_bytes for one in alive if id(one) not in own)
+        return others, max(0, depth - sum(one.bank_bytes for one in alive))
+
+    @property
+    def free_l1_bytes(self) -> int:
+        """On each core, below its arguments and the model's other tensors."""
+        return self.mesh.l1_bytes - self.index.plan.calls[self.number].l1_depth
+
+    def is_fixed(self, op: Description, slot: int) -> bool:
+        """Whether that input of one of its `ops` never changes, as a model's weights do not."""
+        plan, step = self.index.plan, self.steps[self.ops.index(op)]
+        maker = step.makers[slot]
+        if self.index.writes[step.inputs[slot]] > 1:
+            return False
+        if maker is None:  # it came from the host
+            return True
+        place, readers = plan.steps[maker].place, self.index.readers[maker]
+        is_upload = place is not None and plan.places[place].call in _UPLOADS
+        forms = {None if call is None else plan.calls[call].form for call in readers}
+        return is_upload or (len(readers) > 1 and forms == {self.form})
+
+    @cached_property
+    def follower(self) -> "Follower | None":
+        """The call that runs next, if it alone reads this one's only result, and as it is."""
+        plan, last = self.index.plan, self.index.steps[self.number][-1]
+        if not isinstance(self.returned, Tensor) or last + 1 >= len(plan.steps):
+            return None
+        step = plan.steps[last + 1]
+        if self.index.readers[last] != {step.call} or step.makers.count(last) != 1:
+            return None
+        try:
+            after = self.index.of_call(step.call)
+        except NotRebuilt:
+            return None
+        # The two calls share one set of variables.
+        taken = {one.name for one in self.call.tensors}
+        call = swapped(
+            after.call, lambda t: replace(t, name=f"next_{t.name}") if t.name in taken else t
+        )
+        read = call.tensors[step.makers.index(last) :][:1]
+        if read and replace(read[0], name=self.returned.name) == self.returned:
+            return Follower(replace(after, call=call), read[0])
+        return None
+
+
+class Follower(NamedTuple):
+    recorded: RecordedCall
+    reads: Tensor  # its argument that the earlier call made
+
+    def after(self, first: Call, **changes: Value) -> Call:
+        """The two calls as one expression, with `changes` to this one's arguments."""
+        return substitute(self.recorded.call.with_(**changes), self.reads, first)

@@ -1,0 +1,89 @@
+"""Functions that `tune/script.py` copies into the test files that it writes."""
+
+import functools
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+import ttnn
+
+CASES: dict[str, Any] = {}  # each file has its own
+
+
+def on_host(values: Any, dtype: Any, layout: Any, **more: Any) -> Any:
+    values = np.asarray(values, np.int32 if "INT" in dtype.name else np.float32)
+    return ttnn.Tensor(values, dtype, layout=layout, **more)
+
+
+def hold_l1(device: Any, size: int, holes: int) -> Any:
+    """Take `size` bytes of each core's L1, below `holes` free ones, as the model's tensors do."""
+
+    def block(size: int) -> Any:
+        shape, place = [1, max(size // 64, 1) * 32], ttnn.CoreCoord(0, 0)
+        cores = ttnn.CoreRangeSet([ttnn.CoreRange(place, place)])
+        shard = ttnn.ShardSpec(cores, shape, ttnn.ShardOrientation.ROW_MAJOR)
+        memory = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.L1, shard)
+        return ttnn.empty(shape, ttnn.bfloat16, ttnn.ROW_MAJOR_LAYOUT, device, memory)
+
+    _freed_on_return = holes and block(holes)
+    return block(size)
+
+
+def uploaded(device: Any, inputs: Any) -> tuple[dict[str, Any], Any]:
+    """A call's arguments, and what stands for the rest of the model's L1."""
+    tensors, l1 = inputs()
+    arguments = {
+        name: ttnn.to_device(tensor, device, memory_config=memory) if memory else tensor
+        for name, (tensor, memory) in tensors.items()
+    }
+    return arguments, any(l1) and hold_l1(device, *l1)
+
+
+def first_tensor(result: Any) -> Any:
+    return first_tensor(result[0]) if isinstance(result, list | tuple) else result
+
+
+def output_of(device: Any, inputs: Any, variant: Any) -> Any:
+    """The values on the first chip. Every chip has the same inputs."""
+    arguments, _held = uploaded(device, inputs)
+    output = ttnn.from_device(first_tensor(variant(device, **arguments)()))
+    return ttnn.to_dtype(ttnn.get_device_tensors(output)[0], ttnn.float32).to_numpy().ravel()
+
+
+@functools.lru_cache(maxsize=1)
+def expected_of(device: Any, inputs: Any, original: Any) -> Any:
+    return output_of(device, inputs, original)
+
+
+def compare(name: str, got: Any, expected: Any) -> None:
+    """By Pearson's correlation, and by the relative error, which also sees a change of scale."""
+    finite = np.isfinite(expected)
+    assert np.array_equal(finite, np.isfinite(got)), "wrong values: NaN or infinity"
+    got, expected = got[finite].astype(float), expected[finite].astype(float)
+    pcc, error = 1.0, 0.0
+    if not np.array_equal(got, expected):
+        with np.errstate(all="ignore"):
+            pcc = float(np.nan_to_num(np.corrcoef(got, expected)[0, 1]))
+            error = float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
+    if folder := os.environ.get("TENSPEED_PCC_DIR"):
+        varies = bool(expected.size and np.ptp(expected))
+        Path(folder, f"{name}.json").write_text(json.dumps({"pcc": pcc, "varies": varies}))
+    assert pcc >= 0.99, f"wrong values: PCC {pcc:.4f} with the original's"
+    assert error <= 0.15, f"wrong values: {error:.0%} away from the original's"
+
+
+@pytest.fixture(params=CASES)
+def call(request: Any, device: Any) -> Any:
+    """The call, compiled and checked, with new inputs. None of this is timed."""
+    inputs, variant, original = CASES[request.param]
+    expected = expected_of(device, inputs, original)
+    compare(request.param, output_of(device, inputs, variant), expected)
+    arguments, _held = uploaded(device, inputs)
+    yield variant(device, **arguments)
+
+
+def test_tune(call: Any) -> None:
+    call()
