@@ -51,13 +51,13 @@ class Call:
         return replace(self, kwargs=kept)
 
     @property
-    def tensors(self) -> list["Tensor"]:
+    def tensors(self) -> list["Operand"]:
         """Each once, in order, at any depth."""
-        return [*{one.name: one for one in walk(self) if isinstance(one, Tensor)}.values()]
+        return [*{one.name: one for one in walk(self) if isinstance(one, Operand)}.values()]
 
 
 @dataclass(frozen=True)
-class Tensor:
+class Operand:
     """An argument or a result, on one chip. In code it is a variable."""
 
     name: str  # ttnn's name for the parameter, shortened: a, weight, attn_mask
@@ -78,7 +78,7 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Unknown:
+class Opaque:
     """An argument that cannot be rebuilt."""
 
     kind: str
@@ -96,16 +96,16 @@ def ttnn(name: str, /, *args: Value, **kwargs: Value) -> Call:
 def walk(value: Value) -> Iterator[Value]:
     """It, and all that is inside it."""
     yield value
-    if isinstance(value, Tensor):
+    if isinstance(value, Operand):
         yield from walk(value.memory)
     inner = (*value.args, *value.kwargs.values()) if isinstance(value, Call) else value
     for one in inner if isinstance(inner, list | tuple) else ():
         yield from walk(one)
 
 
-def swapped(value: Value, change: Callable[[Tensor], Value]) -> Value:
+def swapped(value: Value, change: Callable[[Operand], Value]) -> Value:
     """With each tensor replaced by what `change` gives for it."""
-    if isinstance(value, Tensor):
+    if isinstance(value, Operand):
         return change(value)
     if isinstance(value, Call):
         kwargs = {key: swapped(one, change) for key, one in value.kwargs.items()}
@@ -115,7 +115,7 @@ def swapped(value: Value, change: Callable[[Tensor], Value]) -> Value:
     return value
 
 
-def substitute(call: Call, tensor: Tensor, value: Value) -> Call:
+def substitute(call: Call, tensor: Operand, value: Value) -> Call:
     """With `value` in place of that tensor, such as a call that converts it."""
     changed: Call = swapped(call, lambda one: value if one.name == tensor.name else one)
     return changed
@@ -162,26 +162,26 @@ def _variable(name: str) -> str:
     return short + (number or "_" * (keyword.iskeyword(short) or short in _TAKEN))
 
 
-def _tensor(name: str, shape: Value, dtype: Value, layout: Value, *more: Value) -> Tensor:
+def _tensor(name: str, shape: Value, dtype: Value, layout: Value, *more: Value) -> Operand:
     memory, padded, tile = more
     if not (isinstance(dtype, Name) and isinstance(layout, Name)):
         raise ValueError("a tensor has no type")
     sizes = msgspec.convert((shape, padded, tile), _Sizes)
-    return Tensor(_variable(name), sizes[0], dtype, layout, memory, *sizes[1:])
+    return Operand(_variable(name), sizes[0], dtype, layout, memory, *sizes[1:])
 
 
-def _array(name: str, shape: Value, dtype: str) -> Tensor | Unknown:
+def _array(name: str, shape: Value, dtype: str) -> Operand | Opaque:
     if not _TYPE_OF_ARRAY.fullmatch(dtype):
-        return Unknown("array")
+        return Opaque("array")
     kind = Name(dtype if "." in dtype else f"np.{dtype}".replace("bool", "bool_"))
-    return Tensor(_variable(name), msgspec.convert(shape, tuple[int, ...]), kind)
+    return Operand(_variable(name), msgspec.convert(shape, tuple[int, ...]), kind)
 
 
 _Sizes = tuple[tuple[int, ...], tuple[int, ...], tuple[int, int]]
 _MAKERS: dict[str, Callable[..., Value]] = {
     "tensor": _tensor,
     "array": _array,
-    "unknown": lambda kind: Unknown(re.sub(r"\W", "", kind)[:60]),
+    "unknown": lambda kind: Opaque(re.sub(r"\W", "", kind)[:60]),
 }
 
 
@@ -219,13 +219,13 @@ def _parts(value: Value) -> tuple[str, list[tuple[str, Value]], str]:
         return "[", [("", one) for one in value], "]"
     if isinstance(value, tuple):
         return "(", [("", one) for one in value], ",)" if len(value) == 1 else ")"
-    if isinstance(value, Name | Tensor):
+    if isinstance(value, Name | Operand):
         return value.text if isinstance(value, Name) else value.name, [], ""
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")', [], ""
     if isinstance(value, str) and re.fullmatch(r"[\w-]*", value, re.ASCII):
         return f'"{value}"', [], ""
-    return "..." if value is Ellipsis or isinstance(value, Unknown) else ascii(value), [], ""
+    return "..." if value is Ellipsis or isinstance(value, Opaque) else ascii(value), [], ""
 
 
 def _subscript(index: Value) -> str:

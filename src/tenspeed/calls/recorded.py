@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from tenspeed.calls.code import Call, Tensor, Unknown, Value, parse, substitute, swapped, walk
+from tenspeed.calls.code import Call, Opaque, Operand, Value, parse, substitute, swapped, walk
 from tenspeed.ops.description import Description
 from tenspeed.trace.places import Place
 from tenspeed.trace.plan import Mesh, Plan, PlanStep
@@ -61,7 +61,7 @@ class CallIndex:
             self._parsed[form] = call, returned
         call, returned = self._parsed[form]
         for label, value in (*enumerate(call.args, 1), *call.kwargs.items()):
-            if lost := next((one for one in walk(value) if isinstance(one, Unknown)), None):
+            if lost := next((one for one in walk(value) if isinstance(one, Opaque)), None):
                 raise NotRebuilt(f"its argument {label} has a {lost.kind}, which cannot be rebuilt")
         if code.mesh is None:
             raise NotRebuilt("it does not run on exactly one device or mesh")
@@ -95,9 +95,9 @@ class RecordedCall:
         return None if place is None else self.index.plan.places[place]
 
     @property
-    def output(self) -> Tensor | None:
+    def output(self) -> Operand | None:
         """The first tensor that it returns."""
-        return next((one for one in walk(self.returned) if isinstance(one, Tensor)), None)
+        return next((one for one in walk(self.returned) if isinstance(one, Operand)), None)
 
     @cached_property
     def l1_beside(self) -> tuple[int, int]:
@@ -131,7 +131,7 @@ class RecordedCall:
     def follower(self) -> "Follower | None":
         """The call that runs next, if it alone reads this one's only result, and as it is."""
         plan, last = self.index.plan, self.index.steps[self.number][-1]
-        if not isinstance(self.returned, Tensor) or last + 1 >= len(plan.steps):
+        if not isinstance(self.returned, Operand) or last + 1 >= len(plan.steps):
             return None
         step = plan.steps[last + 1]
         if self.index.readers[last] != {step.call} or step.makers.count(last) != 1:
@@ -153,7 +153,7 @@ class RecordedCall:
 
 class Follower(NamedTuple):
     recorded: RecordedCall
-    reads: Tensor  # its argument that the earlier call made
+    reads: Operand  # its argument that the earlier call made
 
     def after(self, first: Call, **changes: Value) -> Call:
         """The two calls as one expression, with `changes` to this one's arguments."""

@@ -12,7 +12,7 @@ from tenspeed.measure.machine import Software
 from tenspeed.measure.planning import require_ttnn
 from tenspeed.measure.profiler import Command, prepared, scratch
 from tenspeed.trace.plan_file import reason_of
-from tenspeed.tune.trials import Subject
+from tenspeed.tune.trials import TunedCall
 from tenspeed.tune.tune_file import tune_file
 
 _SILENCE_S = 120  # on one candidate, before it counts as hanging; they take under a second
@@ -22,7 +22,7 @@ _LONGEST_REASON = 400  # characters
 Answer = dict[str, Any]  # from `inside/trial.py`
 
 
-def check(software: Software, subjects: Sequence[Subject], say: Callable[[str], None]) -> None:
+def check(software: Software, subjects: Sequence[TunedCall], say: Callable[[str], None]) -> None:
     """Gives a reason to each trial that is not accepted."""
     trials = [trial for subject in subjects for trial in subject.trials]
     board = subjects[0].recorded.index.plan.board

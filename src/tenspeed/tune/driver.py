@@ -16,7 +16,7 @@ from tenspeed.trace.model import Trace
 from tenspeed.tune.check import check
 from tenspeed.tune.chosen import calls_in, calls_named, top_calls
 from tenspeed.tune.timing import NOT_MEASURED, SAMPLES_AGAIN, time_candidates
-from tenspeed.tune.trials import Subject, Trial
+from tenspeed.tune.trials import Trial, TunedCall
 from tenspeed.tune.tune_file import MARK, tune_file
 from tenspeed.units import count
 
@@ -25,7 +25,7 @@ _PCC_FOLDER = "TENSPEED_PCC_DIR"  # where the tests write how well each output a
 
 @dataclass
 class Tuned:
-    subjects: list[Subject]
+    subjects: list[TunedCall]
     report: Report
     path: Path  # of the test file
     timed: bool = False
@@ -52,7 +52,7 @@ def checked(
     if path.is_file() and MARK.encode() not in path.read_bytes():
         raise TenspeedError(f"{path}: tenspeed did not write it. Give -o another folder.")
     in_pass = calls_in(found, calls.values())
-    subjects = [Subject(n, one, in_pass[one.form], less_precise) for n, one in calls.items()]
+    subjects = [TunedCall(n, one, in_pass[one.form], less_precise) for n, one in calls.items()]
     files.make_folder(folder)
     total = sum(len(subject.candidates) for subject in subjects)
     profiler.say(f"Checking {count(total, 'candidate')} on a mock board.")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 
-from tenspeed.calls.code import Call, Name, Tensor, parse, render, ttnn, wrapped
+from tenspeed.calls.code import Call, Name, Operand, parse, render, ttnn, wrapped
 from tenspeed.calls.recorded import RecordedCall
 from tenspeed.hardware import TILE
 from tenspeed.trace.plan import Mesh, Plan
@@ -70,7 +70,7 @@ def device_fixture(mesh: Mesh, name: str = "device", scope: str = "module") -> s
     return "\n".join([f'@pytest.fixture(scope="{scope}")', f"def {name}():", *lines])
 
 
-def host_tensor(tensor: Tensor, calls: Sequence[Call]) -> Call:
+def host_tensor(tensor: Operand, calls: Sequence[Call]) -> Call:
     """An expression that makes it on the host, for the first of the calls that reads it."""
     values = values_of(tensor, next(one for one in calls if tensor in one.tensors))
     if tensor.layout is None:

@@ -11,7 +11,7 @@ from statistics import fmean, variance
 
 from tenspeed.compare.noise import t_quantile
 from tenspeed.formats.sweep import Sweep
-from tenspeed.tune.trials import Gain, Subject, Trial
+from tenspeed.tune.trials import Gain, Trial, TunedCall
 
 CONFIDENCE_PERCENT = 99
 SAMPLES_AGAIN = 6  # of the winner and of the original, each pair in a launch of its own
@@ -23,7 +23,7 @@ NOT_MEASURED = "the sweep stopped before it was measured"
 Sweeper = Callable[[Sequence[Trial], int], Sweep]
 
 
-def time_candidates(subjects: Sequence[Subject], sweep: Sweeper) -> None:
+def time_candidates(subjects: Sequence[TunedCall], sweep: Sweeper) -> None:
     """Sets each trial's samples, and each subject's `best`."""
     if trials := [one for subject in subjects if subject.accepted[1:] for one in subject.accepted]:
         for trial, samples in _samples(trials, sweep(trials, 0)).items():
@@ -59,7 +59,7 @@ def saving_ns(trial: Trial) -> float | None:
     return before - after if before and after and not trial.reason else None
 
 
-def _winner(subject: Subject) -> Trial | None:
+def _winner(subject: TunedCall) -> Trial | None:
     savings = {one: saving_ns(one) or 0 for one in subject.candidates}
     best = max(savings, key=savings.__getitem__, default=None)
     before_ns = best and best.before and not best.before.reason and best.before.kernel_ns

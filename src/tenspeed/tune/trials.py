@@ -41,7 +41,7 @@ class Gain:
 
 
 @dataclass(eq=False)
-class Subject:
+class TunedCall:
     """A call to tune."""
 
     id: int  # of an op that it dispatched

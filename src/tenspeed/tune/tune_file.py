@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from tenspeed.calls.code import Name, wrapped
 from tenspeed.tune import script
 from tenspeed.tune.script import INDENT, SEEDED
-from tenspeed.tune.trials import Subject, Trial
+from tenspeed.tune.trials import Trial, TunedCall
 
 MARK = "`tenspeed tune` wrote this."
 _HELPERS = "on_host", "hold_l1", "uploaded", "first_tensor", "output_of", "expected_of", "compare"
 
 
-def tune_file(subjects: Sequence[Subject], trials_of: Callable[[Subject], list[Trial]]) -> str:
+def tune_file(subjects: Sequence[TunedCall], trials_of: Callable[[TunedCall], list[Trial]]) -> str:
     blocks, cases = [], []
     for subject in subjects:
         if trials := trials_of(subject):
@@ -33,7 +33,7 @@ def tune_file(subjects: Sequence[Subject], trials_of: Callable[[Subject], list[T
     return script.whole_file(about, [device, *blocks, table, helpers, ending])
 
 
-def _inputs(subject: Subject, trials: Sequence[Trial]) -> str:
+def _inputs(subject: TunedCall, trials: Sequence[Trial]) -> str:
     """On the host, each with the memory that it goes to."""
     calls = [one.candidate.call for one in trials if not one.before]
     tensors = {one.name: one for call in calls for one in call.tensors}
@@ -55,7 +55,7 @@ def _inputs(subject: Subject, trials: Sequence[Trial]) -> str:
     )
 
 
-def _variant(subject: Subject, trial: Trial) -> str:
+def _variant(subject: TunedCall, trial: Trial) -> str:
     """A function that does what is done once, and returns the call to time."""
     candidate = trial.candidate
     names = ", ".join(["device", *(one.name for one in candidate.call.tensors), "**_"])

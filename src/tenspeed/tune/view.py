@@ -6,7 +6,7 @@ from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, safe, sections, table
 from tenspeed.tune.driver import Tuned
 from tenspeed.tune.timing import CONFIDENCE_PERCENT, NOT_MEASURED, saving_ns
-from tenspeed.tune.trials import Gain, Subject, Trial
+from tenspeed.tune.trials import Gain, Trial, TunedCall
 from tenspeed.units import count, duration, listing, percent, signed
 
 _ROWS = 5  # of candidates, for each call
@@ -40,7 +40,7 @@ def tune_lines(tuned: Tuned) -> list[str]:
     return sections(*parts, [said, f"    tenspeed sweep {path}"])
 
 
-def _subject(tuned: Tuned, subject: Subject) -> list[list[str]]:
+def _subject(tuned: Tuned, subject: TunedCall) -> list[list[str]]:
     good = [one for one in subject.candidates if not one.reason]
     if subject.trials[0].reason:
         verdict = "not tuned"
@@ -62,13 +62,13 @@ def _subject(tuned: Tuned, subject: Subject) -> list[list[str]]:
     return [head, *_before_and_after(good[0], "The first to try"), _table(subject, good)]
 
 
-def _lines(tuned: Tuned, subject: Subject) -> str:
+def _lines(tuned: Tuned, subject: TunedCall) -> str:
     labels = tuned.report.trace.place_labels
     places = (one.steps[0].place for one in (subject.recorded, *subject.alike))
     return listing([*dict.fromkeys(labels[n] for n in places if n is not None)], 2) or "No line"
 
 
-def _gain(tuned: Tuned, subject: Subject, gain: Gain) -> list[str]:
+def _gain(tuned: Tuned, subject: TunedCall, gain: Gain) -> list[str]:
     calls, pass_ns = len(subject.calls_like(gain.trial)), tuned.report.totals.kernel_ns
     low, high = gain.saved_ns - gain.margin_ns, gain.saved_ns + gain.margin_ns
     said = (
@@ -99,7 +99,7 @@ def _before_and_after(trial: Trial, label: str) -> list[list[str]]:
     ]
 
 
-def _table(subject: Subject, good: list[Trial]) -> list[str]:
+def _table(subject: TunedCall, good: list[Trial]) -> list[str]:
     """The best few, and then why the others are not accepted."""
     rows = sorted(good, key=lambda one: -(saving_ns(one) or 0))[:_ROWS]
     shown = table(
@@ -123,7 +123,7 @@ def tune_json(tuned: Tuned, warnings: list[str]) -> bytes:
     return json_bytes(about | {"ops": ops, "warnings": warnings})
 
 
-def _subject_json(subject: Subject) -> dict[str, object]:
+def _subject_json(subject: TunedCall) -> dict[str, object]:
     place, best = subject.recorded.place, None
     if gain := subject.best:
         calls = len(subject.calls_like(gain.trial))
