@@ -41,20 +41,20 @@ def main(python: str, source: str) -> None:
         ]
         subprocess.run([sys.executable, "-m", "tenspeed", *words], cwd=folder, check=False)
         again = open_plan(next(Path(folder).glob("plan_*.jsonl")))
-    same = 0
-    for (number, call), start, stop in zip(
-        calls.items(), again.tests, [*again.tests[1:], sys.maxsize], strict=True
-    ):
-        ops = [again.programs[s.program].description for s in again.steps if start < s.clock < stop]
-        if [op.signature for op in ops] == [op.signature for op in call.ops]:
+    alone, same = CallIndex(again), 0
+    spans = zip(again.tests, [*again.tests[1:], sys.maxsize], strict=True)
+    for (number, call), (start, stop) in zip(calls.items(), spans, strict=True):
+        made = {step.call for step in again.steps if start < step.clock < stop}
+        if [_facts(alone.of_call(one)) for one in made] == [_facts(call)]:
             same += 1
-            continue
-        print(f"Call {number}, {call.call.name}, differs:")
-        for ours, theirs in zip(ops or [None], call.ops, strict=False):
-            if not ours or ours.signature != theirs.signature:
-                print(f"  alone:        {ours}\n  in the model: {theirs}")
-                break
+        else:
+            print(f"Call {number}, {call.call.name}, differs. In the model it is {_facts(call)}")
+            print(f"Alone it is {[_facts(alone.of_call(one)) for one in made]}")
     print(f"{same} of {len(numbers)} distinct calls dispatch the same ops, with the same tensors")
+
+
+def _facts(one: RecordedCall) -> tuple[object, ...]:
+    return one.call, one.returned, [op.signature for op in one.ops], one.free_l1_bytes // 1024
 
 
 if __name__ == "__main__":

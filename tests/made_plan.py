@@ -52,6 +52,12 @@ def kernel_config(fidelity):
     )
 
 
+def operand(name, *shape, dtype="bfloat16", memory="ttnn.DRAM_MEMORY_CONFIG"):
+    """A tensor in the Python of a call, for `MadePlan.code`."""
+    kinds = f"ttnn.{dtype}, ttnn.TILE_LAYOUT, {memory}"
+    return f"tensor({name!r}, {[*shape]}, {kinds}, {[*shape]}, [32, 32])"
+
+
 def frame_of(at, call):
     given = ("model.py", at) if isinstance(at, int) else tuple(at)
     return [*given, *("forward", f"x = {call}(x)")[len(given) - 2 :]]
@@ -92,6 +98,11 @@ class MadePlan:
         yield
         self.form = None
         self.add("end", False)
+
+    def code(self, call, returned):
+        """Within a call: the call and its result as Python."""
+        mesh = {"shape": [1, 1], "opened": [1, 1], "grid": [8, 8], "dram_banks": DRAM_BANKS}
+        self.add("code", self.form, call, returned, mesh | {"l1_bytes": 1_393_312})
 
     def allocate(self, *shape, dtype="BFLOAT16", layout="TILE", memory="DRAM", bank_bytes=None):
         *outer, rows, columns = (1, *shape)

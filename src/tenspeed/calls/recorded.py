@@ -1,5 +1,6 @@
 """The Python call that dispatched an op, with what surrounded it in the model."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from tenspeed.calls.code import Call, Opaque, Operand, Value, parse, substitute, swapped, walk
 from tenspeed.ops.description import Description
 from tenspeed.trace.places import Place
-from tenspeed.trace.plan import Mesh, Plan, PlanStep
+from tenspeed.trace.plan import Buffer, Mesh, Plan, PlanStep
 
 _UPLOADS = "ttnn.from_torch", "ttnn.as_tensor"
 
@@ -37,6 +38,8 @@ class CallIndex:
                 self.readers[transfer.maker].add(None)
             else:
                 self.writes[transfer.buffer] += 1
+        self.in_l1 = [one for one in plan.buffers if one.memory == "L1"]
+        self.top_of_l1 = max((one.address + one.bank_bytes for one in self.in_l1), default=0)
         self._parsed: dict[int, tuple[Call, Value]] = {}
 
     def of_step(self, step: int) -> "RecordedCall":
@@ -100,19 +103,33 @@ class RecordedCall:
         return next((one for one in walk(self.returned) if isinstance(one, Operand)), None)
 
     @cached_property
-    def l1_beside(self) -> tuple[int, int]:
-        """Bytes on each core: of the model's other tensors in L1, and of the holes among them."""
-        plan = self.index.plan
-        _, clock, depth = plan.calls[self.number]
-        alive = plan.alive(clock, "L1", self.steps[0].mesh)
-        own = {id(plan.buffers[n]) for step in self.steps for n in step.inputs if n is not None}
-        others = sum(one.bank_bytes for one in alive if id(one) not in own)
-        return others, max(0, depth - sum(one.bank_bytes for one in alive))
+    def _in_l1(self) -> list[Buffer]:
+        """As the call begins."""
+        clock, mesh = self.index.plan.calls[self.number].clock, self.steps[0].mesh
+        return [
+            one
+            for one in self.index.in_l1
+            if one.mesh == mesh and one.born < clock < (one.freed or math.inf)
+        ]
 
     @property
     def free_l1_bytes(self) -> int:
         """On each core, below its arguments and the model's other tensors."""
-        return self.mesh.l1_bytes - self.index.plan.calls[self.number].l1_depth
+        lowest = min((one.address for one in self._in_l1), default=self.index.top_of_l1)
+        used = sum(one.bank_bytes for one in self._in_l1)
+        return self.mesh.l1_bytes - max(used, self.index.top_of_l1 - lowest)
+
+    @cached_property
+    def l1_beside(self) -> "L1Beside":
+        buffers = self.index.plan.buffers
+        read = {id(buffers[n]) for step in self.steps for n in step.inputs if n is not None}
+        own = [one for one in self._in_l1 if id(one) in read]
+        others = [one for one in self._in_l1 if id(one) not in read]
+        lowest = min((one.address for one in own), default=math.inf)
+        below = sum(one.bank_bytes for one in others if one.address < lowest)
+        used = sum(one.bank_bytes for one in self._in_l1)
+        above = used - below - sum(one.bank_bytes for one in own)
+        return L1Beside(above, self.mesh.l1_bytes - self.free_l1_bytes - used, below)
 
     def is_fixed(self, op: Description, slot: int) -> bool:
         """Whether that input of one of its `ops` never changes, as a model's weights do not."""
@@ -149,6 +166,14 @@ class RecordedCall:
         if read and replace(read[0], name=self.returned.name) == self.returned:
             return Follower(replace(after, call=call), read[0])
         return None
+
+
+class L1Beside(NamedTuple):
+    """Bytes of each core's L1 around a call's arguments, from the top down."""
+
+    above: int  # of the model's other tensors
+    holes: int  # between tensors, all together
+    below: int  # of its other tensors that lie lower than the arguments
 
 
 class Follower(NamedTuple):

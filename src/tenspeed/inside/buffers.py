@@ -25,18 +25,12 @@ class Buffers:
         # A view names no mesh. This has it by the tensor's whereabouts, or else by its first chip.
         self._meshes: dict[tuple[int, int, int] | int, int] = {}
         self._in_l1: set[int] = set()  # addresses
-        self._top_of_l1 = 0
         self.oddities = 0  # views and moves so far, whose records depend on more than a call's form
 
     @property
-    def lowest_l1(self) -> int:
-        """L1 fills from the top, and an op's own buffers must fit below this."""
-        return min(self._in_l1, default=0)
-
-    @property
-    def l1_depth(self) -> int:
-        """Bytes from the top down to the lowest tensor, with the holes between tensors."""
-        return self._top_of_l1 - self.lowest_l1 if self._in_l1 else 0
+    def l1_addresses(self) -> frozenset[int]:
+        """They decide where a new tensor goes, and how much room an op's own buffers have."""
+        return frozenset(self._in_l1)
 
     def keep(self, key: Key, number: int, size: int) -> None:
         self.alive[key] = _Allocation(number, size)
@@ -58,10 +52,8 @@ class Buffers:
         self.keep(key, self.count, size)
         self.count += 1
         memory = _MEMORIES.get(key[1], buffer["type"])
-        bank_bytes = int(buffer["max_size_per_bank"])
-        if memory == "L1":
-            self._top_of_l1 = max(self._top_of_l1, key[2] + bank_bytes)
-        self._write("allocate", memory, key[0], size, bank_bytes)
+        address = key[2] if memory == "L1" else 0
+        self._write("allocate", memory, key[0], size, int(buffer["max_size_per_bank"]), address)
 
     def free(self, buffer: graph.Node) -> None:
         if known := self.alive.get(key := _key(buffer)):

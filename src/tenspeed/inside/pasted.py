@@ -18,28 +18,26 @@ def on_host(values: Any, dtype: Any, layout: Any, **more: Any) -> Any:
     return ttnn.Tensor(values, dtype, layout=layout, **more)
 
 
-def hold_l1(device: Any, size: int, holes: int) -> Any:
-    """Take `size` bytes of each core's L1, below `holes` free ones, as the model's tensors do."""
-
-    def block(size: int) -> Any:
-        shape, place = [1, max(size // 64, 1) * 32], ttnn.CoreCoord(0, 0)
-        cores = ttnn.CoreRangeSet([ttnn.CoreRange(place, place)])
-        shard = ttnn.ShardSpec(cores, shape, ttnn.ShardOrientation.ROW_MAJOR)
-        memory = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.L1, shard)
+def hold_l1(device: Any, size: int) -> Any:
+    """Take that many bytes of each core's L1, as the model's other tensors do."""
+    shape, core = [1, max(size // 64, 1) * 32], ttnn.CoreCoord(0, 0)
+    cores = ttnn.CoreRangeSet([ttnn.CoreRange(core, core)])
+    shard = ttnn.ShardSpec(cores, shape, ttnn.ShardOrientation.ROW_MAJOR)
+    memory = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.L1, shard)
+    if size:
         return ttnn.empty(shape, ttnn.bfloat16, ttnn.ROW_MAJOR_LAYOUT, device, memory)
-
-    _freed_on_return = holes and block(holes)
-    return block(size)
+    return None
 
 
 def uploaded(device: Any, inputs: Any) -> tuple[dict[str, Any], Any]:
     """A call's arguments, and what stands for the rest of the model's L1."""
-    tensors, l1 = inputs()
+    tensors, (above, holes, below) = inputs()
+    held, _freed_on_return = hold_l1(device, above), hold_l1(device, holes)
     arguments = {
         name: ttnn.to_device(tensor, device, memory_config=memory) if memory else tensor
         for name, (tensor, memory) in tensors.items()
     }
-    return arguments, any(l1) and hold_l1(device, *l1)
+    return arguments, (held, hold_l1(device, below))
 
 
 def first_tensor(result: Any) -> Any:

@@ -65,7 +65,6 @@ class PlanRecorder:
         self.writer = Writer(ttnn)
         self.meshes = Meshes(ttnn, self.writer.value)
         self.unwritten: dict[int, tuple[str, object]] = {}  # each form's code and mesh
-        self.l1_depth = 0
         self.probed: set[int] = set()  # forms, since the newest device was opened
         self.programs: dict[tuple[object, ...], int] = {}
         self.footprints: dict[tuple[object, ...], tuple[int | None, int | None]] = {}
@@ -90,9 +89,6 @@ class PlanRecorder:
             elif is_operation and args[0].is_cpp_operation and form not in self.vague:
                 key, buffers = self.repeats.situation(form, [*given, *kwargs.values()])
             script, oddities = self.repeats.scripts.get(key), self.buffers.oddities
-            if self.l1_depth != (depth := self.buffers.l1_depth):
-                self.l1_depth = depth
-                _write("l1_depth", depth)
             _write("begin", place, form)
             _write("call")
             _file.flush()

@@ -33,7 +33,7 @@ class Repeats:
             return None, []
         sizes = [one.bytes for one in found if one]
         aliases = map(keys.index, keys)
-        key = form, self._buffers.lowest_l1, *(key[0] for key in keys), *sizes, *aliases
+        key = form, self._buffers.l1_addresses, *(key[0] for key in keys), *sizes, *aliases
         return key, [one.number for one in found if one]
 
     def learn(self, key: Hashable, given: list[int], records: list[Record], result: Any) -> None:

@@ -39,7 +39,6 @@ class CallCode(NamedTuple):
 class CallStart(NamedTuple):
     form: int  # equal for calls with the same name and arguments
     clock: int
-    l1_depth: int  # bytes from the top of L1 down to its lowest tensor
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,7 @@ class Buffer:
     born: int  # by the clock
     freed: int | None = None
     tensor: str = ""  # such as "32x4096 BFLOAT16", once an op or a transfer has shown it
+    address: int = 0  # in L1, which fills from the top; 0 in any other memory
 
     @property
     def taken(self) -> int:

@@ -115,6 +115,14 @@ class _Op(NamedTuple):
     outputs: tuple[_Index | None, ...]
 
 
+class _Allocate(NamedTuple):
+    memory: str
+    mesh: _Index
+    bytes: _Bytes
+    bank_bytes: _Bytes
+    address: _Bytes = 0
+
+
 # The types of each record's values. `_Reader` has a method of each name.
 _RECORDS = {
     "place": tuple[tuple[Frame, ...]],
@@ -122,14 +130,13 @@ _RECORDS = {
     "begin": tuple[_Index, _Index],
     "call": tuple[()],
     "code": tuple[_Index, str, str, Mesh | None],
-    "l1_depth": tuple[_Bytes],
     "end": tuple[bool],
     "program": tuple[
         str, str, str, tuple[Printed, ...], tuple[Printed, ...],
         _Index | None, _Bytes | None, _Index | None, _Index | None,
     ],
     "op": _Op,
-    "allocate": tuple[str, _Index, _Bytes, _Bytes],
+    "allocate": _Allocate,
     "free": tuple[_Index],
     "read": tuple[_Index | None, str, str],
     "made": tuple[_Index | None, str, str],
@@ -150,7 +157,6 @@ class _Reader:
         self.stacks: list[tuple[Frame, ...]] = []
         self.forms: list[CallForm] = []
         self.place_numbers: dict[tuple[int, str], int] = {}
-        self.l1_depth = 0
         self.last_place: int | None = None  # of the newest call
         self.in_call = False  # events between two calls have no place
         self.failed_in_call = 0
@@ -193,7 +199,7 @@ class _Reader:
         self.forms.append(CallForm(name, args, kwargs))
 
     def _begin(self, stack: int, form: int) -> None:
-        self.plan.calls.append(CallStart(form, self.clock, self.l1_depth))
+        self.plan.calls.append(CallStart(form, self.clock))
         key = stack, self.forms[form].name
         if self.stacks[stack] and key not in self.place_numbers:
             self.place_numbers[key] = len(self.plan.places)
@@ -205,9 +211,6 @@ class _Reader:
 
     def _code(self, form: int, call: str, returned: str, mesh: Mesh | None) -> None:
         self.plan.codes[form] = CallCode(call, returned, mesh)
-
-    def _l1_depth(self, depth: int) -> None:
-        self.l1_depth = depth
 
     def _end(self, refused: bool) -> None:
         self.in_call = False
@@ -255,8 +258,9 @@ class _Reader:
             (buffer, len(steps) - 1) for buffer in step.outputs if buffer is not None
         )
 
-    def _allocate(self, memory: str, mesh: int, size: int, bank_bytes: int) -> None:
-        self.plan.buffers.append(Buffer(memory, mesh, size, bank_bytes, self.here, self.clock))
+    def _allocate(self, memory: str, mesh: int, size: int, bank_bytes: int, address: int) -> None:
+        buffer = Buffer(memory, mesh, size, bank_bytes, self.here, self.clock, address=address)
+        self.plan.buffers.append(buffer)
         self.used[mesh, memory] += self.plan.buffers[-1].taken
 
     def _free(self, number: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tenspeed.calls.code import Call, Name, Operand, Value, render
 
 _POSITIVE_CALLS = re.compile(r"\.(?:r?sqrt|log(?:2|10|1p)?|reciprocal|pow|div|divide|rdiv)_?$")
-_LOG_OF_ZERO = -1e9  # in a mask that is added to attention's scores
+_LOG_OF_ZERO = "-1e9"  # in a mask that is added to attention's scores
 
 
 def values_of(tensor: Operand, call: Call) -> Value:
@@ -23,7 +23,7 @@ def values_of(tensor: Operand, call: Call) -> Value:
         return _integers(tensor, 2 if is_operand else 1)
     if _POSITIVE_CALLS.search(call.name) or "var" in role:
         return Call("rng.uniform", (0.5, 2), {"size": [*tensor.shape]})
-    return Call("rng.standard_normal", (), {"size": [*tensor.shape], "dtype": Name("np.float32")})
+    return Call("rng.normal", (), {"size": [*tensor.shape]})
 
 
 def _integers(tensor: Operand, stop: int) -> Call:
@@ -68,7 +68,7 @@ def _positions(tensor: Operand, call: Call) -> Value:
 
 def _added_mask(tensor: Operand, _: Call) -> Value:
     """A tenth is masked, at random, so no row is masked whole unless it is very short."""
-    return Name(f"{_LOG_OF_ZERO:.0e} * (rng.random(size={[*tensor.shape]}) > 0.9)")
+    return Name(f"{_LOG_OF_ZERO} * (rng.random(size={[*tensor.shape]}) > 0.9)")
 
 
 def _experts(tensor: Operand, call: Call) -> Value:

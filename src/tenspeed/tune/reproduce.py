@@ -27,6 +27,9 @@ def reproducer(calls: Mapping[int, RecordedCall]) -> str:
 def _test(op_id: int, recorded: RecordedCall, fixture: str) -> str:
     call = recorded.call
     lines = [f"{INDENT}device = {fixture}"] * (fixture != "device")
+    above, holes, below = recorded.l1_beside
+    lines += [f"{INDENT}_above = hold_l1(device, {above})"] * bool(above)
+    lines += [f"{INDENT}holes = hold_l1(device, {holes})"] * bool(holes)
     for tensor in call.tensors:
         lines.append(wrapped(script.host_tensor(tensor, [call]), f"{tensor.name} = ", INDENT))
         if tensor.memory:
@@ -34,12 +37,12 @@ def _test(op_id: int, recorded: RecordedCall, fixture: str) -> str:
             lines.append(wrapped(upload, f"{tensor.name} = ", INDENT))
     if any("rng." in line for line in lines):
         lines.insert(0, SEEDED)
-    size, holes = recorded.l1_beside
-    if size or holes:
-        lines.append(f"{INDENT}_held = hold_l1(device, size={size}, holes={holes})")
+    lines += [f"{INDENT}_below = hold_l1(device, {below})"] * bool(below)
+    lines += [f"{INDENT}del holes"] * bool(holes)
     lines += [""] * bool(lines) + [script.where(recorded)]
     output = recorded.returned if recorded.returned is recorded.output else None
     lines.append(wrapped(call, "output = " if output else "", INDENT))
+    lines.append(f"{INDENT}ttnn.synchronize_device(device)")
     if output:
         lines.append(f"{INDENT}assert [*output.shape] == {[*output.shape]}")
     name = call.name.rpartition(".")[2].strip("_")

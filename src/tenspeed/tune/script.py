@@ -3,15 +3,28 @@
 import ast
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import chain, repeat
 
-from tenspeed.calls.code import Call, Name, Operand, parse, render, ttnn, wrapped
+from tenspeed.calls.code import (
+    TILE_LAYOUT,
+    Call,
+    Name,
+    Operand,
+    parse,
+    render,
+    substitute,
+    ttnn,
+    wrapped,
+)
 from tenspeed.calls.recorded import RecordedCall
 from tenspeed.hardware import TILE
 from tenspeed.trace.plan import Mesh, Plan
 from tenspeed.tune.inputs import values_of
 
+DEVICE = Name("device")
 INDENT = "    "
 SEEDED = f"{INDENT}rng = np.random.default_rng(0)"
 _MODULES = {"functools": "", "json": "", "os": "", "np": "numpy as ", "pytest": "", "torch": ""}
@@ -72,7 +85,12 @@ def device_fixture(mesh: Mesh, name: str = "device", scope: str = "module") -> s
 
 def host_tensor(tensor: Operand, calls: Sequence[Call]) -> Call:
     """An expression that makes it on the host, for the first of the calls that reads it."""
-    values = values_of(tensor, next(one for one in calls if tensor in one.tensors))
+    call = next(one for one in calls if tensor in one.tensors)
+    if _has_extra_padding(tensor):
+        whole = replace(tensor, shape=tensor.padded_shape)
+        shapes = (ttnn("Shape", [*shape]) for shape in (tensor.shape, tensor.padded_shape))
+        return ttnn("reshape", host_tensor(whole, [substitute(call, tensor, whole)]), *shapes)
+    values = values_of(tensor, call)
     if tensor.layout is None:
         if tensor.dtype.text.startswith("torch."):
             return Call("torch.tensor", (values,), {"dtype": tensor.dtype})
@@ -81,7 +99,12 @@ def host_tensor(tensor: Operand, calls: Sequence[Call]) -> Call:
     return Call("on_host", (values, tensor.dtype, tensor.layout)).with_(tile=tile)
 
 
-DEVICE = Name("device")
+def _has_extra_padding(tensor: Operand) -> bool:
+    """More than whole tiles need. A sharded tensor's padding comes from its shards."""
+    tile = tensor.tile if tensor.layout == TILE_LAYOUT else (1, 1)
+    units = chain(reversed(tile), repeat(1))
+    sizes = zip(tensor.shape[::-1], tensor.padded_shape[::-1], units, strict=False)
+    return not tensor.is_sharded and any(padded >= size + unit for size, padded, unit in sizes)
 
 
 def origin(plan: Plan) -> str:

@@ -7,7 +7,7 @@ from statistics import median
 
 from tenspeed.calls.candidate import Candidate, original
 from tenspeed.calls.candidates import propose
-from tenspeed.calls.recorded import RecordedCall
+from tenspeed.calls.recorded import L1Beside, RecordedCall
 
 
 @dataclass(eq=False)
@@ -79,7 +79,7 @@ class TunedCall:
         return [one for one in self.trials if one in needed and not one.reason] + good
 
     @cached_property
-    def l1_beside(self) -> tuple[int, int]:
+    def l1_beside(self) -> L1Beside:
         """At the call that has the least room, since a change to the line reaches them all."""
         return min((self.recorded, *self.alike), key=lambda one: one.free_l1_bytes).l1_beside
 

@@ -50,7 +50,7 @@ def _inputs(subject: TunedCall, trials: Sequence[Trial]) -> str:
             f"{INDENT}tensors = {{",
             *lines,
             f"{INDENT}}}",
-            f"{INDENT}return tensors, {subject.l1_beside}  # for hold_l1",
+            f"{INDENT}return tensors, {(*subject.l1_beside,)}  # L1 above, in holes, and below",
         ]
     )
 
