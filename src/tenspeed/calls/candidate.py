@@ -78,3 +78,13 @@ def sharded(kind: str, grid: tuple[int, int], shard: tuple[int, int], memory: st
     spec = ttnn("ShardSpec", core_grid(*grid), [*shard], Name("ttnn.ShardOrientation.ROW_MAJOR"))
     layout = Name(f"ttnn.TensorMemoryLayout.{kind}_SHARDED")
     return ttnn("MemoryConfig", layout, Name(f"ttnn.BufferType.{memory}"), spec)
+
+
+def argument(call: Call, position: int, keyword: str) -> Value:
+    """An argument that may be given either way."""
+    return call.args[position] if position < len(call.args) else call.kwargs.get(keyword)
+
+
+def op_named(recorded: RecordedCall, pattern: str) -> Description | None:
+    """The first op that it dispatched whose name has `pattern`."""
+    return next((op for op in recorded.ops if re.search(pattern, op.name)), None)

@@ -7,15 +7,19 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from tenspeed.calls.candidate import Candidate, original
-from tenspeed.calls.candidates import placement
+from tenspeed.calls.candidates import dram_sharded, matmul, placement
+from tenspeed.calls.candidates.product import MATMULS
 from tenspeed.calls.recorded import RecordedCall
 
 Proposer = Callable[[RecordedCall], Iterable[Candidate]]
 
-_MOST_OF_A_FAMILY = 30
-_MOST_OF_ANY_OTHER = 4
+_MOST_OF_A_FAMILY = 24
+_MOST_OF_ANY_OTHER = 6
 
-_FAMILIES: dict[str, Proposer] = {}  # by the call's name
+# By the call's name. The first proposer is the family's own, and may offer the most.
+_FAMILIES: dict[str, tuple[Proposer, ...]] = {
+    **dict.fromkeys(MATMULS, (matmul.program_configs, dram_sharded.dram_sharded)),
+}
 _FOR_ANY_CALL: tuple[Proposer, ...] = (placement.output_in_l1,)
 _LESS_PRECISE: tuple[Proposer, ...] = ()
 
@@ -26,10 +30,10 @@ def is_tunable(recorded: RecordedCall) -> bool:
 
 def propose(recorded: RecordedCall, *, less_precise: bool = False) -> list[Candidate]:
     """No two are the same, and none is the original."""
-    others = (*_FOR_ANY_CALL, *(_LESS_PRECISE if less_precise else ()))
-    proposers = [(one, _MOST_OF_ANY_OTHER) for one in others]
-    if family := _FAMILIES.get(recorded.call.name):
-        proposers.insert(0, (family, _MOST_OF_A_FAMILY))
+    family = _FAMILIES.get(recorded.call.name, ())
+    others = (*family[1:], *_FOR_ANY_CALL, *(_LESS_PRECISE if less_precise else ()))
+    proposers = [(one, _MOST_OF_A_FAMILY) for one in family[:1]]
+    proposers += [(one, _MOST_OF_ANY_OTHER) for one in others]
     seen = {original(recorded).code}
 
     def is_new(candidate: Candidate) -> bool:
