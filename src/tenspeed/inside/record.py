@@ -166,7 +166,7 @@ class PlanRecorder:
         self.buffers.oddities += len(captured) - len(events)
         ops = [what for kind, what in events if kind == "op"]
         if ops:
-            self._measure(ops, again)
+            self._measure(ops, form, again)
         for kind, what in events:
             if kind == "allocate":
                 self.buffers.allocate(what)
@@ -180,12 +180,15 @@ class PlanRecorder:
                 self._op(what, form)
         self.buffers.just_freed.clear()
 
-    def _measure(self, ops: list[graph.DeviceOp], again: Callable[[], object] | None) -> None:
+    def _measure(
+        self, ops: list[graph.DeviceOp], form: int | None, again: Callable[[], object] | None
+    ) -> None:
         """Find each new op's own buffers. ttnn shows some only when it does not dispatch them.
 
-        That mode would spoil the model's tensors, so the call is made again on stand-ins.
+        That mode would spoil the model's tensors, so the call is made again on stand-ins. The graph
+        does not print a program config, so ops that look alike are told apart by their call's form.
         """
-        new = [op for op in ops if op.chips and (op.identity, op.grid) not in self.footprints]
+        new = [op for op in ops if op.chips and (op.identity, op.grid, form) not in self.footprints]
         shown = {}
         if again and any(not op.buffers for op in new):
             collecting = gc.isenabled()
@@ -200,6 +203,7 @@ class PlanRecorder:
         for op in new:
             op.buffers = shown.get(op.identity) or op.buffers
             if op.buffers:
+                self.footprints[op.identity, op.grid, form] = op.cores_and_bytes
                 self.footprints[op.identity, op.grid] = op.cores_and_bytes
 
     def _op(self, op: graph.DeviceOp, form: int | None) -> None:
@@ -215,7 +219,8 @@ class PlanRecorder:
             tensors = (
                 [(*graph.described(one), self.buffers.of(one)[1]) for one in side] for side in sides
             )
-            footprint = self.footprints.get((op.identity, op.grid), (None, None))
+            alike = self.footprints.get((op.identity, op.grid), (None, None))
+            footprint = self.footprints.get((op.identity, op.grid, form), alike)
             _write(
                 "program", op.name, op.factory, op.attributes, *tensors, *footprint, op.grid, form
             )
