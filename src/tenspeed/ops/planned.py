@@ -200,8 +200,10 @@ def _settings_of(call: CallForm, name: str) -> dict[str, str]:
     }
     if lasting_name(name) == "unary":  # the graph does not say which function
         function = settings.get("activation") or call.name.rpartition(".")[2]
-        is_exact = settings.get("fast_and_approximate_mode") == "False" or not settings
-        param = f",param={{{int(not is_exact)}}}" if function in ("gelu", "exp") else ""
+        variant = settings.get("variant", "")
+        is_fast = settings.get("fast_and_approximate_mode") == "True" or "FastLut" in variant
+        function += "_tanh" * ("Tanh" in variant)
+        param = f",param={{{int(is_fast)}}}" if function in ("gelu", "exp") else ""
         settings["op_chain"] = f"UnaryWithParam(op_type=UnaryOpType::{function.upper()}{param})"
     return settings
 

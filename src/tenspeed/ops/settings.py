@@ -61,11 +61,16 @@ class MatmulSettings(Settings):
     inner_block = Setting(integer, "in0_block_w", "K_block_size")
     subblock_h = Setting(integer, "out_subblock_h", "subblock_h")
     subblock_w = Setting(integer, "out_subblock_w", "subblock_w")
+    block_h = Setting(integer, "out_block_h", "per_core_M", "M_block_size")  # of the output
+    block_w = Setting(integer, "out_block_w", "per_core_N", "N_block_size")
+    has_core_grid = Setting(bool, "user_core_coord", "core_grid")
+    sums_in_float32 = Setting(flag, "fp32_dest_acc_en")
     transpose_a = Setting(flag, "transpose_a", "transpose_input")
     transpose_b = Setting(flag, "transpose_b", "transpose_other")
     prefetched = Setting(bool, "global_cb")  # a prefetcher op reads its weights ahead of time
     workers_per_bank = Setting(integer, "num_workers_per_dram_bank")  # if DRAM-sharded
     has_activation = Setting(bool, "fused_activation")  # `user_fused_activation` may be another op
+    asks_activation = Setting(bool, "user_fused_activation", "activation")
     active_batches = Setting(integer, "nnz")  # of a sparse matmul
     sparse_a = Setting(flag, "is_input_a_sparse")
     sparse_b = Setting(flag, "is_input_b_sparse")
@@ -74,6 +79,10 @@ class MatmulSettings(Settings):
     def program(self) -> str:
         """The class of its program config; empty if it has none."""
         return self._program_config.partition("(")[0]
+
+    @property
+    def multicasts(self) -> bool:
+        return "MultiCast" in self.program
 
     @property
     def dram_sharded(self) -> bool:

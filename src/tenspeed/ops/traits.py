@@ -37,6 +37,7 @@ class Traits:
     # Matmul and attention
     is_sparse = _Trait("sparse")
     is_minimal = _Trait("minimal", Family.MATMUL)  # takes a MinimalMatmulConfig
+    is_plain_matmul = _Trait("^matmul$")  # of ttnn.matmul and ttnn.linear
     is_decode = _Trait("(?<!matmul )decode")  # a core for each user, with one token
     is_paged = _Trait("paged")
     is_joint = _Trait("joint")  # attends over two sequences
@@ -48,6 +49,7 @@ class Traits:
     is_reduce_scatter = _Trait("reduce scatter|rs")
     is_all_reduce = _Trait("all reduce")
     is_all_to_all = _Trait("all to all(?! dispatch| combine)")  # those two route by the data
+    ignores_link_settings = _Trait("^all gather$")  # ttnn.all_gather, since it chooses them itself
     fuses_collective = _Trait(
         "(?<!pre )(?<!post )all gather|reduce scatter|all reduce|rs", *_NOT_COLLECTIVE
     )
@@ -58,6 +60,10 @@ class Traits:
     is_ternary = _Trait("ternary|where")
     is_rotary = _Trait("rotary")
     is_rms = _Trait("rms|rmsnorm")
+    is_layer_norm = _Trait("^(?:layer|rms) ?norm")
+    is_group_norm = _Trait("^group ?norm")
+    is_argmax = _Trait("^arg ?max$")
+    is_topk = _Trait("^top ?k$")
     only_gathers_statistics = _Trait("pre all gather")  # the first half of a distributed norm
     only_applies_statistics = _Trait("post all gather|batch norm")
     lists_outputs_as_inputs = _Trait("moreh|batch norm")  # where they were preallocated
