@@ -110,3 +110,20 @@ def test_without_slurm(cli, monkeypatch):
     words = "suite", "run", registry(job("a", "true")), "--sku", "wh_n150", "--slurm", 2
     assert "sbatch: cannot run it" in cli(*words, code=2).err
     assert "drop --shard" in cli(*words, "--shard", "1/2", code=2).err
+
+
+def test_tune_sends_its_candidates_to_the_nodes(mock_card, cli, slurm):
+    Path("model.py").write_text(
+        "import ttnn\ndevice = ttnn.open_device(device_id=0)\n"
+        "ttnn.neg(ttnn.relu(ttnn.empty([64, 64], ttnn.bfloat16, ttnn.TILE_LAYOUT, device)))"
+    )
+    cli("plan", "-o", "plans", "model.py")
+    mock_card("n150")
+    Path("conftest.py").write_text("import mock_card\nmock_card.install(lambda op: 1000)")
+    words = "tune", "plans", "2", "-o", ".", "--repeat=1", "--slurm=2", "--json"
+    tuned, said = ended(start(slurm, *words), 0)
+    [[candidate]] = (op["candidates"] for op in tuned["ops"])
+    assert (candidate["kernel_ns"], candidate["before_ns"], candidate["pcc"]) == (2000, 2000, 1)
+    assert tuned["ops"][0]["best"] is None
+    assert "Submitted shards 1" in said
+    assert "the original's output is constant" in said

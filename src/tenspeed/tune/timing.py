@@ -72,6 +72,6 @@ def gain_of(trial: Trial, before: Sequence[float], after: Sequence[float]) -> Ga
     margin_ns = 0.0
     if total := sum(errors):
         dof = total**2 / (sum(error**2 for error in errors) / (len(after) - 1))
-        margin_ns = t_quantile((100 - CONFIDENCE_PERCENT) / 200, int(dof)) * math.sqrt(total)
+        margin_ns = t_quantile((100 - CONFIDENCE_PERCENT) / 200, round(dof)) * math.sqrt(total)
     gain = Gain(trial, fmean(before), fmean(after), margin_ns)
     return gain if gain.saved_ns > max(margin_ns, _LEAST_GAIN * gain.before_ns) else None
