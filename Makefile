@@ -5,7 +5,7 @@ BIN := .venv/bin
 TTNN ?= .venv-rig/venv/bin/python
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example example-plan test lint rig actionlint peers bench bench-estimate bench-gate bench-plan bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
+.PHONY: example example-plan test lint rig actionlint peers bench bench-estimate bench-gate bench-plan bench-tune bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -51,6 +51,10 @@ bench-gate: .venv/installed
 # WORKLOAD is a script to time in place of ours, and TTNN a Python that can run it.
 bench-plan: rig
 	$(BIN)/python benchmarks/plan.py $(TTNN) $(WORKLOAD)
+
+# PLAN is a plan to take in place of the example's, and TTNN a Python that made it.
+bench-tune: example-plan
+	$(BIN)/python benchmarks/tune.py $(TTNN) $(or $(PLAN),build/transformer)
 
 bench-sweep: rig
 	. .venv-rig/env.sh && $(BIN)/python benchmarks/sweep.py

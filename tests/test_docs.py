@@ -101,7 +101,7 @@ def follow(template, cli, server, request, monkeypatch):
 
 def needs_a_machine(words):
     """A card, a cluster or a tt-metal build. Other tests come as close to those as they can."""
-    return bool({"--builtin", "--slurm", "./build_metal.sh"} & {*words})
+    return bool({"tune", "--builtin", "--slurm", "./build_metal.sh"} & {*words})
 
 
 def parse(words):

@@ -101,7 +101,7 @@ def test_what_cannot_be_rebuilt_is_refused_by_name(cli, call, why):
 
 
 def test_with_no_recorded_call_it_says_how_to_get_one(cli):
-    trace = made.write("trace.csv", made.run([made.op("UnaryDeviceOperation")]))
+    trace = made.write("trace.csv", made.eager(made.op("UnaryDeviceOperation")))
     for words in (("reproduce", trace, 2, "-o", "t.py"), ("tune", trace, "--no-card")):
         assert "`tenspeed plan -- COMMAND`" in cli(*words, code=2).said
     said = cli("reproduce", made_up("ttnn.relu(X)"), 9, "-o", "t.py", code=2).said

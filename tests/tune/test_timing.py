@@ -111,7 +111,8 @@ def test_seeded_trials_on_the_rig(rig):
         @pytest.mark.parametrize("case", {names})
         def test_tune(case):
             number, candidate = case.split("_")
-            run(int((95_000 if int(number) < 20 and candidate == "1" else 1e5) * draw.gauss(1, 0.01)))
+            ns = 95_000 if int(number) < 20 and candidate == "1" else 100_000
+            run(int(ns * draw.gauss(1, 0.01)))
     """
     tuned, profiler = (
         Tuned(subjects, None, Path(rig("test_tune.py", tests))),

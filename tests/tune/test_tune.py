@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from made_plan import MadePlan, operand
-from tenspeed.calls import candidates
 from tenspeed.calls.candidate import Candidate
 from tenspeed.calls.code import DRAM, L1, Name, ttnn
 
@@ -63,8 +62,11 @@ def blocks(call, inner, *, width=32, fidelity=HIFI2, **more):
         transpose_mcast=False,
     )
     kernel = ttnn(
-        "WormholeComputeKernelConfig", math_fidelity=fidelity, math_approx_mode=False, packer_l1_acc=True
-    )  # fmt: skip
+        "WormholeComputeKernelConfig",
+        math_fidelity=fidelity,
+        math_approx_mode=False,
+        packer_l1_acc=True,
+    )
     changed = call.with_(program_config=config, compute_kernel_config=fidelity and kernel, **more)
     return Candidate(f"blocks of {inner}", changed)
 
@@ -72,8 +74,7 @@ def blocks(call, inner, *, width=32, fidelity=HIFI2, **more):
 @pytest.fixture
 def proposes(monkeypatch):
     def only(propose):
-        monkeypatch.setitem(candidates._FAMILIES, "ttnn.matmul", lambda one: propose(one.call))
-        monkeypatch.setattr(candidates, "_FOR_ANY_CALL", ())
+        monkeypatch.setattr("tenspeed.tune.trials.propose", lambda one, **_: [*propose(one.call)])
 
     return only
 

@@ -1,13 +1,16 @@
-"""Does each distinct call of a plan have a reproducer that dispatches the same ops?
+"""How well `reproduce` and `tune --no-card` do on a plan.
 
-    python benchmarks/reproduce.py PYTHON PLAN
+    python benchmarks/tune.py PYTHON PLAN
 
-It writes them all, plans that file with PYTHON's ttnn, and compares each call's ops and tensors.
+It writes a reproducer for each distinct call, plans that file with PYTHON's ttnn, and compares
+each call's ops and tensors. Then it times the check of the candidates of three calls.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tenspeed.calls.recorded import CallIndex, NotRebuilt, RecordedCall
@@ -16,7 +19,7 @@ from tenspeed.trace.plan_file import open_plan
 from tenspeed.tune.reproduce import reproducer
 
 
-def main(python: str, source: str) -> None:
+def reproducers(python: str, source: str) -> None:
     index = CallIndex(open_plan(plan_at(source) or Path(source)))
     plan = index.plan
     numbers = {plan.calls[n].form: n for n in reversed(index.steps) if n is not None}
@@ -57,5 +60,22 @@ def _facts(one: RecordedCall) -> tuple[object, ...]:
     return one.call, one.returned, [op.signature for op in one.ops], one.free_l1_bytes // 1024
 
 
+def candidates(python: str, source: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        words = ["tune", source, "--no-card", "--json", "--python", python, "-o", folder]
+        start = time.perf_counter()
+        said = subprocess.check_output([sys.executable, "-m", "tenspeed", *words])
+        seconds = time.perf_counter() - start
+    ops = json.loads(said)["ops"]
+    for op in ops:
+        accepted = sum(one["accepted"] for one in op["candidates"])
+        print(
+            f"ID {op['id']}, {op['source']['call']}: {accepted} of {len(op['candidates'])} accepted"
+        )
+    total = sum(len(op["candidates"]) for op in ops)
+    print(f"{total} candidates in {seconds:.1f} s, with start-up: {total / seconds:.1f} a second")
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    reproducers(*sys.argv[1:])
+    candidates(*sys.argv[1:])
