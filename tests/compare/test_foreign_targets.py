@@ -32,3 +32,8 @@ def test_a_chip_with_no_time_is_never_the_slowest():
     rows[0][KERNEL] = ""
     found = tenspeed.layers(made.load(rows), like="tt-metal")
     assert found.figures["kernel_duration"].to_list() == [30]
+
+
+def test_targets_with_few_of_the_runs_ops_are_another_models(tmp_path):
+    with pytest.raises(tenspeed.TenspeedError, match="only 25% of the ops are in both"):
+        failures(tmp_path / "t.json", eager(*spell("awxyz")))

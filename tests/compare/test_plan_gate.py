@@ -218,3 +218,10 @@ def test_a_plans_layers_have_floors_and_no_times(cli, as_json):
         "floor_ns",
     }
     assert "/s" not in cli("layers", "good.jsonl").out
+
+
+def test_ops_around_equal_passes_are_compared_only_if_they_differ(as_json):
+    same = as_json("diff", model("a", after=True), model("b", after=True))
+    assert not [one for one in same["warnings"] if "outside the pass" in one]
+    added = as_json("diff", model("a"), model("b", after=True))
+    assert told(added["changes"]) == [("added", 30, 1)]
