@@ -7,7 +7,17 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from tenspeed.calls.candidate import Candidate, original
-from tenspeed.calls.candidates import dram_sharded, matmul, placement
+from tenspeed.calls.candidates import (
+    attention,
+    conv,
+    dram_sharded,
+    fusion,
+    matmul,
+    minimal_matmul,
+    norm,
+    placement,
+    precision,
+)
 from tenspeed.calls.candidates.product import MATMULS
 from tenspeed.calls.recorded import RecordedCall
 
@@ -19,9 +29,18 @@ _MOST_OF_ANY_OTHER = 6
 # By the call's name. The first proposer is the family's own, and may offer the most.
 _FAMILIES: dict[str, tuple[Proposer, ...]] = {
     **dict.fromkeys(MATMULS, (matmul.program_configs, dram_sharded.dram_sharded)),
+    minimal_matmul.MINIMAL_MATMUL: (minimal_matmul.blocks,),
+    **dict.fromkeys(attention.PREFILLS, (attention.prefill_chunks,)),
+    **dict.fromkeys(attention.DECODES, (attention.decode_chunks,)),
+    **dict.fromkeys(norm.NORMS, (norm.sharded_norms,)),
+    **dict.fromkeys(conv.CONVS, (conv.conv_settings,)),
 }
-_FOR_ANY_CALL: tuple[Proposer, ...] = (placement.output_in_l1,)
-_LESS_PRECISE: tuple[Proposer, ...] = ()
+_FOR_ANY_CALL: tuple[Proposer, ...] = (
+    fusion.activation_fused,
+    fusion.activation_apart,
+    placement.output_in_l1,
+)
+_LESS_PRECISE: tuple[Proposer, ...] = (precision.lower_fidelity, precision.narrower_weights)
 
 
 def is_tunable(recorded: RecordedCall) -> bool:

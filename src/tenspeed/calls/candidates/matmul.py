@@ -15,7 +15,6 @@ from tenspeed.hardware import PASSES
 
 _LONGEST_INNER_BLOCK = 32  # tiles
 _LONGEST_SIDE = 64  # of an output block, in tiles
-_SPARE_L1_BYTES = 16_384  # for the small buffers that `buffer_bytes` leaves out
 
 # Rough costs, which only put the candidates in order.
 _CYCLES_PER_TILE_PASS = 16  # to multiply two tiles at LoFi
@@ -76,12 +75,7 @@ def _varied(pool: list[_Blocking]) -> Iterator[_Blocking]:
 def _blockings(p: MatrixProduct, split: CoreSplit, converts: bool) -> Iterator[_Blocking]:
     """For each inner block, the two best output blocks that fit."""
     in_rows = p.output.is_sharded and not converts
-    room = p.recorded.free_l1_bytes - _SPARE_L1_BYTES
-    if in_rows:
-        room -= split.height * split.width * sizes.tile_bytes(p.output)
-    elif p.output.in_l1 and not converts:
-        banks = math.prod(p.recorded.mesh.grid)
-        room -= sizes.ceil_div(p.batch * p.m * p.n, banks) * sizes.tile_bytes(p.output)
+    room = sizes.room_beside(p.recorded, p.output)
     heights, widths = [split.height], [split.width]
     if split.multicasts:
         heights = sizes.divisors(split.height, _LONGEST_SIDE)

@@ -45,10 +45,8 @@ class MatrixProduct:
     @cached_property
     def tile_bytes(self) -> tuple[int, int, int, int]:
         """Of a, b, the output and its partial sums."""
-        wide = sizes.accumulates_in_float32(self.op)
-        partial = sizes.FLOAT32_TILE_BYTES if wide else sizes.BFLOAT16_TILE_BYTES
         a, b, output = map(sizes.tile_bytes, (self.a, self.b, self.output))
-        return a, b, output, partial
+        return a, b, output, sizes.partial_sum_bytes(self.op)
 
     def buffer_bytes(self, height: int, inner: int, width: int) -> int:
         """On each core, for a block: two of each input, the output, partial sums and the bias."""

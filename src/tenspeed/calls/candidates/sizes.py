@@ -1,15 +1,21 @@
 """Arithmetic in tiles, which the families share."""
 
 import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import TypeGuard
+from typing import TypeGuard, TypeVar
 
 from tenspeed.calls.code import TILE_LAYOUT, Call, Operand, Value, render, walk
+from tenspeed.calls.recorded import RecordedCall
 from tenspeed.hardware import BYTES_PER_ELEMENT, TILE
 from tenspeed.ops.attributes import field
 from tenspeed.ops.description import Description
 
-BFLOAT16_TILE_BYTES, FLOAT32_TILE_BYTES = 2048, 4096
+_T = TypeVar("_T")
+
+BFLOAT16_TILE_BYTES = 2048
+_SPARE_L1_BYTES = 16_384  # for the small buffers that our estimates leave out
 _REGISTER_TILES = 8  # a core works on so many tiles at once, or half as many in float32
 
 
@@ -48,6 +54,22 @@ def accumulates_in_float32(op: Description) -> bool:
     return field(op.attribute_text, "fp32_dest_acc_en") in ("1", "true")
 
 
+def partial_sum_bytes(op: Description) -> int:
+    """Of a tile."""
+    return BFLOAT16_TILE_BYTES * (2 if accumulates_in_float32(op) else 1)
+
+
+def room_beside(recorded: RecordedCall, output: Operand | None) -> int:
+    """Bytes of each core's L1 that an op's own buffers may take, once `output` has its place."""
+    room = recorded.free_l1_bytes - _SPARE_L1_BYTES
+    if not (is_tiled(output) and output.in_l1):
+        return room
+    if shards := shards_of(output):
+        return room - shards.height * shards.width * tile_bytes(output)
+    each = ceil_div(math.prod(in_tiles(output)), math.prod(recorded.mesh.grid))
+    return room - each * tile_bytes(output)
+
+
 def register_tiles(op: Description) -> int:
     """The most that a subblock may have."""
     return _REGISTER_TILES // (2 if accumulates_in_float32(op) else 1)
@@ -68,6 +90,17 @@ def grid_for(cores: int, grid: tuple[int, int]) -> tuple[int, int]:
 def rectangle(cores: int, grid: tuple[int, int]) -> tuple[int, int] | None:
     """The widest within `grid` that has exactly so many cores."""
     return next(((x, cores // x) for x in divisors(cores, grid[0]) if cores // x <= grid[1]), None)
+
+
+def in_turns(options: Iterable[_T], group: Callable[[_T], Hashable], each: int = 2) -> list[_T]:
+    """In order, but no group has more than `each` before every other group has had its turn."""
+    seen: Counter[Hashable] = Counter()
+
+    def turn(option: _T) -> int:
+        seen[group(option)] += 1
+        return (seen[group(option)] - 1) // each
+
+    return sorted(options, key=turn)
 
 
 @dataclass(frozen=True)
