@@ -6,6 +6,7 @@ reuse, so those change only while the weights are still on the host.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from tenspeed.calls.candidate import Candidate, core_grid
@@ -36,6 +37,8 @@ def conv_settings(recorded: RecordedCall) -> Iterator[Candidate]:
     x, given = call.kwargs.get("input_tensor"), call.kwargs.get("conv_config", ttnn("Conv2dConfig"))
     if not (isinstance(x, Operand) and isinstance(given, Call) and output):
         return
+    if min(len(x.shape), len(output.shape)) < 2:
+        return
     # One for each slice of the image. There is none if it is 1x1, which runs as a matmul.
     ops = [op for op in recorded.ops if op.name.startswith("Conv2d") and op.inputs]
     layouts = {layout for op in ops for layout in _LAYOUTS if layout in op.inputs[0].memory}
@@ -48,7 +51,7 @@ def conv_settings(recorded: RecordedCall) -> Iterator[Candidate]:
         return  # ttnn pads such channels by whether it slices, and it may slice otherwise
     settings = [*_same_sharding(call, given, ops[0], own)] if own else []
     if not is_prepared:
-        settings += _other_sharding(recorded, x, own, is_matmul=not ops)
+        settings += _other_sharding(recorded, x, output, own, is_matmul=not ops)
     told = call.with_(memory_config=output.memory) if is_whole else call
     for summary, changes in settings:
         yield Candidate(summary, told.with_(conv_config=given.with_(**changes)))
@@ -96,10 +99,13 @@ def _same_sharding(call: Call, given: Call, op: Description, kind: str) -> Itera
 
 
 def _other_sharding(
-    recorded: RecordedCall, x: Operand, own: str | None, *, is_matmul: bool
+    recorded: RecordedCall, x: Operand, output: Operand, own: str | None, *, is_matmul: bool
 ) -> Iterator[Setting]:
     reshard = {"reshard_if_not_optimal": True} if x.is_sharded else {}
-    for kind in _LAYOUTS:
+    pixels, channels = math.prod(output.shape[:-1]), output.shape[-1]
+    # Sharded by height, every core needs all the weights, and by width all the pixels.
+    kinds = _LAYOUTS if pixels > channels else _LAYOUTS[1:] + _LAYOUTS[:1]
+    for kind in kinds:
         summary, layout = f"{kind.lower()}-sharded", _layout(kind) | reshard
         if is_matmul:
             yield summary, layout
@@ -109,6 +115,9 @@ def _other_sharding(
     yield "block-sharded by column", _layout("BLOCK") | reshard | {"transpose_shards": True}
     if is_matmul:  # fewer cores have larger blocks, and less to send to each other
         across, down = recorded.mesh.grid
-        for grid in (ceil_div(across, 2), down), (across, ceil_div(down, 2)):
+        both = math.gcd(ceil_div(x.shape[-1], TILE), ceil_div(channels, TILE))
+        columns = [n for n in divisors(both, across) if n > 1][:2]
+        rows = divisors(ceil_div(pixels, TILE), down)[:2]
+        for grid in itertools.product(columns, (n for n in rows if n > 1)):
             fewer = {"override_sharding_config": True, "core_grid": core_grid(*grid)}
             yield f"block-sharded on {grid[0]}x{grid[1]}", _layout("BLOCK") | fewer

@@ -12,7 +12,7 @@ from tenspeed.hardware import TILE
 
 NORMS = "ttnn.layer_norm", "ttnn.rms_norm"
 _KEPT = "legacy_reduction", "legacy_rsqrt"  # of a program config: they change the arithmetic
-_STATISTICS_PER_ROW = 4  # tiles: a core's own sums, and those that it is sent
+_STATISTICS_PER_ROW = 6  # tiles: a core's own sums, and those that it is sent
 _TILES_PER_PEER = 0.25  # hearing from one more core costs about as much as so many tiles
 
 

@@ -10,6 +10,8 @@ from tenspeed.calls.code import DRAM, L1, Call
 from tenspeed.calls.recorded import RecordedCall
 from tenspeed.hardware import TILE
 
+_NO_MEMORY_CONFIG = "ttnn.Tensor.", "ttnn.chunk"  # the usual ones; ttnn refuses any other
+
 
 def output_in_l1(recorded: RecordedCall) -> Iterator[Candidate]:
     """The next call is told where to write, or it would follow its input into L1."""
@@ -28,7 +30,7 @@ def _can_be_told(recorded: RecordedCall) -> bool:
     """Whether `memory_config=` moves its output, and changes nothing else."""
     call = recorded.call
     # A convolution in L1 lays out its weights otherwise, and would misread prepared ones.
-    if call.name.startswith("ttnn.Tensor.") or call.name in CONVS:
+    if call.name.startswith(_NO_MEMORY_CONFIG) or call.name in CONVS:
         return False
     by_position = any(
         one in (DRAM, L1) or (isinstance(one, Call) and one.name == "ttnn.MemoryConfig")
