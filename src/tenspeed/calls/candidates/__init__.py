@@ -5,6 +5,7 @@ A proposal need not be sure that ttnn accepts it: `tune` asks ttnn.
 
 from collections.abc import Callable, Iterable
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 from tenspeed.calls.candidate import Candidate, original
 from tenspeed.calls.candidates import (
@@ -19,7 +20,7 @@ from tenspeed.calls.candidates import (
     precision,
 )
 from tenspeed.calls.candidates.product import MATMULS
-from tenspeed.calls.recorded import RecordedCall
+from tenspeed.calls.recorded import CallIndex, RecordedCall
 
 Proposer = Callable[[RecordedCall], Iterable[Candidate]]
 
@@ -42,9 +43,16 @@ _FOR_ANY_CALL: tuple[Proposer, ...] = (
 )
 _LESS_PRECISE: tuple[Proposer, ...] = (precision.lower_fidelity, precision.narrower_weights)
 
+_tunable: WeakKeyDictionary[CallIndex, dict[int, bool]] = WeakKeyDictionary()  # by form
+
 
 def is_tunable(recorded: RecordedCall) -> bool:
-    return recorded.call.name in _FAMILIES
+    """Whether its family has a candidate for it. A norm too large for L1 has none."""
+    known = _tunable.setdefault(recorded.index, {})
+    if recorded.form not in known:
+        family = _FAMILIES.get(recorded.call.name, ())
+        known[recorded.form] = any(True for proposer in family for _ in proposer(recorded))
+    return known[recorded.form]
 
 
 def propose(recorded: RecordedCall, *, less_precise: bool = False) -> list[Candidate]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tenspeed.calls.candidate import Candidate, argument, op_named
 from tenspeed.calls.candidates import sizes
-from tenspeed.calls.code import Call, Operand, Value, ttnn
+from tenspeed.calls.code import Call, Operand, ttnn, walk
 from tenspeed.calls.recorded import RecordedCall
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
@@ -74,16 +74,16 @@ def prefill_chunks(recorded: RecordedCall) -> Iterator[Candidate]:
         steps *= sizes.ceil_div(length, keys)
         return steps * ((rows + 1) * (keys + 1) + _STEP_TILES), pair
 
-    grids: list[Value] = [given.kwargs.get("compute_with_storage_grid_size")]
-    if not given.kwargs.get("sub_core_grids"):
-        grids.insert(0, ttnn("CoreCoord", *recorded.mesh.grid))
+    grids = {"": given}
+    own = [n for n in walk(given.kwargs.get("compute_with_storage_grid_size")) if type(n) is int]
+    if own != [*recorded.mesh.grid] and not given.kwargs.get("sub_core_grids"):
+        whole = given.with_(compute_with_storage_grid_size=ttnn("CoreCoord", *recorded.mesh.grid))
+        grids = {", on every core": whole} | grids
     for rows, keys in sorted(itertools.product(chunks(queries), chunks(length)), key=cost):
         if _buffer_bytes(op, q, k, rows, keys) <= room:
-            sized = given.with_(q_chunk_size=rows * TILE, k_chunk_size=keys * TILE)
-            for grid in grids[: 1 + (grids[0] != grids[-1])]:
-                config = sized.with_(compute_with_storage_grid_size=grid)
-                summary = f"chunks of {rows * TILE} x {keys * TILE}"
-                summary += ", on every core" * (grid != grids[-1])
+            for where, on_grid in grids.items():
+                config = on_grid.with_(q_chunk_size=rows * TILE, k_chunk_size=keys * TILE)
+                summary = f"chunks of {rows * TILE} x {keys * TILE}{where}"
                 if config != given:
                     yield Candidate(summary, call.with_(program_config=config))
 

@@ -35,6 +35,7 @@ def is_tiled(tensor: Value) -> TypeGuard[Operand]:
         and tensor.memory is not None
         and (tensor.layout, tensor.tile) == (TILE_LAYOUT, (TILE, TILE))
         and len(tensor.padded_shape) > 1
+        and len(tensor.shape) > 0
         and min(*tensor.shape, *tensor.padded_shape) > 0
     )
 
