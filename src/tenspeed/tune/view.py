@@ -114,7 +114,8 @@ def _table(subject: TunedCall, good: list[Trial]) -> list[str]:
     for one in failed[:_ROWS]:
         lines += paragraph(f"Failed: {one.candidate.summary}: {one.reason}")
     rest = len(subject.candidates) - len(rows) - len(failed[:_ROWS])
-    return lines + [f"--json has the other {rest}, with the reason for each refusal."] * bool(rest)
+    reasons = ", and the reason for each refusal" * (len(good) < len(subject.candidates))
+    return lines + [f"--json has the other {rest}{reasons}."] * bool(rest)
 
 
 def tune_json(tuned: Tuned, warnings: list[str]) -> bytes:

@@ -30,7 +30,8 @@ class CoreSplit:
     @property
     def kind(self) -> str:
         kind = _KINDS.get(self.config.name)
-        return f"{kind} multicast" if kind else "batches apart"
+        turned = "transposed " * bool(self.config.kwargs.get("transpose_mcast"))
+        return f"{turned}{kind} multicast" if kind else "batches apart"
 
     @property
     def grid_text(self) -> str:
