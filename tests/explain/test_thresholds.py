@@ -116,7 +116,7 @@ def rows_of(width):
         ),
         ([sdpa(1_000_000, 2048, 512)], ": 26.2% of peak, with q_chunk_size=128. "),
         ([sdpa(1_000_000, 32, 512)], "% of DRAM's peak, with"),
-        ([matmul(32, 4096, 2048, 400_000)], ": 14.9% of DRAM's peak, not 85%."),
+        ([matmul(32, 4096, 2048, 400_000)], ": 14.9% of DRAM's peak."),
         (rows_of("7[7]"), "it moves 8192x7 in rows of 14 bytes"),
         (rows_of("32[32]"), "as it breaks up tiles or rows"),
         ([batched(60_000, 8, 1024, 512)], "only 25.0% of its FLOP are useful"),

@@ -30,7 +30,7 @@ def unary(ns, name="Unary", source=WIDE, cores=64, **attributes):
     [
         ({"activation": SILU}, "If the model needs the SILU", True),
         ({"block": 1}, "Set in0_block_w=4.", False),
-        ({"MATH_FIDELITY": "HiFi4"}, "Set math_fidelity=HiFi2.", True),
+        ({"MATH_FIDELITY": "HiFi4"}, "Set math_fidelity=ttnn.MathFidelity.HiFi2.", True),
         ({"weights": "FLOAT32"}, "the other's dtype", True),
         ({"memory": L1}, "the other's memory_config", False),
     ],

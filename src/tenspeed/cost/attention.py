@@ -172,5 +172,8 @@ def _positions(cache: Tensor, positions: float) -> Part:
     return some(cache, positions * cache.padded_shape[1] * cache.padded_shape[3])
 
 
-_ADVICE = Advice(more_cores="Give ttnn.SDPAProgramConfig a larger grid, or a smaller q_chunk_size.")
+_ADVICE = Advice(
+    more_cores="Give ttnn.SDPAProgramConfig a larger grid, or a smaller q_chunk_size.",
+    when_slow="In ttnn.SDPAProgramConfig, try other chunk sizes.",
+)
 MODEL = Model(_work, lambda op: _ADVICE)

@@ -66,7 +66,19 @@ def _work(op: Description, _: Hints) -> Work:
     )
 
 
-_ADVICE = Advice(
-    when_slow="Try more links (num_links), and check that the chips reach it together."
-)
-MODEL = Model(_work, lambda op: _ADVICE)
+def _advice(op: Description) -> Advice:
+    ring = "" if op.collective.is_ring else ", or use ttnn.Topology.Ring on a ring fabric,"
+    links = f"num_links{ring} if the mesh allows."
+    if op.ignores_link_settings:
+        change = (
+            "ttnn.all_gather now ignores num_links and its like. To tune them, call "
+            "ttnn.experimental.all_gather_async."
+        )
+    elif op.has_link_workers:
+        change = f"Tune num_workers_per_link and chunks_per_sync, and raise {links}"
+    else:
+        change = f"Raise {links}"
+    return Advice(when_slow=change)
+
+
+MODEL = Model(_work, _advice)

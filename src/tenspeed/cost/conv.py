@@ -5,6 +5,8 @@ from dataclasses import replace
 from tenspeed.cost.matmul import Dims
 from tenspeed.cost.model import Advice, Model
 from tenspeed.cost.work import Hints, Work, operands, product, whole
+from tenspeed.hardware import TILE
+from tenspeed.ops.attributes import integers
 from tenspeed.ops.description import Description
 
 
@@ -51,25 +53,38 @@ def _work(op: Description, _: Hints) -> Work:
 
 def _advice(op: Description) -> Advice:
     settings = op.conv
-    changes = []
-    if settings.act_double_buffer is False:
-        changes.append("enable_act_double_buffer=True")
-    if settings.weights_double_buffer is False:
-        changes.append("enable_weights_double_buffer=True")
+    buffers = {
+        "enable_act_double_buffer": settings.act_double_buffer,
+        "enable_weights_double_buffer": settings.weights_double_buffer,
+    }
+    changes = {name: f"{name}=True" for name, is_on in buffers.items() if is_on is False}
     if settings.act_block_h_tiles == 1 and settings.per_core_h_tiles > 1:
-        changes.append("a larger act_block_h_override")
+        changes["act_block_h_override"] = (
+            f"a larger act_block_h_override (a multiple of {TILE} that divides "
+            f"{settings.per_core_h_tiles * TILE})"
+        )
     return Advice(
         more_cores="Try another shard_layout in ttnn.Conv2dConfig, with "
         "reshard_if_not_optimal=True.",
-        less_padding="It runs as a dense convolution: split it by groups into narrower "
-        "ttnn.conv2d calls."
-        if (settings.groups or 1) > 1
-        else "Move pixels into the channels first, with ttnn.fold or enable_kernel_stride_folding.",
+        less_padding=_less_padding(op),
         when_slow="Try another shard_layout and act_block_h_override in its ttnn.Conv2dConfig.",
-        blocking=f"In ttnn.Conv2dConfig, set {', '.join(changes)}, as L1 allows."
+        blocking=f"In ttnn.Conv2dConfig, set {', '.join(changes.values())}, as L1 allows."
         if changes
         else None,
+        blocks=dict.fromkeys(changes),  # whether they fit in L1 has to be worked out
+        kernel_config="compute_config",
     )
+
+
+def _less_padding(op: Description) -> str:
+    if (op.conv.groups or 1) > 1:
+        return "It runs as a dense convolution: split it by groups into narrower ttnn.conv2d calls."
+    if max(integers(op.conv.stride), default=1) > 1:
+        return (
+            "Set enable_kernel_stride_folding=True in ttnn.Conv2dConfig, which moves pixels into "
+            "the channels. The stride must divide the padded image, and not exceed the kernel."
+        )
+    return f"Choose channel counts that are multiples of {TILE}."
 
 
 def _halo_work(op: Description, _: Hints) -> Work:

@@ -1,6 +1,7 @@
 """Matrix multiplication: plain, batched, transposed, DRAM-sharded and sparse."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from tenspeed.cost.collective import per_link
 from tenspeed.cost.model import Advice, Model
@@ -8,6 +9,8 @@ from tenspeed.cost.work import Hints, Work, needed, operands, product, some, who
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
 from tenspeed.ops.settings import block_names
+
+_REGISTER_TILES = 8  # that hold a subblock's sums; half as many in FLOAT32
 
 
 @dataclass(frozen=True)
@@ -135,40 +138,93 @@ def _work(op: Description, hints: Hints) -> Work:
     )
 
 
+def keeping_fidelity(op: Description) -> str:
+    """A sentence to follow any advice that gives a matmul a core_grid or a program_config.
+
+    Either lowers ttnn's default from HiFi2 to LoFi (tt-metal issue 55889). Any other fidelity was
+    asked for, or is the default with a grid too.
+    """
+    if op.is_plain_matmul and op.fidelity == "HiFi2" and not op.matmul.has_core_grid:
+        return " Keep HiFi2 in a compute_kernel_config, or ttnn drops to LoFi."
+    return ""
+
+
 def _advice(op: Description) -> Advice:
-    fault, change = _blocking(op) or (None, None)
-    more_cores = None  # a sharded matmul runs where its shards are
-    if op.is_minimal:
-        more_cores = "Widen compute_with_storage_grid_size in its ttnn.MinimalMatmulConfig."
-    elif op.matmul.program and not op.sharded:
-        more_cores = "In its program_config, widen the grid, and lower per_core_M or per_core_N."
-    elif not op.sharded:
-        more_cores = (
-            "Pass core_grid= or a program_config; for a batch, "
-            "ttnn.MatmulMultiCoreReuseProgramConfig spreads it over the grid."
-        )
-    config = "ttnn.MinimalMatmulConfig" if op.is_minimal else "program_config"
-    shard = "" if op.inputs and op.inputs[0].sharded else ", and a sharded input"
-    return Advice(
-        more_cores=more_cores,
-        when_slow=f"Try other block sizes in its {config}{shard}.",
-        blocking=change,
-        blocking_fault=fault,
+    kind = "ttnn.MinimalMatmulConfig" if op.is_minimal else "program_config"
+    instead = " in place of core_grid" * op.matmul.has_core_grid
+    lead = f"In its {kind}" if op.matmul.program else f"In a {kind}{instead}"
+    keep = keeping_fidelity(op)
+    advice = Advice(
+        more_cores=_more_cores(op, lead) + keep,
+        when_slow=f"{lead}, try other block sizes.{keep}",
+        less_padding="Choose sizes that are multiples of 32." if op.is_sparse else None,
     )
+    if not (poor := _poor_blocks(op)):
+        return advice
+    fault, change, blocks = poor
+    return replace(advice, blocking=f"{lead}, {change}.{keep}", blocking_fault=fault, blocks=blocks)
 
 
-def _blocking(op: Description) -> tuple[str, str] | None:
-    """What is wrong with its blocks, and what to change."""
-    settings = op.matmul
+def _more_cores(op: Description, lead: str) -> str:
+    if op.is_sparse:
+        return (
+            f"{lead}, lower per_core_N, and give a grid of exactly the cores that then have work: "
+            "N's tiles over per_core_N."
+        )
+    if op.sharded:  # it runs where its shards are
+        fitted = ", and fit its program_config to the new shards" * bool(op.matmul.program)
+        return f"Shard it over a larger core_grid (ttnn.create_sharded_memory_config){fitted}."
+    if op.is_minimal:
+        return f"{lead}, widen compute_with_storage_grid_size."
+    if op.matmul.program:
+        return f"{lead}, widen the grid, and lower per_core_M or per_core_N to match."
+    if op.matmul.has_core_grid:
+        return "Widen its core_grid, or pass a program_config in its place."
+    return "Pass core_grid=device.core_grid, or a program_config."
+
+
+def _poor_blocks(op: Description) -> tuple[str, str, dict[str, int | None]] | None:
+    """What is wrong with its blocks, and the change in words and as `Advice.blocks`."""
+    settings, shape = op.matmul, dims(op, padded=True)
     inner, height, width = block_names(op.is_minimal)
+    if shape is None:
+        return None
+    divisor = f"a large divisor of K's {shape.k // TILE} tiles, as L1 allows"
+    if op.inputs[0].sharded and "HEIGHT" not in op.inputs[0].memory:
+        divisor = "a large divisor of the tiles across a shard of its input, as L1 allows"
     if not settings.program:
-        kind = "ttnn.MinimalMatmulConfig" if op.is_minimal else "program_config"
-        return "it has no configuration", f"Pass a {kind} with large blocks."
-    if settings.inner_block == 1 and (shape := dims(op, padded=True)) and shape.k > TILE:
-        return "its inner block is 1 tile", f"Raise {inner} as far as L1 allows."
-    if settings.subblock_h == settings.subblock_w == 1:
-        return "its subblock is 1x1", f"Raise {height} x {width} towards 8."
+        if op.is_minimal:  # its own are 8 tiles each way
+            return None
+        return "ttnn chose its blocks", f"set {inner} to {divisor}", {inner: None}
+    if settings.inner_block == 1 and shape.k > TILE:
+        change = f"raise {inner} as L1 allows" if op.is_minimal else f"raise {inner} to {divisor}"
+        return "its inner block is 1 tile", change, {inner: None}
+    if settings.subblock_h == settings.subblock_w == 1 and (best := best_subblock(op)) != (1, 1):
+        if best is None:
+            change = f"raise {height} x {width} towards {_register_tiles(op)}"
+            return "its subblock is 1x1", change, {}
+        change = f"set {height}={best[0]} and {width}={best[1]}"
+        return "its subblock is 1x1", change, {height: best[0], width: best[1]}
     return None
+
+
+def _register_tiles(op: Description) -> int:
+    return _REGISTER_TILES // (2 if op.matmul.sums_in_float32 else 1)
+
+
+def best_subblock(op: Description) -> tuple[int, int] | None:
+    """The largest that fits in the registers and divides the output block, if that is known."""
+    most, block_h, block_w = _register_tiles(op), op.matmul.block_h, op.matmul.block_w
+    if not (block_h and block_w):
+        return None
+    in_rows = bool(op.outputs) and op.outputs[0].sharded  # a shard is filled a row at a time
+    sizes = [
+        (h, w)
+        for w in range(most, 0, -1)
+        for h in range(1, most // w + 1)
+        if not (block_h % h or block_w % w) and (h == 1 or w == block_w or not in_rows)
+    ]
+    return max(sizes, key=math.prod)
 
 
 MODEL = Model(_work, _advice)

@@ -1,7 +1,7 @@
 """What a cost model is: an op's work, and what its user can change."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from tenspeed.cost.work import Hints, Work
 from tenspeed.ops.description import Description
@@ -16,6 +16,9 @@ class Advice:
     when_slow: str | None = None  # and no rule knows why
     blocking: str | None = None  # only if its block sizes are poor
     blocking_fault: str | None = None  # what is poor about them, as a clause
+    # `blocking` as data: a new value for each setting, or None where one has to be found.
+    blocks: Mapping[str, int | None] = field(default_factory=dict)
+    kernel_config: str = "compute_kernel_config"  # the argument that holds its math fidelity
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 pooling and sampling."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 from tenspeed.cost.model import Advice, Model
 from tenspeed.cost.work import Hints, Part, Work, first_shape, needed, operands, some, whole
-from tenspeed.hardware import ELEMENTWISE_PER_CYCLE, REDUCED_PER_CYCLE
+from tenspeed.hardware import ELEMENTWISE_PER_CYCLE, REDUCED_PER_CYCLE, TILE
 from tenspeed.ops.description import Description
+
+# Rows that several cores can share, from ttnn.topk's documentation. Padded, the first is 8,192.
+_NARROWEST_TOPK, _WIDEST_TOPK = 4096, 32_768
 
 
 def _work(op: Description, arity: int, elements: float, steps: int, reductions: int) -> Work:
@@ -71,17 +73,62 @@ def _pool_work(op: Description, _: Hints) -> Work:
     )
 
 
-def _shard_it(sentence: str) -> Callable[[Description], Advice]:
-    return lambda op: Advice(more_cores=None if op.sharded else sentence)
+def _norm_advice(op: Description) -> Advice:
+    if op.is_group_norm and op.sharded:
+        change = (
+            "Shard it as ttnn.determine_expected_group_norm_sharded_config_and_grid_size says, and "
+            "make its mask, weight and bias anew for that grid."
+        )
+    elif op.is_group_norm:
+        change = (
+            "Pass the core_grid that ttnn.determine_expected_group_norm_dram_grid_size gives, and "
+            "make its mask, weight and bias anew for that grid."
+        )
+    elif op.is_layer_norm:  # ttnn refuses shards by height
+        one_row = bool(op.inputs) and math.prod(op.inputs[0].padded_shape[:3]) <= TILE
+        change = (
+            f"Shard the input {'by width' if one_row else 'in blocks'} over more cores, and pass a "
+            "ttnn.LayerNormShardedMultiCoreProgramConfig that matches the shards."
+        )
+    else:
+        return Advice()
+    # A sharded one that is slow on many cores has no such cure.
+    slow = "Try another grid or shard shape." if op.sharded else change
+    return Advice(more_cores=change, when_slow=slow.replace(" over more cores", ""))
+
+
+def _softmax_advice(op: Description) -> Advice:
+    change = (
+        "For the last dimension, shard the input by height, and call ttnn.softmax_in_place, which "
+        "overwrites it, with a ttnn.SoftmaxShardedMultiCoreProgramConfig that matches the shards."
+    )
+    return Advice(when_slow=None if op.sharded else change)
+
+
+def _reduction_advice(op: Description) -> Advice:
+    """Neither top-k nor argmax takes a sharded tensor. Each has a form that many cores share."""
+    change = None
+    if op.inputs and op.inputs[0].shape:
+        width = op.inputs[0].padded_shape[3]
+        if op.is_argmax and op.inputs[0].layout == "TILE":
+            change = (
+                "For the last dimension, give it a row-major tensor (ttnn.to_layout): on tiles it "
+                "runs on one core."
+            )
+        elif op.is_topk and width > _NARROWEST_TOPK and not _suits_topk(width):
+            change = (
+                f"Pad the rows with -inf to a power of two, in parts of {_WIDEST_TOPK:,} at most: "
+                "only then, and for k up to 64, do several cores share a row."
+            )
+    return Advice(more_cores=change, when_slow=change)
+
+
+def _suits_topk(width: int) -> bool:
+    return width.bit_count() == 1 and width <= _WIDEST_TOPK
 
 
 ELEMENTWISE = Model(_elementwise_work)
-NORM = Model(
-    _norm_work,
-    _shard_it("Shard the input by width, and pass ttnn.LayerNormShardedMultiCoreProgramConfig."),
-)
-SOFTMAX = Model(
-    _softmax_work, _shard_it("Shard the input, and pass ttnn.SoftmaxShardedMultiCoreProgramConfig.")
-)
-REDUCTION = Model(_reduction_work)
+NORM = Model(_norm_work, _norm_advice)
+SOFTMAX = Model(_softmax_work, _softmax_advice)
+REDUCTION = Model(_reduction_work, _reduction_advice)
 POOL = Model(_pool_work)

@@ -50,6 +50,7 @@ class Traits:
     is_all_reduce = _Trait("all reduce")
     is_all_to_all = _Trait("all to all(?! dispatch| combine)")  # those two route by the data
     ignores_link_settings = _Trait("^all gather$")  # ttnn.all_gather, since it chooses them itself
+    has_link_workers = _Trait("^all gather async$|^reduce scatter(?: minimal async)?$")
     fuses_collective = _Trait(
         "(?<!pre )(?<!post )all gather|reduce scatter|all reduce|rs", *_NOT_COLLECTIVE
     )

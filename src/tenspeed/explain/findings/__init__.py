@@ -8,4 +8,5 @@ A finding is made in four steps:
    there, and a change. It sees no times. Only those in `measured` and `twins` do.
 3. A function in `savings` works out what the change would save.
 4. `rank` merges like causes into a `Finding`, and has `wording` put the times into words.
+   With a plan, `edits` or `fusing` writes the change to its example as Python.
 """

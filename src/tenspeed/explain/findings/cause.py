@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from tenspeed.calls.candidate import Candidate
+from tenspeed.calls.code import Call
+from tenspeed.calls.recorded import NotRebuilt, RecordedCall
 from tenspeed.cost.floor import Floor
 from tenspeed.cost.model import Advice
 from tenspeed.cost.models import model_of
@@ -53,6 +57,19 @@ class Site:
         return bool(self.recorded and self.recorded.is_inner)
 
     @property
+    def is_in_place(self) -> bool:
+        """Whether a plan shows it writing into a tensor that it was given."""
+        step = self.recorded and self.recorded.first
+        return bool(step and ({*step.outputs} - {None}) & {*step.inputs})
+
+    @property
+    def call(self) -> RecordedCall:
+        """Raises NotRebuilt."""
+        if not self.recorded:
+            raise NotRebuilt("there is no plan")
+        return self.recorded.index().of_call(self.recorded.first.call)
+
+    @property
     def advice(self) -> Advice:
         return model_of(self.op.name).advice(self.op)
 
@@ -83,6 +100,11 @@ class Timed:
         return self.left_ns < (1 - _EXPLAINED_SHARE) * self.kernel_ns
 
 
+class Rewrite(NamedTuple):
+    before: Call  # several calls are nested
+    after: Candidate
+
+
 # Both are given the times of a cause's sites, in order.
 Saving = Callable[[Sequence[Timed]], float]  # in ns, for one call of each; from `savings`
 Figure = Callable[[Sequence[Timed]], str]  # from `wording`
@@ -102,3 +124,5 @@ class Cause:
     counted_ns: float = 0  # the part of the saving that another finding already has
     of_the_call: bool = False  # the change is to the whole call, so it holds for inner steps too
     twin: Site | None = None  # an op that has the change already
+    edit: Callable[[], Rewrite] | None = None  # from `edits` or `fusing`
+    tunes: bool = False  # whether `tenspeed tune` tries such changes

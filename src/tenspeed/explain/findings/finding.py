@@ -15,6 +15,16 @@ class SourceLine:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """The change to a finding's example, as Python. Tensors are variables."""
+
+    op_id: int
+    before: str
+    after: str
+    changed: str  # in short: the arguments that differ, or the call that replaces others
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: str
     title: str
@@ -24,6 +34,7 @@ class Finding:
     saving_ns: int
     changes_numerics: bool
     sources: tuple[SourceLine, ...] = ()  # of its ops, the costliest first
+    edit: Edit | None = None  # where a plan has the calls
 
     @property
     def explanation(self) -> str:

@@ -5,8 +5,9 @@ from functools import partial
 from itertools import groupby
 
 from tenspeed.cost.tuned import LAUNCH_NS
-from tenspeed.explain.findings import savings
+from tenspeed.explain.findings import edits, savings
 from tenspeed.explain.findings.cause import NEAR_TUNED, Cause, Site, Timed
+from tenspeed.explain.findings.tuning import takes_shards
 from tenspeed.explain.findings.waste import LONG_LAST_DIMENSIONS, padded_elements
 from tenspeed.explain.findings.wording import timing
 from tenspeed.hardware import TILE
@@ -34,7 +35,7 @@ def chip_imbalance(ops: Sequence[Timed]) -> Iterator[Cause]:
         if site.op.attention.is_balanced is False and site.op.attention.is_causal:
             change = (
                 "Causal ring attention gives the later chips more keys: pass is_balanced=True, "
-                "with the sequence in its zigzag order."
+                "and put the sequence in its zigzag order, or the results are wrong."
             )
         evidence = (
             f"ID {site.ids[0]} takes {duration(one.kernel_ns)} on its slowest chip and "
@@ -75,13 +76,11 @@ def slow_collective(ops: Sequence[Timed]) -> Iterator[Cause]:
         site = one.site
         link_ns = site.floor.times_ns.get("Ethernet")
         if link_ns and site.family is Family.COLLECTIVE and one.excess_ns:
-            ring = "" if site.op.collective.is_ring else " or use ttnn.Topology.Ring"
             yield Cause(
                 "Collectives well under the links' rate",
                 [site],
                 (timing, f": {percent(100 * link_ns / one.kernel_ns)} of the links' rate."),
-                f"Tune num_workers_per_link and chunks_per_sync, and raise num_links{ring} if the "
-                "mesh allows.",
+                _what_to_try(site),
                 savings.excess,
                 by_op=False,
             )
@@ -103,6 +102,8 @@ def attention_config(ops: Sequence[Timed]) -> Iterator[Cause]:
                 (timing, f": {share} of {peak}{balanced}", f", with {setup}." if setup else "."),
                 f"In ttnn.SDPAProgramConfig, try other values of {lever} and k_chunk_size.",
                 savings.tuned_attention,
+                edit=partial(edits.proposed, site, lambda new: "k_chunk_size" in new),
+                tunes=True,
             )
 
 
@@ -140,7 +141,7 @@ def _why_slow(site: Site) -> tuple[str, str]:
             "Leave the last two dimensions alone (ttnn.permute of the others moves whole tiles), "
             "or have the ops around it work in the order that the tensor has.",
         )
-    shard = "" if site.op.sharded else ", or shard the tensor"
+    shard = ", or shard the tensor" if takes_shards(site.op) and not site.op.sharded else ""
     return "", f"Have the op before it write this layout and memory_config{shard}."
 
 
@@ -160,6 +161,8 @@ def above_floor(ops: Sequence[Timed]) -> Iterator[Cause]:
             "Pass fast_and_approximate_mode=True." if approximate else _what_to_try(site),
             partial(savings.exactly, ns=share * one.excess_ns),
             changes_numerics=approximate,
+            edit=partial(edits.approximated, site) if approximate else None,
+            tunes=True,
         )
 
 
@@ -168,10 +171,14 @@ def _what_to_try(site: Site) -> str:
         return own
     if site.op.inputs and site.op.inputs[0].sharded:
         return f"Try another shard shape; {_SEE_OP}"
-    return (
-        "Shard its input in L1 (ttnn.create_sharded_memory_config), a part at a time if it is "
-        f"large. {_SEE_OP}"
-    )
+    if takes_shards(site.op):
+        return (
+            "Shard its input in L1 (ttnn.create_sharded_memory_config), a part at a time if it is "
+            f"large. {_SEE_OP}"
+        )
+    if site.op.inputs and site.op.inputs[0].in_dram:
+        return f"Keep its input in L1 (ttnn.L1_MEMORY_CONFIG), if it fits. {_SEE_OP}"
+    return f"Try it on another shape; {_SEE_OP}"
 
 
 def tiny_ops(ops: Sequence[Timed]) -> Iterator[Cause]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from tenspeed.explain.findings import savings
+from tenspeed.calls.code import render
+from tenspeed.explain.findings import edits, savings
 from tenspeed.explain.findings.cause import Cause, Site
 from tenspeed.explain.findings.dataflow import flows_through, made_by
 from tenspeed.explain.findings.recorded import L1Room
@@ -80,6 +81,7 @@ def _undone_in_a_chain(sites: Sequence[Site]) -> Iterator[Cause]:
             savings.whole if as_it_began else savings.all_but_the_slowest,
             changes_numerics=any(site.op.is_typecast for site in undone),
             by_op=False,
+            edit=partial(edits.without_conversions, undone),
         )
 
 
@@ -142,15 +144,24 @@ def sliced_conv(sites: Sequence[Site]) -> Iterator[Cause]:
                 savings.half,  # the tensor must still be sharded once
                 of_the_call=True,
                 by_op=False,
+                edit=partial(edits.proposed, site, _is_unsliced),
+                tunes=True,
             )
+
+
+def _is_unsliced(new: edits.CallSettings) -> bool:
+    return "L1Full" in render(new.get("slice_config"))
 
 
 def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
     """Tensors that one op writes to DRAM and another soon reads back."""
     spared: dict[Site, dict[int, float]] = defaultdict(dict)  # bytes, by the input's number
+    pairs: dict[Site, tuple[Site, Site]] = {}  # a maker and a reader, of which the site is one
     room = L1Room()
     for at, maker in enumerate(sites):
         if not (_can_use_l1(maker) and maker.work.writes and maker.work.writes[0].tensor.in_dram):
+            continue
+        if maker.is_in_place:  # its result is where its input was
             continue
         made = maker.work.writes[0]
         for reader in filter(_can_use_l1, sites[at + 1 : at + 1 + _READ_WITHIN_OPS]):
@@ -164,11 +175,23 @@ def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
                 n for n in made_by(maker, reader) if n < len(reads) and reads[n].tensor.in_dram
             ]
             if unclaimed := [n for n in inputs if n not in spared.get(reader, ())]:
-                if _has_room(maker, made.tensor.bytes or 0, room):
+                # One memory_config places all of an op's results.
+                if _has_room(maker, sum(t.bytes or 0 for t in maker.op.outputs), room):
+                    pairs[maker] = maker, reader
+                    pairs.setdefault(reader, (maker, reader))
                     spared[maker][_OUTPUT] = made.bytes
                     spared[reader][unclaimed[0]] = reads[unclaimed[0]].bytes
                 break
 
+    change = (
+        "Keep those tensors in L1: give the ops that make them memory_config=ttnn.L1_MEMORY_CONFIG."
+    )
+    # With a tensor in interleaved L1, ttnn chooses poor blocks (tt-metal issue 56976).
+    if any(map(_may_have_no_grid, spared)):
+        change += (
+            " A matmul then needs a core_grid or a program_config, or it can be 4 times slower; "
+            "and a compute_kernel_config, or it drops to LoFi."
+        )
     for site, parts in spared.items():
         nbytes = sum(parts.values())
         evidence = (
@@ -179,11 +202,19 @@ def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
             "Activations that go through DRAM",
             [site],
             [evidence],
-            "Keep those tensors in L1: give the ops that make them "
-            "memory_config=ttnn.L1_MEMORY_CONFIG, or a sharded one.",
+            change,
             partial(savings.kept_in_l1, nbytes=nbytes),
             by_op=False,
+            edit=partial(edits.kept_in_l1, *pairs[site]),
         )
+
+
+def _may_have_no_grid(site: Site) -> bool:
+    """A trace may show the program config that ttnn chose. A plan shows only the user's."""
+    op = site.op
+    if not op.is_plain_matmul or op.sharded or op.matmul.has_core_grid:
+        return False
+    return not (site.recorded and op.matmul.program)
 
 
 def _has_room(maker: Site, nbytes: float, room: L1Room) -> bool:

@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 from polars import col
 
+from tenspeed.calls.code import wrapped
+from tenspeed.calls.recorded import NotRebuilt
 from tenspeed.cost.rates import Costs
 from tenspeed.explain.findings import (
     gaps,
@@ -19,7 +22,8 @@ from tenspeed.explain.findings import (
     waste,
 )
 from tenspeed.explain.findings.cause import Cause, Site, Timed
-from tenspeed.explain.findings.finding import Finding, with_places
+from tenspeed.explain.findings.edits import changed_arguments
+from tenspeed.explain.findings.finding import Edit, Finding, with_places
 from tenspeed.explain.findings.setup import without_setup
 from tenspeed.explain.findings.sites import sites_of
 from tenspeed.explain.findings.wording import evidence_of
@@ -82,6 +86,7 @@ class _Tally:
     by_kind_ns: dict[_Kind, float] = field(default_factory=lambda: defaultdict(float))
     firsts: dict[_Kind, tuple[Cause, list[float]]] = field(default_factory=dict)
     saved_ns: dict[Site, float] = field(default_factory=lambda: defaultdict(float))
+    changes_numerics: bool = False  # if any of them does
 
 
 def find(ops: pl.DataFrame, host_ops: pl.DataFrame, costs: Costs) -> list[Finding]:
@@ -145,6 +150,7 @@ def _priced(causes: Iterable[Cause], times: dict[Site, Timed]) -> Iterable[_Tall
                 saved_ns = own_share * one.left_ns * len(one.site.ids)
                 tally.saved_ns[one.site] += saved_ns
                 tally.by_kind_ns[kind] += saved_ns
+            tally.changes_numerics |= cause.changes_numerics
             first = tally.firsts.get(kind)
             if not first or cause.sites[0].position < first[0].sites[0].position:
                 tally.firsts[kind] = cause, [one.left_ns for one in ops]
@@ -184,8 +190,30 @@ def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:
         rule=rule,
         title=f"{example.topic}: {names} ({count(len(ids), 'op')})",
         evidence=evidence_of(example, ops),
-        change=example.change,
+        change=example.change + _tune_hint(example),
         op_ids=tuple(ids),
         saving_ns=int(sum(tally.saved_ns.values())),
-        changes_numerics=example.changes_numerics,
+        changes_numerics=tally.changes_numerics,
+        edit=_edit(example),
     )
+
+
+def _edit(cause: Cause) -> Edit | None:
+    with suppress(NotRebuilt):
+        if cause.edit:
+            before, after = cause.edit()
+            # A conversion of the weights is no argument, and must not be missed.
+            changed = after.code if after.once else changed_arguments(before, after.call)
+            return Edit(cause.sites[0].ids[0], wrapped(before), after.code, changed)
+    return None
+
+
+def _tune_hint(cause: Cause) -> str:
+    site = cause.sites[0]
+    with suppress(NotRebuilt):
+        if cause.tunes and (recorded := site.call):
+            from tenspeed.calls.candidates import is_tunable  # only a plan needs it
+
+            if is_tunable(recorded):
+                return f" `tenspeed tune TRACE {site.ids[0]}` times the choices."
+    return ""

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tenspeed.calls.recorded import CallIndex
 from tenspeed.ops.catalogue import family_of
 from tenspeed.ops.family import Family
 from tenspeed.trace.plan import Plan, PlanStep
@@ -21,6 +22,7 @@ class Recorded:
     plan: Plan
     steps: frozenset[int]  # of the site's ops
     first: PlanStep
+    index: Callable[[], CallIndex]  # built when it is first needed
 
     @property
     def call_family(self) -> Family:
@@ -41,9 +43,10 @@ class Recorded:
     def in_one_call_with(self, other: "Recorded | None") -> bool:
         return bool(other and self.first.call is not None and self.first.call == other.first.call)
 
-
-def recorded_of(plan: Plan | None, steps: Sequence[int]) -> Recorded | None:
-    return Recorded(plan, frozenset(steps), plan.steps[steps[0]]) if plan and steps else None
+    @property
+    def has_several_readers(self) -> bool:
+        readers = self.index().readers
+        return any(len(readers[step]) > 1 for step in self.steps)
 
 
 @dataclass

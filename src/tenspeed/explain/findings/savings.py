@@ -15,6 +15,8 @@ from tenspeed.ops.family import Family
 UNSURE = 0.5  # where the cause is a guess, so is the cure, and we claim this share of the gain
 SCALING = 0.5  # of the ideal speed-up from more cores
 _RESHARDING_NS = 2 * LAUNCH_NS  # one op to shard the input, and one to unshard the output
+# Of DRAM's peak. Tuned models reach 85%, but a plain port about this (tt-metal pull request 42593).
+_DRAM_SHARDED_REACHED = 0.6
 _ATTENTION_START_NS = 3 * LAUNCH_NS  # a judgement: it sets up two matmuls and a softmax
 # The share of its time that an op's matrix engines must be busy, for these to matter to it.
 _BUSY_FOR_FIDELITY, _BUSY_FOR_PADDING = 1 / 3, 1 / 4
@@ -82,7 +84,13 @@ def all_but_the_slowest(ops: Sequence[Timed]) -> float:
 
 
 def dram_sharded(ops: Sequence[Timed]) -> float:
-    return excess(ops) - _RESHARDING_NS
+    """Against a 1D multicast config, most models gained nothing (tt-mlir pull request 9247)."""
+    (one,) = ops
+    sharded_ns = one.site.tuned_with(DRAM=one.site.floor.times_ns["DRAM"] / _DRAM_SHARDED_REACHED)
+    if one.left_ns <= NEAR_TUNED * sharded_ns:
+        return 0
+    share = UNSURE if one.site.op.matmul.multicasts else 1
+    return share * (one.left_ns - sharded_ns - _RESHARDING_NS)
 
 
 def more_cores(ops: Sequence[Timed], *, usable: float) -> float:

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from tenspeed.cost.matmul import dims
-from tenspeed.explain.findings import savings
+from tenspeed.cost.matmul import dims, keeping_fidelity
+from tenspeed.explain.findings import fusing, savings
 from tenspeed.explain.findings.cause import Cause, Site
 from tenspeed.explain.findings.dataflow import flows_through, share_input
 from tenspeed.explain.findings.wording import timing, total
 from tenspeed.hardware import TILE
+from tenspeed.ops import choices
 from tenspeed.ops.description import Description, Tensor
 from tenspeed.ops.family import Family
 
@@ -52,6 +53,13 @@ def unfused_attention(sites: Sequence[Site]) -> Iterator[Cause]:
             continue
         elements = softmax.op.inputs[0].elements
         on_scores = [s for s in run[1:-1] if s.op.inputs and s.op.inputs[0].elements == elements]
+        # The fused op has no place for a soft cap, say, nor for anything done to the weights.
+        after_softmax = [site for site in on_scores if site in run[middle + 1 :]]
+        if any(site.op.vector.activation for site in on_scores) or softmax.op.vector.axes == "-2":
+            continue
+        if any(site.family is Family.ELEMENTWISE for site in after_softmax):
+            continue
+        obstacle = _against_fusing(scores.op, values.op)
         yield Cause(
             "Attention spelt out op by op",
             [scores, *on_scores, values],
@@ -60,11 +68,31 @@ def unfused_attention(sites: Sequence[Site]) -> Iterator[Cause]:
                 total,
                 f", and write the {softmax.work.shape} scores out in between.",
             ),
-            "Use ttnn.transformer.scaled_dot_product_attention, with its scale and attn_mask.",
+            "Use ttnn.transformer.scaled_dot_product_attention, with K not transposed, "
+            "is_causal=False (its default is True), your scale (or 1.0) and any added mask as "
+            f"attn_mask: it computes softmax(scale x QK + mask).{obstacle}",
             partial(savings.fused_attention, softmax_ns=softmax.tuned["cores"]),
             changes_numerics=True,
             by_op=False,
+            edit=None if obstacle else partial(fusing.attention, [scores, *on_scores, values]),
         )
+
+
+def _against_fusing(scores: Description, values: Description) -> str:
+    """What ttnn would refuse, as a sentence that says how to get round it."""
+    first, second = dims(scores, padded=False), dims(values, padded=False)
+    assert first and second
+    steps = []
+    if first.k % TILE or first.k != second.n:
+        width = _whole_tiles(max(first.k, second.n))
+        steps.append(f"pad the heads of Q, K and V with zeros to a width of {width}")
+    if any(tensor.dtype == "FLOAT32" for tensor in (*scores.inputs[:2], values.inputs[1])):
+        steps.append("cast Q, K and V to bfloat16")
+    return f" First {', and '.join(steps)}." if steps else ""
+
+
+def _whole_tiles(width: int) -> int:
+    return -(-width // TILE) * TILE
 
 
 def _have_attentions_shapes(scores: Description, values: Description) -> bool:
@@ -88,10 +116,22 @@ def unfused_heads(sites: Sequence[Site]) -> Iterator[Cause]:
                 inside,
                 (f"{len(inside)} ops from ID {run[0].ids[0]} take ", total, "."),
                 "Use ttnn.transformer.split_query_key_value_and_split_heads on one fused QKV "
-                "matmul, and ttnn.transformer.concatenate_heads after attention.",
+                "matmul, with transpose_key=False unless K is wanted transposed, and "
+                f"ttnn.transformer.concatenate_heads after attention.{_padded_heads(reshapes)}",
                 partial(savings.fused_heads, reshapes=len(reshapes)),
                 by_op=False,
+                edit=partial(fusing.heads, reshapes, transposes),
             )
+
+
+def _padded_heads(reshapes: Sequence[Site]) -> str:
+    width = min(t.shape[3] for t in (reshapes[0].op.inputs[0], reshapes[0].op.outputs[0]))
+    if width % TILE == 0:
+        return ""
+    return (
+        f" First pad each head from {width} to {_whole_tiles(width)}, with zeros in the weights, "
+        "and keep attention's old scale."
+    )
 
 
 def _has_shapes(op: Description) -> bool:
@@ -117,32 +157,72 @@ def _swaps_heads(op: Description) -> bool:
 def unfused_matmul(sites: Sequence[Site]) -> Iterator[Cause]:
     for run in _matches("Me{1,2}", sites):
         matmul = run[0]
-        if not matmul.sound or matmul.op.is_sparse:
+        op = matmul.op
+        if not (matmul.sound and (op.is_plain_matmul or op.is_minimal)) or len(op.inputs) < 2:
             continue
-        biased = len(matmul.op.inputs) > 2
+        biased, batched = len(op.inputs) > 2, op.inputs[1].shape[:2] not in ((), (1, 1))
         for at, site in enumerate(run[1:], 1):
-            if not (site.sound and flows_through(run[: at + 1])):
+            if not (site.sound and flows_through(run[: at + 1])) or _is_finished(matmul, site):
                 break
+            if (maker := run[at - 1].recorded) and maker.has_several_readers:
+                break  # the others need the result as it is
             evidence = (timing, f", straight after matmul {matmul.ids[0]}.")
-            if matmul.op.matmul.has_activation:  # nothing can be fused after that
-                break
+            edit = partial(fusing.into_matmul, run[: at + 1])
             if activation := site.op.vector.activation:
-                # The matmul must then do the arithmetic, which for ReLU is next to nothing.
-                kept_ns = 0 if "RELU" in activation else site.tuned.get("cores", 0)
-                yield Cause(
-                    "Activation after a matmul",
-                    [site],
-                    evidence,
-                    "Set fused_activation in the matmul's program_config. The activation argument "
-                    "of ttnn.linear fuses only when a core_grid is given too.",
-                    partial(savings.down_to, ns=kept_ns),
-                    of_the_call=not matmul.is_inner,
-                )
+                if change := _how_to_fuse(matmul, batched=batched):
+                    # The matmul must then do the arithmetic, which for ReLU is next to nothing.
+                    is_cheap = "RELU" in activation
+                    yield Cause(
+                        "Activation after a matmul",
+                        [site],
+                        evidence,
+                        "Move the bias into the matmul first. " * (at > 1)
+                        + change
+                        + " Time it: fused, it can be slower." * (not is_cheap),
+                        partial(savings.down_to, ns=0 if is_cheap else site.tuned.get("cores", 0)),
+                        of_the_call=not matmul.is_inner,
+                        edit=edit,
+                    )
                 break
-            if biased or not _adds_bias(site.op, matmul.op):
+            # With a batch of weights, ttnn.linear adds the bias as an op of its own too.
+            if biased or batched or not _adds_bias(site.op, op):
                 break
-            biased, change = True, "Pass it as ttnn.linear(..., bias=)."
-            yield Cause("Bias after a matmul", [site], evidence, change, savings.whole)
+            biased, change = True, _how_to_add_bias(op)
+            yield Cause("Bias after a matmul", [site], evidence, change, savings.whole, edit=edit)
+
+
+def _is_finished(matmul: Site, later: Site) -> bool:
+    """Whether it has applied an activation already. Nothing can be fused after that."""
+    settings = matmul.op.matmul
+    if matmul.recorded and matmul.recorded.in_one_call_with(later.recorded):
+        return False
+    is_fused = settings.asks_activation and bool(matmul.recorded or settings.has_core_grid)
+    return settings.has_activation or is_fused
+
+
+def _how_to_fuse(matmul: Site, *, batched: bool) -> str | None:
+    op, settings = matmul.op, matmul.op.matmul
+    if matmul.recorded and matmul.recorded.call_family is Family.CONV:
+        return "Set activation in the convolution's ttnn.Conv2dConfig."
+    if op.is_minimal:
+        return "Pass it to the matmul as fused_activation."
+    if batched and not settings.multicasts:  # the other program configs take no activation
+        return None
+    if settings.program or op.sharded:
+        instead = " in place of core_grid" * (settings.has_core_grid and not settings.program)
+        kind = "the matmul's" if settings.multicasts else "a multicast"
+        return f"Set fused_activation in {kind} program_config{instead}.{keeping_fidelity(op)}"
+    grid = "" if settings.has_core_grid else ", with a core_grid: it fuses only then"
+    return f"Pass it to the matmul as activation={grid}.{keeping_fidelity(op)}"
+
+
+def _how_to_add_bias(op: Description) -> str:
+    if op.is_minimal:
+        return "Pass it to the matmul as bias_tensor."
+    in_l1 = not all(tensor.in_dram for tensor in (*op.inputs, *op.outputs))
+    if in_l1 and not (op.matmul.program or op.matmul.has_core_grid):
+        return f"Pass it as ttnn.linear(..., bias=), with a core_grid.{keeping_fidelity(op)}"
+    return "Pass it as ttnn.linear(..., bias=)."
 
 
 def _adds_bias(op: Description, matmul: Description) -> bool:
@@ -161,13 +241,24 @@ def shared_input(sites: Sequence[Site]) -> Iterator[Cause]:
             if not source or not 1 < len(siblings) <= _MOST_SIBLINGS or is_benchmark:
                 continue
             plain_weights = all(site.op.inputs[1].shape[:2] == (1, 1) for site in siblings)
-            if plain_weights and all(share_input(siblings[0], site) for site in siblings):
+            # One call has one type of weights, and one activation.
+            kinds = {(s.op.inputs[1].dtype, s.op.fidelity, _activation(s.op)) for s in siblings}
+            if (
+                plain_weights
+                and len(kinds) == 1
+                and all(share_input(siblings[0], site) for site in siblings)
+            ):
                 join = "Join" if siblings[0].recorded else "If it is one tensor, join"
                 lead = f"{len(siblings)} in a row from ID {siblings[0].ids[0]}"
                 yield Cause(
                     "Matmuls that share an input",
                     siblings,
                     [f"{lead} read a {source[0].size_text}."],
-                    f"{join} the weights for one ttnn.linear, and split the result.",
+                    f"{join} the weights for one ttnn.linear. It pays if the next op takes the "
+                    "joined result, as those that split heads do: ttnn.split copies it.",
                     savings.joined_matmuls,
                 )
+
+
+def _activation(op: Description) -> str | None:
+    return choices.settings_of(op).get(choices.ACTIVATION)

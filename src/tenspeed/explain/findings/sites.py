@@ -1,13 +1,16 @@
 """The ops in scope as a short list that rules can walk in plain Python."""
 
+from functools import cache, partial
+
 import polars as pl
 from polars import col
 
+from tenspeed.calls.recorded import CallIndex
 from tenspeed.cost.floor import Floor
 from tenspeed.cost.rates import Costs
 from tenspeed.cost.tuned import tuned_times
 from tenspeed.explain.findings.cause import Site, Timed
-from tenspeed.explain.findings.recorded import recorded_of
+from tenspeed.explain.findings.recorded import Recorded
 from tenspeed.ops.names import short_name
 from tenspeed.trace.repeats import as_text, dominant_repeat
 
@@ -62,6 +65,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
 
     board = costs.trace.chip.board
     tuned: dict[tuple[int, int], dict[str, float]] = {}
+    index = cache(partial(CallIndex, plan)) if plan else None
     sites = []
     for ids, first, at, desc, cores, available, steps, beaten, *times_ns in table.iter_rows():
         kernel, least, mean = times_ns
@@ -71,6 +75,9 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
             tuned[desc, available] = (
                 tuned_times(family, work, floor, board, available) if board and floor.ns else {}
             )
+        recorded = None
+        if plan and index and steps:
+            recorded = Recorded(plan, frozenset(steps), plan.steps[steps[0]], index)
         site = Site(
             ids=ids or [first],
             position=at,
@@ -84,7 +91,7 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
             cores=cores or available or 0,
             available_cores=available or 0,
             sound=bool(ids) and not op.is_prefetcher,  # which goes at the pace of its matmuls
-            recorded=recorded_of(plan, steps),
+            recorded=recorded,
         )
         sites.append(Timed(site, kernel, least, mean, kernel, costs.trace.measured))
     return sites

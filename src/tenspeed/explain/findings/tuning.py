@@ -4,41 +4,57 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from tenspeed.cost.matmul import dims
-from tenspeed.cost.tuned import DRAM_REACHED, tiles
-from tenspeed.explain.findings import savings
-from tenspeed.explain.findings.cause import Cause, Site
+from tenspeed.cost.matmul import dims, keeping_fidelity
+from tenspeed.cost.tuned import tiles
+from tenspeed.explain.findings import edits, savings
+from tenspeed.explain.findings.cause import Cause, Rewrite, Site
 from tenspeed.explain.findings.wording import dram_use, timing
 from tenspeed.hardware import PASSES, TILE
+from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
 from tenspeed.units import count
 
 _FEW_CORES = 0.5  # of those available
+_DRAM_SHARDED = "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig"
 # A core takes whole rows of tiles in these.
 _ROW_WISE = (Family.SOFTMAX, Family.REDUCTION, Family.SAMPLING, Family.EMBEDDING)
 
 
 def dram_sharding(sites: Sequence[Site]) -> Iterator[Cause]:
-    """A matmul with few rows does little but read its weights."""
+    """A matmul with few rows does little but read its weights.
+
+    Only on Wormhole: on Blackhole it slowed 12 of 15 models (tt-mlir pull request 9247).
+    """
     for site in sites:
-        if site.family is not Family.MATMUL or not site.tunable or site.floor.limit != "DRAM":
+        op, on_wormhole = site.op, site.board and site.board.arch == "wormhole"
+        if not (on_wormhole and site.tunable and (op.is_plain_matmul or op.is_minimal)):
             continue
-        if site.work.dram_sharded or site.op.is_sparse:
+        if site.floor.limit != "DRAM" or site.work.dram_sharded or op.matmul.transpose_b:
             continue
-        shape = dims(site.op, padded=True)
+        shape = dims(op, padded=True)
         # ttnn's DRAM-sharded matmul takes one tile of rows.
-        if shape and shape.batch <= 1 and shape.m <= TILE and site.op.inputs[1].in_dram:
-            source, weights = site.op.inputs[:2]
-            placed = {"the weights in DRAM": weights, "the input in L1": source}
-            todo = " and ".join(what for what, t in placed.items() if "WIDTH" not in t.memory)
+        if shape and shape.batch <= 1 and shape.m <= TILE and op.inputs[1].in_dram:
+            source, weights = op.inputs[:2]
+            placed = {
+                "the weights in DRAM": [weights],
+                "the input and the output in L1": [source, *op.outputs[:1]],
+            }
+            todo = [what for what, of in placed.items() if any("WIDTH" not in t.memory for t in of)]
             yield Cause(
                 f"Weights read slowly from {'' if weights.sharded else 'interleaved '}DRAM",
                 [site],
-                (timing, ": ", dram_use, f" of DRAM's peak, not {DRAM_REACHED:.0%}."),
-                (f"Width-shard {todo}, and call" if todo else "Call")
-                + " ttnn.linear with ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig.",
+                (timing, ": ", dram_use, " of DRAM's peak."),
+                (f"Width-shard {', and '.join(todo)}. " if todo else "")
+                + f"Call ttnn.linear with ttnn.{_DRAM_SHARDED}.{keeping_fidelity(op)} Time it, "
+                "since a 1D multicast config may do as well.",
                 savings.dram_sharded,
+                edit=partial(edits.proposed, site, _is_dram_sharded),
+                tunes=True,
             )
+
+
+def _is_dram_sharded(new: edits.CallSettings) -> bool:
+    return "program_config" in new and new["program_config"].name.endswith(_DRAM_SHARDED)
 
 
 def few_cores(sites: Sequence[Site]) -> Iterator[Cause]:
@@ -53,6 +69,8 @@ def few_cores(sites: Sequence[Site]) -> Iterator[Cause]:
                 (timing, f", on {site.cores} of {count(site.available_cores, 'core')}."),
                 _more_cores(site),
                 partial(savings.more_cores, usable=usable),
+                edit=partial(edits.on_more_cores, site),
+                tunes=True,
             )
 
 
@@ -69,22 +87,32 @@ def _pieces(site: Site) -> float:
     """How many cores could each get some of the work."""
     if site.family in (Family.MATMUL, Family.CONV):
         return sum(part.tensor.elements for part in site.work.writes) / TILE**2
-    if site.family in _ROW_WISE and site.work.writes and site.op.vector.multicore is not False:
+    splits_rows = site.op.vector.multicore is False or site.advice.more_cores
+    if site.family in _ROW_WISE and site.work.writes and not splits_rows:
         rows = site.work.writes[0] if site.family is Family.EMBEDDING else site.work.reads[0]
         return math.prod(rows.tensor.padded_shape[:3]) / TILE
     return tiles(site.work)
 
 
 def _more_cores(site: Site) -> str:
-    if site.op.vector.multicore is False:
-        return "Pass use_multicore=True."
+    op = site.op
+    if op.vector.multicore is False:
+        own = "" if site.recorded else " If another call makes this op, call it yourself."
+        return f"Pass use_multicore=True.{own}"
     if own := site.advice.more_cores:
         return own
-    if site.op.sharded:
-        return "Shard it over a larger core_grid (ttnn.create_sharded_memory_config)."
-    if site.op.vector.has_core_grids:
+    if op.vector.has_core_grids:
         return "Widen its sub_core_grids."
-    return "Shard its input over more cores (ttnn.create_sharded_memory_config)."
+    if op.sharded:
+        return "Shard it over a larger core_grid (ttnn.create_sharded_memory_config)."
+    if takes_shards(op):
+        return "Shard its input over more cores (ttnn.create_sharded_memory_config)."
+    return "ttnn shares it out by its shape: try it with more rows, or on a larger batch."
+
+
+def takes_shards(op: Description) -> bool:
+    """Many other ops refuse a sharded input, or only convert it back."""
+    return op.is_unary or op.is_binary or op.is_conversion
 
 
 def matmul_config(sites: Sequence[Site]) -> Iterator[Cause]:
@@ -108,7 +136,27 @@ def _blocking(topic: str, sites: Sequence[Site]) -> Iterator[Cause]:
     for site in sites:
         if (advice := site.advice).blocking:
             fault = f", and {advice.blocking_fault}." if advice.blocking_fault else "."
-            yield Cause(topic, [site], (timing, fault), advice.blocking, savings.half_of_excess)
+            yield Cause(
+                topic,
+                [site],
+                (timing, fault),
+                advice.blocking,
+                savings.half_of_excess,
+                edit=partial(_with_better_blocks, site),
+                tunes=True,
+            )
+
+
+def _with_better_blocks(site: Site) -> Rewrite:
+    blocks = site.advice.blocks
+    edits.require(blocks)
+    if None in blocks.values():
+        return edits.proposed(site, lambda new: all(_is_raised(new.get(key)) for key in blocks))
+    return edits.with_settings(site, blocks)
+
+
+def _is_raised(value: object) -> bool:
+    return value is True or (isinstance(value, int) and value > 1)
 
 
 def fidelity(sites: Sequence[Site]) -> Iterator[Cause]:
@@ -124,7 +172,8 @@ def fidelity(sites: Sequence[Site]) -> Iterator[Cause]:
                 "Math fidelity above what is usual for the types",
                 [site],
                 (timing, f", at {site.op.fidelity} on {' and '.join(types)}."),
-                f"Set math_fidelity=ttnn.MathFidelity.{enough} in its compute_kernel_config.",
+                f"Set math_fidelity=ttnn.MathFidelity.{enough} in its {site.advice.kernel_config}.",
                 partial(savings.fewer_passes, share=share),
                 changes_numerics=True,
+                edit=partial(edits.with_fidelity, site, enough),
             )

@@ -11,8 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
+from tenspeed.cost.matmul import keeping_fidelity
 from tenspeed.cost.tuned import LAUNCH_NS
-from tenspeed.explain.findings import savings
+from tenspeed.explain.findings import edits, savings
 from tenspeed.explain.findings.cause import Cause, Timed
 from tenspeed.ops import choices
 from tenspeed.ops.choices import ACTIVATION, CORES, MEMORY
@@ -114,6 +115,7 @@ def _causes(slow: _Calls, twin: _Calls, setting: str) -> Iterator[Cause]:
     cores = ""
     if setting != CORES and slow.site.cores != twin.site.cores:
         cores = f" on {count(twin.site.cores, 'core')}"
+    keep = keeping_fidelity(slow.site.op) if choices.sets_the_cores(setting) else ""
     for one in slow.ops:
         evidence = (
             f"ID {one.site.ids[0]} ({one.site.work.shape}) takes {duration(one.left_ns)} with "
@@ -124,10 +126,15 @@ def _causes(slow: _Calls, twin: _Calls, setting: str) -> Iterator[Cause]:
             f"Slowed by its {setting}",
             [one.site],
             [evidence],
-            _change(setting, has, better),
+            _change(setting, has, better) + keep,
             partial(savings.down_to, ns=twin.mean_ns),
             changes_numerics=setting == ACTIVATION or choices.sets_the_precision(setting),
             twin=twin.site,
+            # To drop an activation is no cure.
+            edit=None
+            if setting == ACTIVATION
+            else partial(edits.like_its_twin, one.site, twin.site),
+            tunes=True,
         )
 
 
@@ -138,14 +145,16 @@ def _value(calls: _Calls, setting: str) -> str:
 
 def _change(setting: str, has: str, better: str) -> str:
     if setting == ACTIVATION and better == _UNSET:
-        return (
-            f"If the model needs the {has}, time it as an op of its own, or in its approximate "
-            "form, which wins back a part."
-        )
+        fast = ", or in its approximate form" if has == "GELU" else ""
+        return f"If the model needs the {has}, time it as an op of its own{fast}."
+    if setting == ACTIVATION:
+        return f"Use {better} only if the model allows it: that is another function."
     if setting == CORES:
         return f"Give it the other's grid or shards, of {better} cores."
     if setting == MEMORY:
         return "Give its tensors the other's memory_config, if there is room."
     if setting == choices.TYPE:
         return "Give its tensors the other's dtype."
+    if setting == choices.FIDELITY:
+        return f"Set math_fidelity=ttnn.MathFidelity.{better}."
     return f"Set {setting}={better}."

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from tenspeed.explain.findings.finding import COMPILATION, Finding
-from tenspeed.output.terminal import heading, paragraph
+from tenspeed.explain.findings.finding import COMPILATION, Edit, Finding
+from tenspeed.output.terminal import heading, paragraph, safe
 from tenspeed.units import count, duration
 
 _INDENT = " " * 15
+_LONGEST_EDIT = 2  # lines, on the first screen
 
 
 def to_fix(findings: Sequence[Finding]) -> list[Finding]:
@@ -24,11 +25,16 @@ def compilation_lines(findings: Sequence[Finding]) -> list[str]:
 
 
 def finding_lines(
-    findings: Sequence[Finding], in_full: int, title: str, form: Callable[[float], str] = duration
+    findings: Sequence[Finding],
+    in_full: int,
+    title: str,
+    form: Callable[[float], str] = duration,
+    *,
+    all_code: bool = False,
 ) -> list[str]:
     """Those that save no kernel time, but memory, say, follow under a title of their own."""
     saving = [finding for finding in findings if finding.saving_ns]
-    lines = [heading(title), *_ranked(saving, in_full, form)] if saving else []
+    lines = [heading(title), *_ranked(saving, in_full, form, all_code)] if saving else []
     if others := findings[len(saving) :]:
         lines.append(heading("Also, in memory and on the host"))
     for finding in others:
@@ -36,14 +42,31 @@ def finding_lines(
     return lines
 
 
-def _ranked(findings: Sequence[Finding], in_full: int, form: Callable[[float], str]) -> list[str]:
+def _ranked(
+    findings: Sequence[Finding], in_full: int, form: Callable[[float], str], all_code: bool
+) -> list[str]:
     lines = []
     shown = findings[:in_full]
     for number, finding in enumerate(shown, 1):
         first, *more = paragraph(finding.title, _INDENT, hang="")
         lines += [f"{number:>2}. {form(finding.saving_ns):>9}  {first.lstrip()}", *more]
         lines += paragraph(finding.explanation, _INDENT, hang="")
+        if finding.edit:
+            lines += _code(finding.edit) if all_code else _changed(finding.edit)
     if rest := findings[len(shown) :]:
         saving = form(sum(finding.saving_ns for finding in rest))
         lines.append(f"and {len(rest):,} more, for {saving}; --top N shows N")
     return lines
+
+
+def _changed(edit: Edit) -> list[str]:
+    lines = paragraph(f"> {edit.changed}", _INDENT)
+    if len(lines) > _LONGEST_EDIT or "\n" in edit.changed:
+        return [f"{_INDENT}> `tenspeed op TRACE {edit.op_id}` has the code to paste."]
+    return lines
+
+
+def _code(edit: Edit) -> list[str]:
+    """At the margin, since it is 100 columns wide, and so that it can be pasted."""
+    code = f"# ID {edit.op_id} now:\n{edit.before}\n# Change it to:\n{edit.after}"
+    return ["", *map(safe, code.splitlines()), ""]

@@ -28,7 +28,11 @@ def op_lines(view: OpView) -> list[str]:
         _summary(view),
         _source(view),
         finding_lines(
-            to_fix(view.findings), len(view.findings), title, duration if measured else estimate
+            to_fix(view.findings),
+            len(view.findings),
+            title,
+            duration if measured else estimate,
+            all_code=True,
         ),
         compilation_lines(view.findings),
         _tensors(view),
