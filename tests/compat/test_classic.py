@@ -106,8 +106,12 @@ def config(block, subblock):
     ("row", "tips"),
     [
         (matmul(32, 4096, 4096, 130_000), ["DRAM-sharded", "HiFi4 keeps"]),
-        (matmul(1024, 1024, 1024, 140_000, memory=L1, CORE_COUNT=8), ["8 of 64"]),
-        (matmul(64, 64, 64, 9000, MATH_FIDELITY="HiFi4"), ["in L1", "program_config", "HiFi2"]),
+        (matmul(64, 4096, 4096, 130_000), ["narrower types", "HiFi4 keeps"]),
+        (matmul(1024, 1024, 1024, 140_000, memory=L1, CORE_COUNT=8), ["8 of 64. Keep HiFi2 in a"]),
+        (
+            matmul(64, 64, 64, 9000, MATH_FIDELITY="HiFi4"),
+            ["only with a core_grid", "program_config", "HiFi2"],
+        ),
         (
             matmul(64, 64, 64, 9000, memory=L1, attributes=config(1, 1)),
             ["Raise in0_block_w", "at least 2", "HiFi4 keeps"],

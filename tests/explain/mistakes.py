@@ -8,7 +8,7 @@ class Mistake:
     rule: str
     tensors: str  # under the names that a finding's code gives them
     code: str
-    says: str  # in the advice
+    says: str = ""  # in the advice
     cure: str = ""  # written from those words. Without one, the finding's own code is run
     shows: tuple[str, ...] = ()  # in that code
     is_a_time: bool = False  # the rule sees only that the op is slow, so the cure is made fast
@@ -159,7 +159,7 @@ MISTAKES = {
         "Widen its core_grid",
     ),
     "matmul from interleaved L1": Mistake(
-        "few_cores", "a, b = empty(1024, 2048, memory=L1), empty(2048, 2048)", "a @ b", KEEP
+        "matmul_config", "a, b = empty(1024, 2048, memory=L1), empty(2048, 2048)", "a @ b", KEEP
     ),
     "sparse matmul on few cores": Mistake(
         "few_cores",
@@ -236,12 +236,12 @@ MISTAKES = {
         "num_slices=2))",
         "Conv2dL1FullSliceConfig",
     ),
-    "concat inside tiles": Mistake(
+    "sorting a sharded tensor": Mistake(
         "inner_steps",
-        "x, whole = empty(1024, 1000), empty(1024, 1024)",
-        "ttnn.concat([x, x], dim=-1)",
+        "x, sharded = (empty(256, 1024, memory=m) for m in (L1, shards('HEIGHT', 8, 1, 256, 1024)))",
+        "ttnn.sort(sharded, dim=-1)",
         "layout, sharding or shape",
-        "ttnn.concat([whole, whole], dim=-1)",
+        "ttnn.sort(x, dim=-1)",
     ),
     "activations in DRAM": Mistake(
         "dram_traffic",
@@ -409,10 +409,11 @@ MISTAKES = {
     ),
     "a slow twin": Mistake(
         "costly_setting",
-        "x = empty(2048, 512, layout=ROWS)",
-        "[ttnn.tilize(x, use_multicore=on) for on in (False, True)]",
-        "use_multicore",
-        shows=("ttnn.tilize(x, use_multicore=True)",),
+        "a, b = empty(2048, 2048, memory=L1), empty(2048, 2048, memory=L1)",
+        "[ttnn.linear(a, b, program_config=blocks(4, (1, 4), (8, 8)), "
+        "compute_kernel_config=precision(one)) for one in ('HiFi4', 'LoFi')]",
+        "Set math_fidelity=ttnn.MathFidelity.LoFi",
+        shows=("MathFidelity.LoFi",),
     ),
     "all-gather": Mistake(
         "slow_collective",
@@ -434,6 +435,36 @@ MISTAKES = {
     ),
 }
 
+# Each looks like a mistake above, but the advice would be wrong.
+NO_MISTAKES = {
+    "a soft cap on the scores": Mistake(
+        "unfused_attention", QKV.format(64), f"ttnn.softmax(ttnn.tanh({SCORES}), dim=-1) @ v"
+    ),
+    "a softmax over the queries": Mistake(
+        "unfused_attention", QKV.format(64), f"ttnn.softmax({SCORES}, dim=-2) @ v"
+    ),
+    "weights scaled after the softmax": Mistake(
+        "unfused_attention", QKV.format(64), f"(ttnn.softmax({SCORES}, dim=-1) * 0.5) @ v"
+    ),
+    "a result that is needed before its activation too": Mistake(
+        "unfused_matmul", SQUARE, "y = a @ b\nttnn.sigmoid(y) * y"
+    ),
+    "a second activation": Mistake(
+        "unfused_matmul", SQUARE, "ttnn.relu(ttnn.linear(a, b, activation='tanh', core_grid=GRID))"
+    ),
+    "a batch of weights": Mistake(
+        "unfused_matmul", "a = empty(8, 512, 512)", "ttnn.relu(ttnn.matmul(a, a))"
+    ),
+    "a minimal matmul's default blocks": Mistake(
+        "matmul_config", SQUARE, "ttnn.experimental.minimal_matmul(a, b)"
+    ),
+    "one tile for each core": Mistake(
+        "matmul_config",
+        "a, b = empty(256, 4096), empty(4096, 256)",
+        "ttnn.linear(a, b, program_config=blocks(8, (1, 1), (1, 1)))",
+    ),
+}
+
 # These rules' advice has no argument of ttnn's to try.
 NO_CASE = {
     "compilation": "it only says to run the model once before",
@@ -442,7 +473,7 @@ NO_CASE = {
     "chip_imbalance": "it is about the model's sharing of work, or a ring of chips' keys",
     "collective_wait": "it is about the work before the op",
     "op_config": "no cost model outside matmuls and convolutions finds fault with blocks yet",
-    # Each of these says to drop or move a line. test_plan_on_ttnn.py does that to the example.
+    # Each of these says to drop or move a line. test_plan_on_ttnn.py does so in the example.
     **dict.fromkeys(
         ("unread_result", "repeated_conversion", "repeated_upload"), "it drops or moves a line"
     ),

@@ -13,16 +13,21 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
-from mistakes import MISTAKES, NO_CASE
+from mistakes import MISTAKES, NO_CASE, NO_MISTAKES
 
 import tenspeed
 from conftest import ROOT
 from tenspeed.cost.rates import Costs
 from tenspeed.explain.findings import rank
+from tenspeed.explain.views.findings import finding_lines
 from tenspeed.ops.family import Family
 
 SNIPPETS = Path(__file__).with_name("workloads") / "snippets.py"
-SLOWNESS = {"fidelity": 1, "tiny_ops": 0.5}  # times the estimate; for any other rule, 6
+SLOWNESS = {
+    "fidelity": 1,
+    "padding": 1,
+    "tiny_ops": 0.5,
+}  # times the estimate; for any other rule, 6
 
 
 def run_all(env, folder, board, snippets):
@@ -58,7 +63,9 @@ def findings(run, rule, *, fast=False):
     report = tenspeed.report(run.trace, **scope)
     ns = pl.col("floor_ns") + 2000 if fast else pl.col("estimate_ns") * SLOWNESS.get(rule, 6)
     ops = report.in_scope.with_columns(kernel_ns=ns, chip_min_ns=ns, chip_mean_ns=ns)
-    found = rank.find(ops, report.host_ops, Costs(replace(run.trace, measured=True), report.costs.hints))
+    found = rank.find(
+        ops, report.host_ops, Costs(replace(run.trace, measured=True), report.costs.hints)
+    )
     return [finding for finding in found if finding.rule == rule]
 
 
@@ -72,7 +79,7 @@ def runs(rig_env, tmp_path_factory):
     """The mistakes and the cures from words, and then the code that the findings show."""
     folder, done = tmp_path_factory.mktemp("advice"), {}
     for board in {mistake.board for mistake in MISTAKES.values()}:
-        mistakes = {name: one for name, one in MISTAKES.items() if one.board == board}
+        mistakes = {n: one for n, one in (MISTAKES | NO_MISTAKES).items() if one.board == board}
         first = {f"{name} (made)": (one.tensors, one.code) for name, one in mistakes.items()}
         first |= {f"{n} (cured)": (m.tensors, m.cure) for n, m in mistakes.items() if m.cure}
         done |= run_all(rig_env, folder / board, board, first)
@@ -115,10 +122,40 @@ def precision(run):
     return {(op.fidelity, op.matmul.sums_in_float32) for op in computing}
 
 
+@pytest.mark.parametrize("name", NO_MISTAKES)
+def test_no_advice_that_ttnn_refuses_or_that_changes_the_result(runs, name):
+    assert findings(runs[f"{name} (made)"], NO_MISTAKES[name].rule) == []
+
+
 def test_fused_attention_is_not_causal_to_ttnn(runs):
     for name, mistake in MISTAKES.items():
         if mistake.rule == "unfused_attention":
             assert ops_of(runs[f"{name} (cured)"])[-1].attention.is_causal is False
+
+
+def test_the_views_show_the_code(runs, cli):
+    run = runs["HiFi4 matmul (made)"]
+    plan, scope = run.trace.sources[0], ["--start-signpost", run.title]
+    scope += ["--end-signpost", f"end of {run.title}"]
+    found = json.loads(cli("report", plan, *scope, "--json").out)["findings"]
+    (edit,) = (one["edit"] for one in found if one["rule"] == "fidelity")
+    assert edit["after"] == edit["before"].replace("HiFi4", "HiFi2") != edit["before"]
+    assert edit["changed"] == "math_fidelity=ttnn.MathFidelity.HiFi2"
+
+    screen = (
+        cli("report", plan, *scope, "--html", "page.html").out + cli("report", plan, *scope).out
+    )
+    assert f"> ID {edit['op_id']}: {edit['changed']}\n" in screen
+    assert "WormholeComputeKernelConfig" not in screen
+    assert edit["after"] in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_op_has_the_code_that_is_too_long_for_the_first_screen(runs):
+    finding = finding_of(runs["no program config (made)"], MISTAKES["no program config"])
+    short, whole = ("\n".join(finding_lines([finding], 1, "", all_code=on)) for on in (False, True))
+    assert f"`tenspeed op TRACE {finding.edit.op_id}` has the code" in short
+    assert finding.edit.after in whole
+    assert finding.change.count(f"`tenspeed tune TRACE {finding.edit.op_id}`") == 1
 
 
 def test_every_rule_has_a_case_or_a_reason():

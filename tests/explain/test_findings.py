@@ -271,9 +271,9 @@ def test_what_is_well_tuned_gets_no_finding(cli, report, ops):
     assert "No finding" in cli("report", "trace.csv").out
 
 
-def test_a_saving_is_against_a_tuned_op_not_the_floor(report):
+def test_a_saving_is_against_what_ops_reach_not_the_floor(report):
     result = report(eager(matmul(32, 4096, 4096, 400_000)))
-    tuned_ns = result["ops"][0]["floor_ns"] / 0.85 + 3 * 2000
+    tuned_ns = result["ops"][0]["floor_ns"] / 0.6 + 3 * 2000
     assert [f["saving_ns"] for f in result["findings"]] == [approx(400_000 - tuned_ns, abs=1)]
 
 

@@ -76,6 +76,11 @@ SAVINGS = [
         [matmul(32, 4096, 2048, 400_000)],
         400_000 - 2000 - 2 * (32 * 4096 + 4096 * 2048 + 32 * 2048) / (0.6 * 288) - 4000,
     ),
+    (  # Against a multicast config it is no sure gain.
+        "dram_sharding",
+        [matmul(32, 4096, 2048, 400_000, attributes={"program_config": "MultiCast1D(x=1)"})],
+        (400_000 - 6000 - 2 * (32 * 4096 + 4096 * 2048 + 32 * 2048) / (0.6 * 288)) / 2,
+    ),
     (  # 16 times the cores, and so 8 times the speed.
         "few_cores",
         [step("LayerNorm", 160_000, tensor(2048, 64), CORE_COUNT=4)],

@@ -110,9 +110,9 @@ def rows_of(width):
     ("ops", "words"),
     [
         (  # 4,194,304 bytes at 12.5 GB/s
-            [step("AllGather", 900_000, WIDE, tensor(4096, 1024), attributes=LINKS)],
+            [step("AllGatherAsync", 900_000, WIDE, tensor(4096, 1024), attributes=LINKS)],
             "floor of 335.5 µs: 37.3% of the links' rate. Tune num_workers_per_link and "
-            "chunks_per_sync, and raise num_links or use ttnn.Topology.Ring",
+            "chunks_per_sync, and raise num_links, or use ttnn.Topology.Ring",
         ),
         ([sdpa(1_000_000, 2048, 512)], ": 26.2% of peak, with q_chunk_size=128. "),
         ([sdpa(1_000_000, 32, 512)], "% of DRAM's peak, with"),

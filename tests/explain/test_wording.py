@@ -63,7 +63,7 @@ def test_compilation_is_a_line_apart_but_first_in_json(cli, report):
                 inputs=[tensor(32, 4096, memory="L1_WIDTH_SHARDED"), tensor(4096, 2048)],
                 outputs=[tensor(32, 2048)],
             ),
-            "Width-shard the weights in DRAM, and call",
+            "Width-shard the weights in DRAM, and the output in L1.",
             "the input",
         ),
     ],
@@ -173,3 +173,22 @@ def test_only_an_llm_hears_of_decoders_and_tokens(cli, name, is_llm):
 def test_a_compilers_set_up_gets_no_finding(marked):
     ops = op("Glue", 10), SLOW_PERMUTE | {"CONST_EVAL_OP": marked}, op("Tail", 10)
     assert ("Permute" in messages(*ops, everything=True)) == (marked == "false")
+
+
+@pytest.mark.parametrize(
+    ("ns", "arch", "advised"),
+    [
+        (400_000, "wormhole_b0", True),
+        (400_000, "blackhole", False),
+        (200_000, "wormhole_b0", False),
+    ],
+)
+def test_dram_sharding_is_advised_only_where_it_was_seen_to_gain(ns, arch, advised):
+    """In 200 µs it reads at 59% of the peak, as a DRAM-sharded one may."""
+    assert ("DRAMSharded" in messages(matmul(32, 4096, 4096, ns, DEVICE_ARCH=arch))) == advised
+
+
+def test_without_a_plan_a_finding_has_no_code_and_nothing_to_tune(report):
+    (finding,) = report(eager(matmul(2048, 2048, 2048, 900_000)))["findings"]
+    assert finding["edit"] is None
+    assert "tune TRACE" not in finding["change"]

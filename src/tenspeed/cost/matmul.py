@@ -195,7 +195,10 @@ def _poor_blocks(op: Description) -> tuple[str, str, dict[str, int | None]] | No
     if not settings.program:
         if op.is_minimal:  # its own are 8 tiles each way
             return None
-        return "ttnn chose its blocks", f"set {inner} to {divisor}", {inner: None}
+        # Such blocks have made a matmul four times slower (tt-metal issue 56976).
+        in_l1 = any(t.memory == "L1_INTERLEAVED" for t in (*op.inputs[:2], *op.outputs))
+        badly = ", as it does badly in interleaved L1" * (in_l1 and not settings.has_core_grid)
+        return f"ttnn chose its blocks{badly}", f"set {inner} to {divisor}", {inner: None}
     if settings.inner_block == 1 and shape.k > TILE:
         change = f"raise {inner} as L1 allows" if op.is_minimal else f"raise {inner} to {divisor}"
         return "its inner block is 1 tile", change, {inner: None}

@@ -81,6 +81,7 @@ def run(title, tensors, code):
     first = result[0] if isinstance(result, list | tuple) else result
     memory = first.memory_config()
     form = [[*first.shape], first.dtype, first.layout, memory.buffer_type, memory.memory_layout]
+    ttnn.from_device(first)  # or the advice would be to drop the call
     names.clear()
     return str(form)
 

@@ -103,6 +103,7 @@ class Timed:
 class Rewrite(NamedTuple):
     before: Call  # several calls are nested
     after: Candidate
+    site: Site | None = None  # whose call it is, if not that of the cause's first
 
 
 # Both are given the times of a cause's sites, in order.

@@ -8,6 +8,7 @@ then has words alone.
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from tenspeed.calls.candidate import Candidate, kernel_config
@@ -24,8 +25,8 @@ def require(condition: object) -> None:
         raise NotRebuilt("the change does not suit these calls")
 
 
-def rewrite(before: Call, after: Value) -> Rewrite:
-    return Rewrite(before, Candidate("", after))
+def rewrite(before: Call, after: Value, site: Site | None = None) -> Rewrite:
+    return Rewrite(before, Candidate("", after), site)
 
 
 def fed(value: Value, maker: RecordedCall, reader: RecordedCall, other: str = "") -> Call:
@@ -147,16 +148,16 @@ def without_conversions(sites: Sequence[Site]) -> Rewrite:
 
 
 def kept_in_l1(maker: Site, reader: Site) -> Rewrite:
-    """The reader is told where to write, or it would follow its input into L1."""
-    first, second = maker.call, reader.call
-    require(first.output and first.output.memory == DRAM and second.output)
-    assert second.output
+    first = maker.call
+    require(first.output and first.output.memory == DRAM)
     making = _writing_to(maker, L1)
-    if not isinstance(first.returned, Operand):  # several results, which one line cannot show
-        require(not reader.op.is_plain_matmul)
-        return rewrite(first.call, making)
-    reading = replace(second, call=_writing_to(reader, second.output.memory))
-    return rewrite(fed(first.call, first, second), fed(making, first, reading))
+    with suppress(NotRebuilt):  # the reader is told where to write, or it would follow into L1
+        second = reader.call
+        require(second.output)
+        reading = replace(second, call=_writing_to(reader, second.output and second.output.memory))
+        return rewrite(fed(first.call, first, second), fed(making, first, reading), maker)
+    require(not reader.op.is_plain_matmul)  # which may need a grid
+    return rewrite(first.call, making, maker)
 
 
 def _writing_to(site: Site, memory: Value) -> Call:
@@ -176,8 +177,11 @@ def _writing_to(site: Site, memory: Value) -> Call:
 def changed_arguments(before: Value, after: Value) -> str:
     """Such as `math_fidelity=ttnn.MathFidelity.HiFi2`; or all of it, if it is another call."""
     if not (isinstance(before, Call) and isinstance(after, Call)):
-        return render(after)
+        return f"{render(after)}, as it is"
     if (before.name, before.args) != (after.name, after.args):
+        inner = next(iter(before.args), None)
+        if isinstance(inner, Call) and (inner.name, inner.args) == (after.name, after.args):
+            return f"{changed_arguments(inner, after)} in {after.name}, and no {before.name}"
         return render(after)
     changes = []
     for key, new in after.kwargs.items():

@@ -201,10 +201,10 @@ def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:
 def _edit(cause: Cause) -> Edit | None:
     with suppress(NotRebuilt):
         if cause.edit:
-            before, after = cause.edit()
+            before, after, site = cause.edit()
             # A conversion of the weights is no argument, and must not be missed.
             changed = after.code if after.once else changed_arguments(before, after.call)
-            return Edit(cause.sites[0].ids[0], wrapped(before), after.code, changed)
+            return Edit((site or cause.sites[0]).ids[0], wrapped(before), after.code, changed)
     return None
 
 

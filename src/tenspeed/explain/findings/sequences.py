@@ -4,6 +4,7 @@ Each op gets a letter for its role, and a rule looks for a regular expression in
 a matmul, an add and a ReLU are `Mee`.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -144,9 +145,10 @@ def _regroups_heads(op: Description) -> bool:
 
 
 def _cuts_heads(flat: Tensor, cut: Tensor) -> bool:
-    """[.., S, H x D] against [.., S, H, D]."""
-    _, rows, heads, width = cut.shape
-    return heads > 1 and width >= TILE and flat.shape[2:] == (rows, heads * width)
+    """[B, S, H x D] against [B, S, H, D]. ttnn may have folded B into S on either side."""
+    batch, rows, heads, width = cut.shape
+    same_rows = batch * rows == math.prod(flat.shape[:3])
+    return heads > 1 and width >= TILE and same_rows and flat.shape[3] == heads * width
 
 
 def _swaps_heads(op: Description) -> bool:
@@ -212,8 +214,8 @@ def _how_to_fuse(matmul: Site, *, batched: bool) -> str | None:
         instead = " in place of core_grid" * (settings.has_core_grid and not settings.program)
         kind = "the matmul's" if settings.multicasts else "a multicast"
         return f"Set fused_activation in {kind} program_config{instead}.{keeping_fidelity(op)}"
-    grid = "" if settings.has_core_grid else ", with a core_grid: it fuses only then"
-    return f"Pass it to the matmul as activation={grid}.{keeping_fidelity(op)}"
+    grid = "" if settings.has_core_grid else ", with a core_grid: only then is it fused"
+    return f"Pass it as the matmul's activation argument{grid}.{keeping_fidelity(op)}"
 
 
 def _how_to_add_bias(op: Description) -> str:

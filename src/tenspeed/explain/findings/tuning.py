@@ -10,7 +10,7 @@ from tenspeed.explain.findings import edits, savings
 from tenspeed.explain.findings.cause import Cause, Rewrite, Site
 from tenspeed.explain.findings.wording import dram_use, timing
 from tenspeed.hardware import PASSES, TILE
-from tenspeed.ops.description import Description
+from tenspeed.ops.description import Description, Tensor
 from tenspeed.ops.family import Family
 from tenspeed.units import count
 
@@ -34,23 +34,30 @@ def dram_sharding(sites: Sequence[Site]) -> Iterator[Cause]:
         shape = dims(op, padded=True)
         # ttnn's DRAM-sharded matmul takes one tile of rows.
         if shape and shape.batch <= 1 and shape.m <= TILE and op.inputs[1].in_dram:
-            source, weights = op.inputs[:2]
-            placed = {
-                "the weights in DRAM": [weights],
-                "the input and the output in L1": [source, *op.outputs[:1]],
-            }
-            todo = [what for what, of in placed.items() if any("WIDTH" not in t.memory for t in of)]
+            weights = op.inputs[1]
             yield Cause(
                 f"Weights read slowly from {'' if weights.sharded else 'interleaved '}DRAM",
                 [site],
                 (timing, ": ", dram_use, " of DRAM's peak."),
-                (f"Width-shard {', and '.join(todo)}. " if todo else "")
+                _what_to_shard(op)
                 + f"Call ttnn.linear with ttnn.{_DRAM_SHARDED}.{keeping_fidelity(op)} Time it, "
                 "since a 1D multicast config may do as well.",
                 savings.dram_sharded,
                 edit=partial(edits.proposed, site, _is_dram_sharded),
                 tunes=True,
             )
+
+
+def _what_to_shard(op: Description) -> str:
+    def lacking(tensors: dict[str, Sequence[Tensor]]) -> str:
+        return " and ".join(
+            k for k, of in tensors.items() if any("WIDTH" not in t.memory for t in of)
+        )
+
+    in_dram = lacking({"the weights": op.inputs[1:2]})
+    in_l1 = lacking({"the input": op.inputs[:1], "the output": op.outputs[:1]})
+    todo = [f"{what} in {memory}" for what, memory in ((in_dram, "DRAM"), (in_l1, "L1")) if what]
+    return f"Width-shard {', and '.join(todo)}. " if todo else ""
 
 
 def _is_dram_sharded(new: edits.CallSettings) -> bool:

@@ -60,7 +60,7 @@ def _ranked(
 
 
 def _changed(edit: Edit) -> list[str]:
-    lines = paragraph(f"> {edit.changed}", _INDENT)
+    lines = paragraph(f"> ID {edit.op_id}: {edit.changed}", _INDENT)
     if len(lines) > _LONGEST_EDIT or "\n" in edit.changed:
         return [f"{_INDENT}> `tenspeed op TRACE {edit.op_id}` has the code to paste."]
     return lines
