@@ -69,7 +69,7 @@ MISTAKES = {
         QKV.format(64) + "mask = empty(2, 1, 256, 256)",
         f"ttnn.softmax(({SCORES} + mask) * 0.5, dim=-1) @ v",
         "softmax(scale x QK + mask)",
-        f"{SDPA}(q, k, v, is_causal=False, scale=0.5, attn_mask=mask * 0.5)",
+        shows=("attn_mask=ttnn.multiply(mask, 0.5), is_causal=False, scale=0.5",),
     ),
     "attention with heads of 48": Mistake(
         "unfused_attention",
@@ -238,8 +238,8 @@ MISTAKES = {
     ),
     "sorting a sharded tensor": Mistake(
         "inner_steps",
-        "x, sharded = (empty(256, 1024, memory=m) for m in (L1, shards('HEIGHT', 8, 1, 256, 1024)))",
-        "ttnn.sort(sharded, dim=-1)",
+        "x, y = empty(256, 1024), empty(256, 1024, memory=shards('HEIGHT', 8, 1, 256, 1024))",
+        "ttnn.sort(y, dim=-1)",
         "layout, sharding or shape",
         "ttnn.sort(x, dim=-1)",
     ),

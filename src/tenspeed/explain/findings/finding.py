@@ -15,7 +15,7 @@ class SourceLine:
 
 
 @dataclass(frozen=True)
-class Edit:
+class CodeEdit:
     """The change to a finding's example, as Python. Tensors are variables."""
 
     op_id: int
@@ -34,7 +34,7 @@ class Finding:
     saving_ns: int
     changes_numerics: bool
     sources: tuple[SourceLine, ...] = ()  # of its ops, the costliest first
-    edit: Edit | None = None  # where a plan has the calls
+    edit: CodeEdit | None = None  # where a plan has the calls
 
     @property
     def explanation(self) -> str:

@@ -92,7 +92,7 @@ def into_matmul(sites: Sequence[Site]) -> Rewrite:
 
 
 def attention(sites: Sequence[Site]) -> Rewrite:
-    """Q x K; a scale and then a mask, either of which may be missing; softmax; and x V."""
+    """Q x K; a scale and a mask, either of which may be missing; softmax; and x V."""
     scores, *between, values = _calls(sites)
     require(scores.call.name in _MATMULS and values.call.name in _MATMULS)
     require(scores.call.kwargs.keys() <= {*_TUNING, "transpose_b"} and len(scores.call.args) == 2)
@@ -110,9 +110,10 @@ def attention(sites: Sequence[Site]) -> Rewrite:
             require([*before.args[1:], before.kwargs.get("dim", -1)][0] in (-1, 3))
             softmaxes += 1
         elif verb in ("mul", "multiply", "div", "divide"):
-            # After the mask, it would scale the mask too.
-            require(is_plain and not mask and isinstance(operand, int | float) and operand > 0)
-            scale = scale * operand if verb.startswith("mul") else scale / operand
+            require(is_plain and isinstance(operand, int | float) and operand > 0)
+            factor = operand if verb.startswith("mul") else 1 / operand
+            # The fused op scales only the scores, so a mask that was added first is scaled here.
+            scale, mask = scale * factor, mask and ttnn("multiply", mask, factor)
         elif verb == "add":
             require(is_plain and not mask and isinstance(operand, Operand))
             mask = _as_mask(operand, _output(scores))

@@ -23,7 +23,7 @@ from tenspeed.explain.findings import (
 )
 from tenspeed.explain.findings.cause import Cause, Site, Timed
 from tenspeed.explain.findings.edits import changed_arguments
-from tenspeed.explain.findings.finding import Edit, Finding, with_places
+from tenspeed.explain.findings.finding import CodeEdit, Finding, with_places
 from tenspeed.explain.findings.setup import without_setup
 from tenspeed.explain.findings.sites import sites_of
 from tenspeed.explain.findings.wording import evidence_of
@@ -198,13 +198,13 @@ def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:
     )
 
 
-def _edit(cause: Cause) -> Edit | None:
+def _edit(cause: Cause) -> CodeEdit | None:
     with suppress(NotRebuilt):
         if cause.edit:
             before, after, site = cause.edit()
             # A conversion of the weights is no argument, and must not be missed.
             changed = after.code if after.once else changed_arguments(before, after.call)
-            return Edit((site or cause.sites[0]).ids[0], wrapped(before), after.code, changed)
+            return CodeEdit((site or cause.sites[0]).ids[0], wrapped(before), after.code, changed)
     return None
 
 

@@ -104,8 +104,8 @@ def _pieces(site: Site) -> float:
 def _more_cores(site: Site) -> str:
     op = site.op
     if op.vector.multicore is False:
-        own = "" if site.recorded else " If another call makes this op, call it yourself."
-        return f"Pass use_multicore=True.{own}"
+        inner = "" if site.recorded else " If another call makes this op, call it yourself."
+        return f"Pass use_multicore=True.{inner}"
     if own := site.advice.more_cores:
         return own
     if op.vector.has_core_grids:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tenspeed.explain.findings.finding import COMPILATION, Edit, Finding
+from tenspeed.explain.findings.finding import COMPILATION, CodeEdit, Finding
 from tenspeed.output.terminal import heading, paragraph, safe
 from tenspeed.units import count, duration
 
@@ -59,14 +59,14 @@ def _ranked(
     return lines
 
 
-def _changed(edit: Edit) -> list[str]:
+def _changed(edit: CodeEdit) -> list[str]:
     lines = paragraph(f"> ID {edit.op_id}: {edit.changed}", _INDENT)
     if len(lines) > _LONGEST_EDIT or "\n" in edit.changed:
         return [f"{_INDENT}> `tenspeed op TRACE {edit.op_id}` has the code to paste."]
     return lines
 
 
-def _code(edit: Edit) -> list[str]:
+def _code(edit: CodeEdit) -> list[str]:
     """At the margin, since it is 100 columns wide, and so that it can be pasted."""
     code = f"# ID {edit.op_id} now:\n{edit.before}\n# Change it to:\n{edit.after}"
     return ["", *map(safe, code.splitlines()), ""]
