@@ -162,10 +162,13 @@ class RecordedCall:
         call = swapped(
             after.call, lambda t: replace(t, name=f"next_{t.name}") if t.name in taken else t
         )
-        read = call.tensors[step.makers.index(last) :][:1]
-        if read and replace(read[0], name=self.returned.name) == self.returned:
-            return Follower(replace(after, call=call), read[0])
-        return None
+        alike = [t for t in call.tensors if replace(t, name=self.returned.name) == self.returned]
+        if alike[1:]:
+            # Only a lone op's inputs are in the order of the arguments, and keywords have none.
+            by_position = [one for one in call.args if isinstance(one, Operand)]
+            read = by_position[step.makers.index(last) :][:1] if len(after.steps) == 1 else []
+            alike = [one for one in read if one in alike]
+        return Follower(replace(after, call=call), alike[0]) if alike else None
 
 
 class L1Beside(NamedTuple):
