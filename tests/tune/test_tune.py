@@ -10,6 +10,7 @@ import pytest
 from made_plan import MadePlan, operand
 from tenspeed.calls.candidate import Candidate
 from tenspeed.calls.code import DRAM, L1, Name, ttnn
+from tenspeed.tune.trials import Gain
 
 MODEL = """\
 import numpy, ttnn
@@ -146,6 +147,23 @@ def test_the_winner_is_the_fastest_that_neither_hangs_nor_errs(
     assert "The pass has 2 such calls, so it saves 2.00 µs to 2.00 µs" in said
     assert "Before (a is 256x1024, b is 1024x1024): ttnn.matmul(a, b) After (blocks of 2):" in said
     assert "in0_block_w=2" in said
+
+
+def test_a_gain_alone_is_not_overstated_for_the_pass(mock_card, cli, proposes, monkeypatch):
+    plan(cli)
+    mock_card("n150")
+    proposes(lambda call: [Candidate("copied", ttnn("clone", call))])
+    Path("profiled.py").write_text(CARD + Path("model.py").read_text())
+    [trace] = json.loads(cli("profile", "--json", "profiled.py").out)["traces"]
+
+    def timed(subjects, _):
+        subjects[0].best = Gain(subjects[0].candidates[0], 40_000, 20_000, 0)
+
+    monkeypatch.setattr("tenspeed.tune.driver.time_candidates", timed)
+    said = cli("tune", trace, 2, "--plan", "plans", "-o", "out").said
+    assert "The pass has 2 such calls, so it saves 10.0 µs to 10.0 µs" in said
+    assert "takes 40.0 µs alone but 10.0 µs in the trace" in said
+    assert "has 1 more op, and only kernels were timed" in said
 
 
 def made_up():

@@ -24,7 +24,7 @@ class Candidate:
 
     @property
     def code(self) -> str:
-        lines = ["# Once, when the weights are loaded:"] * bool(self.once)
+        lines = ["# Once, at loading. Keep the old tensor for any other call:"] * bool(self.once)
         lines += [wrapped(value, f"{name} = ") for name, value in self.once.items()]
         lines += ["# In each pass:"] * bool(self.once)
         return "\n".join([*lines, wrapped(self.call)])

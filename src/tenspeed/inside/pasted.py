@@ -1,6 +1,5 @@
 """Functions that `tune/script.py` copies into the test files that it writes."""
 
-import functools
 import json
 import os
 from pathlib import Path
@@ -31,7 +30,7 @@ def hold_l1(device: Any, size: int) -> Any:
 
 def uploaded(device: Any, inputs: Any) -> tuple[dict[str, Any], Any]:
     """A call's arguments, and what stands for the rest of the model's L1."""
-    tensors, (above, holes, below) = inputs()
+    tensors, (above, holes, below) = inputs
     held, _freed_on_return = hold_l1(device, above), hold_l1(device, holes)
     arguments = {
         name: ttnn.to_device(tensor, device, memory_config=memory) if memory else tensor
@@ -51,9 +50,11 @@ def output_of(device: Any, inputs: Any, variant: Any) -> Any:
     return ttnn.to_dtype(ttnn.get_device_tensors(output)[0], ttnn.float32).to_numpy().ravel()
 
 
-@functools.lru_cache(maxsize=1)
-def expected_of(device: Any, inputs: Any, original: Any) -> Any:
-    return output_of(device, inputs, original)
+def worst_piece(got: Any, expected: Any) -> float:
+    """The largest error of 32 values in a row, relative to their size or else the usual size."""
+    starts = np.arange(0, max(got.size - 31, 1), 32)
+    errors, sizes = (np.add.reduceat(one**2, starts) for one in (got - expected, expected))
+    return float(np.sqrt(errors / np.maximum(sizes, sizes.mean())).max())
 
 
 def compare(name: str, got: Any, expected: Any) -> None:
@@ -61,25 +62,30 @@ def compare(name: str, got: Any, expected: Any) -> None:
     finite = np.isfinite(expected)
     assert np.array_equal(finite, np.isfinite(got)), "wrong values: NaN or infinity"
     got, expected = got[finite].astype(float), expected[finite].astype(float)
-    pcc, error = 1.0, 0.0
+    pcc, error, worst = 1.0, 0.0, 0.0
     if not np.array_equal(got, expected):
         with np.errstate(all="ignore"):
             pcc = float(np.nan_to_num(np.corrcoef(got, expected)[0, 1]))
             error = float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
+            worst = worst_piece(got, expected)
     if folder := os.environ.get("TENSPEED_PCC_DIR"):
         varies = bool(expected.size and np.ptp(expected))
         Path(folder, f"{name}.json").write_text(json.dumps({"pcc": pcc, "varies": varies}))
     assert pcc >= 0.99, f"wrong values: PCC {pcc:.4f} with the original's"
     assert error <= 0.15, f"wrong values: {error:.0%} away from the original's"
+    assert worst <= 0.5, f"wrong values: a part is {worst:.0%} away from the original's"
 
 
 @pytest.fixture(params=CASES)
 def call(request: Any, device: Any) -> Any:
     """The call, compiled and checked, with new inputs. None of this is timed."""
     inputs, variant, original = CASES[request.param]
-    expected = expected_of(device, inputs, original)
-    compare(request.param, output_of(device, inputs, variant), expected)
-    arguments, _held = uploaded(device, inputs)
+    # It goes first, on values of its own. Otherwise a part of the output that it fails to write
+    # would hold the right values, which the last call left in that memory.
+    own = inputs(seed=tuple(request.param.encode()))
+    got = output_of(device, own, variant)
+    compare(request.param, got, output_of(device, own, original))
+    arguments, _held = uploaded(device, inputs(seed=0))  # all are timed on the same values
     yield variant(device, **arguments)
 
 

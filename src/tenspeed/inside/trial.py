@@ -19,7 +19,7 @@ def tried(ttnn: Any, script: dict[str, Any], device: Any, case: str) -> dict[str
     inputs, variant, _ = script["CASES"][case]
     capture = ttnn._ttnn.graph  # since ttnn.graph needs torch
     try:
-        arguments, _held = script["uploaded"](device, inputs)
+        arguments, _held = script["uploaded"](device, inputs(seed=0))
         call = variant(device, **arguments)
         capture.begin_graph_capture(capture.RunMode.NORMAL)
         try:

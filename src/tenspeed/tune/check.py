@@ -35,6 +35,7 @@ def check(software: Software, subjects: Sequence[TunedCall], say: Callable[[str]
     for trial in trials:
         before = answers[(trial.before or trial).name]
         trial.reason = _fault(answers[trial.name], before, trial.candidate.changes_numerics)
+        trial.ops = len(answers[trial.name].get("ops", ()))
 
 
 def _ask(

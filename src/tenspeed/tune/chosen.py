@@ -90,6 +90,14 @@ def calls_in(found: Report, like: Iterable[RecordedCall]) -> dict[int, list[Reco
     return alike
 
 
+def measured_ns(found: Report, calls: Iterable[RecordedCall]) -> int:
+    """Their kernel time in the report's scope; 0 in a plan."""
+    numbers = {one.number for one in calls}
+    steps = found.trace.plan.steps if found.trace.plan else []
+    ops = found.in_scope.select("step", "kernel_ns").drop_nulls().iter_rows()
+    return sum(ns for step, ns in ops if steps[step].call in numbers)
+
+
 def own_files(trace: Trace) -> list[str]:
     """What no output may replace: the trace, and the model's source."""
     return [*trace.sources, *{frame.file for place in trace.places for frame in place.frames}]

@@ -88,4 +88,5 @@ _BY_ROLE: tuple[tuple[str, Callable[[Operand, Call], Value]], ...] = (
     (r" (?:attn|attention)_mask$|softmax\w* mask$", _added_mask),
     (r"mask$|^where (?:condition|predicate)$", lambda tensor, _: _integers(tensor, 2)),
     (r" sparsity$", _experts),
+    (r"^sampling (?:k|p|temp)$", lambda tensor, _: Call("np.ones", ([*tensor.shape],))),
 )

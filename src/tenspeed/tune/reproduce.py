@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tenspeed.calls.code import ttnn, wrapped
 from tenspeed.calls.recorded import RecordedCall
 from tenspeed.tune import script
-from tenspeed.tune.script import DEVICE, INDENT, SEEDED
+from tenspeed.tune.script import DEVICE, INDENT
 
 
 def reproducer(calls: Mapping[int, RecordedCall]) -> str:
@@ -36,7 +36,7 @@ def _test(op_id: int, recorded: RecordedCall, fixture: str) -> str:
             upload = ttnn("to_device", tensor, DEVICE, memory_config=tensor.memory)
             lines.append(wrapped(upload, f"{tensor.name} = ", INDENT))
     if any("rng." in line for line in lines):
-        lines.insert(0, SEEDED)
+        lines.insert(0, f"{INDENT}rng = np.random.default_rng(0)")
     lines += [f"{INDENT}_below = hold_l1(device, {below})"] * bool(below)
     lines += [f"{INDENT}del holes"] * bool(holes)
     lines += [""] * bool(lines) + [script.where(recorded)]

@@ -26,7 +26,6 @@ from tenspeed.tune.inputs import values_of
 
 DEVICE = Name("device")
 INDENT = "    "
-SEEDED = f"{INDENT}rng = np.random.default_rng(0)"
 _MODULES = {"functools": "", "json": "", "os": "", "np": "numpy as ", "pytest": "", "torch": ""}
 
 

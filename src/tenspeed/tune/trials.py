@@ -20,6 +20,7 @@ class Trial:
     reason: str | None = None  # why it is not accepted
     samples_ns: list[float] = field(default_factory=list)
     pcc: float | None = None
+    ops: int = 0  # that it dispatches
 
     @property
     def kernel_ns(self) -> float | None:

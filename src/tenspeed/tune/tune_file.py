@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 from tenspeed.calls.code import Name, wrapped
 from tenspeed.tune import script
-from tenspeed.tune.script import INDENT, SEEDED
+from tenspeed.tune.script import INDENT
 from tenspeed.tune.trials import Trial, TunedCall
 
 MARK = "`tenspeed tune` wrote this."
-_HELPERS = "on_host", "hold_l1", "uploaded", "first_tensor", "output_of", "expected_of", "compare"
+_HELPERS = "on_host", "hold_l1", "uploaded", "first_tensor", "output_of", "worst_piece", "compare"
 
 
 def tune_file(subjects: Sequence[TunedCall], trials_of: Callable[[TunedCall], list[Trial]]) -> str:
@@ -43,10 +43,10 @@ def _inputs(subject: TunedCall, trials: Sequence[Trial]) -> str:
     ]
     return "\n".join(
         [
-            "@functools.cache",
-            f"def inputs_{subject.id}():",
+            "@functools.lru_cache(maxsize=2)",
+            f"def inputs_{subject.id}(seed):",
             script.where(subject.recorded),
-            *[SEEDED] * any("rng." in line for line in lines),
+            *[f"{INDENT}rng = np.random.default_rng(seed)"] * any("rng." in line for line in lines),
             f"{INDENT}tensors = {{",
             *lines,
             f"{INDENT}}}",

@@ -1,15 +1,18 @@
 """What `tenspeed tune` shows."""
 
 import shlex
+from collections.abc import Iterator
 
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, safe, sections, table
+from tenspeed.tune.chosen import measured_ns
 from tenspeed.tune.driver import Tuned
 from tenspeed.tune.timing import CONFIDENCE_PERCENT, NOT_MEASURED, saving_ns
 from tenspeed.tune.trials import Gain, Trial, TunedCall
 from tenspeed.units import count, duration, listing, percent, signed
 
 _ROWS = 5  # of candidates, for each call
+_ALIKE = 1.25  # at most, between a call's time alone and in the model
 
 
 def warnings_of(tuned: Tuned) -> list[str]:
@@ -28,14 +31,44 @@ def warnings_of(tuned: Tuned) -> list[str]:
                 f"ID {subject.id}: the original's output is constant, so equal outputs prove "
                 "nothing. Check the model's accuracy after any change."
             )
+        if subject.best:
+            warnings += _doubts(tuned, subject, subject.best)
     return warnings
+
+
+def _doubts(tuned: Tuned, subject: TunedCall, gain: Gain) -> Iterator[str]:
+    """Why the model may gain less than the call did alone."""
+    if (more := gain.trial.ops - (gain.trial.before or gain.trial).ops) > 0:
+        yield (
+            f"ID {subject.id}: the faster call has {count(more, 'more op')}, and only kernels were "
+            f"timed. It gains nothing if an op takes {duration(gain.saved_ns / more)} to dispatch, "
+            "so time the whole model."
+        )
+    in_model_ns = _in_model_ns(tuned, subject, gain)
+    if max(in_model_ns, gain.before_ns) > _ALIKE * min(in_model_ns, gain.before_ns):
+        yield (
+            f"ID {subject.id} takes {duration(gain.before_ns)} alone but {duration(in_model_ns)} "
+            "in the trace, so the gain may not carry over. Its time may depend on its values, "
+            "such as positions, which are random here."
+        )
+
+
+def _in_model_ns(tuned: Tuned, subject: TunedCall, gain: Gain) -> float:
+    """The mean time of what the winner replaces: in the trace, or if that is a plan, alone."""
+    calls = subject.calls_like(gain.trial)
+    chained = gain.trial.candidate.with_follower
+    followers = [one.follower.recorded for one in calls if chained and one.follower]
+    total_ns = measured_ns(tuned.report, [*calls, *followers])
+    return total_ns / len(calls) if total_ns else gain.before_ns
 
 
 def tune_lines(tuned: Tuned) -> list[str]:
     parts = [part for subject in tuned.subjects for part in _subject(tuned, subject)]
     path = safe(shlex.quote(str(tuned.path)))
     if tuned.timed:
-        return sections(*parts, [f"Every candidate's code is in {path}"])
+        again = ["After pasting, run `tenspeed plan` again: later ops may find L1 laid out anew."]
+        pastes = any(one.best for one in tuned.subjects)
+        return sections(*parts, [*again * pastes, f"Every candidate's code is in {path}"])
     said = "Nothing was timed. On a card, run this again without --no-card, or time the file:"
     return sections(*parts, [said, f"    tenspeed sweep {path}"])
 
@@ -76,6 +109,9 @@ def _gain(tuned: Tuned, subject: TunedCall, gain: Gain) -> list[str]:
         f"{duration(low)} to {duration(high)} ({CONFIDENCE_PERCENT}% interval)."
     )
     if calls:
+        # A call that is quicker in the model than alone has less to save there.
+        scale = min(1, _in_model_ns(tuned, subject, gain) / gain.before_ns)
+        low, high = scale * low, scale * high
         said += f" The pass has {count(calls, 'such call')}, so it saves "
         said += f"{duration(calls * low)} to {duration(calls * high)}"
         if pass_ns:
