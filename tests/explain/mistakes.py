@@ -67,7 +67,7 @@ MISTAKES = {
     "attention whose mask is scaled too": Mistake(
         "unfused_attention",
         QKV.format(64) + "mask = empty(2, 1, 256, 256)",
-        f"ttnn.softmax(({SCORES} + mask) * 0.5, dim=-1) @ v",
+        f"ttnn.softmax(ttnn.multiply_(ttnn.add_({SCORES}, mask), 0.5), dim=-1) @ v",
         "softmax(scale x QK + mask)",
         shows=("attn_mask=ttnn.multiply(mask, 0.5), is_causal=False, scale=0.5",),
     ),

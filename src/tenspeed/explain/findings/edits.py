@@ -35,9 +35,10 @@ def fed(value: Value, maker: RecordedCall, reader: RecordedCall, other: str = ""
     Its other tensor is named `other`, or else so as not to clash with those of `value`.
     """
     last = maker.index.steps[maker.number][-1]
-    makers, tensors = reader.steps[0].makers, reader.call.tensors
+    tensors = reader.call.tensors
+    makers = reader.steps[0].makers[: len(tensors)]  # an op in place lists its result again
     require(maker.index.readers[last] == {reader.number} and makers.count(last) == 1)
-    require(isinstance(maker.returned, Operand) and makers.index(last) < len(tensors))
+    require(isinstance(maker.returned, Operand))
     read = tensors[makers.index(last)]
     require(replace(read, name=maker.returned.name) == maker.returned)
     taken = {one.name for one in walk(value) if isinstance(one, Operand)}
