@@ -87,6 +87,8 @@ def plan(cli, crowd=""):
 
 def test_real_ttnn_checks_each_candidate_beside_the_models_l1(rig, cli, as_json, proposes):
     plan(cli, "crowd = new(2048, 16384, memory=ttnn.L1_MEMORY_CONFIG)  # 1 MB a core")
+    [path] = Path("plans").glob("*.jsonl")
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
 
     def propose(call):
         yield blocks(call, 1)
@@ -99,7 +101,9 @@ def test_real_ttnn_checks_each_candidate_beside_the_models_l1(rig, cli, as_json,
 
     proposes(propose)
     before = Path("model.py").read_bytes()
-    [op] = as_json("tune", "plans", "--no-card", "-o", "out")["ops"]
+    said = as_json("tune", "plans", "--no-card", "-o", "out")
+    [op], [warning] = said["ops"], said["warnings"]
+    assert "The plan is unfinished" in warning
     assert (op["id"], op["source"]["line"], op["best"]) == (3, 9, None)
     assert {(one["kernel_ns"], one["pcc"]) for one in op["candidates"]} == {(None, None)}
     assert [one["accepted"] for one in op["candidates"]] == [True, *[False] * 5, True]

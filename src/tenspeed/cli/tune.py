@@ -59,6 +59,7 @@ def tune(
     with measuring.interruptible():
         tuned = driver.checked(profiler, read, ids, request.output, less_precise=less_precise)
         if not no_card:
+            terminal.note("Timing them on a card. With none, give --no-card.")
             driver.measure(tuned, request, partial(_sweep, profiler, slurm, sbatch))
     warnings = view.warnings_of(tuned)
     terminal.answer(

@@ -58,7 +58,7 @@ def checked(
     profiler.say(f"Checking {count(total, 'candidate')} on a mock board.")
     check(profiler.software, subjects, profiler.say)
     files.write(path, tune_file(subjects, lambda one: one.accepted).encode())
-    return Tuned(subjects, found, path, warnings=[*trace.warnings] if trace.measured else [])
+    return Tuned(subjects, found, path, warnings=[*trace.warnings])
 
 
 def measure(
