@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import made
 from made import REPLAY, Run, eager, op, script, tensor
 from tenspeed.trace.regions import Signpost, find_regions
-from tenspeed.trace.scope import after_last_signpost, choose_scope, region_of
+from tenspeed.trace.scope import Choice, after_last_signpost, choose_scope, region_of
 
 MODEL = "H" + "abcdefgh" * 2 + "T"
 
@@ -215,7 +215,7 @@ def test_the_scope_is_put_in_words(report, text, flags, words):
 def test_a_pass_takes_the_host_ops_before_it_and_the_last_those_after(number, ops):
     steps = [made.host(c, 10) if c.isupper() else op(c) for c in "PaQbRaSbT"]
     trace = made.load(eager(*steps))
-    scope = choose_scope(trace, pass_number=number)
+    scope = choose_scope(trace, Choice(pass_number=number))
     assert "".join(trace.ops["name"][scope.start : scope.stop]) == ops
 
 
@@ -224,7 +224,7 @@ def test_a_pass_takes_the_host_ops_before_it_and_the_last_those_after(number, op
     [("abc", 0, False), ("ab ab", 0, True), ("st |abc |abc", 2, False)],
 )
 def test_the_scope_knows_what_it_leaves_out(text, stray_ops, may_be_layer):
-    scope = choose_scope(made.load(eager(*script(text))))
+    scope = choose_scope(made.load(eager(*script(text))), Choice())
     assert (scope.stray_ops, scope.may_be_layer) == (stray_ops, may_be_layer)
 
 
@@ -283,5 +283,5 @@ def test_a_path_names_eight_outer_regions_at_most():
     [(None, None, (2, 3)), ("start", None, (2, 5)), (None, "stop", (0, 3))],
 )
 def test_one_named_signpost_replaces_the_default_region(start, end, span):
-    region = region_of(made.load(eager(*script("a [start] b [stop] c"))), start, end)
+    region = region_of(made.load(eager(*script("a [start] b [stop] c"))), Choice(False, start, end))
     assert (region.start, region.stop) == span

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
-from tenspeed.cli import options
+from tenspeed.cli import choosing, options
 
 
 @click.command()
 @click.argument("before")
 @click.argument("after")
-@options.signposts
+@choosing.ops
 @options.top
 @options.plan
 @options.as_json
@@ -26,10 +26,12 @@ def diff(
 
     BEFORE and AFTER are each a trace, or a folder of repeated runs. It exits 0 whatever the
     verdict; to fail a job, use `tenspeed check`. Of two plans it tells which ops and peaks of
-    memory changed, and nothing of speed.
+    memory changed, and nothing of speed. A filter keeps an op that passes on either side, and
+    --finding is one of BEFORE's.
 
     \b
     tenspeed diff before.csv after.csv
+    tenspeed diff before.csv after.csv --filter matmul --group-by region
     tenspeed diff runs/main runs/branch --markdown comment.md
     """
     from tenspeed import files

@@ -29,7 +29,6 @@ context_length = click.option(
     metavar="TOKENS",
     help="Tokens that each user attends to in decode, which the file does not hold.",
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
 top = click.option(
     "--top", type=click.IntRange(min=1), metavar="N", help="How many rows of a list to show."
 )
@@ -53,6 +52,27 @@ class Group(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(n, c.get_short_help_str(200)) for n, c in self.commands.items()])
+
+
+def as_json(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`terminal.answer` cuts the document, if it finds --brief in the context."""
+
+    def note(ctx: click.Context, _: click.Parameter, is_brief: bool) -> None:
+        ctx.meta["brief"] = is_brief
+
+    brief = click.option(
+        "--brief",
+        is_flag=True,
+        expose_value=False,
+        callback=note,
+        help="With --json: at most 20 kB, with the start of each list.",
+    )
+    whole = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
+    return whole(brief(command))
+
+
+def is_brief() -> bool:
+    return bool(click.get_current_context().meta.get("brief"))
 
 
 def output(help: str, metavar: str = "DIR", **more: Any) -> Decorator:

@@ -1,49 +1,27 @@
-from collections.abc import Iterable
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from tenspeed.cli import options
+from tenspeed.cli import choosing, options
 from tenspeed.explain import fields
 
-_SCOPE = ("everything", "start_signpost", "end_signpost", "pass_number")
-_LOWEST_USE_FIRST = [
-    word
-    for word, field in fields.sorts().items()
-    if field.form is fields.Form.PERCENT and not field.largest_first
-]
 
+class _Order(click.Choice):  # type: ignore[type-arg]
+    """Its choices are those that help and completion offer. Any key will do."""
 
-def _in_words(words: Iterable[str], conjunction: str) -> str:
-    *others, last = words
-    return f"{', '.join(others)} {conjunction} {last}"
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value
 
 
 @click.command()
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True)
-@click.option("--all", "everything", is_flag=True, help="Take every op that ran.")
-@options.signposts
-@click.option("--pass", "pass_number", type=int, metavar="N", help="Take this pass, from 1.")
+@choosing.ops
 @click.option("--ops", is_flag=True, help="List every op.")
 @click.option(
-    "--group-by",
-    multiple=True,
-    metavar="KEY",
-    help=f"Time by {_in_words(fields.keys(), 'or')}. Repeat it to combine keys.",
-)
-@click.option(
-    "--filter",
-    "filters",
-    multiple=True,
-    metavar="[KEY=]TEXT",
-    help="Keep ops whose name, or that key, has this text; * stands for anything. Repeatable.",
-)
-@click.option(
     "--sort",
-    type=click.Choice(list(fields.sorts())),
-    help="Order of the tables' rows. "
-    f"{_in_words(_LOWEST_USE_FIRST, 'and')} put the lowest use first.",
+    type=_Order(list(fields.sorts())),
+    help="Order of the tables' rows; any KEY will do too. The largest is first, but for a "
+    "percentage the lowest.",
 )
 @options.top
 @options.plan
@@ -54,13 +32,10 @@ def _in_words(words: Iterable[str], conjunction: str) -> str:
 @click.option("--csv", metavar="FILE", help="Write every op to a CSV file; - prints it.")
 @click.option("--html", metavar="FILE", help="Write a page to explore: one file, works offline.")
 @click.option("--perfetto", metavar="FILE", help="Write a timeline for ui.perfetto.dev.")
-@click.pass_context
 def report(
-    ctx: click.Context,
-    /,
     traces: tuple[str, ...],
     ops: bool,
-    group_by: tuple[str, ...],
+    group_by: list[str],
     sort: str | None,
     top: int | None,
     plan: str | None,
@@ -83,6 +58,7 @@ def report(
     tenspeed report generated/profiler/reports
     tenspeed report trace.csv --all --group-by region
     tenspeed report trace.csv --ops --filter matmul --sort time --top 20
+    tenspeed report trace.csv --group-by attr:in0_block_w --filter 'time>10us'
     tenspeed report trace.csv --html report.html --perfetto report.pftrace
     """
     from tenspeed import files
@@ -92,17 +68,15 @@ def report(
     from tenspeed.output import terminal
     from tenspeed.trace.load import load
 
-    # A scope given by flags replaces the whole of one in the settings.
-    typed = [n for n in _SCOPE if ctx.get_parameter_source(n) == ParameterSource.COMMANDLINE]
-    if typed:
-        choice = {name: v for name, v in choice.items() if name in typed or name not in _SCOPE}
-    keys = [key for text in group_by for key in text.split(",")]
-    result = analyse(load(*traces, arch=arch, boards=ctx.obj, plan=plan), **choice)
+    boards = click.get_current_context().obj
+    result = analyse(load(*traces, arch=arch, boards=boards, plan=plan), **choice)
     shown: bytes | list[str]
-    if as_json:
-        shown = export.report_json(result, group_by=keys, sort=sort, top=top)
+    if as_json and options.is_brief():
+        shown = export.brief_json(result, group_by=group_by, sort=sort, top=top, ops=ops)
+    elif as_json:
+        shown = export.report_json(result, group_by=group_by, sort=sort, top=top)
     else:
-        shown = report_lines(result, group_by=keys, ops=ops, sort=sort, top=top)
+        shown = report_lines(result, group_by=group_by, ops=ops, sort=sort, top=top)
     if perfetto:  # first, since a plan is refused
         from tenspeed.explain.views.perfetto import report_perfetto
 

@@ -14,6 +14,8 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from statistics import fmean
+
 from tenspeed.compare import by_layer, noise
 from tenspeed.compare.pairs import RunSet
 from tenspeed.formats.targets import KERNEL
@@ -94,12 +96,13 @@ def _tested(cells: pl.DataFrame, critical_value: float, total_ns: float) -> pl.D
     return cells.with_columns(changed=(in_most_layers & ~spared) | alone | with_layer)
 
 
-def interval(rows: pl.DataFrame, whole: tuple[RunSet, RunSet] | None = None) -> tuple[float, float]:
+def interval(rows: pl.DataFrame, whole: tuple[RunSet, RunSet] | None = None, *, is_part: bool = False) -> tuple[float, float]:
     """The confidence interval of the rows' summed `delta`.
 
     An op may err the same way in every layer, so its errors add up. Different ops are independent,
     so theirs add as squares: errors of 1 + 2 in one op and of 4 in another make 5. If the rows are
-    the `whole` of two sides, the drift that all ops of a run share is added.
+    the `whole` of two sides, the drift that all ops of a run share is added. If they are what a
+    filter left of it (`is_part`), they take their share of that.
     """
     by_op = rows.group_by("pair", maintain_order=True).agg(col("error_ns").sum())
     variance = float(by_op["error_ns"].pow(2).sum())
@@ -108,7 +111,8 @@ def interval(rows: pl.DataFrame, whole: tuple[RunSet, RunSet] | None = None) -> 
         variance += drift_ns**2 * sum(1 / side.runs for side in whole)
     half_width = noise.t_quantile(_TAIL_PROBABILITY, _LARGE_DOF) * math.sqrt(variance)
     if whole:
-        half_width = max(half_width, _half_width_from_totals(*whole))
+        share = float(rows["old_ns"].sum()) / fmean(whole[0].totals_ns) if is_part else 1
+        half_width = max(half_width, share * _half_width_from_totals(*whole))
     delta = float(rows["delta"].sum())
     return delta - half_width, delta + half_width
 

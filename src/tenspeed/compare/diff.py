@@ -10,7 +10,7 @@ For example, a 1,000 µs pass changes by +3 ± 8 µs, which alone would be "same
 accounts for +3 ± 0.2 µs. That is surely over 0.1% of the pass, so the verdict is "slower".
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -23,7 +23,10 @@ from tenspeed.compare.missing import completed
 from tenspeed.compare.one_repeat import takes_one_repeat
 from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bounds_settled
 from tenspeed.compare.plans import PlanDiff, diff_plans
-from tenspeed.compare.sample import Sample, samples_of
+from tenspeed.compare.sample import Sample, sample_of, samples_of
+from tenspeed.compare.selection import Selection, as_tuple
+from tenspeed.explain.keys import column_of
+from tenspeed.trace.scope import Choice
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.outline import CallSite
 from tenspeed.formats.targets import Method
@@ -71,6 +74,9 @@ class Diff:
     warnings: tuple[str, ...]
     before: list[Sample] = field(repr=False)
     after: list[Sample] = field(repr=False)
+    filters: tuple[str, ...]  # in words; every figure is of the ops that they keep
+    # The keys of `group_by`, the same three, and `changed_ns`: the part that is beyond noise.
+    groups: pl.DataFrame = field(repr=False)
 
 
 def diff(
@@ -79,37 +85,66 @@ def diff(
     *,
     start_signpost: str | None = None,
     end_signpost: str | None = None,
+    everything: bool = False,
+    pass_number: int | None = None,
+    region: str | None = None,
+    filters: Sequence[str] = (),
+    finding: int | None = None,
+    group_by: Sequence[str] = (),
 ) -> Diff | PlanDiff:
     """What `tenspeed diff` shows. Each side is a run, or repeated runs."""
     method = Method(None, start_signpost, end_signpost)
-    sides = samples_of(before, method), samples_of(after, method)
+    choice = Choice(everything, start_signpost, end_signpost, pass_number, region)
+    selection = Selection(as_tuple(filters), finding, as_tuple(group_by))
+
+    def side(given: Trace | Iterable[Trace], *, is_before: bool) -> list[Sample]:
+        samples = []
+        for trace in [given] if isinstance(given, Trace) else given:  # one in memory at a time
+            sample = sample_of(trace, method, choice=choice)
+            if selection and not samples:
+                sample = selection.applied(sample, trace, choice, is_before=is_before)
+            samples.append(sample)
+        return samples or samples_of([], method)
+
+    sides = side(before, is_before=True), side(after, is_before=False)
     if any(sample.planned for side in sides for sample in side):
-        return diff_plans(*sides, method)
+        return diff_plans(*sides, method, selection)
+    kept = selection.kept_ids(sides[0][0], sides[1][0])
     runs = completed(*sides)
     one_repeat = takes_one_repeat([*runs[0], *runs[1]])
     old, new = (run_set_of(side, one_repeat=one_repeat) for side in runs)
     rows = paired(old, new)
-    added, removed = rows["old_id"].null_count(), rows["id"].null_count()
+    keeps = pl.lit(True)
+    if kept:
+        keeps = (col("old_id").is_in(kept[0]) | col("id").is_in(kept[1])).fill_null(False)
+    chosen = rows.filter(keeps)
     ops = {
-        "paired": len(rows.select("old_id", "id").drop_nulls()),
-        "added": added,
-        "removed": removed,
+        "paired": len(chosen.select("old_id", "id").drop_nulls()),
+        "added": chosen["old_id"].null_count(),
+        "removed": chosen["id"].null_count(),
     }
 
     timed = with_bounds_settled(rows.filter(~untimed(old, new))).with_columns(
         delta=col("ns").fill_null(0) - col("old_ns").fill_null(0)
     )
-    before_ns, after_ns = (float(timed[column].sum()) for column in ("old_ns", "ns"))
-    if not (before_ns and after_ns):
+    if not (timed["old_ns"].sum() and timed["ns"].sum()):
         raise TenspeedError(
             f"{old.first.source} and {new.first.source}: no op has a time on both sides. Profile "
             "again, with a larger --op-support-count."
         )
-    timed = with_significance(timed, old, new)
-    changed = timed.filter("significant")
-    of_total, of_changes = interval(timed, (old, new)), interval(changed)
-    verdict = _verdict(of_total, of_changes, before_ns)
     warnings = caveats(runs, (old, new), rows, len(rows) - len(timed))
+    timed = with_significance(timed, old, new).filter(keeps)  # noise is learnt from every op
+    if timed.is_empty():
+        raise TenspeedError(
+            f"{old.first.source} and {new.first.source}: of the ops that can be compared, none "
+            f"matches {' and '.join(selection.words)}. Compare them with no filter to see why."
+        )
+    if one_repeat and {"layer", "region"} & {*map(column_of, selection.keys)}:
+        warnings.append("One layer stands for them all here, so only its layer and region show.")
+    before_ns, after_ns = (float(timed[column].sum()) for column in ("old_ns", "ns"))
+    changed = timed.filter("significant")
+    of_total, of_changes = interval(timed, (old, new), is_part=bool(kept)), interval(changed)
+    verdict = _verdict(of_total, of_changes, before_ns)
     delta_ns, explained_ns = abs(fmean(of_total)), abs(fmean(of_changes))
     mostly_unexplained = explained_ns < delta_ns / 2
     may_be_drift = delta_ns < _MAX_DAILY_DRIFT * before_ns and min(old.runs, new.runs) == 1
@@ -132,6 +167,8 @@ def diff(
         warnings=tuple(warnings),
         before=sides[0],
         after=sides[1],
+        filters=selection.words,
+        groups=selection.groups(timed, sides[0][0], sides[1][0], "ns"),
     )
 
 

@@ -9,7 +9,7 @@ from tenspeed.formats.targets import Method
 from tenspeed.ops.description import CELL_END
 from tenspeed.trace.layers import Stack, find_layers
 from tenspeed.trace.plan import Failure, Plan, PlanStep
-from tenspeed.trace.scope import region_of
+from tenspeed.trace.scope import whole
 
 _FRAMES = 3  # whose text is kept: enough to tell apart the uses of a wrapper inside a wrapper
 
@@ -74,7 +74,7 @@ def outline_of(sample: Sample, method: Method) -> tuple[Outline, list[list[int]]
         return OpRun(taken, order, [*stack.edges], [*stack.kinds], *peaks)
 
     parts = [(sample.taken, sample.ops, sample.stack)]
-    region = region_of(trace, method.start_signpost, method.end_signpost)
+    region = sample.region or whole(trace)
     everything = trace.ops[region.start : region.stop].filter(kind="device")
     if len(everything) > len(sample.ops):
         parts.append((region.text, everything, find_layers(everything)))

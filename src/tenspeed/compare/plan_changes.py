@@ -66,12 +66,13 @@ class PlanChanges:
     runs: tuple[OpRun, OpRun]  # that were compared
     other_model: bool
     warnings: list[str]
+    pairs: list[_Pair]  # of ids
 
 
 def plan_changes(
-    before: Outline, after: Outline, ids: tuple[list[list[int]] | None, list[list[int]]]
+    before: Outline, after: Outline, ids: tuple[list[list[int]] | None, list[list[int]]], kept: tuple[set[int], set[int]] | None = None
 ) -> PlanChanges:
-    """`ids` are from `outline_of`; targets have none."""
+    """`ids` are from `outline_of`; targets have none. `kept` has those of each side to compare."""
     old, new = ([op.description() for op in side.ops] for side in (before, after))
 
     @cache
@@ -81,6 +82,16 @@ def plan_changes(
 
     which, pairs = _aligned(before, after)
     runs = before.runs[which], after.runs[which]
+
+    def ids_of(pair: _Pair) -> _Pair:
+        then, now = (
+            None if at is None or not side else side[which][at]
+            for at, side in zip(pair, ids, strict=True)
+        )
+        return then, now
+
+    if kept:
+        pairs = [p for p in pairs if ids_of(p)[0] in kept[0] or ids_of(p)[1] in kept[1]]
     alike: dict[object, list[_Pair]] = defaultdict(list)
     shared = 0
     for then, now in pairs:
@@ -118,8 +129,8 @@ def plan_changes(
                 layers=keys[side]["title"].gather(ats).unique(maintain_order=True).to_list(),
                 group=keys[side]["group"][ats[0]],
                 key=keys[side]["key"][ats[0]],
-                before_id=None if then is None or not ids[0] else ids[0][which][then],
-                after_id=None if now is None else ids[1][which][now],
+                before_id=ids_of(calls[0])[0],
+                after_id=ids_of(calls[0])[1],
                 differences=[*differences(runs[0].order[then or 0], op)] if paired else [],
             )
         )
@@ -136,8 +147,9 @@ def plan_changes(
         },
         ops={"paired": len(pairs) - added - removed, "added": added, "removed": removed},
         runs=runs,
-        other_model=fewest >= _MIN_OPS_TO_TELL and shared < _MIN_SHARED * fewest,
+        other_model=not kept and fewest >= _MIN_OPS_TO_TELL and shared < _MIN_SHARED * fewest,
         warnings=_warnings(before, after, which),
+        pairs=[*map(ids_of, pairs)],
     )
 
 

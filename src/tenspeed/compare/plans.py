@@ -3,12 +3,14 @@ counts, and none is a claim about speed."""
 
 from dataclasses import dataclass, field
 
+import polars as pl
 from msgspec.structs import replace
 
 from tenspeed.compare.judge import Verdict
 from tenspeed.compare.outline import outline_of, plan_of, refuse_unfinished, unfinished
 from tenspeed.compare.plan_changes import PeakChange, PlanChange, PlanChanges, plan_changes
 from tenspeed.compare.sample import Sample
+from tenspeed.compare.selection import Selection
 from tenspeed.compare.update import Edit
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.outline import CallSite, Outline
@@ -34,6 +36,8 @@ class PlanDiff:
     found: PlanChanges = field(repr=False)
     before: list[Sample] = field(repr=False)
     after: list[Sample] = field(repr=False)
+    filters: tuple[str, ...]  # in words; the peaks are of the whole, whatever they keep
+    groups: pl.DataFrame = field(repr=False)  # its keys, `before_ops`, `after_ops` and `delta_ops`
     before_ns: None = None
     after_ns: None = None
 
@@ -89,7 +93,7 @@ def only_plan(samples: list[Sample]) -> Sample:
     return plan
 
 
-def diff_plans(before: list[Sample], after: list[Sample], method: Method) -> PlanDiff:
+def diff_plans(before: list[Sample], after: list[Sample], method: Method, selection: Selection) -> PlanDiff:
     if measured := [one for one in (*before, *after) if not one.planned]:
         plan = next(one for one in (*before, *after) if one.planned)
         raise TenspeedError(
@@ -97,7 +101,10 @@ def diff_plans(before: list[Sample], after: list[Sample], method: Method) -> Pla
             "Compare two plans, or two measured traces."
         )
     (old, old_ids), (new, ids) = (outline_of(only_plan(side), method) for side in (before, after))
-    found = plan_changes(old, new, (old_ids, ids))
+    found = plan_changes(old, new, (old_ids, ids), selection.kept_ids(before[0], after[0]))
+    rows = pl.DataFrame(found.pairs, {"old_id": pl.Int64, "id": pl.Int64}, orient="row")
+    counted = rows.with_columns(old_ns=1, ns=1, significant=True)
+    groups = selection.groups(counted, before[0], after[0], "ops").drop("changed_ops", strict=False)
     # A warning's opening says its kind. Its counts and lines may differ between the sides.
     told = {warning[:_OPENING] for warning in after[0].warnings}
     warnings = [f"Before: {w}" for w in before[0].warnings if w[:_OPENING] not in told]
@@ -106,10 +113,10 @@ def diff_plans(before: list[Sample], after: list[Sample], method: Method) -> Pla
         warnings.append(f"The plans are for different boards: {old.board} and {new.board}.")
     if found.other_model:
         warnings.append("The plans have few ops in common, so they may be of different models.")
-    changed = found.changes or any(peak.delta_bytes for peak in found.peaks.values())
-    verdict = "changed" if changed else "same"
+    peaks_moved = not selection.words and any(peak.delta_bytes for peak in found.peaks.values())
+    verdict = "changed" if found.changes or peaks_moved else "same"
     return PlanDiff(
-        verdict, found.changes, found.peaks, found.ops, tuple(warnings), found, before, after
+        verdict, found.changes, found.peaks, found.ops, tuple(warnings), found, before, after, selection.words, groups
     )
 
 

@@ -26,7 +26,7 @@ from tenspeed.trace.eager import Flaw
 from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes, fullest
-from tenspeed.trace.scope import Scope, measured_part, passes_in, region_of
+from tenspeed.trace.scope import Choice, Scope, passes_in, region_of
 from tenspeed.units import count, numbered
 
 
@@ -48,6 +48,8 @@ class Sample:
     lacks_rows: bool = False  # the file itself shows that this pass is incomplete
     lines: Sequence[CallSite] = field(default=(), repr=False)  # for each of `Trace.places`
     planned: Trace | None = field(default=None, repr=False)  # the whole trace, if it is a plan
+    region: Scope | None = None  # that the pass was chosen in
+    keyed: pl.DataFrame | None = field(default=None, repr=False)  # from `Selection.applied`
 
     def source_of(self, place: int | None) -> CallSite | None:
         return None if place is None else self.lines[place]
@@ -74,17 +76,23 @@ def hardware(devices: int, arch: str | None) -> str:
     return count(devices, f"{(arch or 'unknown').capitalize()} chip")
 
 
-def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
-    """With `layered`, repeats that could be either passes or layers are layers."""
+def sample_of(trace: Trace, method: Method, *, layered: bool = False, choice: Choice | None = None) -> Sample:
+    """With `layered`, repeats that could be either passes or layers are layers.
+
+    `choice` takes the place of the method's signposts.
+    """
+    choice = choice or Choice(False, method.start_signpost, method.end_signpost)
     if method.like not in (None, *LIKE):
         raise TenspeedError(f"Figures cannot be like {method.like!r}. Use {' or '.join(LIKE)}.")
     if method.like and not trace.measured:
         raise TenspeedError(f"{trace.sources[0]}: it is a plan, which has no times. Drop --like.")
     if not method.like and trace.measured:
-        trace = without_prefetcher(measured_part(trace, method.start_signpost, method.end_signpost))
-    region = region_of(trace, method.start_signpost, method.end_signpost)
+        trace = without_prefetcher(choice.part_of(trace))
+    region = region_of(trace, choice)
     inside, total = passes_in(trace, region)
-    if len(inside) < 2:
+    if choice.everything:
+        inside, total = {1: replace(_as_one(trace, region), start=0, stop=region.stop)}, 1
+    elif len(inside) < 2:
         inside = {min(inside, default=1): _as_one(trace, region)}
     number = _preferred(inside)
     ops = _device_ops(trace, inside[number])
@@ -103,7 +111,9 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
     text = f"{numbered('pass', taken)} of {total:,} ({chosen.kind})"
     if not trace.measured:  # only a replay can be told without times
         text = text.replace(" (warm)", "")
-    if region.opener is not None or region.stop != len(trace.ops):
+    if choice.everything or choice.pass_number is not None:
+        text = region.text
+    elif region.opener is not None or region.stop != len(trace.ops):
         text += f" {region.text}"
     warnings = doubts.about_times(trace, ops) if trace.measured else [*trace.warnings]
     warnings += [f"Left out: {trace.left_out}."] if trace.left_out else []
@@ -145,6 +155,7 @@ def sample_of(trace: Trace, method: Method, *, layered: bool = False) -> Sample:
             for place, label in zip(trace.places, trace.place_labels, strict=True)
         ],
         planned=None if trace.measured else trace,
+        region=region,
     )
 
 

@@ -2,7 +2,7 @@
 
 To add a field, compute its column (in `OpCost` or `rated`, in cost/rates.py) and add an entry at
 the end of FIELDS. `OpField("reuse")` alone puts it in the JSON, the CSV, `Report.ops` and
-`op --json`. The other arguments put it in tables and let users sort, group and filter by it.
+`op --json`. Users can then group, filter and sort by it. The other arguments put it in tables.
 
 `tenspeed --help` reads this module, so it must not import polars.
 """
@@ -57,10 +57,9 @@ class OpField:
     total_title: str = ""  # where a row is many calls, if `title` does not suit
     # With this, every group has the field. Without, a distinct op has the value of its first call.
     combine: Combine | None = None
-    key: str = ""  # its word in --group-by and --filter
+    key: str = ""  # a word for it in --group-by and --filter, which their help offers
     match_whole: bool = False  # a filter must match all of the value, so chip=1 leaves out chip 11
-    sort: str = ""  # its word in --sort; to sort groups too, the field needs `combine`
-    largest_first: bool = False
+    sort: str = ""  # a word for it in --sort
 
 
 _RATE = Shown.JSON | Shown.TABLES
@@ -70,18 +69,18 @@ _DETAIL = Shown.RECORD | Shown.PAGE_CALLS | Shown.PERFETTO
 
 # Scripts rely on this order, which is that of the CSV's columns: add at the end.
 FIELDS = (
-    OpField("id", Shown.JSON | Shown.PAGE),
+    OpField("id", Shown.JSON | Shown.PAGE, "ID", match_whole=True),
     OpField("name", Shown.JSON | Shown.PAGE, "Op", key="op", sort="name"),
     OpField("category", Shown.JSON | Shown.PAGE, "Category", key="category", match_whole=True),
     OpField("shape", Shown.JSON | Shown.PAGE | Shown.PERFETTO),
     # `count` and `percent` are of groups only.
     OpField("count", Shown.DISTINCT_JSON | Shown.DISTINCT_TABLE | Shown.GROUP_TABLE,
-            "Calls", Form.NUMBER, sort="count", largest_first=True),
+            "Calls", Form.NUMBER, sort="count"),
     OpField("kernel_ns", _TIME | Shown.DISTINCT_TABLE, "Kernel", Form.DURATION, "Kernels",
-            combine=Combine.SUM, sort="time", largest_first=True),
+            combine=Combine.SUM, sort="time"),
     OpField("percent", Shown.DISTINCT_JSON | Shown.GROUP_TABLE, "Share", Form.PERCENT),
     OpField("gap_ns", _TIME, "Gap", Form.DURATION, "Gaps",
-            combine=Combine.SUM, sort="gap", largest_first=True),
+            combine=Combine.SUM, sort="gap"),
     OpField("cores", Shown.JSON | Shown.TABLES | Shown.PERFETTO, "Cores", Form.NUMBER),
     OpField("available_cores"),
     OpField("fidelity", Shown.RECORD | Shown.PAGE_DISTINCT | Shown.PERFETTO),
@@ -117,7 +116,9 @@ FIELDS = (
     OpField("reads", Shown.RECORD | Shown.PAGE_CALLS),
     OpField("l1_bytes", Shown.RECORD | Shown.OP_TABLE, "L1", Form.BYTES),
     OpField("source", _DETAIL | Shown.OP_TABLE, "Source", key="source"),
-    # Layers are slow to find, so this column is made only to group or filter by it.
+    # `keys.with_keys` makes these columns only when they are asked for.
+    OpField("inputs", Shown.NOWHERE, "Inputs"),
+    OpField("outputs", Shown.NOWHERE, "Outputs"),
     OpField("layer", Shown.NOWHERE, "Layer", key="layer", match_whole=True),
     OpField("position", Shown.NOWHERE, sort="order"),
 )  # fmt: skip
@@ -130,6 +131,7 @@ _FIRST = {
     Shown.DISTINCT_TABLE: ("count", "estimate_ns", *_FIRST_FIGURES),
     Shown.GROUP_TABLE: ("count", "kernel_ns", "estimate_ns", "percent", "floor_percent"),
 }
+_NO_KEYS = ("count", "percent", "position", "reads")
 _FIRST_KEYS = ("name", "category", "memory", "region", "layer")
 _FIRST_SORTS = ("kernel_ns", "gap_ns", "count", "floor_percent", "flops_percent", "dram_percent")
 
@@ -149,8 +151,15 @@ def combined() -> list[OpField]:
 
 
 def keys() -> dict[str, OpField]:
-    """The fields to group and filter by, under the words that users type."""
+    """The usual fields to group and filter by, under their words."""
     return {field.key: field for field in _starting_with(_FIRST_KEYS) if field.key}
+
+
+def every_key() -> dict[str, OpField]:
+    """Each field that an op has one value of, under its name and its words."""
+    own = (field for field in FIELDS if field.name not in _NO_KEYS)
+    short = {word: sorts()[word] for word in ("time", "gap")}
+    return keys() | {field.name: field for field in own} | short
 
 
 def sorts() -> dict[str, OpField]:

@@ -1,6 +1,5 @@
-"""Filtering, grouping and sorting ops."""
+"""Grouping and sorting ops."""
 
-import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -12,61 +11,16 @@ from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Combine, OpField, Shown
 from tenspeed.trace.layers import find_layers
+from tenspeed.explain.keys import field_of
 from tenspeed.trace.model import Trace
 from tenspeed.trace.repeats import as_text
 
 _AGGREGATES = {Combine.SUM: known_sum, Combine.BY_TIME: time_weighted}
-_REGEX_SYMBOL = re.compile(r"[][\\.+?()|{}^$]")  # re.escape also escapes what polars then rejects
-_LINE_NUMBER = re.compile(r":\d+$")
 
 
 def time_of(table: pl.DataFrame) -> str:
     """The column that ranks these ops or groups: a plan has estimates, and no kernel times."""
     return "estimate_ns" if table["estimate_ns"].count() else "kernel_ns"
-
-
-def key_field(key: str) -> OpField:
-    known = fields.keys()
-    if key.lower() not in known:
-        raise TenspeedError(f"Ops have no {key!r} to group or filter by. Use {', '.join(known)}.")
-    return known[key.lower()]
-
-
-def with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
-    """With `layer`: head, layer 1 and on, or tail, in each pass. Null where there are none."""
-    device = trace.ops.select("position", "kind", "signature", "name", "name_key", "skipped")
-    found: dict[str, list[tuple[int, int, str]]] = {}  # passes of the same ops are searched once
-    positions, titles = [], []
-    first, last = ops["position"][0], ops["position"][-1]
-    for one in trace.passes:
-        if one.start <= last and one.stop > first:
-            inside = device[one.start : one.stop].filter(kind="device")
-            text = as_text(inside["signature"])
-            if text not in found:
-                stack = find_layers(inside)
-                found[text] = stack.sections(len(inside)) if stack else []
-            if parts := found[text]:
-                positions += inside["position"].to_list()
-                titles += [title for start, stop, title in parts for _ in range(start, stop)]
-    layer = col("position").replace_strict(positions, titles, default=None, return_dtype=pl.String)
-    return ops.with_columns(layer=layer)
-
-
-def parse_filters(filters: Sequence[str]) -> dict[str, pl.Expr]:
-    """A test for each column named. Filters on one key are alternatives."""
-    tests: dict[str, pl.Expr] = {}
-    for text in filters:
-        key, pattern = text.split("=", 1) if "=" in text else ("op", text)
-        field = key_field(key.strip())
-        column = field.name
-        regex = ".*".join(_REGEX_SYMBOL.sub(r"\\\g<0>", part) for part in pattern.split("*"))
-        if field.match_whole:
-            regex = f"^(layer )?{regex}$"  # layer=3 finds "layer 3"
-        elif _LINE_NUMBER.search(pattern) and column == "source":
-            regex += r"\b"  # model.py:12 leaves out model.py:120
-        test = col(column).cast(pl.String).str.contains(f"(?i){regex}")
-        tests[column] = tests[column] | test if column in tests else test
-    return tests
 
 
 def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.DataFrame:
@@ -93,16 +47,17 @@ def grouped(ops: pl.DataFrame, columns: Sequence[str], *extra: pl.Expr) -> pl.Da
     )
 
 
-def distinct_ops(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
+def distinct_ops(ops: pl.DataFrame, trace: Trace, *also: str) -> pl.DataFrame:
     """Repeats of one op as one row, with the rates of its mean call; the costliest first.
 
-    A cost that is summed, such as `floor_ns`, also has one call's value, as `one_floor_ns`.
+    A cost that is summed, such as `floor_ns`, also has one call's value, as `one_floor_ns`. The
+    columns in `also` are kept, with the first call's values.
     """
     key = ["signature", "cores"]
     combined = [field.name for field in fields.combined()]
     one_call = {name: f"one_{name}" for name in combined if name in OpCost._fields}
-    wanted = {*fields.names(Shown.DISTINCT), *OpCost._fields, "desc", "available_cores"}
-    of_first_call = wanted - {*key, *combined, "shapes_doubtful", "beats_floor"}
+    wanted = {*fields.names(Shown.DISTINCT), *OpCost._fields, "desc", "available_cores", *also}
+    of_first_call = wanted - {*key, *combined, "shapes_doubtful", "beats_floor", "position"}
     groups = grouped(
         ops,
         key,
@@ -118,14 +73,20 @@ def distinct_ops(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     return means.with_columns(groups.select(*summed, "beats_floor"))
 
 
+def sort_field(order: str) -> OpField | None:
+    """A word of `--sort` comes before a field of that name: `flops` is the percentage."""
+    return fields.sorts().get(order.lower()) or field_of(order)
+
+
 def ordered(table: pl.DataFrame, order: str | None) -> pl.DataFrame:
-    if order is None:
+    """Text from A to Z, percentages from the lowest, and other numbers from the largest."""
+    if order is None or not (field := sort_field(order)):
         return table
-    field = fields.sorts()[order]
-    column, descending = field.name, field.largest_first
-    column = time_of(table) if column == "kernel_ns" else column
+    column = time_of(table) if field.name == "kernel_ns" else field.name
     if column not in table.columns:  # ops have no count, and a group's name is its first key
-        column = table.columns[0] if order == "name" else "position"
-        descending = False
-    by = col(column).cast(pl.String) if table[column].dtype == pl.Categorical else col(column)
+        column = table.columns[0] if field.name == "name" else "position"
+    values = table[column]
+    counts_up = field.match_whole or column in ("id", "position") or column.endswith("_percent")
+    descending = not counts_up and (values.dtype.is_numeric() or values.dtype == pl.Boolean)
+    by = col(column).cast(pl.String) if values.dtype == pl.Categorical else col(column)
     return table.sort(by, descending=descending, nulls_last=True, maintain_order=True)

@@ -11,6 +11,7 @@ from tenspeed.cost.rates import Costs
 from tenspeed.cost.tuned import LAUNCH_NS, floor_is_near, tuned_times
 from tenspeed.cost.work import Hints, Work
 from tenspeed.errors import TenspeedError
+from tenspeed.explain.alike import Twin, twins_of
 from tenspeed.explain.calls import with_calls
 from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.report import report
@@ -19,7 +20,7 @@ from tenspeed.trace.aside import without_set_up
 from tenspeed.trace.details import Details, details_of
 from tenspeed.trace.model import Trace
 from tenspeed.trace.regions import innermost
-from tenspeed.trace.scope import choose_scope
+from tenspeed.trace.scope import Choice, choose_scope
 
 _NEIGHBOURS = 3  # on each side
 
@@ -38,6 +39,7 @@ class OpView:
     neighbours: pl.DataFrame  # the op itself among them
     makers: pl.DataFrame  # the ops that it reads
     repeats: pl.Series  # the kernel times of every call like it in the file, null where untimed
+    twins: list[Twin]
 
 
 def view_op(trace: Trace, row_id: int, hints: Hints) -> OpView:
@@ -75,6 +77,7 @@ def view_op(trace: Trace, row_id: int, hints: Hints) -> OpView:
         neighbours=around,
         makers=ops.filter(col("id").is_in(op["reads"] or [])),
         repeats=trace.ops.filter(signature=op["signature"])["kernel_ns"],
+        twins=twins_of(trace, op) if op["kind"] == "device" else [],
     )
 
 
@@ -93,7 +96,7 @@ def _findings(trace: Trace, op: dict[str, Any], number: int | None, hints: Hints
     """As the plain report has them, if it covers the op."""
     if trace.measured and op["kind"] == "device" and op["kernel_ns"] is None:
         return []
-    usual = choose_scope(trace)
+    usual = choose_scope(trace, Choice())
     scope: dict[str, Any] = {}
     if op["set_up"]:
         scope = {"everything": True}

@@ -17,33 +17,30 @@ from tenspeed.explain.elapsed import Elapsed, elapsed_in
 from tenspeed.explain.fields import Shown
 from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.findings.rank import find
-from tenspeed.explain.groups import (
-    distinct_ops,
-    grouped,
-    key_field,
-    ordered,
-    parse_filters,
-    with_layers,
-)
+from tenspeed.explain.filters import OpFilter, matching, parse_filters
+from tenspeed.explain.groups import distinct_ops, grouped, ordered, sort_field, time_of
+from tenspeed.explain.keys import column_of, described, with_keys
 from tenspeed.explain.peaks import MemoryPeak, peaks_of
 from tenspeed.explain.totals import Totals, about_cold_start, about_estimates, totals_of
 from tenspeed.trace import doubts
 from tenspeed.trace.aside import about_aside
 from tenspeed.trace.model import Trace
 from tenspeed.trace.regions import innermost
-from tenspeed.trace.scope import Scope, choose_scope, measured_part
+from tenspeed.trace.scope import Choice, Scope, choose_scope
+from tenspeed.units import count
 
+EACH = "each_"
 _NEARLY_ALL = 0.995  # of kernel time: a share that rounds to 100%
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """`measured`, `totals`, `warnings`, `findings`, `ops` and `group` are public."""
+    """`measured`, `totals`, `warnings`, `findings`, `ops`, `column` and `group` are public."""
 
     totals: Totals
     warnings: tuple[str, ...]
     scope: Scope
-    filters: tuple[str, ...]
+    filters: tuple[str, ...]  # in words
     elapsed: Elapsed | None
     trace: Trace = field(repr=False)
     selected: pl.DataFrame = field(repr=False)  # the device ops that pass the filters
@@ -51,21 +48,31 @@ class Report:
     in_scope: pl.DataFrame = field(repr=False)  # the device ops, whatever the filters
     costs: Costs = field(repr=False)
     peaks: dict[str, MemoryPeak] = field(repr=False)  # of "L1" and "DRAM", if a plan is known
-
     @property
     def measured(self) -> bool:
         """False for a plan, whose ops have `estimate_ns` and no `kernel_ns`."""
         return self.trace.measured
 
+    keys_filtered: tuple[str, ...] = ()
+    finding: Finding | None = None  # the one whose ops are selected
+
     @cached_property
     def findings(self) -> list[Finding]:
         """What to fix, the largest saving first. With filters, those that touch a selected op."""
+        if self.finding:
+            return [self.finding]
         found = find(self.in_scope, self.host_ops, self.costs)
+        found = [replace(finding, number=n) for n, finding in enumerate(found, 1)]
         if not self.filters:
             return found
         kept = self.in_scope.filter(col("position").is_in(self.selected["position"].implode()))
         ids = set(kept["id"].to_list())
         return [finding for finding in found if not ids.isdisjoint(finding.op_ids)]
+
+    @property
+    def by_chip(self) -> bool:
+        """Whether a filter names chips, so that `selected` has each of those chips' own rows."""
+        return "chip" in map(column_of, self.keys_filtered)
 
     @property
     def counters(self) -> dict[str, float]:
@@ -81,8 +88,19 @@ class Report:
 
     @property
     def ops(self) -> pl.DataFrame:
-        """The device ops in scope that pass the filters, in order."""
-        return self.selected.select(fields.names(Shown.RECORD)).cast({"loc": pl.String})
+        """The device ops in scope that pass the filters, in order. No column is nested."""
+        texts = (described(self.selected, self.trace, n) for n in ("inputs", "outputs", "attributes"))
+        ops = self.selected.select(fields.names(Shown.RECORD)).cast({"loc": pl.String})
+        return ops.with_columns(*texts, col("reads").cast(pl.List(pl.String)).list.join(" "))
+
+    def column(self, key: str) -> pl.Series:
+        """For each of `ops`, its value of any key of `--group-by`, such as attr:in0_block_w."""
+        return self.keyed(key)[column_of(key)]
+
+    def keyed(self, *keys: str) -> pl.DataFrame:
+        """`selected`, with a column for each key."""
+        with_keys(self.in_scope, self.trace, keys)  # a key is unknown only if no op in scope has it
+        return with_keys(self.selected, self.trace, keys, required=False)
 
     def with_host_ops(self, device: pl.DataFrame) -> pl.DataFrame:
         """Those rows and then the host ops, which no filter selects."""
@@ -90,22 +108,35 @@ class Report:
         return pl.concat([device, host.clear() if self.filters else host], how="diagonal")
 
     def group(self, *keys: str) -> pl.DataFrame:
-        """Time by op, category, memory, region, layer, chip, loc or source, the costliest first.
+        """Time by any keys of `--group-by`, the costliest first.
 
         By chip, each chip counts with its own times, not with those of the slowest.
         """
         return self.sorted_groups(keys, None)
 
     def sorted_groups(self, keys: Sequence[str], order: str | None) -> pl.DataFrame:
-        columns = list(dict.fromkeys(key_field(key).name for key in keys or ["op"]))
-        ops = self.selected
-        if "chip" in columns and "chip" not in parse_filters(self.filters):
+        """Where groups have no figure for `order`, each goes by its ops' largest value."""
+        keys, sorts = keys or ["op"], _sort_keys(order)
+        ops = self.keyed(*keys, *sorts)
+        columns = list(dict.fromkeys(map(column_of, keys)))
+        if "chip" in columns and not self.by_chip:
             ops = _per_chip(self.costs, ops)
-        if "layer" in columns:
-            ops = with_layers(ops, self.trace)
         if ops["beside"].any() and not ops["beside"].all():
             ops = ops.filter(~col("beside"))
-        return ordered(grouped(ops, columns), order).drop("position")
+        # A group's own time keeps its usual name, so as a key the time of one op needs another.
+        apart = {name: EACH + name for name in columns if name in ("kernel_ns", "estimate_ns")}
+        ops = ops.with_columns(**{new: name for name, new in apart.items()})
+        columns = [apart.get(name, name) for name in columns]
+        figures = {*columns, *(one.name for one in fields.combined())}
+        extra = [name for name in map(column_of, sorts) if name not in figures and name != "name"]
+        groups = grouped(ops, columns, *(col(name).max() for name in extra))
+        return ordered(groups, order).drop("position", *extra)
+
+    def sorted_ops(self, order: str | None, *, distinct: bool = False) -> pl.DataFrame:
+        ops = self.keyed(*(sorts := _sort_keys(order)))
+        if distinct:
+            ops = distinct_ops(ops, self.trace, *map(column_of, sorts)) if sorts else self.distinct
+        return ordered(ops, order)
 
     @cached_property
     def distinct(self) -> pl.DataFrame:
@@ -120,21 +151,18 @@ def report(
     start_signpost: str | None = None,
     end_signpost: str | None = None,
     pass_number: int | None = None,
+    region: str | None = None,
     filters: Sequence[str] = (),
+    finding: int | None = None,
     active_experts: int | None = None,
     context_length: int | None = None,
 ) -> Report:
     """The report that `tenspeed report` shows; the arguments are its flags."""
     filters = (filters,) if isinstance(filters, str) else tuple(filters)
     tests = parse_filters(filters)
-    trace = trace if everything else measured_part(trace, start_signpost, end_signpost)
-    scope = choose_scope(
-        trace,
-        everything=everything,
-        start_signpost=start_signpost,
-        end_signpost=end_signpost,
-        pass_number=pass_number,
-    )
+    choice = Choice(everything, start_signpost, end_signpost, pass_number, region)
+    trace = choice.part_of(trace)
+    scope = choose_scope(trace, choice)
     within = trace.ops[scope.start : scope.stop]
     ops = within.filter(kind="device")
     if not trace.measured and ops.is_empty():
@@ -149,22 +177,14 @@ def report(
     scope = replace(scope, text=scope.text + about_aside(trace, ops))
     # The gap before the first op belongs to what came before.
     later = pl.int_range(pl.len()) > 0
-    ops = ops.with_columns(
-        pl.when(later).then(col("gap_ns", "compile_ns")).name.keep(),
-        innermost(trace.regions, ops["position"]),
-    )
+    ops = ops.with_columns(pl.when(later).then(col("gap_ns", "compile_ns")).name.keep())
     costs = Costs(trace, Hints(active_experts, context_length))
-    ops = with_calls(costs.with_rates(ops), trace)
+    ops = with_fields(ops, costs)
     host_ops = within.filter(kind="host")
     elapsed, clock_warnings = elapsed_in(trace, scope)
     peaks = peaks_of(ops, trace)
     totals = totals_of(ops, trace, len(host_ops), elapsed, peaks)
 
-    selected = ops
-    if "chip" in tests:
-        selected = _per_chip(costs, ops)
-    if "layer" in tests:
-        selected = with_layers(selected, trace)
     if trace.measured:
         warnings = [
             *doubts.about(trace, ops),
@@ -175,21 +195,60 @@ def report(
         ]
     else:
         warnings = [*trace.warnings, *about_estimates(ops)]
-    if tests and (selected := selected.filter(*tests.values())).is_empty():
-        warnings.append(f"No op in scope matches {' and '.join(filters)}. Try --group-by.")
-    return Report(
+    whole = Report(
         totals=totals,
         warnings=tuple(warnings),
         scope=scope,
-        filters=filters,
+        filters=(),
         elapsed=elapsed,
         trace=trace,
-        selected=selected,
+        selected=ops,
         host_ops=host_ops,
         in_scope=ops,
         costs=costs,
         peaks=peaks,
     )
+    return _filtered(whole, tests, finding) if tests or finding is not None else whole
+
+
+def with_fields(ops: pl.DataFrame, costs: Costs) -> pl.DataFrame:
+    """Device ops of `Trace.ops`, with every field that the JSON gives an op."""
+    ops = ops.with_columns(innermost(costs.trace.regions, ops["position"]))
+    return with_calls(costs.with_rates(ops), costs.trace)
+
+
+def _filtered(whole: Report, tests: Sequence[OpFilter], number: int | None) -> Report:
+    keys, words, finding = [t.key for t in tests], [t.text for t in tests], None
+    selected = whole.keyed(*keys)
+    if number is not None:
+        if not 1 <= number <= len(whole.findings):
+            raise TenspeedError(
+                f"{whole.trace.sources[0]}: there is no finding {number}, since this scope has "
+                f"{count(len(whole.findings), 'finding')}. Use a number that the report shows."
+            )
+        finding = whole.findings[number - 1]
+        selected = selected.filter(col("id").is_in(finding.op_ids))
+        words.insert(0, f"finding {number}")
+    if "chip" in map(column_of, keys):
+        selected = _per_chip(whole.costs, selected)
+    selected = selected.filter(matching(selected, tests))
+    none = [f"No op in scope matches {' and '.join(words)}. Try --group-by."] * selected.is_empty()
+    return replace(
+        whole,
+        selected=selected,
+        filters=tuple(words),
+        keys_filtered=tuple(keys),
+        finding=finding,
+        warnings=(*whole.warnings, *none),
+    )
+
+
+def _sort_keys(order: str | None) -> list[str]:
+    """The key of an op that `order` needs, if any."""
+    field = sort_field(order) if order else None
+    if field and field.name in ("count", "position"):
+        return []
+    return [field.name if field else order] if order else []
 
 
 def _per_chip(costs: Costs, ops: pl.DataFrame) -> pl.DataFrame:
@@ -197,5 +256,5 @@ def _per_chip(costs: Costs, ops: pl.DataFrame) -> pl.DataFrame:
     owners = ops.select("position", has_gap=col("gap_ns") >= 0).with_row_index("owner")
     rows = costs.trace.rows.join(owners, on="position").sort("position", "chip")
     rows = costs.with_rates(rows.with_columns(gap_ns=pl.when(col("has_gap")).then("gap_ns")))
-    lacking = [f.name for f in fields.FIELDS if f.name in ops and f.name not in rows]
+    lacking = [name for name in ops.columns if name not in rows]
     return rows.hstack(ops.select(lacking)[rows["owner"]])

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tenspeed.ops.attributes import INCIDENTAL
 from tenspeed.ops.description import Description
 from tenspeed.ops.names import lasting_name
 
+_LONGEST_VALUE = 40  # characters of a setting, in a phrase
 _FIELD = re.compile(r"\b(\w{1,200}) ?= ?(\{[^{}]*\}|[^;()]*)")
 _SHOWN_ELSEWHERE = ("math_fidelity", "output_dtype", "memory_layout", "buffer_type")
 _TENSOR_FACTS = {"shape": "size_text", "type": "dtype", "layout": "layout", "memory": "memory"}
@@ -99,3 +100,26 @@ def _facts(op: Description, cores: int | None) -> Iterator[tuple[tuple[str, str 
             if (field or name) not in _SHOWN_ELSEWHERE:
                 nth = f" ({seen[place]})" if seen[place] > 1 else ""
                 yield ("configuration", place + nth), value.strip().replace("std::nullopt", "none")
+
+
+def phrases(differences: Iterable[Difference]) -> list[str]:
+    """Such as 'input 1 type BFLOAT16 -> BFLOAT8_B'; one for the tensors that changed alike."""
+    distinct: dict[tuple[str, str, str], Difference] = {}
+    for one in differences:
+        distinct.setdefault((one.what, one.before, one.after), one)
+    return [f"{_subject(one)} {_values(one.before, one.after)}" for one in distinct.values()]
+
+
+def _subject(difference: Difference) -> str:
+    what, where = difference.what, difference.where
+    if where is None:
+        return what
+    return where if what == "configuration" else f"{where} {what}"
+
+
+def _values(before: str, after: str) -> str:
+    """Long values are shown from a little before where they part."""
+    same = next((n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
+    start = same - _LONGEST_VALUE // 2 if same >= _LONGEST_VALUE else 0
+    lead = "…" if start else ""
+    return " -> ".join(lead + text[start : start + _LONGEST_VALUE] for text in (before, after))

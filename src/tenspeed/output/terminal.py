@@ -147,6 +147,11 @@ def warn(warnings: Iterable[str]) -> None:
 def answer(result: bytes | list[str], warnings: Sequence[str]) -> None:
     """Print a document or lines, and then the warnings."""
     if isinstance(result, bytes):
+        ctx = click.get_current_context(silent=True)
+        if ctx and ctx.meta.get("brief") and ctx.params.get("as_json"):
+            from tenspeed.output.brief import brief
+
+            result = brief(result)
         write(result)
     else:
         show([*result, ""] if warnings else result)

@@ -10,6 +10,8 @@ passes, the last whole one is taken. So the scope of `x [start] a [stop] y [star
 import re
 import shlex
 from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -18,7 +20,7 @@ from tenspeed.trace.aside import without_set_up
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import Pass, find_passes, fullest
 from tenspeed.trace.phases import DECODE, PhaseStep
-from tenspeed.trace.regions import Signpost
+from tenspeed.trace.regions import Region, Signpost
 from tenspeed.units import listing, numbered
 
 # An error about a signpost lists this many titles, the first few for being close to the one wanted.
@@ -39,27 +41,43 @@ class Scope:
     advice: str = ""  # how to choose another phase
 
 
-def measured_part(trace: Trace, start_signpost: str | None, end_signpost: str | None) -> Trace:
-    """The trace to choose a scope in. Named signposts take every op, a compiler's set-up too."""
-    return without_set_up(trace) if start_signpost is None and end_signpost is None else trace
+@dataclass(frozen=True)
+class Choice:
+    """The flags that choose a scope."""
+
+    everything: bool = False
+    start_signpost: str | None = None
+    end_signpost: str | None = None
+    pass_number: int | None = None
+    region: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.everything and (self.is_named or self.pass_number is not None):
+            raise TenspeedError("--all takes every op. Drop it, or drop the other choice of scope.")
+        if self.region is not None and (self.start_signpost, self.end_signpost) != (None, None):
+            raise TenspeedError("--region has signposts of its own. Drop it, or drop the others.")
+
+    @property
+    def is_named(self) -> bool:
+        return (self.start_signpost, self.end_signpost, self.region) != (None, None, None)
+
+    def part_of(self, trace: Trace) -> Trace:
+        """The trace to choose a scope in. What is named takes every op, a compiler's set-up too."""
+        return trace if self.everything or self.is_named else without_set_up(trace)
+
+    def named_scope(self, trace: Trace) -> Scope:
+        if self.region is None:
+            return between(trace, self.start_signpost, self.end_signpost)
+        return _named_region(trace, self.region)
 
 
-def choose_scope(
-    trace: Trace,
-    *,
-    everything: bool = False,
-    start_signpost: str | None = None,
-    end_signpost: str | None = None,
-    pass_number: int | None = None,
-) -> Scope:
-    named = start_signpost is not None or end_signpost is not None
-    if everything and (named or pass_number is not None):
-        raise TenspeedError("--all takes every op. Drop it, or drop --pass and the signposts.")
-    if named:
-        scope = between(trace, start_signpost, end_signpost)
+def choose_scope(trace: Trace, choice: Choice) -> Scope:
+    pass_number = choice.pass_number
+    if choice.is_named:
+        scope = choice.named_scope(trace)
         return scope if pass_number is None else _one_pass(trace, scope, pass_number)
     scope = whole(trace)
-    if everything:
+    if choice.everything:
         return scope
     # --pass counts across the whole trace, if that has passes.
     if pass_number is None or len(trace.passes) < 2:
@@ -126,6 +144,36 @@ def between(trace: Trace, start: str | None, end: str | None) -> Scope:
     return _span(trace, opener, closer)
 
 
+def _named_region(trace: Trace, wanted: str) -> Scope:
+    """By its name, its path or its opening signpost. Of several, `NAME#2` is the second, and
+    `NAME` the last that has ops and was not cut short."""
+
+    def called(text: str) -> list[Region]:
+        text = text.replace(",", ";").strip()
+        exact = [r for r in trace.regions if text in (r.name, r.path, r.opener.title)]
+        return exact or [r for r in trace.regions if text.lower() == r.name.lower()]
+
+    def span(region: Region) -> Scope:
+        return _span(trace, region.opener, region.closer)
+
+    found, numbered_as = called(wanted), re.fullmatch(r"(.+)#(\d{1,9})", wanted)
+    if found:
+        closed = [region for region in found if region.paired] or found
+        chosen = next((r for r in reversed(closed) if has_ops(trace, span(r))), closed[-1])
+    elif numbered_as and 0 < int(numbered_as[2]) <= len(found := called(numbered_as[1])):
+        chosen = found[int(numbered_as[2]) - 1]
+    else:
+        names = _listed(wanted, Counter(region.name for region in trace.regions))
+        fix = f"Use {names}" if names else "It has none, so drop the flag"
+        raise TenspeedError(f"{trace.sources[0]}: no region is called {wanted!r}. {fix}.")
+    if len(found) == 1:
+        return replace(span(chosen), text=f"region '{chosen.name}'")
+    text = f"region '{chosen.name}', number {found.index(chosen) + 1} of {len(found):,}"
+    first, every = shlex.quote(f"{chosen.name}#1"), shlex.quote(f"region={chosen.name}")
+    advice = f"--region {first} takes the first, and --filter {every} takes them together."
+    return replace(span(chosen), text=text, advice=advice)
+
+
 def after_last_signpost(trace: Trace) -> Scope:
     """The last stretch between signposts that has ops."""
     closer = None
@@ -159,26 +207,31 @@ def _signpost(trace: Trace, wanted: str, after: int) -> Signpost:
         )
     if not trace.signposts:
         raise TenspeedError(f"{source}: it has no signposts, so no {wanted!r}. Drop the flag.")
-    times = {s.title: s.nth for s in trace.signposts}
+    choices = _listed(wanted, {s.title: s.nth for s in trace.signposts})
+    raise TenspeedError(f"{source}: no signpost is called {wanted!r}. Use {choices}.")
+
+
+def _listed(wanted: str, times: Mapping[str, int]) -> str:
     close = get_close_matches(re.sub(r"#\d+$", "", wanted), times, n=_MAX_CLOSE_TITLES)
     titles = [
         f"'{title}'" + (f" ({times[title]} times)" if times[title] > 1 else "")
         for title in dict.fromkeys([*close, *times])
     ]
-    choices = listing(titles, _MAX_TITLES_LISTED)
-    raise TenspeedError(f"{source}: no signpost is called {wanted!r}. Use {choices}.")
+    return listing(titles, _MAX_TITLES_LISTED)
 
 
-def region_of(trace: Trace, start_signpost: str | None, end_signpost: str | None) -> Scope:
+def region_of(trace: Trace, choice: Choice) -> Scope:
     """The scope before a pass is chosen in it."""
-    if start_signpost is None and end_signpost is None:
+    if choice.everything or choice.pass_number is not None:
+        return choose_scope(trace, choice)
+    if not choice.is_named:
         region = _last_start_to_stop(trace) or whole(trace)
         step = _last_step(trace, region)
         # If the step is the region's last pass too, the passes before it show its noise.
         if step and not _is_last_pass(trace, region, step):
             return step
         return region
-    return between(trace, start_signpost, end_signpost)
+    return choice.named_scope(trace)
 
 
 def _is_last_pass(trace: Trace, region: Scope, step: Scope) -> bool:

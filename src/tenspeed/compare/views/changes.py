@@ -7,30 +7,6 @@ from tenspeed.ops.differences import Difference
 from tenspeed.output.terminal import Column, safe
 from tenspeed.units import numbered
 
-_LONGEST_VALUE = 40  # characters of a setting
-
-
-def phrases(differences: Iterable[Difference]) -> list[str]:
-    """Such as 'input 1 type BFLOAT16 -> BFLOAT8_B'; one for the tensors that changed alike."""
-    distinct: dict[tuple[str, str, str], Difference] = {}
-    for one in differences:
-        distinct.setdefault((one.what, one.before, one.after), one)
-    return [f"{_subject(one)} {_values(one.before, one.after)}" for one in distinct.values()]
-
-
-def _subject(difference: Difference) -> str:
-    what, where = difference.what, difference.where
-    if where is None:
-        return what
-    return where if what == "configuration" else f"{where} {what}"
-
-
-def _values(before: str, after: str) -> str:
-    """Long values are shown from a little before where they part."""
-    same = next((n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
-    start = same - _LONGEST_VALUE // 2 if same >= _LONGEST_VALUE else 0
-    lead = "…" if start else ""
-    return " -> ".join(lead + text[start : start + _LONGEST_VALUE] for text in (before, after))
 
 
 def layer_numbers(titles: Iterable[str]) -> list[int]:

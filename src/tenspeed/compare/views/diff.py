@@ -11,12 +11,13 @@ from tenspeed.compare.sample import Sample
 from tenspeed.compare.views.changes import (
     in_layers,
     layer_numbers,
-    phrases,
     source_column,
     source_line,
     with_source,
 )
+from tenspeed.compare.views.groups import group_columns, group_lines, only
 from tenspeed.compare.views.layers import about_run
+from tenspeed.ops.differences import phrases
 from tenspeed.ops.names import short_name
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
@@ -53,6 +54,7 @@ def diff_lines(result: Diff, top: int | None) -> list[str]:
             *(line for sentence in _context(result) for line in paragraph(sentence)),
         ],
         changes,
+        group_lines(result.groups, rows),
         *(
             table(*_sums(title, sums), _bars(sums["delta_ns"]))
             for title, sums in _breakdowns(result, rows).items()
@@ -67,6 +69,7 @@ def diff_markdown(result: Diff) -> bytes:
     blocks = [
         [markdown.text(" ".join(_context(result)))],
         markdown.table(*lines, *_changes(changes), what) if changes else [],
+        markdown.table(*group_columns(result.groups, None)) if len(result.groups) else [],
         *(markdown.table(*_sums(*item)) for item in _breakdowns(result, _SCREEN_ROWS).items()),
     ]
     return markdown.page(_title(result), blocks, result.warnings)
@@ -80,6 +83,8 @@ def _title(result: Diff) -> str:
         )
         return f"{middle} (99% interval {low} to {high})"
 
+    if not result.before_ns:
+        return f"Only added ops match, which take {duration(result.after_ns)}"
     low, high = result.interval_ns
     if result.verdict != "same" and low <= 0 <= high:
         ops = count(len(result.changes), "op")
@@ -100,7 +105,7 @@ def _context(result: Diff) -> list[str]:
 
     ops = ", ".join(f"{n:,} {what}" for what, n in result.ops.items() if n)
     times = (
-        f"Kernel time of {'one repeat' if result.one_repeat else 'a pass'}: "
+        f"Kernel time of {'one repeat' if result.one_repeat else 'a pass'}{only(result.filters)}: "
         f"{duration(result.before_ns)} before, {duration(result.after_ns)} after. Ops: {ops}."
     )
     if not result.changes:
@@ -139,7 +144,7 @@ def _what_changed(change: OpChange) -> str:
 
 def _breakdowns(result: Diff, rows: int) -> dict[str, pl.DataFrame]:
     """Of many layers, those that changed most, in order."""
-    if result.verdict == "same" and not result.changes:
+    if len(result.groups) or (result.verdict == "same" and not result.changes):
         return {}
     most = result.layers.filter(col("delta_ns").abs().rank("ordinal", descending=True) <= rows)
     title = "Layer"
@@ -176,7 +181,7 @@ def diff_fields(result: Diff) -> dict[str, object]:
         "before_ns": result.before_ns,
         "after_ns": result.after_ns,
         "delta_ns": delta,
-        "percent": 100 * delta / result.before_ns,
+        "percent": 100 * delta / result.before_ns if result.before_ns else None,
         "interval_ns": result.interval_ns,
         "changes_interval_ns": result.changes_interval_ns,
         "one_repeat": result.one_repeat,
@@ -186,5 +191,7 @@ def diff_fields(result: Diff) -> dict[str, object]:
         "changes": [with_source(vars(change)) for change in result.changes],
         "layers": result.layers.to_dicts(),
         "categories": result.categories.to_dicts(),
+        "filters": result.filters,
+        "groups": result.groups.to_dicts(),
         "warnings": result.warnings,
     }

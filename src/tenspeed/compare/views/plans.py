@@ -10,13 +10,14 @@ from tenspeed.compare.plans import OP, PlanCheck, PlanDiff, PlanVerdict
 from tenspeed.compare.views.changes import (
     in_layers,
     led_by,
-    phrases,
     source_column,
     source_line,
     with_source,
 )
+from tenspeed.compare.views.groups import group_lines, only
 from tenspeed.compare.views.layers import about_run
 from tenspeed.formats.outline import CallSite
+from tenspeed.ops.differences import phrases
 from tenspeed.ops.names import short_name
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
@@ -103,8 +104,9 @@ def _sizes(found: PlanChanges) -> str:
 
 def _diff_title(result: PlanDiff) -> str:
     if result.verdict == "same":
-        return "The same ops, and the same peaks of memory"
-    return f"Changed: {_tally(one.kind for one in result.changes) or 'only the peaks of memory'}"
+        return f"The same ops{only(result.filters) or ', and the same peaks of memory'}"
+    what = _tally(one.kind for one in result.changes) or "only the peaks of memory"
+    return f"Changed{only(result.filters)}: {what}"
 
 
 def _diff_context(result: PlanDiff) -> str:
@@ -119,6 +121,7 @@ def diff_lines(result: PlanDiff, top: int | None) -> list[str]:
     return sections(
         [*headline(_diff_title(result)), *paragraph(_diff_context(result))],
         _listed([_op_row(one, one.name) for one in result.changes], top),
+        group_lines(result.groups, top or _SCREEN_ROWS),
         table(*_peaks(result.found, "Before", "After")),
         *(paragraph(f"{m.upper()}: {p.cause}.") for m, p in result.peaks.items() if p.cause),
     )
@@ -148,6 +151,8 @@ def diff_json(result: PlanDiff) -> bytes:
             "before": before,
             "after": after,
             "ops": result.ops,
+            "filters": result.filters,
+            "groups": result.groups.to_dicts(),
             "changes": [with_source(vars(one)) for one in result.changes],
             "peaks": {memory: peak(one) for memory, one in result.peaks.items()},
             "layers": [],

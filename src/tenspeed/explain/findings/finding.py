@@ -35,6 +35,7 @@ class Finding:
     changes_numerics: bool
     sources: tuple[SourceLine, ...] = ()  # of its ops, the costliest first
     edit: CodeEdit | None = None  # where a plan has the calls
+    number: int = 0  # from 1, among all the findings of the scope: for --finding
 
     @property
     def explanation(self) -> str:

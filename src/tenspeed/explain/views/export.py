@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -18,6 +19,7 @@ from tenspeed.ops.description import Tensor
 from tenspeed.output.encode import SCHEMA, csv_bytes, json_bytes
 from tenspeed.trace.model import Trace
 
+_BRIEF_ROWS = 5
 _MOST_TENSORS = 20  # entries under each peak of memory; a model has hundreds of weights
 _LAST_EARLY_COLUMN = "loc"  # scripts count the CSV's columns, so later fields go at its very end
 
@@ -25,7 +27,36 @@ _LAST_EARLY_COLUMN = "loc"  # scripts count the CSV's columns, so later fields g
 def report_json(
     report: Report, *, group_by: Sequence[str], sort: str | None, top: int | None
 ) -> bytes:
-    trace, ops = report.trace, report.selected
+    return json_bytes(_document(report, report.selected, report.distinct, group_by, sort, top))
+
+
+def brief_json(
+    report: Report, *, group_by: Sequence[str], sort: str | None, top: int | None, ops: bool
+) -> bytes:
+    """The first `top` of each list, with no settings. Single ops are listed only with `ops`."""
+    top = top or _BRIEF_ROWS
+    listed = report.sorted_ops(sort)[: top if ops else 0]
+    distinct = report.sorted_ops(sort, distinct=True)
+    document = _document(report, listed, distinct[:top], group_by, sort, None)
+    omitted = {"ops": len(report.selected) - len(listed), "distinct_ops": len(distinct[top:])}
+    for name, most in {"findings": top, "groups": top, "pass_list": 0, "host_ops": 0}.items():
+        omitted[name], document[name] = len(document[name][most:]), document[name][:most]
+    for row in document["distinct_ops"]:
+        del row["attributes"]
+    for peak in (document["peaks"] or {}).values():
+        del peak["tensors"][top:]
+    return json_bytes(document | {"omitted": omitted})
+
+
+def _document(
+    report: Report,
+    ops: pl.DataFrame,
+    distinct_ops: pl.DataFrame,
+    group_by: Sequence[str],
+    sort: str | None,
+    top: int | None,
+) -> dict[str, Any]:
+    trace = report.trace
     # Encoded once for each distinct op, not once for each call.
     tensors = {
         index: {
@@ -43,9 +74,9 @@ def report_json(
             row | {"source": None if place is None else sources[place]}
             for row, place in zip(rows, ops["place"], strict=True)
         )
-    distinct_rows = report.distinct.select(fields.names(Shown.DISTINCT_JSON)).to_dicts()
-    distinct = zip(distinct_rows, report.distinct["desc"], strict=True)
-    document = {
+    distinct_rows = distinct_ops.select(fields.names(Shown.DISTINCT_JSON)).to_dicts()
+    distinct = zip(distinct_rows, distinct_ops["desc"], strict=True)
+    return {
         **_about(trace),
         "passes": len(trace.passes),
         "scope": {
@@ -81,7 +112,6 @@ def report_json(
         "host_ops": report.host_ops.select("id", "name", "host_ns").to_dicts(),
         "warnings": report.warnings,
     }
-    return json_bytes(document)
 
 
 def op_json(view: OpView) -> bytes:
@@ -106,6 +136,7 @@ def op_json(view: OpView) -> bytes:
         "neighbours": view.neighbours.filter(col("id") != view.op["id"])
         .select("id", "name", "kind", "kernel_ns", "gap_ns")
         .to_dicts(),
+        "twins": view.twins,
         "warnings": view.trace.warnings,
     }
     return json_bytes(document)
@@ -114,17 +145,11 @@ def op_json(view: OpView) -> bytes:
 def report_csv(report: Report) -> bytes:
     """A row for each device op, with its tensors and attributes, and one for each host op."""
     ops = report.selected
-    described = [report.trace.descriptions[index] for index in ops["desc"].unique().sort()]
-    texts = pl.DataFrame(
-        [(tensor_text(d.inputs), tensor_text(d.outputs), d.attribute_text) for d in described],
-        dict.fromkeys(("inputs", "outputs", "attributes"), pl.String),
-        orient="row",
-    )
     counters = {title: col(column) for title, column in report.trace.counters.items()}
     names = fields.names(Shown.RECORD)
     late = names[names.index(_LAST_EARLY_COLUMN) + 1 :]
-    device = ops.select("position", *names, **counters).hstack(texts[ops["desc"].rank("dense") - 1])
-    device = device.with_columns(col("reads").cast(pl.List(pl.String)).list.join(" "))
+    device = report.ops.hstack(ops.select("position", **counters))
+    device = device.select("position", *names, *counters, "inputs", "outputs", "attributes")
     rows = report.with_host_ops(device).sort("position", maintain_order=True)
     return csv_bytes(rows.select(pl.exclude("position", *late), *late))
 
@@ -209,7 +234,3 @@ def _tensors(tensors: Sequence[Tensor]) -> list[dict[str, object]]:
         }
         for tensor in tensors
     ]
-
-
-def tensor_text(tensors: Sequence[Tensor]) -> str:
-    return "; ".join(f"{t.size_text} {t.dtype} {t.layout} {t.memory}" for t in tensors)

@@ -18,7 +18,8 @@ def to_fix(findings: Sequence[Finding]) -> list[Finding]:
 def compilation_lines(findings: Sequence[Finding]) -> list[str]:
     return [
         f"Compilation takes {duration(finding.saving_ns)} before "
-        f"{count(len(finding.op_ids), 'first call')}, on the first run only."
+        f"{count(len(finding.op_ids), 'first call')}, on the first run only "
+        f"(finding {finding.number})."
         for finding in findings
         if finding.rule == COMPILATION
     ]
@@ -38,7 +39,7 @@ def finding_lines(
     if others := findings[len(saving) :]:
         lines.append(heading("Also, in memory and on the host"))
     for finding in others:
-        lines += paragraph(finding.message, " " * 4)
+        lines += paragraph(f"{finding.number:>2}. {finding.message}", hang=" " * 4)
     return lines
 
 
@@ -47,9 +48,9 @@ def _ranked(
 ) -> list[str]:
     lines = []
     shown = findings[:in_full]
-    for number, finding in enumerate(shown, 1):
+    for finding in shown:
         first, *more = paragraph(finding.title, _INDENT, hang="")
-        lines += [f"{number:>2}. {form(finding.saving_ns):>9}  {first.lstrip()}", *more]
+        lines += [f"{finding.number:>2}. {form(finding.saving_ns):>9}  {first.lstrip()}", *more]
         lines += paragraph(finding.explanation, _INDENT, hang="")
         if finding.edit:
             lines += _code(finding.edit) if all_code else _changed(finding.edit)

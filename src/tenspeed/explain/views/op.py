@@ -6,10 +6,12 @@ from tenspeed.explain.views.arithmetic import arithmetic
 from tenspeed.explain.views.counters import by_source
 from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
 from tenspeed.explain.views.sources import source_column
+from tenspeed.ops.differences import phrases
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, heading, headline, paragraph, sections, table
-from tenspeed.units import UNKNOWN, count, duration, estimate, numbered, percent, size
+from tenspeed.units import listing, signed_percent, UNKNOWN, count, duration, estimate, numbered, percent, size
 
+_DIFFERENCES = 6  # of a twin
 _SOURCE_WIDTH = 40  # characters that the other columns leave
 
 
@@ -37,6 +39,7 @@ def op_lines(view: OpView) -> list[str]:
         compilation_lines(view.findings),
         _tensors(view),
         _makers(view),
+        _twins(view),
         [heading("Floor and rates" if measured else "Floor"), *steps] if steps else [],
         *(_pairs(source, pairs) for source, pairs in by_source(counters | simulated).items()),
         _pairs("Configuration", config),
@@ -120,6 +123,18 @@ def _makers(view: OpView) -> list[str]:
         Column("Reads the result of", [short_name(op["name"]) for op in ops], left=True),
         source_column([op["source"] for op in ops], _SOURCE_WIDTH),
     )
+
+
+def _twins(view: OpView) -> list[str]:
+    lines = [heading("The ops most like it, and what they have instead")] if view.twins else []
+    for twin in view.twins:
+        time = ""
+        if twin.kernel_ns and view.op["kernel_ns"]:
+            change = signed_percent(100 * (twin.kernel_ns / view.op["kernel_ns"] - 1))
+            time = f" takes {duration(twin.kernel_ns)} ({change})"
+        what = listing(phrases(twin.differences), _DIFFERENCES) or "it differs in no named setting"
+        lines += paragraph(f"ID {twin.id}{time}: {what}", "  ")
+    return lines
 
 
 def _tensors(view: OpView) -> list[str]:

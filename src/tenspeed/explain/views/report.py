@@ -49,9 +49,9 @@ def report_lines(
             parts.append(group_table(report, report.sorted_groups(["source"], sort), rows))
         parts.append(peak_lines(report, top or _SCREEN_TENSORS))
         parts += _breakdowns(report, sort, rows)
-        parts.append(distinct_table(report, ordered(report.distinct, sort), rows))
+        parts.append(distinct_table(report, report.sorted_ops(sort, distinct=True), rows))
     if ops:
-        parts.append(op_table(ordered(report.selected, sort), top))
+        parts.append(op_table(report.sorted_ops(sort), top, [*report.keys_filtered, *filter(None, [sort])]))
     return sections(*parts)
 
 
@@ -78,9 +78,7 @@ def _scope(report: Report) -> str:
         names = [f"{name} (x{n})" if n > 1 else name for name, n in times.items()]
         pairs = [region for region in others if region.paired] or others
         example = pairs[-1]
-        flags = f"--start-signpost {shlex.quote(example.opener.label)}"
-        if example.closer:
-            flags += f" --end-signpost {shlex.quote(example.closer.title)}"
+        flags = f"--region {shlex.quote(example.name)}"
         how = f" Use --group-by region, or one as in {flags}" if "--" not in scope.advice else ""
         notes.append(f"Regions: {listing(names, 8)}.{how}")
     return " ".join(notes)

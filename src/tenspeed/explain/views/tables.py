@@ -1,6 +1,6 @@
 """The report's tables in the terminal. A column that no row fills is left out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import polars as pl
@@ -8,8 +8,9 @@ from polars import col
 
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Form, Shown
-from tenspeed.explain.groups import time_of
-from tenspeed.explain.report import Report
+from tenspeed.explain.groups import sort_field, time_of
+from tenspeed.explain.keys import field_of, form_of
+from tenspeed.explain.report import EACH, Report
 from tenspeed.explain.views.sources import code_of, source_column
 from tenspeed.explain.views.variants import variants
 from tenspeed.ops.names import short_name
@@ -31,23 +32,31 @@ _FORMS: dict[Form, Callable[[Any], str]] = {
 
 def group_table(report: Report, groups: pl.DataFrame, top: int | None) -> list[str]:
     shown, rest = groups[:top], groups[top or len(groups) :]
-    titles = {field.name: field.title for field in fields.keys().values()}
     keys = groups.columns[: groups.columns.index("kernel_ns")]  # the figures follow the keys
     bars = [bar(share).ljust(len(bar(100))) for share in shown["percent"]]
     lines = table(
         *(
             source_column(shown[key], _GROUP_SOURCE_WIDTH // len(keys), "(none)")
             if key == "source"
-            else Column(titles[key], shown[key].cast(pl.String).fill_null("(none)").to_list(), True)
+            else key_column(shown[key])
             for key in keys
         ),
-        *_figures(shown, Shown.GROUP_TABLE),
+        *_figures(shown, Shown.GROUP_TABLE, but=keys),
         # Source lines need the room more than bars do.
         Column("", [""] * len(shown) if "source" in keys else bars),
     )
     if "source" in keys:
         lines = _with_code(report, lines, shown["source"].to_list())
     return lines + _more(rest)
+
+
+def key_column(values: pl.Series) -> Column:
+    """Of any key that users may name."""
+    field = field_of(values.name.removeprefix(EACH))
+    assert field
+    form = form_of(field, values)
+    cells = ["(none)" if value is None else _FORMS[form](value) for value in values]
+    return Column(field.title or field.name, cells, left=form is Form.TEXT)
 
 
 def _with_code(report: Report, lines: list[str], sources: list[str]) -> list[str]:
@@ -80,11 +89,11 @@ def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
     ]
 
 
-def _figures(rows: pl.DataFrame, place: Shown) -> list[Column]:
+def _figures(rows: pl.DataFrame, place: Shown, but: Sequence[str] = ()) -> list[Column]:
     columns = []
     for field in fields.shown_in(place):
         title = field.title if place is Shown.OP_TABLE else field.total_title or field.title
-        if not rows[field.name].count():
+        if field.name in but or not rows[field.name].count():
             continue
         if field.name == "source":
             columns.append(source_column(rows["source"], _OP_SOURCE_WIDTH, UNKNOWN))
@@ -138,12 +147,15 @@ def _caveats(op: dict[str, Any]) -> list[str]:
     return notes
 
 
-def op_table(ops: pl.DataFrame, top: int | None) -> list[str]:
-    shown = ops[:top]
+def op_table(ops: pl.DataFrame, top: int | None, keys: Sequence[str]) -> list[str]:
+    """`keys` were filtered or sorted by, so they are shown too."""
+    shown, usual = ops[:top], {"id", "name", "shape", "position", *fields.names(Shown.OP_TABLE)}
+    named = dict.fromkeys(field.name for key in keys if (field := sort_field(key)))
+    asked = [key_column(shown[name]) for name in named if name in shown and name not in usual]
     # Measured figures leave no room for a column of sources, so each goes under its row.
     below = shown["kernel_ns"].count() and shown["source"].count()
     figures = _figures(shown.with_columns(source=None) if below else shown, Shown.OP_TABLE)
-    lines = table(*_identity(shown, "Op"), *figures)
+    lines = table(*_identity(shown, "Op"), *asked, *figures)
     if below:
         title, *rows = lines
         lines = [title]

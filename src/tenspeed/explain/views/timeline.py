@@ -47,7 +47,7 @@ def kernels(report: Report) -> tuple[pl.DataFrame, bool]:
     )
     placed = not rows["start_ns"].null_count()
     start = col("start_ns") - col("start_ns").min().over("chip") if placed else col("packed_ns")
-    key = "id" if "chip" in parse_filters(report.filters) else "position"
+    key = "id" if report.by_chip else "position"
     chosen = report.selected.select(key).with_row_index("op")
     rows = rows.with_columns(start_ns=start).join(chosen, on=key)
     return rows.sort("chip", "start_ns", "position"), placed

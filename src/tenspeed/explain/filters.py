@@ -1,0 +1,99 @@
+"""`--filter`: from `kernel_ns>10us` or `attr:in0_block_w=1` to a test of ops."""
+
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from polars import col
+
+from tenspeed.errors import TenspeedError
+from tenspeed.explain.fields import Form, OpField
+from tenspeed.explain.groups import time_of
+from tenspeed.explain.keys import field_of, form_of
+
+_SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
+_FILTER = re.compile(r"([^=<>!]*)(>=|<=|!=|[=<>])(.*)", re.DOTALL)
+_AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*(\D{0,3}?)\s*", re.I)
+_TIMES = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
+_SIZES = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_UNITS = {Form.DURATION: _TIMES, Form.ESTIMATE: _TIMES, Form.BYTES: _SIZES, Form.PERCENT: {"%": 1}}
+_MULTIPLES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_REGEX_SYMBOL = re.compile(r"[][\\.+?()|{}^$]")  # re.escape also escapes what polars then rejects
+_LINE_NUMBER = re.compile(r":\d+$")
+
+
+@dataclass(frozen=True)
+class OpFilter:
+    text: str  # as typed
+    key: str
+    sign: str
+    value: str
+
+
+def parse_filters(filters: Sequence[str]) -> list[OpFilter]:
+    """Text with no key is looked for in the op's name, which may itself have a `<`."""
+    parsed = []
+    for text in filters:
+        found = _FILTER.fullmatch(text)
+        if found and ("=" in found[2] or field_of(found[1]) or _AMOUNT.fullmatch(found[3])):
+            parsed.append(OpFilter(text, found[1].strip(), found[2], found[3]))
+        else:
+            parsed.append(OpFilter(text, "op", "=", text))
+    return parsed
+
+
+def matching(ops: pl.DataFrame, filters: Sequence[OpFilter]) -> pl.Expr:
+    """An op must pass them all, but several `=` on one key are alternatives.
+
+    `ops` has their keys' columns.
+    """
+    every, alternatives = [pl.lit(True)], defaultdict(list)
+    for one in filters:
+        field = field_of(one.key)
+        assert field
+        values = ops[time_of(ops) if one.key.lower() == "time" else field.name]
+        if one.sign in _SIGNS:
+            every.append(_compared(one, field, values))
+        elif one.sign == "!=":
+            every.append(~_equal(one, field, values).fill_null(False))
+        else:
+            alternatives[values.name].append(_equal(one, field, values))
+    return pl.all_horizontal(*every, *map(pl.any_horizontal, alternatives.values()))
+
+
+def _compared(one: OpFilter, field: OpField, values: pl.Series) -> pl.Expr:
+    """Of text, such as a setting that is a number in some ops only, the numbers are compared."""
+    numbers = col(values.name)
+    if not values.dtype.is_numeric():
+        numbers = numbers.cast(pl.String).str.strip_prefix("layer ").cast(pl.Float64, strict=False)
+        if values.count() and not values.to_frame().select(numbers.count()).item():
+            raise TenspeedError(f"--filter {one.text}: {one.key} is no number. Use {one.key}=TEXT.")
+    test: pl.Expr = _SIGNS[one.sign](numbers, _amount(one, form_of(field, values)))
+    return test
+
+
+def _equal(one: OpFilter, field: OpField, values: pl.Series) -> pl.Expr:
+    is_number = values.dtype.is_numeric()
+    if is_number and _AMOUNT.fullmatch(one.value):
+        return col(values.name) == _amount(one, form_of(field, values))
+    regex = ".*".join(_REGEX_SYMBOL.sub(r"\\\g<0>", part) for part in one.value.split("*"))
+    is_digits = one.value.isdecimal() and field.name.startswith("attr:")  # 4 leaves out 64
+    if field.match_whole or is_number or is_digits:
+        regex = f"^(layer )?{regex}$"  # layer=3 finds "layer 3"
+    elif _LINE_NUMBER.search(one.value) and field.name == "source":
+        regex += r"\b"  # model.py:12 leaves out model.py:120
+    return col(values.name).cast(pl.String).str.contains(f"(?i){regex}")
+
+
+def _amount(one: OpFilter, form: Form) -> float:
+    """With no unit it is in the JSON's: nanoseconds, bytes or percent."""
+    units = _UNITS.get(form, _MULTIPLES)
+    scales = {"": 1} | {unit.lower(): scale for unit, scale in units.items()}
+    found = _AMOUNT.fullmatch(one.value)
+    if not found or found[2].lower() not in scales:
+        names = ", ".join(unit for unit in units if unit.isascii())
+        raise TenspeedError(f"--filter {one.text}: give a number, which may end in {names}.")
+    return round(float(found[1]) * scales[found[2].lower()], 9)  # so that 1.1us is 1100
