@@ -1,7 +1,7 @@
 """The flags that choose a scope, filter ops and group them. `report` and `diff` share them."""
 
 from collections.abc import Callable, Iterable
-from functools import reduce, wraps
+from functools import wraps
 from typing import Any
 
 import click
@@ -18,7 +18,7 @@ def in_words(words: Iterable[str], conjunction: str) -> str:
     return f"{', '.join(others)} {conjunction} {last}"
 
 
-_OPTIONS = [
+_OPTIONS: list[options.Decorator] = [
     click.option("--all", "everything", is_flag=True, help="Take every op that ran."),
     click.option("--region", metavar="NAME", help="Take this region; NAME#2 is the second."),
     options.signposts,
@@ -51,4 +51,7 @@ def ops(command: Callable[..., None]) -> Callable[..., None]:
             flags = {name: v for name, v in flags.items() if name in typed or name not in _SCOPE}
         command(group_by=[key for text in group_by for key in text.split(",")], **flags)
 
-    return reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), run)
+    wrapped: Callable[..., None] = run
+    for option in reversed(_OPTIONS):
+        wrapped = option(wrapped)
+    return wrapped

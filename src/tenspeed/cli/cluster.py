@@ -12,7 +12,17 @@ from tenspeed.errors import TenspeedError
 if TYPE_CHECKING:
     from tenspeed.measure.slurm import Array
 
-_NOT_FOR_TASKS = ("slurm", "sbatch", "output", "as_json", "brief", "upload", "db", "testbed", "branch")
+_NOT_FOR_TASKS = (
+    "slurm",
+    "sbatch",
+    "output",
+    "as_json",
+    "brief",
+    "upload",
+    "db",
+    "testbed",
+    "branch",
+)
 
 
 def slurm(command: Callable[..., Any]) -> Callable[..., Any]:

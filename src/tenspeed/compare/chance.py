@@ -9,12 +9,11 @@ the op is slower. See docs/diff.md.
 """
 
 import math
+from statistics import fmean
 
 import numpy as np
 import polars as pl
 from polars import col
-
-from statistics import fmean
 
 from tenspeed.compare import by_layer, noise
 from tenspeed.compare.pairs import RunSet
@@ -96,7 +95,9 @@ def _tested(cells: pl.DataFrame, critical_value: float, total_ns: float) -> pl.D
     return cells.with_columns(changed=(in_most_layers & ~spared) | alone | with_layer)
 
 
-def interval(rows: pl.DataFrame, whole: tuple[RunSet, RunSet] | None = None, *, is_part: bool = False) -> tuple[float, float]:
+def interval(
+    rows: pl.DataFrame, whole: tuple[RunSet, RunSet] | None = None, *, is_part: bool = False
+) -> tuple[float, float]:
     """The confidence interval of the rows' summed `delta`.
 
     An op may err the same way in every layer, so its errors add up. Different ops are independent,

@@ -25,13 +25,13 @@ from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bou
 from tenspeed.compare.plans import PlanDiff, diff_plans
 from tenspeed.compare.sample import Sample, sample_of, samples_of
 from tenspeed.compare.selection import Selection, as_tuple
-from tenspeed.explain.keys import column_of
-from tenspeed.trace.scope import Choice
 from tenspeed.errors import TenspeedError
+from tenspeed.explain.keys import column_of
 from tenspeed.formats.outline import CallSite
 from tenspeed.formats.targets import Method
 from tenspeed.ops.differences import Difference, differences
 from tenspeed.trace.model import Trace
+from tenspeed.trace.scope import Choice
 
 # Shares of the total kernel time:
 _MIN_SHARE_FOR_VERDICT = 0.001  # changes to single ops that add up to less leave a run the same
@@ -98,7 +98,7 @@ def diff(
     selection = Selection(as_tuple(filters), finding, as_tuple(group_by))
 
     def side(given: Trace | Iterable[Trace], *, is_before: bool) -> list[Sample]:
-        samples = []
+        samples: list[Sample] = []
         for trace in [given] if isinstance(given, Trace) else given:  # one in memory at a time
             sample = sample_of(trace, method, choice=choice)
             if selection and not samples:

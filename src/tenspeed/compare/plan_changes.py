@@ -70,7 +70,10 @@ class PlanChanges:
 
 
 def plan_changes(
-    before: Outline, after: Outline, ids: tuple[list[list[int]] | None, list[list[int]]], kept: tuple[set[int], set[int]] | None = None
+    before: Outline,
+    after: Outline,
+    ids: tuple[list[list[int]] | None, list[list[int]]],
+    kept: tuple[set[int], set[int]] | None = None,
 ) -> PlanChanges:
     """`ids` are from `outline_of`; targets have none. `kept` has those of each side to compare."""
     old, new = ([op.description() for op in side.ops] for side in (before, after))

@@ -93,7 +93,9 @@ def only_plan(samples: list[Sample]) -> Sample:
     return plan
 
 
-def diff_plans(before: list[Sample], after: list[Sample], method: Method, selection: Selection) -> PlanDiff:
+def diff_plans(
+    before: list[Sample], after: list[Sample], method: Method, selection: Selection
+) -> PlanDiff:
     if measured := [one for one in (*before, *after) if not one.planned]:
         plan = next(one for one in (*before, *after) if one.planned)
         raise TenspeedError(
@@ -116,7 +118,16 @@ def diff_plans(before: list[Sample], after: list[Sample], method: Method, select
     peaks_moved = not selection.words and any(peak.delta_bytes for peak in found.peaks.values())
     verdict = "changed" if found.changes or peaks_moved else "same"
     return PlanDiff(
-        verdict, found.changes, found.peaks, found.ops, tuple(warnings), found, before, after, selection.words, groups
+        verdict,
+        found.changes,
+        found.peaks,
+        found.ops,
+        tuple(warnings),
+        found,
+        before,
+        after,
+        selection.words,
+        groups,
     )
 
 

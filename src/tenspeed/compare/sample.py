@@ -76,7 +76,9 @@ def hardware(devices: int, arch: str | None) -> str:
     return count(devices, f"{(arch or 'unknown').capitalize()} chip")
 
 
-def sample_of(trace: Trace, method: Method, *, layered: bool = False, choice: Choice | None = None) -> Sample:
+def sample_of(
+    trace: Trace, method: Method, *, layered: bool = False, choice: Choice | None = None
+) -> Sample:
     """With `layered`, repeats that could be either passes or layers are layers.
 
     `choice` takes the place of the method's signposts.

@@ -88,9 +88,8 @@ class Selection:
         names = {name: _KEY + name for name in self.columns}
         for prefix, side in (("old_", before), ("", after)):
             assert side.keyed is not None
-            keys = side.keyed.select(
-                col("id").alias(f"{prefix}id"), *(col(n).alias(prefix + k) for n, k in names.items())
-            ).cast({pl.Categorical: pl.String})  # fmt: skip
+            keys = side.keyed.select("id", **{key: name for name, key in names.items()})
+            keys = keys.cast({pl.Categorical: pl.String}).select(pl.all().name.prefix(prefix))
             rows = rows.join(keys, on=f"{prefix}id", how="left", maintain_order="left")
         if source := names.get("source"):
             rows = rows.with_columns(pl.coalesce(source, f"old_{source}").alias(f"old_{source}"))

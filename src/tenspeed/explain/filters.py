@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -16,10 +16,15 @@ from tenspeed.explain.keys import field_of, form_of
 
 _SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 _FILTER = re.compile(r"([^=<>!]*)(>=|<=|!=|[=<>])(.*)", re.DOTALL)
-_AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*(\D{0,3}?)\s*", re.I)
+_AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-zµμ%]{0,3})\s*", re.I)
 _TIMES = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
 _SIZES = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
-_UNITS = {Form.DURATION: _TIMES, Form.ESTIMATE: _TIMES, Form.BYTES: _SIZES, Form.PERCENT: {"%": 1}}
+_UNITS: dict[Form, Mapping[str, float]] = {
+    Form.DURATION: _TIMES,
+    Form.ESTIMATE: _TIMES,
+    Form.BYTES: _SIZES,
+    Form.PERCENT: {"%": 1},
+}
 _MULTIPLES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _REGEX_SYMBOL = re.compile(r"[][\\.+?()|{}^$]")  # re.escape also escapes what polars then rejects
 _LINE_NUMBER = re.compile(r":\d+$")

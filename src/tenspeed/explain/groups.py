@@ -7,13 +7,10 @@ from polars import col
 
 from tenspeed.cost.beaten import UNBEATEN_FLOOR
 from tenspeed.cost.rates import OpCost, known_sum, rated, time_weighted
-from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Combine, OpField, Shown
-from tenspeed.trace.layers import find_layers
 from tenspeed.explain.keys import field_of
 from tenspeed.trace.model import Trace
-from tenspeed.trace.repeats import as_text
 
 _AGGREGATES = {Combine.SUM: known_sum, Combine.BY_TIME: time_weighted}
 

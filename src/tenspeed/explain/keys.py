@@ -21,7 +21,7 @@ from tenspeed.units import listing
 ATTR = "attr:"
 _SETTING = re.compile(r"\w{1,200}(?:\.\w{1,200})*", re.ASCII)
 _INNER_NAME = re.compile(r"\b([A-Za-z]\w{0,199}?)_? ?=")
-_LISTED_SETTINGS = 80  # in the error for an unknown key
+_LISTED_SETTINGS = 150  # in the error for an unknown key
 _LISTED_OPS = 2000  # distinct ones, whose settings that error looks through
 
 

@@ -15,10 +15,10 @@ from tenspeed.explain import fields
 from tenspeed.explain.calls import with_calls
 from tenspeed.explain.elapsed import Elapsed, elapsed_in
 from tenspeed.explain.fields import Shown
+from tenspeed.explain.filters import OpFilter, matching, parse_filters
 from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.findings.rank import find
-from tenspeed.explain.filters import OpFilter, matching, parse_filters
-from tenspeed.explain.groups import distinct_ops, grouped, ordered, sort_field, time_of
+from tenspeed.explain.groups import distinct_ops, grouped, ordered, sort_field
 from tenspeed.explain.keys import column_of, described, with_keys
 from tenspeed.explain.peaks import MemoryPeak, peaks_of
 from tenspeed.explain.totals import Totals, about_cold_start, about_estimates, totals_of
@@ -48,6 +48,7 @@ class Report:
     in_scope: pl.DataFrame = field(repr=False)  # the device ops, whatever the filters
     costs: Costs = field(repr=False)
     peaks: dict[str, MemoryPeak] = field(repr=False)  # of "L1" and "DRAM", if a plan is known
+
     @property
     def measured(self) -> bool:
         """False for a plan, whose ops have `estimate_ns` and no `kernel_ns`."""
@@ -89,7 +90,9 @@ class Report:
     @property
     def ops(self) -> pl.DataFrame:
         """The device ops in scope that pass the filters, in order. No column is nested."""
-        texts = (described(self.selected, self.trace, n) for n in ("inputs", "outputs", "attributes"))
+        texts = (
+            described(self.selected, self.trace, n) for n in ("inputs", "outputs", "attributes")
+        )
         ops = self.selected.select(fields.names(Shown.RECORD)).cast({"loc": pl.String})
         return ops.with_columns(*texts, col("reads").cast(pl.List(pl.String)).list.join(" "))
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from tenspeed.formats.outline import CallSite
-from tenspeed.ops.differences import Difference
 from tenspeed.output.terminal import Column, safe
 from tenspeed.units import numbered
-
 
 
 def layer_numbers(titles: Iterable[str]) -> list[int]:

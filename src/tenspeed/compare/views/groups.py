@@ -25,7 +25,9 @@ def only(filters: Sequence[str]) -> str:
 
 def group_columns(groups: pl.DataFrame, top: int | None) -> list[Column]:
     return [
-        numbers(_FIGURES[one.name][0], one, _FIGURES[one.name][1]) if one.name in _FIGURES else key_column(one)
+        numbers(_FIGURES[one.name][0], one, _FIGURES[one.name][1])
+        if one.name in _FIGURES
+        else key_column(one)
         for one in groups[:top]
     ]
 

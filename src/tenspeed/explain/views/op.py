@@ -9,7 +9,17 @@ from tenspeed.explain.views.sources import source_column
 from tenspeed.ops.differences import phrases
 from tenspeed.ops.names import short_name
 from tenspeed.output.terminal import Column, heading, headline, paragraph, sections, table
-from tenspeed.units import listing, signed_percent, UNKNOWN, count, duration, estimate, numbered, percent, size
+from tenspeed.units import (
+    UNKNOWN,
+    count,
+    duration,
+    estimate,
+    listing,
+    numbered,
+    percent,
+    signed_percent,
+    size,
+)
 
 _DIFFERENCES = 6  # of a twin
 _SOURCE_WIDTH = 40  # characters that the other columns leave

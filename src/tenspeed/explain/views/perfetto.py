@@ -17,8 +17,8 @@ from polars import col
 from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Shown
-from tenspeed.explain.report import Report
 from tenspeed.explain.keys import tensor_text
+from tenspeed.explain.report import Report
 from tenspeed.explain.views.timeline import OpSpan, kernels, spans
 from tenspeed.ops.names import short_name
 

@@ -10,7 +10,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.cost.estimate import error_sentence
-from tenspeed.explain.groups import ordered, time_of
+from tenspeed.explain.groups import time_of
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.counters import by_source
 from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
@@ -51,7 +51,9 @@ def report_lines(
         parts += _breakdowns(report, sort, rows)
         parts.append(distinct_table(report, report.sorted_ops(sort, distinct=True), rows))
     if ops:
-        parts.append(op_table(report.sorted_ops(sort), top, [*report.keys_filtered, *filter(None, [sort])]))
+        parts.append(
+            op_table(report.sorted_ops(sort), top, [*report.keys_filtered, *filter(None, [sort])])
+        )
     return sections(*parts)
 
 

@@ -11,7 +11,6 @@ from statistics import median_high
 import polars as pl
 from polars import col
 
-from tenspeed.explain.groups import parse_filters
 from tenspeed.explain.report import Report
 from tenspeed.trace.layers import Stack, find_layers
 from tenspeed.trace.passes import LAYER_OPS
