@@ -29,7 +29,7 @@ rates.rated = lambda *args, **more: rated(*args, **more).with_columns(
 )
 fields.FIELDS += (
     OpField("core_ns", Shown.JSON | Shown.TABLES | Shown.GROUP_TABLE | Shown.PERFETTO, "Core time",
-            Form.DURATION, combine=Combine.SUM, sort="coretime", largest_first=True),
+            Form.DURATION, combine=Combine.SUM, sort="coretime"),
     OpField("grid", title="Grid", key="grid"),
     OpField("idle_cores"),
 )

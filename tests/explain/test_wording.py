@@ -24,7 +24,7 @@ def shown(cli, *ops, command="report", flags=()):
 def test_compilation_is_a_line_apart_but_first_in_json(cli, report):
     ops = op("A"), SLOW_PERMUTE | {"wait": 3 * 10**9}
     lines = shown(cli, *ops, flags=["--html", "page.html"]) + shown(cli, *ops)
-    assert re.search(r"^ 1\. .*Slow data movement", lines, re.MULTILINE)
+    assert re.search(r"^ 2\. .*Slow data movement", lines, re.MULTILINE)
     assert "\nCompilation takes 3.00 s before 1 first call," in lines
     page = Path("page.html").read_text(encoding="utf-8")
     assert re.search(r'1 finding would save</h2>\s*<strong class="saving">431.9 µs', page)
