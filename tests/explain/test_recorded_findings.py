@@ -3,7 +3,7 @@
 import pytest
 
 import tenspeed
-from made_plan import MadePlan
+from made_plan import MadePlan, kernel_config
 
 
 @pytest.fixture
@@ -211,3 +211,21 @@ def test_a_weight_that_every_pass_of_a_test_uploads(found, apart, expected):
         plan.read(plan.unary(plan.matmul(y, kept, at=13), at=14))
         plan.signpost("stop")
     assert lines(found(plan, "repeated_upload")) == expected
+
+
+@pytest.mark.parametrize(("call", "told"), [("ttnn.tilize", True), ("ttnn.from_torch", False)])
+def test_the_cores_of_an_upload_are_not_the_users_to_choose(found, call, told):
+    plan = MadePlan()
+    x = plan.write(4096, 4096, layout="ROW_MAJOR")
+    plan.read(plan.op("TilizeDeviceOperation", x, call=call, layout="TILE", cores=1))
+    assert bool(found(plan, "few_cores")) == told
+
+
+@pytest.mark.parametrize("activation", [{}, {"activation": "'relu'"}])
+def test_dram_sharding_adds_a_bias_apart_so_not_before_an_activation(found, activation):
+    plan = MadePlan()
+    tensors = plan.write(32, 4096), plan.write(4096, 4096), plan.write(1, 4096)
+    how = {"call": "ttnn.linear", "kwargs": activation, "attributes": kernel_config("HiFi2")}
+    plan.read(plan.op("MatmulDeviceOperation", *tensors, **how))
+    changes = [one.change for one in found(plan, "dram_sharding")]
+    assert ["Add the bias apart" in one for one in changes] == [True] * (not activation)

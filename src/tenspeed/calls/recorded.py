@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 from tenspeed.calls.code import Call, Opaque, Operand, Value, parse, substitute, swapped, walk
 from tenspeed.ops.description import Description
-from tenspeed.trace.places import Place
+from tenspeed.trace.places import UPLOADS, Place
 from tenspeed.trace.plan import Buffer, Mesh, Plan, PlanStep
-
-_UPLOADS = "ttnn.from_torch", "ttnn.as_tensor"
 
 
 class NotRebuilt(Exception):
@@ -140,7 +138,7 @@ class RecordedCall:
         if maker is None:  # it came from the host
             return True
         place, readers = plan.steps[maker].place, self.index.readers[maker]
-        is_upload = place is not None and plan.places[place].call in _UPLOADS
+        is_upload = place is not None and plan.places[place].call in UPLOADS
         forms = {None if call is None else plan.calls[call].form for call in readers}
         return is_upload or (len(readers) > 1 and forms == {self.form})
 

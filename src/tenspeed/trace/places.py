@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+UPLOADS = "ttnn.from_torch", "ttnn.as_tensor"  # calls whose ops convert what the host sends
 _MOST_CALLERS = 2  # in a label; with more it no longer fits a table's cell
 
 

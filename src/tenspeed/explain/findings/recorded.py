@@ -25,11 +25,13 @@ class Recorded:
     index: Callable[[], CallIndex]  # built when it is first needed
 
     @property
+    def call_name(self) -> str:
+        return "" if self.first.place is None else self.plan.places[self.first.place].call
+
+    @property
     def call_family(self) -> Family:
         """Of the Python call, as far as its name tells: CONV for the matmul of a ttnn.conv2d."""
-        place = self.first.place
-        name = "" if place is None else self.plan.places[place].call
-        return family_of(name.rpartition(".")[2])
+        return family_of(self.call_name.rpartition(".")[2])
 
     @property
     def is_inner(self) -> bool:

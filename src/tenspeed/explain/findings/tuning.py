@@ -12,6 +12,7 @@ from tenspeed.explain.findings.wording import dram_use, timing
 from tenspeed.hardware import PASSES, TILE
 from tenspeed.ops.description import Description, Tensor
 from tenspeed.ops.family import Family
+from tenspeed.trace.places import UPLOADS
 from tenspeed.units import count
 
 _FEW_CORES = 0.5  # of those available
@@ -31,6 +32,10 @@ def dram_sharding(sites: Sequence[Site]) -> Iterator[Cause]:
             continue
         if site.floor.limit != "DRAM" or site.work.dram_sharded or op.matmul.transpose_b:
             continue
+        has_bias = len(op.inputs) > 2
+        # A bias that is added apart would come after the activation.
+        if has_bias and (op.matmul.has_activation or op.matmul.asks_activation):
+            continue
         shape = dims(op, padded=True)
         # ttnn's DRAM-sharded matmul takes one tile of rows.
         if shape and shape.batch <= 1 and shape.m <= TILE and op.inputs[1].in_dram:
@@ -40,8 +45,9 @@ def dram_sharding(sites: Sequence[Site]) -> Iterator[Cause]:
                 [site],
                 (timing, ": ", dram_use, " of DRAM's peak."),
                 _what_to_shard(op)
-                + f"Call ttnn.linear with ttnn.{_DRAM_SHARDED}.{keeping_fidelity(op)} Time it, "
-                "since a 1D multicast config may do as well.",
+                + f"Call ttnn.linear with ttnn.{_DRAM_SHARDED}.{keeping_fidelity(op)}"
+                + " Add the bias apart." * has_bias
+                + " Time it, since a 1D multicast config may do as well.",
                 savings.dram_sharded,
                 edit=partial(edits.proposed, site, _is_dram_sharded),
                 tunes=True,
@@ -82,12 +88,14 @@ def few_cores(sites: Sequence[Site]) -> Iterator[Cause]:
 
 
 def _has_fixed_cores(site: Site) -> bool:
-    """A core for each user or link, or the cores beside the DRAM banks; or we cannot tell."""
+    """A core for each user or link, or the cores beside the DRAM banks, or those that ttnn takes
+    to convert what it uploads; or we cannot tell."""
     beside_dram = site.family is Family.MATMUL and (
         site.work.dram_sharded or site.op.matmul.prefetched
     )
     per_user_or_link = site.family in (Family.COLLECTIVE, Family.CACHE) or site.op.is_decode
-    return per_user_or_link or beside_dram or not site.work.modelled
+    in_an_upload = bool(site.recorded and site.recorded.call_name in UPLOADS)
+    return per_user_or_link or beside_dram or in_an_upload or not site.work.modelled
 
 
 def _pieces(site: Site) -> float:
