@@ -22,7 +22,7 @@ example-plan: rig
 # Where the rig cannot be installed, the tests that need it skip.
 test: .venv/dev
 	-@$(MAKE) --no-print-directory --silent rig
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
