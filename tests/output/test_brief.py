@@ -52,3 +52,13 @@ def test_commands_fit_and_keep_their_answer(cli, as_json):
     short = as_json("report", "b.csv", "--brief", "--top", 3, "--group-by", "shape")
     assert (len(short["groups"]), short["omitted"]["groups"]) == (3, 396)
     assert (short["ops"], short["omitted"]["ops"]) == ([], 399)
+
+
+def test_what_is_open_large_or_new_is_kept():
+    runs = [{"time": f"2026-01-01T{n:04}"} for n in range(200)]
+    events = [{"open": n == 150, "importance": 200 - n} for n in range(200)]
+    ops = {f"op {n}": {"kernel_duration": n % 100} for n in range(200)}
+    short = cut({"runs": runs, "events": events, "ops": ops})
+    assert short["runs"] == runs[-50:]
+    assert short["events"] == [*events[:49], events[150]]
+    assert min(one["kernel_duration"] for one in short["ops"].values()) == 75

@@ -65,7 +65,7 @@ def as_json(command: Callable[..., Any]) -> Callable[..., Any]:
         is_flag=True,
         expose_value=False,
         callback=note,
-        help="With --json: at most 20 kB, with the start of each list.",
+        help="With --json: at most 20 kB, with the top of each list.",
     )
     whole = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
     return whole(brief(command))
