@@ -66,8 +66,8 @@ def shared_before(text: str, places: Sequence[int]) -> int:
 
 def _anchors(text: str) -> list[list[int]]:
     """The places where each anchor occurs, those that span the most ops first."""
-    occurrences = defaultdict(list)
-    for at in range(len(text)):
+    occurrences, calls = defaultdict(list), Counter(text)
+    for at in (at for at, op in enumerate(text) if calls[op] > 1):
         for stop in range(at + 1, min(at + _MAX_ANCHOR_OPS, len(text)) + 1):
             occurrences[text[at:stop]].append(at)
     distinct: dict[object, list[int]] = {}
