@@ -137,10 +137,10 @@ def test_a_lone_layer_is_the_window_with_most_of_its_ops_and_few_others(run, lay
     assert _best_windows(sample(run), foreign({LAYER: layer})) == windows
 
 
-@pytest.mark.parametrize(("layer", "parts"), [("habt", 2), ("habat", 1)])
-def test_a_repeat_of_under_half_the_targets_layer_is_a_loop_inside_it(layer, parts):
-    found = match(sample("h ab ab ab t"), foreign({LAYER: layer}))
-    assert len(found.parts) == parts
+@pytest.mark.parametrize(("layer", "title"), [("xabt", "layer 2"), ("xyabt", LAYER)])
+def test_a_repeat_of_under_half_the_targets_layer_is_a_loop_inside_it(layer, title):
+    found = match(sample("xy ab ab t"), foreign({LAYER: layer}))
+    assert [part.title for part in found.parts] == [title]
 
 
 def verdicts(run, targets):

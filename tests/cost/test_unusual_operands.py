@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from made import L1, tensor
+from made import tensor
+from made_sites import described
 from tenspeed.cost import estimate, tuned
 from tenspeed.cost.collective import per_link
 from tenspeed.cost.conv import conv_dims
@@ -14,17 +15,9 @@ from tenspeed.cost.matmul import Dims, dims, sparsity
 from tenspeed.cost.models import model_of, work_of
 from tenspeed.cost.work import Hints, Part, Work, whole
 from tenspeed.hardware import BOARDS
-from tenspeed.ops.description import CELL_END, Description
 from tenspeed.ops.family import Family
 
 SHAPELESS = tensor(1, 1) | {"X_PAD[LOGICAL]": "?"}
-SHARDED = "L1_WIDTH_SHARDED"
-
-
-def described(name, inputs, outputs=(), **attributes):
-    pairs = "; ".join(f"'{key}': '{value}'" for key, value in attributes.items())
-    sides = (CELL_END.join(c for t in side for c in t.values()) for side in (inputs, outputs))
-    return Description(name, "tt_dnn_device", "HiFi2", f"{{{pairs}}}", *sides, 0)
 
 
 def work(*args, **attributes):
@@ -159,22 +152,6 @@ def test_a_sparse_matmul_with_no_active_batch_touches_nothing():
     assert (found.flops, elements(found.reads)) == (0, [0, 0])
 
 
-@pytest.mark.parametrize(
-    ("memory", "config", "more_cores"),
-    [
-        (L1, {"program_config": "Reuse(in0_block_w=2)"}, "In its program_config, widen"),
-        (L1, {}, "Pass core_grid="),
-        (SHARDED, {"program_config": "Reuse(in0_block_w=2)"}, None),
-        (SHARDED, {}, None),
-    ],
-)
-def test_a_sharded_matmul_is_not_told_to_shard_or_to_spread(memory, config, more_cores):
-    op = described("Matmul", [tensor(64, 96, memory=memory), B], [PRODUCT], **config)
-    advice = model_of(op).advice(op)
-    assert advice.more_cores.startswith(more_cores) if more_cores else not advice.more_cores
-    assert ("a sharded input" in advice.when_slow) == bool(more_cores)
-
-
 WHOLE = tensor(64, 384)
 
 
@@ -219,7 +196,7 @@ def test_its_useful_work_needs_both_the_image_and_the_channels(known):
 @pytest.mark.parametrize("groups", [{}, {"groups": 1}, {"groups": 2}])
 def test_only_a_grouped_convolution_is_told_to_split(name, groups):
     op = described(name, [A, B], [PRODUCT], **groups)
-    assert ("split it by groups" in model_of(op).advice(op).less_padding) == (groups == {"groups": 2})
+    assert ("split it by groups" in model_of(op.name).advice(op).less_padding) == (groups == {"groups": 2})
 
 
 @pytest.mark.parametrize(
@@ -238,6 +215,28 @@ def test_a_preallocated_output_is_not_read(name, attributes, read):
 
 def test_a_broadcast_computes_every_element_of_its_output():
     assert work("BinaryNg", [tensor(32, 96), A], [A]).vector_cycles == 64 * 96 / 128
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "result", "read"),
+    [
+        ("Slice", tensor(128, 192), tensor(10, 40), 32 * 64),  # tiles move whole
+        ("Slice", rows(128, 192), tensor(10, 40), 10 * 40),
+        ("UntilizeWithUnpadding", tensor(128, 192), rows(10, 40), 32 * 64),
+    ],
+)
+def test_a_slice_reads_what_it_keeps_or_the_tiles_that_hold_it(name, source, result, read):
+    found = work(name, [source, rows(1, 4, dtype="INT32")], [result])
+    assert elements(found.reads) == [read, 4]
+
+
+def test_a_copy_into_a_given_tensor_does_not_read_it():
+    assert elements(work("Copy", [A, A], [A]).reads) == [64 * 96]
+
+
+def test_a_fused_update_writes_each_cache_with_its_own_update():
+    inputs = [tensor(64, 32), tensor(32, 32), tensor(256, 96), tensor(32, 96), rows(1, 8)]
+    assert elements(work("PagedFusedUpdateCache", inputs).writes) == [32 * 32, 32 * 96]
 
 
 def terms(op, found):
