@@ -21,7 +21,9 @@ def changed(deltas, old_ns=10_000, total_ns=0, **columns):
     run's 500 ns: 4 sds, times sqrt(1/2 + 1/2) for two runs a side."""
     usual = {"old_runs": 2, "runs": 2, "call_sd": 0.025, "run_sd": 0.0125, "from_repeats": True}
     cells = pl.DataFrame({"ns": [float(old_ns + delta) for delta in deltas]})
-    cells = cells.with_columns(old_ns=float(old_ns), pair=0, title=pl.lit("head"), **usual | columns)
+    cells = cells.with_columns(
+        old_ns=float(old_ns), pair=0, title=pl.lit("head"), **usual | columns
+    )
     return chance._tested(cells, 4, total_ns)["changed"].arg_true().to_list()
 
 
@@ -106,7 +108,9 @@ def run_set(times, runs=1):
 def paired(before, after, **columns):
     rows = pl.DataFrame({"old_ns": before, "ns": after, "slot": range(len(after))})
     usual = {"pair": 1, "title": pl.lit("x"), "old_partial": False, "partial": False}
-    return rows.with_columns(old_slot="slot", delta=pl.col("ns") - pl.col("old_ns"), **usual | columns)
+    return rows.with_columns(
+        old_slot="slot", delta=pl.col("ns") - pl.col("old_ns"), **usual | columns
+    )
 
 
 @pytest.mark.parametrize("runs", [1, 2])
@@ -121,7 +125,8 @@ def test_the_differences_between_single_passes_are_evidence_of_noise(runs):
 
 
 @pytest.mark.parametrize(
-    ("spread", "typical", "kept"), [(39, 10, True), (41, 10, False), (79, 20, True), (81, 20, False)]
+    ("spread", "typical", "kept"),
+    [(39, 10, True), (41, 10, False), (79, 20, True), (81, 20, False)],
 )
 def test_a_side_with_four_times_the_usual_sd_has_changed_and_is_not_noise(spread, typical, kept):
     # An op's mean and sd before and after. The first is quiet before, at 1%.
@@ -154,7 +159,9 @@ def test_with_no_repeats_the_scatter_about_the_median_ratio_is_the_noise():
     assert without_repeats([9000.0, 11_000.0] * 4)[0] == approx(0.02)  # no more than the default
 
 
-@pytest.mark.parametrize("other", [{"name": 1}, {"cores": 8}, {"partial": True}, {"old_partial": True}])
+@pytest.mark.parametrize(
+    "other", [{"name": 1}, {"cores": 8}, {"partial": True}, {"old_partial": True}]
+)
 def test_ops_that_changed_or_lack_a_chip_say_nothing_of_noise(other):
     assert without_repeats(SCATTERED, **other) == approx((0.02, 50))
 

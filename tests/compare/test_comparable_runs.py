@@ -31,7 +31,9 @@ from tenspeed.compare.pairs import paired, run_set_of
         ("h abcdefg abcdefg abt", "h abcdefg abcdefg abcdefg t", {}, True),
     ],
 )
-def test_one_repeat_is_compared_if_only_the_number_of_layers_differs(fewer, more, times, one_repeat):
+def test_one_repeat_is_compared_if_only_the_number_of_layers_differs(
+    fewer, more, times, one_repeat
+):
     assert takes_one_repeat([sample(more, times), sample(fewer, times)]) == one_repeat
 
 
@@ -45,7 +47,12 @@ def filled(part, whole, **fields):
 @pytest.mark.parametrize(
     ("part", "whole", "ops", "words"),
     [
-        ("abc", "abcdef", "abcDEF", "stops early: it lacks 3 of the 6 ops of other, which take 3.00"),
+        (
+            "abc",
+            "abcdef",
+            "abcDEF",
+            "stops early: it lacks 3 of the 6 ops of other, which take 3.00",
+        ),
         ("def", "abcdef", "ABCdef", "run starts late"),
         ("ab__ef", "abcdef", "abCDef", "run lost rows"),
         ("_b_def", "abcdef", "AbCdef", "run lost rows"),

@@ -112,4 +112,8 @@ def test_an_op_of_the_first_layer_gets_four_sds_of_a_twin_with_enough_calls(laye
 
 
 def test_a_margin_is_rounded_up_but_not_for_a_rounding_error():
-    assert [*map(margins.rounded_up, (0.0251, 0.025 + 1e-9, 0.025 + 1e-10))] == [0.026, 0.026, 0.025]
+    assert [*map(margins.rounded_up, (0.0251, 0.025 + 1e-9, 0.025 + 1e-10))] == [
+        0.026,
+        0.026,
+        0.025,
+    ]

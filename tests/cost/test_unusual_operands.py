@@ -196,7 +196,9 @@ def test_its_useful_work_needs_both_the_image_and_the_channels(known):
 @pytest.mark.parametrize("groups", [{}, {"groups": 1}, {"groups": 2}])
 def test_only_a_grouped_convolution_is_told_to_split(name, groups):
     op = described(name, [A, B], [PRODUCT], **groups)
-    assert ("split it by groups" in model_of(op.name).advice(op).less_padding) == (groups == {"groups": 2})
+    assert ("split it by groups" in model_of(op.name).advice(op).less_padding) == (
+        groups == {"groups": 2}
+    )
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,11 @@ FUSED_RELU = "fused_activation=UnaryWithParam(UnaryOpType.RELU)"
         ),
         ([MINIMAL, ADD], {}, "experimental.minimal_matmul(a, b, bias_tensor=bias)"),
         ([MINIMAL, RELU], {}, f"experimental.minimal_matmul(a, b, {FUSED_RELU})"),
-        ([CONFIGURED, RELU], {}, f"matmul(a, b, program_config=Config(in0_block_w=1, {FUSED_RELU}))"),
+        (
+            [CONFIGURED, RELU],
+            {},
+            f"matmul(a, b, program_config=Config(in0_block_w=1, {FUSED_RELU}))",
+        ),
         (
             [CONFIGURED, ADD],
             {"x": {"memory": SHARDED}},
@@ -124,7 +128,9 @@ def attention(
         k = plan.run(turn, "Transpose", k, shape=(2, 3, 32, 96))
     y = plan.run(scores, "Matmul", q, k, shape=(2, 3, 64, 96), memory="DRAM")
     for call in between:
-        y = plan.run(call, "Unary", y, *[plan.write(*mask, **like.get("of_mask", {}))] * (call == ADD))
+        y = plan.run(
+            call, "Unary", y, *[plan.write(*mask, **like.get("of_mask", {}))] * (call == ADD)
+        )
     plan.run(values, "Matmul", y, plan.write(*v, 96, 32), **like.get("output", {}))
     code = after(fusing.attention, planned(plan)[bool(turn) :])
     if code is None:
@@ -272,7 +278,10 @@ def test_only_gelu_and_exp_have_a_fast_form():
     ("config", "lowered"),
     [
         ("", "LoFi"),
-        ("compute_kernel_config=ttnn.C(x=1)", "compute_kernel_config=C(x=1, math_fidelity=MathFidelity.LoFi)"),
+        (
+            "compute_kernel_config=ttnn.C(x=1)",
+            "compute_kernel_config=C(x=1, math_fidelity=MathFidelity.LoFi)",
+        ),
         ("compute_kernel_config=ttnn.C(1)", None),
     ],
 )
@@ -337,7 +346,11 @@ def test_better_blocks_are_those_of_the_first_candidate_that_raises_them(offer):
 @pytest.mark.parametrize(
     ("suits", "keyword", "value"),
     [
-        (tuning._is_dram_sharded, "program_config", "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig()"),
+        (
+            tuning._is_dram_sharded,
+            "program_config",
+            "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig()",
+        ),
         (placement._is_unsliced, "slice_config", "Conv2dL1FullSliceConfig"),
     ],
 )
@@ -348,7 +361,11 @@ def test_a_rule_shows_the_candidate_that_has_its_change(offer, suits, keyword, v
 
 @pytest.mark.parametrize(
     ("name", "back", "code"),
-    [("Typecast", "BFLOAT16", "a"), ("Typecast", "BFLOAT8_B", None), ("Transpose", "BFLOAT16", None)],
+    [
+        ("Typecast", "BFLOAT16", "a"),
+        ("Typecast", "BFLOAT8_B", None),
+        ("Transpose", "BFLOAT16", None),
+    ],
 )
 def test_conversions_are_dropped_if_they_end_with_the_tensor_they_began_with(name, back, code):
     plan = CodedPlan()
@@ -362,7 +379,10 @@ def kept_in_l1(first, second, *, memory="DRAM", read=False, in_place=False):
     y = plan.write(64, 96, memory=memory)
     for code in (first, second):
         name, weights = ("Matmul", [plan.write(96, 96)]) if "{b}" in code else ("Unary", [])
-        made, y = y, plan.run(code, name, y, *weights, into=y if in_place and code is second else None)
+        made, y = (
+            y,
+            plan.run(code, name, y, *weights, into=y if in_place and code is second else None),
+        )
     if read:
         plan.read(made)
     return after(edits.kept_in_l1, *planned(plan))
@@ -381,8 +401,18 @@ IN_DRAM, EXP = "memory_config=DRAM_MEMORY_CONFIG", "ttnn.exp({a})"
         (EXP, MATMUL, {}, f"matmul(exp(a, {IN_L1}), b, {IN_DRAM}, {GRID})"),
         (EXP, MATMUL, {"read": True}, None),
         ("ttnn.conv2d({a}, {b})", RELU, {"read": True}, f"conv2d(a, b, {IN_L1})"),
-        ("ttnn.matmul({a}, {b}, core_grid=1)", RELU, {"read": True}, f"matmul(a, b, core_grid=1, {IN_L1})"),
-        ("ttnn.exp({a}, ttnn.DRAM_MEMORY_CONFIG)", RELU, {"read": True}, "exp(a, L1_MEMORY_CONFIG)"),
+        (
+            "ttnn.matmul({a}, {b}, core_grid=1)",
+            RELU,
+            {"read": True},
+            f"matmul(a, b, core_grid=1, {IN_L1})",
+        ),
+        (
+            "ttnn.exp({a}, ttnn.DRAM_MEMORY_CONFIG)",
+            RELU,
+            {"read": True},
+            "exp(a, L1_MEMORY_CONFIG)",
+        ),
         ("ttnn.exp({a}, ttnn.MemoryConfig())", RELU, {}, None),
         ("ttnn.Tensor.reshape({a})", RELU, {}, None),
         ("ttnn.to_layout({a})", RELU, {}, None),
