@@ -37,7 +37,8 @@ def site(op, position=0, *, cores=64, calls=1, sound=True, recorded=None):
 
 
 def sites(*ops):
-    return [site(op, position) for position, op in enumerate(ops)]
+    """Each stands for two calls, as in two layers."""
+    return [site(op, position, calls=2) for position, op in enumerate(ops)]
 
 
 def timed(one, ns, **times):

@@ -10,6 +10,7 @@ from made_plan import MadePlan
 from made_sites import described, planned, site, sites, timed
 from tenspeed.explain.findings import dataflow, placement, sequences, tuning, waste
 from tenspeed.explain.findings.wording import evidence_of
+from tenspeed.hardware import BOARDS
 
 SHARDED = "L1_WIDTH_SHARDED"
 ROWS = {"LAYOUT": "ROW_MAJOR"}
@@ -59,7 +60,7 @@ def add(source=X, added=None, kind="ADD"):
 
 
 SCORES = tensor(3, 64, 160)
-SOFTMAX, MASK = step("Softmax", SCORES), add(SCORES, SCORES)
+SOFTMAX, MASK = step("Softmax", SCORES, None, X), add(SCORES, SCORES)
 
 
 def attention(*between, width=32, of_v=None, batch=3, keys=160, **more):
@@ -107,6 +108,8 @@ def test_what_is_no_attention_does_not_hide_the_next(first):
     [
         ({}, "+ mask)."),
         ({"width": 40}, "with zeros to a width of 64."),
+        ({"width": 40, "of_v": 64}, "with zeros to a width of 64."),
+        ({"width": 64, "of_v": 40}, "with zeros to a width of 64."),
         ({"width": 64, "of_v": 96}, "with zeros to a width of 96."),
         ({"weights": "FLOAT32"}, "First cast Q, K and V to bfloat16."),
     ],
@@ -114,14 +117,14 @@ def test_what_is_no_attention_does_not_hide_the_next(first):
 def test_attention_that_ttnn_would_refuse_gets_a_way_round_and_no_code(how, ending):
     cause = only(sequences.unfused_attention, *attention(**how))
     assert cause.change.endswith(ending)
-    assert bool(cause.edit) == (not how)
+    assert (bool(cause.edit), cause.changes_numerics, cause.by_op) == (not how, True, False)
     assert evidence(cause).startswith("IDs 10 to 12 take 300.0 µs")
 
 
-def heads(count=3, width=64, flat=None, turned=None):
+def heads(count=3, width=64, flat=None, turned=None, more=()):
     cut = tensor(2, 128, count, width)
-    reshape = step("Reshape", flat or tensor(2, 128, count * width), cut)
-    return [reshape, step("Transpose", cut, turned or tensor(2, count, 128, width))]
+    reshape = step("Reshape", flat or tensor(2, 128, count * width), cut, *more)
+    return [reshape, step("Transpose", cut, turned or tensor(2, count, 128, width), *more)]
 
 
 @pytest.mark.parametrize(
@@ -129,6 +132,7 @@ def heads(count=3, width=64, flat=None, turned=None):
     [
         (heads(), ["01"]),
         (heads(2, 32), ["01"]),
+        (heads(more=[SHAPELESS]), ["01"]),
         (heads(flat=tensor(256, 192)), ["01"]),
         (
             [
@@ -323,6 +327,9 @@ def joined_between(first, second):
         ([PAD, UNTILIZE, *[PAD] * 5, TILIZE], ["17"]),
         ([UNTILIZE, *[PAD] * 6, TILIZE], []),
         ([UNTILIZE, UNTILIZE], []),
+        ([RELU, step("Tilize", X | ROWS, X), step("Transpose", X, TURNED | ROWS)], []),
+        ([convert("Unary", {}, ROWS), step("Softmax", X | ROWS), TILIZE], []),
+        ([step("Concat"), RELU, UNTILIZE, TILIZE], ["23"]),
         ([UNTILIZE, step("Tilize", THREE | ROWS, THREE)], []),  # another tensor
         (
             [UNTILIZE, step("Concat", X | ROWS, THREE | ROWS), step("Tilize", THREE | ROWS, THREE)],
@@ -370,11 +377,14 @@ def test_sharding_for_one_op_is_no_round_trip(memory, found):
     assert places(placement.round_trip, ops) == found
 
 
-@pytest.mark.parametrize(("ends", "saved"), [({}, 200_000), (IN_L1, 100_000)])
+@pytest.mark.parametrize(("ends", "saved"), [({}, 400_000), (IN_L1, 300_000)])
 def test_one_conversion_stays_unless_the_tensor_ends_as_it_began(ends, saved):
-    cause = only(placement.round_trip, UNTILIZE, convert("Tilize", ROWS, ends))
+    ops = UNTILIZE, TILIZE, UNTILIZE, convert("Tilize", ROWS, ends)
+    cause = only(placement.round_trip, *ops)
     assert (saving(cause), cause.changes_numerics, cause.by_op) == (saved, False, False)
-    assert evidence(cause) == "IDs 10 to 11 convert there and back: Untilize, Tilize."
+    assert evidence(cause) == (
+        "IDs 10 to 13 convert there and back: Untilize, Tilize, Untilize, Tilize."
+    )
 
 
 def test_the_conversions_around_an_op_are_named():
@@ -443,7 +453,7 @@ def test_with_no_plan_it_must_fit_twice_in_a_quarter_of_l1(tiles, fits):
 def test_a_matmul_that_may_have_no_grid_is_warned_of_l1(maker, warned):
     first, _ = placement.dram_traffic(sites(maker, RELU))
     assert ("needs a core_grid" in first.change) == warned
-    assert "ID 10" in evidence(first)
+    assert (evidence(first)[:6], first.by_op) == ("ID 10 ", False)
 
 
 def test_a_plan_shows_which_tensors_the_user_can_place():
@@ -496,6 +506,23 @@ def test_weights_are_to_be_sharded_in_dram_for_one_tile_of_rows(op, opening):
     assert last.sites[0].position == 1
     assert [one.change.startswith(opening) for one in found] == [True] * bool(opening)
     assert last.tunes
+    assert all(("interleaved" in one.topic) != op.inputs[1].sharded for one in found)
+
+
+def test_dram_sharding_needs_a_wormhole_and_a_sound_plain_matmul():
+    others = [replace(site(decode()), board=board) for board in (None, BOARDS["p150"])]
+    others += site(decode(), sound=False), site(decode(name="SparseMatmul", nnz=1))
+    assert not places(tuning.dram_sharding, others)
+
+
+def test_each_family_has_its_own_rule_for_blocks():
+    conv = {"window_hw": "(3; 3)", "enable_act_double_buffer": "false", "output_channels": 96}
+    conv |= {"input_tensor_shape": "{1; 8; 8; 96}"}
+    dense, grouped = (step("Conv2d", X, X, X, groups=n, **conv) for n in (1, 2))
+    ops = [*sites(matmul(), dense, grouped, RELU), site(matmul(), 4, sound=False)]
+    rules = tuning.matmul_config, tuning.conv_config, tuning.op_config
+    assert [places(rule, ops) for rule in rules] == [["0"], ["1"], []]
+    assert only(tuning.matmul_config, matmul()).tunes
 
 
 BIG = tensor(2, 128, 512)  # 128 tiles, in 8 rows

@@ -35,7 +35,7 @@ def told(rule, *ops):
 
 
 def on_chips(most, mean, least, name="Unary", **more):
-    return op(most, name, times={"chip_mean_ns": mean, "chip_min_ns": least}, **more)
+    return op(most, name, calls=2, times={"chip_mean_ns": mean, "chip_min_ns": least}, **more)
 
 
 @pytest.mark.parametrize(("slowest", "saving"), [(112_001, [7001]), (111_999, [])])
@@ -87,7 +87,7 @@ def test_a_collective_is_slow_from_a_fifth_over_a_tuned_one(name, limit, ns, sav
             "SDPA",
             "FLOP",
             60_000,
-            ": 10.0% of peak, with q_chunk_size=64. In ttnn.SDPAProgramConfig, try other values of q_",
+            ": 10.0% of peak, with q_chunk_size=64. In ttnn.SDPAProgramConfig",
         ),
         (
             "SdpaDecode",
