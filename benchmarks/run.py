@@ -121,15 +121,22 @@ def suite_overhead(scratch: Path, jobs: int = 200) -> None:
     row(jobs, ours, bare, f"{(ours.seconds - bare.seconds) / jobs * 1000:.0f} ms")
 
 
-def growth(source: Path, scratch: Path) -> None:
-    titles("`report --all`", "20,000 rows", "200,000 rows", "Time", "Memory")
-    for name, repeats in (("Passes repeat", True), ("Nothing repeats", False)):
-        paths = [scratch / "few.csv", scratch / "many.csv"]
-        for path, rows in zip(paths, (20_000, 200_000), strict=True):
-            tile(source, path, rows, 1, repeats=repeats)
-        few, many = measure(*([TENSPEED, "report", "--all", path] for path in paths), runs=3)
-        slower, larger = many.seconds / few.seconds, many.megabytes / few.megabytes
-        row(name, few, many, f"{slower:.1f}x", f"{larger:.1f}x")
+def without_repeats(source: Path, scratch: Path) -> None:
+    kinds = {
+        "Passes repeat": {},
+        "Each op has its own settings": {"repeats": False},
+        "Each has its own shapes too": {"repeats": False, "sweeps": True},
+    }
+    paths = [scratch / f"kind{n}.csv" for n in range(len(kinds))]
+    columns = []
+    for rows, runs in ((50_000, 5), (200_000, 1)):
+        for path, options in zip(paths, kinds.values(), strict=True):
+            tile(source, path, rows, 1, **options)
+        costs = measure(*([TENSPEED, "report", "--all", path] for path in paths), runs=runs)
+        columns.append([f"{cost} ({cost.seconds / costs[0].seconds:.1f}x)" for cost in costs])
+    titles("`report --all`", "50,000 rows", "200,000 rows")
+    for cells in zip(kinds, *columns, strict=True):
+        row(*cells)
 
 
 def main() -> None:
@@ -155,7 +162,7 @@ def main() -> None:
         against_report(large, args.traces, scratch)
         if args.peer:
             against_peer({"1,872 rows": args.traces / CLIP, **large}, args.peer, scratch)
-            growth(args.traces / CLIP, scratch)
+            without_repeats(args.traces / CLIP, scratch)
 
 
 if __name__ == "__main__":

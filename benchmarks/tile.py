@@ -2,19 +2,49 @@
 
 import csv
 import random
+import re
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 KERNEL = "DEVICE KERNEL DURATION [ns]"
 FIRMWARE = "DEVICE FW DURATION [ns]"
+SIZE = re.compile(r"(?:IN|OUT)PUT_\d+_[WZYX]_PAD.*")
+BLOCK_OR_SHAPE = re.compile(r"(?<=_block_size=)\d+|(?<=Shape\(\[)[\d; ]+")
+
+
+def swept(row: dict[str, str], rng: random.Random) -> dict[str, str]:
+    """The op with other sizes and blocks, and a time to match. Sizes that were equal still are."""
+    resized = cache(lambda size: rng.randint(size // 2 + 1, 2 * size) if size > 1 else size)
+    changed, scale = {}, 1.0
+    for title in filter(SIZE.fullmatch, filter(row.get, row)):
+        padded, logical = map(int, re.findall(r"\d+", row[title]))
+        size = resized(logical)
+        is_tiled = row[title.partition("PAD")[0][:-2] + "LAYOUT"] == "TILE"
+        whole = -(-size // 32) * 32 if is_tiled and re.search("_[YX]_", title) else size
+        changed[title] = f"{whole}[{size}]"
+        scale *= whole / padded if title.startswith("OUTPUT_0") else 1
+    changed["ATTRIBUTES"] = BLOCK_OR_SHAPE.sub(
+        lambda sizes: "; ".join(str(resized(int(n))) for n in sizes[0].split(";")),
+        row["ATTRIBUTES"],
+    )
+    return row | changed | {time: str(int(int(row[time]) * scale)) for time in (KERNEL, FIRMWARE)}
 
 
 def tile(
-    source: Path, out: Path, rows: int, chips: int, *, repeats: bool = True, renamed: bool = False
+    source: Path,
+    out: Path,
+    rows: int,
+    chips: int,
+    *,
+    repeats: bool = True,
+    sweeps: bool = False,
+    renamed: bool = False,
 ) -> None:
-    """Kernel times get 1% of noise. Without `repeats`, every call has attributes of its own.
+    """Kernel times get 1% of noise. Without `repeats`, every call has an attribute of its own.
 
-    With `renamed`, layer norms have another name, so that a comparison has to align the ops.
+    With `sweeps`, it has its own shapes and block sizes. With `renamed`, layer norms have another
+    name, so that a comparison has to align the ops.
     """
     recorded: dict[int, list[dict[str, str]]] = defaultdict(list)
     with source.open(newline="", encoding="utf-8") as file:
@@ -34,6 +64,7 @@ def tile(
             for chip in range(chips):
                 lane = lanes[chip % len(lanes)]
                 row = lane[call % len(lane)]
+                row = swept(row, rng) if sweeps else row
                 kernel = int(int(row[KERNEL]) * rng.uniform(0.99, 1.01))
                 lead = int(row[FIRMWARE]) - int(row[KERNEL])
                 gap = rng.randint(2500, 9000) if call else 0
