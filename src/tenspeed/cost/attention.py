@@ -22,7 +22,7 @@ class _Attended:
 
 
 def _work(op: Description, hints: Hints) -> Work:
-    if not op.attributes:
+    if not op.settings.text:
         raise Unknown("the file lacks its attributes, which say how much is attended to")
     return _decode(op, hints) if op.is_decode else _prefill(op)
 

@@ -43,7 +43,7 @@ def per_link(op: Description) -> float | None:
 
 def _work(op: Description, _: Hints) -> Work:
     (source,) = needed(op, 1)
-    if not op.attributes:
+    if not op.settings.text:
         raise Unknown("the file lacks its attributes, such as ring_size and num_links")
     mesh, chips = op.collective, _chips(op)
     shares, sent = _shares(op, chips or 1), per_link(op)

@@ -9,27 +9,15 @@ import math
 from tenspeed.cost.model import Advice, Model
 from tenspeed.cost.work import Hints, Work, needed, product, some, whole
 from tenspeed.hardware import TILE
-from tenspeed.ops.attributes import integer
 from tenspeed.ops.description import Description
-from tenspeed.ops.settings import ConvSettings, Setting
+from tenspeed.ops.settings import Conv3dSettings
 
 _POINTS = ("T_out_block", "H_out_block", "W_out_block")
 
 
-class _Conv3dSettings(ConvSettings):
-    T_out_block = Setting(integer, "T_out_block")
-    H_out_block = Setting(integer, "H_out_block")
-    W_out_block = Setting(integer, "W_out_block")
-    C_in_block = Setting(integer, "C_in_block")
-    C_out_block = Setting(integer, "C_out_block")
-    # A border on each side of the output, which is left for a later op to fill.
-    border_h = Setting(integer, "output_pad_h")
-    border_w = Setting(integer, "output_pad_w")
-
-
 def _work(op: Description, _: Hints) -> Work:
     source, weights, output = needed(op, 2, 1)
-    settings = _Conv3dSettings(op)
+    settings = Conv3dSettings(op.settings)
     frames, height, width, channels = output.shape
     height = max(0, height - 2 * (settings.border_h or 0))
     width = max(0, width - 2 * (settings.border_w or 0))
@@ -57,7 +45,7 @@ def _work(op: Description, _: Hints) -> Work:
 
 
 def _advice(op: Description) -> Advice:
-    settings = _Conv3dSettings(op)
+    settings = Conv3dSettings(op.settings)
     # The output points of one block are the rows of one matmul, which are padded to a tile.
     sizes = [size for name in _POINTS if (size := getattr(settings, name))]
     rows = math.prod(sizes) if len(sizes) == len(_POINTS) else TILE

@@ -6,25 +6,24 @@ from tenspeed.cost.work import Work
 from tenspeed.hardware import L1_BYTES_PER_CYCLE, Board
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Floor:
     """The time that each resource needs. They work at once, so the busiest sets the floor."""
 
     times_ns: dict[str, float] = field(default_factory=dict)  # FLOP, vector, DRAM, L1, Ethernet
     unknown: str | None = None
+    limit: str | None = field(init=False)
+    ns: float | None = field(init=False)
 
-    @property
-    def limit(self) -> str | None:
-        return max(self.times_ns, key=self.times_ns.__getitem__, default=None)
-
-    @property
-    def ns(self) -> float | None:
-        return max(self.times_ns.values(), default=None)
+    def __post_init__(self) -> None:
+        times = self.times_ns
+        self.limit = max(times, key=times.__getitem__) if times else None
+        self.ns = times[self.limit] if self.limit else None
 
 
 def l1_bytes(work: Work) -> float:
     """All that an op reads and writes passes through L1, and the two overlap."""
-    return max(sum(part.bytes for part in parts) for parts in (work.reads, work.writes))
+    return max(sum([part.bytes for part in work.reads]), sum([part.bytes for part in work.writes]))
 
 
 def floor_of(work: Work, fidelity: str, board: Board | None, cores: int | None) -> Floor:

@@ -13,7 +13,7 @@ from tenspeed.ops.settings import block_names
 _REGISTER_TILES = 8  # that hold a subblock's sums; half as many in FLOAT32
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Dims:
     batch: int
     m: int
@@ -32,7 +32,8 @@ def dims(op: Description, *, padded: bool) -> Dims | None:
     """A is [batch, M, K] and B is [batch, K, N], once any transpose is applied."""
     if len(op.inputs) < 2:
         return None
-    a, b = (tensor.padded_shape if padded else tensor.shape for tensor in op.inputs[:2])
+    first, second = op.inputs[:2]
+    a, b = (first.padded_shape, second.padded_shape) if padded else (first.shape, second.shape)
     if not (a and b):
         return None
     flips = _transposes(op)
@@ -57,6 +58,8 @@ def _transposes(op: Description) -> tuple[bool, bool] | None:
     Older releases transpose in an op of their own and leave the flag set, so a flag counts only
     where the shapes bear it out.
     """
+    if not (op.matmul.transpose_a or op.matmul.transpose_b):
+        return (False, False) if op.inputs[0].shape[3] == op.inputs[1].shape[2] else None
     result = op.outputs[0].shape[2:] if op.outputs else ()
     choices = []
     for flip_a in {bool(op.matmul.transpose_a), False}:
@@ -98,7 +101,7 @@ def _work(op: Description, hints: Hints) -> Work:
     prefetched_bytes = 0.0
     if op.matmul.prefetched:
         prefetched_bytes = reads[1].bytes
-        reads, config["prefetched"] = reads[:1], True
+        reads, config = reads[:1], config | {"prefetched": True}
     batch = done.batch
     shape = (f"{batch} x " if batch > 1 else "") + f"{useful.m}x{useful.k}x{useful.n}"
     if sparse := sparsity(op, hints.active_experts):

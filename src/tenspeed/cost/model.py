@@ -7,7 +7,7 @@ from tenspeed.cost.work import Hints, Work
 from tenspeed.ops.description import Description
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Advice:
     """Sentences for the findings, in the op's own terms. Without one, a rule has a general one."""
 

@@ -41,9 +41,19 @@ class Costs:
     def __init__(self, trace: Trace, hints: Hints) -> None:
         self.trace = trace
         self.hints = hints
-        self.work = cache(self._work)
-        self.floor = cache(self._floor)
+        firsts: dict[tuple[str, ...], int] = {}
+        # For each description, the first that no model can tell from it.
+        self.first_like = [
+            firsts.setdefault(op.likeness, desc) for desc, op in enumerate(trace.descriptions)
+        ]
+        self._works, self._floors = cache(self._work), cache(self._floor)
         self.estimate = cache(self._estimate)
+
+    def work(self, desc: int) -> Work:
+        return self._works(self.first_like[desc])
+
+    def floor(self, desc: int, cores: int | None) -> Floor:
+        return self._floors(self.first_like[desc], cores)
 
     def _work(self, desc: int) -> Work:
         return work_of(self.trace.descriptions[desc], self.hints)
@@ -63,7 +73,8 @@ class Costs:
         # A cost depends on the description and the core count. Packed into one integer, they let
         # each row find its cost by binary search, with no join.
         cores = col("available_cores").clip(0, _CORES_LIMIT - 1).fill_null(0)
-        keys = ops.select(col("desc").cast(pl.Int64) * _CORES_LIMIT + cores).to_series()
+        like = pl.Series(self.first_like, dtype=pl.Int64).gather(ops["desc"])
+        keys = ops.select(pl.lit(like) * _CORES_LIMIT + cores).to_series()
         distinct = keys.unique().sort()
         costs = [self._cost(*divmod(key, _CORES_LIMIT)) for key in distinct.to_list()]
         table = pl.DataFrame(costs, OpCost.__annotations__, orient="row")

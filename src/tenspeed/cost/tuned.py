@@ -38,7 +38,7 @@ def floor_is_near(floor_ns: float, tuned_ns: float) -> bool:
 def tiles(work: Work) -> float:
     """The size of the largest thing touched, which is how many pieces the work splits into."""
     parts = (*work.reads, *work.writes)
-    return max((part.tensor.elements * part.share for part in parts), default=0) / TILE**2
+    return max([part.tensor.elements * part.share for part in parts] or [0]) / TILE**2
 
 
 def tuned_times(

@@ -19,7 +19,7 @@ class Hints:
     context_length: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Part:
     """The share of a tensor that an op touches; over 1 if it stands for several like it."""
 
@@ -31,7 +31,7 @@ class Part:
         return (self.tensor.bytes or 0) * self.share
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Work:
     shape: str
     reads: tuple[Part, ...] = ()
@@ -48,30 +48,32 @@ class Work:
     unknown: str | None = None  # why there can be no floor
     config: Config = field(default_factory=dict)
     steps: tuple[str, ...] = ()  # the arithmetic
+    unsized: str | None = field(init=False)  # why the bytes moved are unknown, if they are
+    dram_bytes: float | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        parts = (*self.reads, *self.writes)
+        self.unsized, self.dram_bytes = _why_unsized(parts), None
+        if not self.unsized:
+            self.dram_bytes = sum([part.bytes for part in parts if part.tensor.in_dram])
 
     @property
     def dram_sharded(self) -> bool:
         return self.cores_per_bank > 0
 
-    @property
-    def unsized(self) -> str | None:
-        """Why the bytes moved are unknown, if they are."""
-        for part in (*self.reads, *self.writes):
-            tensor = part.tensor
-            if tensor.bytes is None:
-                return f"cannot size a {tensor.size_text} tensor of type {tensor.dtype or '?'}"
-            if not tensor.memory:
-                return "the file does not say where a tensor is"
-        return None if self.reads or self.writes else "the file gives no tensors"
 
-    @property
-    def dram_bytes(self) -> float | None:
-        parts = (*self.reads, *self.writes)
-        return None if self.unsized else sum(part.bytes for part in parts if part.tensor.in_dram)
+def _why_unsized(parts: tuple[Part, ...]) -> str | None:
+    for part in parts:
+        tensor = part.tensor
+        if tensor.bytes is None:
+            return f"cannot size a {tensor.size_text} tensor of type {tensor.dtype or '?'}"
+        if not tensor.memory:
+            return "the file does not say where a tensor is"
+    return None if parts else "the file gives no tensors"
 
 
 def whole(tensors: Iterable[Tensor]) -> tuple[Part, ...]:
-    return tuple(Part(tensor) for tensor in tensors)
+    return tuple(map(Part, tensors))
 
 
 def some(tensor: Tensor, elements: float) -> Part:
@@ -81,6 +83,8 @@ def some(tensor: Tensor, elements: float) -> Part:
 
 def operands(op: Description, arity: int) -> tuple[Tensor, ...]:
     """The inputs, less a preallocated output, which is listed again after the first `arity`."""
+    if len(op.inputs) <= arity:
+        return op.inputs
     return (*op.inputs[:arity], *(t for t in op.inputs[arity:] if t not in op.outputs))
 
 

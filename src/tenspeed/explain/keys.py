@@ -11,7 +11,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Form, OpField, Shown
 from tenspeed.ops.attributes import field as inner_field
-from tenspeed.ops.attributes import present
+from tenspeed.ops.attributes import lookup, present
 from tenspeed.ops.description import Description, Tensor
 from tenspeed.trace.layers import find_layers
 from tenspeed.trace.model import Trace
@@ -83,7 +83,7 @@ def tensor_text(tensors: Sequence[Tensor]) -> str:
 def _setting(op: Description, path: str) -> str | None:
     """`in0_block_w` is found at any depth, and `program_config.in0_block_w` only within that."""
     outer, *inner = path.split(".")
-    text = op.setting(outer) if outer in op.attribute_text else None
+    text = lookup(op.attributes, outer) if outer in op.attribute_text else None
     for name in inner:
         text = text and inner_field(text, name)
     return present(text)

@@ -1,10 +1,12 @@
 """The ATTRIBUTES cell: a printed dict whose values are printed C++ structs."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 # Values nest, hold semicolons and need not balance, so only the quoted keys mark the pairs.
 _KEY = re.compile(r"(?:^\{|[;,]) ?'(\w{1,200})': ?")
+_BEFORE_KEY = re.compile(r";(?= ?'\w{1,200}':)")
 _ABSENT = {"", "std::nullopt", "nullopt", "None"}
 _BRACKET_OR_END = re.compile(r"[][(){};,]")
 # What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
@@ -22,6 +24,25 @@ def parse_attributes(text: str) -> dict[str, str]:
         key.rstrip("_"): _unquoted(value)
         for key, value in zip(parts[1::2], parts[2::2], strict=True)
     }
+
+
+def only(text: str, wanted: Callable[[str], bool]) -> str:
+    """The cell less the pairs whose text is not wanted; empty if it had no pairs."""
+    if not _KEY.search(text):
+        return ""
+    if not text.startswith("{"):
+        return text
+    return "{" + ";".join(filter(wanted, _BEFORE_KEY.split(text[1:].removesuffix("}")))) + "}"
+
+
+def lookup(attributes: dict[str, str], name: str) -> str | None:
+    """The attribute of that name, or else the first such field inside one."""
+    if value := present(attributes.get(name)):
+        return value
+    for text in attributes.values():
+        if name in text and (value := field(text, name)):
+            return value
+    return None
 
 
 def _unquoted(value: str) -> str:

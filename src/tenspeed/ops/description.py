@@ -2,20 +2,22 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from tenspeed.hardware import BYTES_PER_ELEMENT
-from tenspeed.ops.attributes import field, parse_attributes, present
+from tenspeed.ops.attributes import parse_attributes
 from tenspeed.ops.catalogue import OpKind, kind_of
 from tenspeed.ops.family import Family
 from tenspeed.ops.names import HOST_MARKER
 from tenspeed.ops.settings import (
+    AllSettings,
     AttentionSettings,
     CollectiveSettings,
     ConvSettings,
     MatmulSettings,
     VectorSettings,
+    settings_in,
 )
 from tenspeed.ops.traits import Traits
 
@@ -23,10 +25,19 @@ CELL_END = "\x1f"
 _TENSOR_CELLS, _LAYOUT_CELL = 7, 4  # W, Z, Y, X, layout, type and memory
 _SIZE = re.compile(r"(\d{1,12})(?:[.,]0{1,2})?(?:\[(\d{1,12})\])?")
 _LAYOUT = re.compile("TILE|ROW_MAJOR")
+_KINDS = {
+    "tt_dnn_device": "device",
+    "unknown": "device",
+    "python_fallback": "host",
+    "tt_dnn_cpu": "host",
+    "signpost": "signpost",
+}
 _THOUSANDS = re.compile(r"[\s,.'](?=\d{3}\b)")
 
 
-@dataclass(frozen=True)
+# A sweep has as many of these as it has rows. So they have slots, and although nothing changes them
+# they are not frozen, which would treble the time to make one.
+@dataclass(slots=True, unsafe_hash=True)
 class Tensor:
     """One chip's share of a tensor. Shapes are its last four dimensions, or () if unreadable."""
 
@@ -35,40 +46,29 @@ class Tensor:
     layout: str
     dtype: str
     location: str  # as in the file: DEV_1_L1_HEIGHT_SHARDED
+    memory: str = field(init=False, compare=False)  # L1_HEIGHT_SHARDED
+    in_dram: bool = field(init=False, compare=False)
+    sharded: bool = field(init=False, compare=False)
+    elements: int = field(init=False, compare=False)  # with padding; 0 if the shape is unreadable
+    bytes: float | None = field(init=False, compare=False)
 
-    @cached_property
-    def memory(self) -> str:
-        """L1_HEIGHT_SHARDED. The number after DEV_ is not a chip, and varies between runs."""
-        return re.sub(r"^DEV_\d+_", "", self.location)
-
-    @cached_property
-    def in_dram(self) -> bool:
-        return self.memory.startswith("DRAM")
+    def __post_init__(self) -> None:
+        self.memory, self.in_dram, self.sharded = _memory(self.location)
+        self.elements = math.prod(self.padded_shape) if self.padded_shape else 0
+        size = BYTES_PER_ELEMENT.get(self.dtype)
+        self.bytes = self.elements * size if size and self.padded_shape else None
 
     @property
-    def sharded(self) -> bool:
-        return "SHARDED" in self.memory
-
-    @cached_property
-    def elements(self) -> int:
-        """With padding; 0 if the shape is unreadable."""
-        return math.prod(self.padded_shape) if self.padded_shape else 0
-
-    @cached_property
-    def bytes(self) -> float | None:
-        size = BYTES_PER_ELEMENT.get(self.dtype)
-        return self.elements * size if size and self.padded_shape else None
-
-    @cached_property
     def size_text(self) -> str:
         """19x768, without the leading ones."""
-        first = next((n for n, size in enumerate(self.shape[:2]) if size != 1), 2)
-        return "x".join(map(str, self.shape[first:])) or "?"
+        shape = self.shape
+        first = 2 if shape[:2] == (1, 1) else 1 if shape[:1] == (1,) else 0
+        return "x".join(map(str, shape[first:])) or "?"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Description(Traits):
-    """Parsed on first use: most of a large trace's rows share a few of these."""
+    """Most of a large trace's rows share a few of these."""
 
     name: str
     op_type: str
@@ -77,14 +77,28 @@ class Description(Traits):
     input_cells: str
     output_cells: str
     signature: int  # equal where name, shapes, types, memory and configuration agree
+    # device, host or signpost; `junk` for a row that is none of them
+    kind: str = field(init=False, compare=False)
+    family: Family = field(init=False, compare=False)
+    inputs: tuple[Tensor, ...] = field(init=False, compare=False)
+    outputs: tuple[Tensor, ...] = field(init=False, compare=False)
+    settings: AllSettings = field(init=False, compare=False)
+    _catalogued: OpKind = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.kind = _KINDS.get(self.op_type.lower(), "junk")
+        if self.kind == "device" and _is_shifted(self.input_cells):
+            self.kind = "junk"
+        self._catalogued = kind_of(HOST_MARKER if self.kind == "host" else self.name)
+        self.family = self._catalogued.family
+        self.inputs, self.outputs = _tensors(self.input_cells), _tensors(self.output_cells)
+        self.settings = settings_in(self.attribute_text)
 
     @property
-    def _catalogued(self) -> OpKind:
-        return kind_of(HOST_MARKER if self.kind == "host" else self.name)
-
-    @cached_property
-    def family(self) -> Family:
-        return self._catalogued.family
+    def likeness(self) -> tuple[str, ...]:
+        """Equal for ops that no cost model can tell apart."""
+        cells = self.input_cells, self.output_cells
+        return self.name, self.kind, self.fidelity, self.settings.text, *cells
 
     @property
     def category(self) -> str:
@@ -93,24 +107,7 @@ class Description(Traits):
     @property
     def holds_capacities(self) -> bool:
         """Whether data on the device, such as token counts, says how much of a tensor is used."""
-        return self._catalogued.capacities or self.vector.counts_rows
-
-    @cached_property
-    def kind(self) -> str:
-        """device, host or signpost; `junk` for a row that is none of them."""
-        op_type = self.op_type.lower()
-        if op_type in ("python_fallback", "tt_dnn_cpu"):
-            return "host"
-        if op_type in ("tt_dnn_device", "unknown"):
-            return "junk" if self._is_shifted() else "device"
-        return "signpost" if op_type == "signpost" else "junk"
-
-    def _is_shifted(self) -> bool:
-        """A stray or lost separator moves every later cell, and so the first tensor's layout."""
-        layout = _LAYOUT.search(self.input_cells)
-        if layout is None:
-            return False
-        return self.input_cells.count(CELL_END, 0, layout.start()) % _TENSOR_CELLS != _LAYOUT_CELL
+        return self._catalogued.capacities or self.settings.vector.counts_rows
 
     def typed_by_name(self) -> "Description":
         """For a file whose OP TYPE column was deleted."""
@@ -119,17 +116,10 @@ class Description(Traits):
         on_host = HOST_MARKER in self.name
         return replace(self, op_type="python_fallback" if on_host else "tt_dnn_device")
 
-    @cached_property
+    @property
     def attributes(self) -> dict[str, str]:
+        """All of them, parsed anew, to be shown. A cost model must ask `settings` instead."""
         return parse_attributes(self.attribute_text)
-
-    @cached_property
-    def inputs(self) -> tuple[Tensor, ...]:
-        return _tensors(self.input_cells)
-
-    @cached_property
-    def outputs(self) -> tuple[Tensor, ...]:
-        return _tensors(self.output_cells)
 
     @property
     def sharded(self) -> bool:
@@ -142,61 +132,74 @@ class Description(Traits):
         causal = self.family is Family.ATTENTION and self.attention.is_causal
         return bool(self.is_decode or self.family is Family.CACHE or causal)
 
-    @cached_property
+    @property
     def input_sizes(self) -> str:
         return " ".join(tensor.size_text for tensor in self.inputs)
 
-    @cached_property
+    @property
     def matmul(self) -> MatmulSettings:
-        return MatmulSettings(self)
+        return self.settings.matmul
 
-    @cached_property
+    @property
     def conv(self) -> ConvSettings:
-        return ConvSettings(self)
+        return self.settings.conv
 
-    @cached_property
+    @property
     def attention(self) -> AttentionSettings:
-        return AttentionSettings(self)
+        return self.settings.attention
 
-    @cached_property
+    @property
     def collective(self) -> CollectiveSettings:
-        return CollectiveSettings(self)
+        return self.settings.collective
 
-    @cached_property
+    @property
     def vector(self) -> VectorSettings:
-        return VectorSettings(self)
-
-    def setting(self, *names: str) -> str | None:
-        """The first of `names` that is an attribute, or a field inside one. For `Setting`."""
-        for name in names:
-            if value := present(self.attributes.get(name)):
-                return value
-            if name in self.attribute_text:
-                for text in self.attributes.values():
-                    if name in text and (value := field(text, name)):
-                        return value
-        return None
+        return self.settings.vector
 
 
+@lru_cache(maxsize=4096)
+def _is_shifted(cells: str) -> bool:
+    """A stray or lost separator moves every later cell, and so the first tensor's layout."""
+    layout = _LAYOUT.search(cells)
+    if layout is None:
+        return False
+    return cells.count(CELL_END, 0, layout.start()) % _TENSOR_CELLS != _LAYOUT_CELL
+
+
+@lru_cache(maxsize=4096)
 def _tensors(packed: str) -> tuple[Tensor, ...]:
     cells = packed.split(CELL_END)
     starts = range(0, len(cells), _TENSOR_CELLS)
-    slots = (_tensor(*cells[at : at + _TENSOR_CELLS]) for at in starts)
-    return tuple(tensor for tensor in slots if tensor)
+    return tuple(filter(None, [_tensor(*cells[at : at + _TENSOR_CELLS]) for at in starts]))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _tensor(*raw: str) -> Tensor | None:
-    cells = ["" if cell == "-" else cell.strip() for cell in raw]
+    cells = [*map(_cell, raw)]
     if not any(cells):
         return None
     cells += [""] * (_TENSOR_CELLS - len(cells))
-    sizes = [size for cell in cells[:4] if (size := _size(cell))]
-    padded, logical = zip(*sizes, strict=True) if len(sizes) == 4 else ((), ())
-    return Tensor(logical, padded, *cells[4:])
+    w, z, y, x = map(_size, cells[:4])
+    if not (w and z and y and x):
+        return Tensor((), (), *cells[4:])
+    return Tensor((w[1], z[1], y[1], x[1]), (w[0], z[0], y[0], x[0]), *cells[4:])
+
+
+@lru_cache(maxsize=16384)
+def _cell(raw: str) -> str:
+    """Cached, so that all tensors share one copy of each word."""
+    return "" if raw == "-" else raw.strip()
 
 
 @lru_cache(maxsize=4096)
+def _memory(location: str) -> tuple[str, bool, bool]:
+    """Its name, and whether it is DRAM and sharded. The number after DEV_ varies between runs."""
+    memory = re.sub(r"^DEV_\d+_", "", location)
+    return memory, memory.startswith("DRAM"), "SHARDED" in memory
+
+
+@lru_cache(maxsize=16384)
 def _size(cell: str) -> tuple[int, int] | None:
-    size = _SIZE.fullmatch(_THOUSANDS.sub("", cell))
+    """Padded, and logical."""
+    size = _SIZE.fullmatch(cell) or _SIZE.fullmatch(_THOUSANDS.sub("", cell))
     return (int(size[1]), int(size[2] or size[1])) if size else None

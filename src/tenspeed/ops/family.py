@@ -23,6 +23,8 @@ class Family(Enum):
     HOST = "host"
     OTHER = "other"
 
+    __hash__ = object.__hash__  # Enum's own runs in Python, and families are looked up for every op
+
     @property
     def category(self) -> str:
         """tt-perf-report's: Compute, CCL, TM, DM, Host or Other."""

@@ -2,28 +2,33 @@
 
 `op.matmul.inner_block` is `in0_block_w` of a matmul and `K_block_size` of a MinimalMatmul. A
 setting is parsed when it is first read, and is None (or empty) where the file lacks it.
+
+Cost models read an op's attributes only through these. So ops that differ in other attributes alone
+share one `AllSettings`, and are costed once.
 """
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import zip_longest
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from tenspeed.hardware import TILE
-from tenspeed.ops.attributes import flag, integer, integers
+from tenspeed.ops.attributes import flag, integer, integers, lookup, only, parse_attributes
 
 _T = TypeVar("_T")
 Config = dict[str, str | int | bool]  # the settings that matter to speed, as users are shown them
-
-
-class _Described(Protocol):
-    def setting(self, *names: str) -> str | None: ...
+_SPELLINGS: set[str] = set()  # of every setting below
+_WORD = re.compile(r"\w*[^\W_]")  # old files end some names in an underscore
 
 
 class Settings:
-    def __init__(self, op: _Described) -> None:
+    def __init__(self, op: "AllSettings") -> None:
         self.op = op
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__ != __name__:  # a trace may have been read before its spellings were known
+            raise TypeError(f"Move {cls.__name__} to {__name__}.")
 
     def named(self, *names: str) -> Config:
         """Those of these settings that the op has. A count of 0 means that ttnn chooses."""
@@ -36,12 +41,13 @@ class Setting(Generic[_T]):
 
     def __init__(self, parse: Callable[[str | None], _T], *spellings: str) -> None:
         self._parse, self._spellings = parse, spellings
+        _SPELLINGS.update(spellings)
 
     def __set_name__(self, _: type, name: str) -> None:
         self._name = name
 
     def __get__(self, settings: Settings, _: object = None) -> _T:
-        value = vars(settings)[self._name] = self._parse(settings.op.setting(*self._spellings))
+        value = vars(settings)[self._name] = self._parse(settings.op.first_of(self._spellings))
         return value
 
 
@@ -88,7 +94,7 @@ class MatmulSettings(Settings):
     def dram_sharded(self) -> bool:
         return "DRAMSharded" in self.program
 
-    @property
+    @cached_property
     def shown(self) -> Config:
         """Under the op's own names for them."""
         sizes = _BLOCK_SIZES.findall(self._program_config)
@@ -141,6 +147,17 @@ class ConvSettings(Settings):
         flags = self.named("act_double_buffer", "weights_double_buffer", "split_reader")
         sizes = self.named("groups", "act_block_h_tiles", "per_core_h_tiles")
         return self.shown_window | flags | sizes
+
+
+class Conv3dSettings(ConvSettings):
+    T_out_block = Setting(integer, "T_out_block")
+    H_out_block = Setting(integer, "H_out_block")
+    W_out_block = Setting(integer, "W_out_block")
+    C_in_block = Setting(integer, "C_in_block")
+    C_out_block = Setting(integer, "C_out_block")
+    # A border on each side of the output, which is left for a later op to fill.
+    border_h = Setting(integer, "output_pad_h")
+    border_w = Setting(integer, "output_pad_w")
 
 
 _NO_POSITION = 2**32 - 1  # -1, which marks an idle user, printed as ttnn's unsigned integer
@@ -244,3 +261,42 @@ class VectorSettings(Settings):
     def could_approximate(self) -> bool:
         """It computes a function exactly that has a faster, approximate form."""
         return bool(_EXACT_FUNCTION.search(self._functions))
+
+
+class AllSettings:
+    """Those of an op's attributes that any setting reads."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._attributes = parse_attributes(text)
+        self.matmul, self.vector = MatmulSettings(self), VectorSettings(self)
+
+    @cached_property
+    def conv(self) -> ConvSettings:
+        return ConvSettings(self)
+
+    @cached_property
+    def attention(self) -> AttentionSettings:
+        return AttentionSettings(self)
+
+    @cached_property
+    def collective(self) -> CollectiveSettings:
+        return CollectiveSettings(self)
+
+    def first_of(self, names: tuple[str, ...]) -> str | None:
+        for name in names:
+            if name in self.text and (value := lookup(self._attributes, name)):
+                return value
+        return None
+
+
+_shared = lru_cache(maxsize=16384)(AllSettings)
+
+
+def settings_in(attribute_text: str) -> AllSettings:
+    return _shared(only(attribute_text, _names_a_setting))
+
+
+@lru_cache(maxsize=16384)
+def _names_a_setting(pair: str) -> bool:
+    return not _SPELLINGS.isdisjoint(_WORD.findall(pair))

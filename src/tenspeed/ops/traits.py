@@ -1,7 +1,6 @@
 """What an op's name says about it, beyond its family."""
 
 import re
-from functools import lru_cache
 
 from tenspeed.ops.catalogue import family_of
 from tenspeed.ops.family import Family
@@ -15,15 +14,16 @@ class _Trait:
     """
 
     def __init__(self, words: str, *families: Family) -> None:
-        @lru_cache(maxsize=4096)
-        def holds(name: str) -> bool:
-            in_family = not families or family_of(name) in families
-            return in_family and bool(re.search(rf"\b(?:{words})\b", words_of(name)))
-
-        self._holds = holds
+        self._words, self._families = words, families
+        self._by_name: dict[str, bool] = {}
 
     def __get__(self, op: "Traits", _: object = None) -> bool:
-        return self._holds(op.name)
+        try:
+            return self._by_name[op.name]
+        except KeyError:
+            in_family = not self._families or family_of(op.name) in self._families
+            holds = in_family and bool(re.search(rf"\b(?:{self._words})\b", words_of(op.name)))
+            return self._by_name.setdefault(op.name, holds)
 
 
 _NOT_COLLECTIVE = [family for family in Family if family is not Family.COLLECTIVE]
@@ -32,6 +32,7 @@ _NOT_COLLECTIVE = [family for family in Family if family is not Family.COLLECTIV
 class Traits:
     """The part of a `Description` that needs only the name."""
 
+    __slots__ = ()
     name: str
 
     # Matmul and attention

@@ -118,7 +118,7 @@ class EagerRun:
     def _cold_then_warm(self) -> list[Span]:
         """Two passes that differ by one-off ops. They part at the longest gap after all new ops."""
         text = self.text
-        all_seen = max(map(text.index, set(text))) + 1
+        all_seen = text.index([*dict.fromkeys(text)][-1]) + 1
         longest_gap = self.waits_ns[all_seen:].arg_max()
         if longest_gap is None:
             return []

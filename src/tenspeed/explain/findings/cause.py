@@ -39,18 +39,15 @@ class Site:
     sound: bool  # False if its shapes are in doubt, or the profiler lost it
     recorded: Recorded | None = None  # what a plan knows of it
     tuned_ns: float = field(init=False)
+    tunable: bool = field(init=False)  # enough is known of it to say how it should be set up
 
     def __post_init__(self) -> None:
-        self.tuned_ns = LAUNCH_NS + max(self.tuned.values(), default=0)
+        self.tuned_ns = LAUNCH_NS + max(self.tuned.values() or [0])
+        self.tunable = self.sound and bool(self.tuned) and self.work.modelled
 
     def tuned_with(self, **times_ns: float) -> float:
         """What a tuned op would take, if some resources needed other times."""
         return LAUNCH_NS + max((self.tuned | times_ns).values(), default=0)
-
-    @property
-    def tunable(self) -> bool:
-        """Whether enough is known of it to say how it should be set up."""
-        return self.sound and bool(self.tuned) and self.work.modelled
 
     @property
     def is_inner(self) -> bool:
@@ -111,7 +108,7 @@ Saving = Callable[[Sequence[Timed]], float]  # in ns, for one call of each; from
 Figure = Callable[[Sequence[Timed]], str]  # from `wording`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cause:
     """Why some ops take longer than they need to. Causes of one topic become one finding."""
 
