@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from tenspeed.ops.attributes import INCIDENTAL, parse_attributes, present
+from tenspeed.ops.attributes import INCIDENTAL, only, parse_attributes, present
 from tenspeed.ops.description import Description
 
 # Besides these, each attribute is a setting, and each field of one that is a struct.
@@ -41,6 +41,12 @@ def settings_of(op: Description) -> dict[str, str]:
         FIDELITY: op.fidelity,
         LAYOUT: _each(tensor.layout for tensor in tensors),
     } | _attribute_settings(op.attribute_text)
+
+
+def activation(op: Description) -> str | None:
+    """One of `settings_of`, for less work."""
+    pairs = only(op.attribute_text, lambda pair: "activation" in pair)
+    return _attribute_settings(pairs).get(ACTIVATION)
 
 
 def is_a_choice(op: Description, setting: str) -> bool:

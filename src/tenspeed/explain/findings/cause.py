@@ -1,7 +1,8 @@
 """What rules work on, and what they give."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import NamedTuple
 
 from tenspeed.calls.candidate import Candidate
@@ -38,6 +39,8 @@ class Site:
     available_cores: int
     sound: bool  # False if its shapes are in doubt, or the profiler lost it
     recorded: Recorded | None = None  # what a plan knows of it
+    like: "Site | None" = None  # an earlier site that differs only in ids and unread attributes
+    _advice: Advice | None = field(init=False, default=None)
     tuned_ns: float = field(init=False)
     tunable: bool = field(init=False)  # enough is known of it to say how it should be set up
 
@@ -47,7 +50,7 @@ class Site:
 
     def tuned_with(self, **times_ns: float) -> float:
         """What a tuned op would take, if some resources needed other times."""
-        return LAUNCH_NS + max((self.tuned | times_ns).values(), default=0)
+        return LAUNCH_NS + max((self.tuned | times_ns).values() or [0])
 
     @property
     def is_inner(self) -> bool:
@@ -68,7 +71,9 @@ class Site:
 
     @property
     def advice(self) -> Advice:
-        return model_of(self.op.name).advice(self.op)
+        first = self.like or self
+        first._advice = first._advice or model_of(self.op.name).advice(self.op)
+        return first._advice
 
 
 @dataclass(eq=False, slots=True)
@@ -124,3 +129,11 @@ class Cause:
     twin: Site | None = None  # an op that has the change already
     edit: Callable[[], Rewrite] | None = None  # from `edits` or `fusing`
     tunes: bool = False  # whether `tenspeed tune` tries such changes
+
+    def at(self, site: Site) -> "Cause":
+        """The same, of a site like its own."""
+        return Cause(self.topic, [site], *_after_sites(self))
+
+
+# `replace` takes several times as long.
+_after_sites = attrgetter(*[one.name for one in fields(Cause)][2:])

@@ -8,8 +8,9 @@ not compared, since a reshape that moves nothing is not an op.
 from collections.abc import Sequence
 
 from tenspeed.explain.findings.cause import Site
-from tenspeed.ops.description import Tensor
 from tenspeed.ops.family import Family
+
+_WITH_WEIGHTS = (Family.MATMUL, Family.CONV)  # which are their inputs after the first
 
 
 def made_by(maker: Site, reader: Site) -> list[int]:
@@ -17,12 +18,14 @@ def made_by(maker: Site, reader: Site) -> list[int]:
     if maker.recorded and reader.recorded:
         makers = reader.recorded.first.makers[: len(reader.op.inputs)]
         return [n for n, step in enumerate(makers) if step in maker.recorded.steps]
-    if not (maker.op.outputs and reader.op.inputs) or _are_siblings(maker, reader):
+    if not (maker.op.outputs and (made := maker.op.outputs[0]).elements):
         return []
-    # A matmul's or a convolution's further inputs are its weights.
-    has_weights = reader.family in (Family.MATMUL, Family.CONV)
-    inputs = reader.op.inputs[:1] if has_weights else reader.op.inputs
-    return [n for n, tensor in enumerate(inputs) if _may_be(tensor, maker.op.outputs[0])]
+    inputs = reader.op.inputs[:1] if reader.family in _WITH_WEIGHTS else reader.op.inputs
+    numbers = []
+    for n, read in enumerate(inputs):
+        if read.elements == made.elements and read.dtype == made.dtype:
+            numbers.append(n)
+    return [] if numbers and _are_siblings(maker, reader) else numbers
 
 
 def flows_through(run: Sequence[Site]) -> bool:
@@ -41,12 +44,6 @@ def share_input(one: Site, other: Site) -> bool:
         first, second = one.recorded.first, other.recorded.first
         return (first.inputs[:1], first.makers[:1]) == (second.inputs[:1], second.makers[:1])
     return one.op.inputs[:1] == other.op.inputs[:1]
-
-
-def _may_be(read: Tensor, made: Tensor) -> bool:
-    if read.dtype != made.dtype or not (read.elements and made.elements):
-        return False
-    return read.elements == made.elements
 
 
 def _are_siblings(one: Site, other: Site) -> bool:

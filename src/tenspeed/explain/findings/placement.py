@@ -1,13 +1,13 @@
 """Rules about where tensors are, and in what form."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
 from tenspeed.calls.code import render
 from tenspeed.explain.findings import edits, savings
-from tenspeed.explain.findings.cause import Cause, Site
+from tenspeed.explain.findings.cause import Cause, Site, Timed
 from tenspeed.explain.findings.dataflow import flows_through, made_by
 from tenspeed.explain.findings.recorded import L1Room
 from tenspeed.explain.findings.wording import total
@@ -158,29 +158,26 @@ def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
     spared: dict[Site, dict[int, float]] = defaultdict(dict)  # bytes, by the input's number
     pairs: dict[Site, tuple[Site, Site]] = {}  # a maker and a reader, of which the site is one
     room = L1Room()
-    for at, maker in enumerate(sites):
-        if not (_can_use_l1(maker) and maker.work.writes and maker.work.writes[0].tensor.in_dram):
+    able = [site if _can_use_l1(site) else None for site in sites]
+    for at, maker in enumerate(able):
+        if not (maker and maker.work.writes and maker.work.writes[0].tensor.in_dram):
             continue
         if maker.is_in_place:  # its result is where its input was
             continue
         made = maker.work.writes[0]
-        for reader in filter(_can_use_l1, sites[at + 1 : at + 1 + _READ_WITHIN_OPS]):
+        for reader in filter(None, able[at + 1 : at + 1 + _READ_WITHIN_OPS]):
             if maker.recorded and maker.recorded.in_one_call_with(reader.recorded):
                 break  # ttnn chose where this tensor goes
             # The same op again is a test that repeats, unless we know that it reads the first.
             if reader.op.signature == maker.op.signature and not maker.recorded:
                 continue
-            reads = reader.work.reads[:_MOST_INPUTS_IN_L1]
-            inputs = [
-                n for n in made_by(maker, reader) if n < len(reads) and reads[n].tensor.in_dram
-            ]
-            if unclaimed := [n for n in inputs if n not in spared.get(reader, ())]:
+            if (n := _unclaimed_input(maker, reader, spared.get(reader, ()))) is not None:
                 # One memory_config places all of an op's results.
-                if _has_room(maker, sum(t.bytes or 0 for t in maker.op.outputs), room):
+                if _has_room(maker, sum([t.bytes or 0 for t in maker.op.outputs]), room):
                     pairs[maker] = maker, reader
                     pairs.setdefault(reader, (maker, reader))
                     spared[maker][_OUTPUT] = made.bytes
-                    spared[reader][unclaimed[0]] = reads[unclaimed[0]].bytes
+                    spared[reader][n] = reader.work.reads[n].bytes
                 break
 
     change = (
@@ -194,19 +191,32 @@ def dram_traffic(sites: Sequence[Site]) -> Iterator[Cause]:
         )
     for site, parts in spared.items():
         nbytes = sum(parts.values())
-        evidence = (
-            f"ID {site.ids[0]} ({site.work.shape}) moves {size(nbytes)} to or from DRAM that only "
-            "its neighbours use."
-        )
         yield Cause(
             "Activations that go through DRAM",
             [site],
-            [evidence],
+            [partial(_through_dram, nbytes)],
             change,
             partial(savings.kept_in_l1, nbytes=nbytes),
             by_op=False,
             edit=partial(edits.kept_in_l1, *pairs[site]),
         )
+
+
+def _unclaimed_input(maker: Site, reader: Site, claimed: Container[int]) -> int | None:
+    """The first of `reader`'s inputs in DRAM that `maker` made."""
+    reads = reader.work.reads
+    for n in made_by(maker, reader):
+        if n < min(len(reads), _MOST_INPUTS_IN_L1) and reads[n].tensor.in_dram and n not in claimed:
+            return n
+    return None
+
+
+def _through_dram(nbytes: float, ops: Sequence[Timed]) -> str:
+    site = ops[0].site
+    return (
+        f"ID {site.ids[0]} ({site.work.shape}) moves {size(nbytes)} to or from DRAM that only its "
+        "neighbours use."
+    )
 
 
 def _may_have_no_grid(site: Site) -> bool:

@@ -24,6 +24,7 @@ from tenspeed.explain.findings import (
 from tenspeed.explain.findings.cause import Cause, Site, Timed
 from tenspeed.explain.findings.edits import changed_arguments
 from tenspeed.explain.findings.finding import CodeEdit, Finding, with_places
+from tenspeed.explain.findings.recorded import Recorded
 from tenspeed.explain.findings.setup import without_setup
 from tenspeed.explain.findings.sites import sites_of
 from tenspeed.explain.findings.wording import evidence_of
@@ -36,6 +37,8 @@ class Rule:
     """It sees no times, so it can run where there are none. Users know it by `find`'s name."""
 
     find: Callable[[Sequence[Site]], Iterable[Cause]]
+    # It judges each site alone, and leaves ids to `wording`. So one site can stand for its likes.
+    one_by_one: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,19 +56,19 @@ RULES = (
     Rule(sequences.unfused_attention),
     Rule(sequences.unfused_heads),
     Rule(sequences.unfused_matmul),
-    Rule(tuning.dram_sharding),
-    Rule(tuning.few_cores),
+    Rule(tuning.dram_sharding, one_by_one=True),
+    Rule(tuning.few_cores, one_by_one=True),
     Rule(placement.round_trip),
     Rule(placement.sliced_conv),
     Rule(placement.inner_steps),
     Rule(placement.dram_traffic),
-    Rule(waste.padding),
-    Rule(tuning.matmul_config),
-    Rule(tuning.conv_config),
-    Rule(tuning.op_config),
+    Rule(waste.padding, one_by_one=True),
+    Rule(tuning.matmul_config, one_by_one=True),
+    Rule(tuning.conv_config, one_by_one=True),
+    Rule(tuning.op_config, one_by_one=True),
     TimedRule(measured.attention_config),
     TimedRule(measured.slow_collective),
-    Rule(tuning.fidelity),
+    Rule(tuning.fidelity, one_by_one=True),
     Rule(sequences.shared_input),
     TimedRule(measured.slow_movement, takes_estimates=True),
     TimedRule(measured.above_floor),
@@ -105,12 +108,23 @@ def find(ops: pl.DataFrame, host_ops: pl.DataFrame, costs: Costs) -> list[Findin
     for rule in RULES:
         if isinstance(rule, TimedRule) and not (trace.measured or rule.takes_estimates):
             continue
-        causes = rule.find(sites) if isinstance(rule, Rule) else rule.find(timed)
+        causes = _causes(rule, sites) if isinstance(rule, Rule) else rule.find(timed)
         large = (one for one in _priced(causes, times) if sum(one.saved_ns.values()) >= least)
         findings += (_finding(rule.find.__name__, one, times) for one in large)
     # What a plan shows is a fact, however small.
     findings = [finding for finding in findings if finding.saving_ns >= least] + recorded
     return sorted((_located(f, trace, ops) for f in findings), key=lambda f: -f.saving_ns)
+
+
+def _causes(rule: Rule, sites: Sequence[Site]) -> Iterable[Cause]:
+    if not rule.one_by_one:
+        return rule.find(sites)
+    found = {cause.sites[0]: cause for cause in rule.find([s for s in sites if not s.like])}
+    return [
+        cause.at(site) if site.like else cause
+        for site in (sites if found else ())
+        if (cause := found.get(site.like or site))
+    ]
 
 
 def _with_estimates(ops: pl.DataFrame, costs: Costs) -> pl.DataFrame:
@@ -132,38 +146,43 @@ def _priced(causes: Iterable[Cause], times: dict[Site, Timed]) -> Iterable[_Tall
     causes = list(causes)
     found = {cause.sites[0] for cause in causes}
     for cause in causes:
-        if not cause.of_the_call and _is_ttnns_doing(cause.sites):
+        lead = cause.sites[0]
+        if lead.recorded and not cause.of_the_call and _is_ttnns_doing(lead.recorded, cause.sites):
             continue
-        ops = [times[site] for site in cause.sites]
-        # Once an op is set up like its twin, it has only those faults that the twin has too.
-        if len(ops) == 1 and ops[0].becomes and ops[0].becomes not in found:
-            continue
-        sound = [one for one in ops if one.site.sound]
-        left_ns = sum([one.left_ns for one in sound])
+        if len(cause.sites) == 1:  # as most have, and a sweep has such causes for every row
+            only = times[lead]
+            # Once an op is set up like its twin, it has only those faults that the twin has too.
+            if not lead.sound or (only.becomes and only.becomes not in found):
+                continue
+            ops = sound = [only]
+            before = [left_ns := only.left_ns]
+            kind: _Kind = (lead.op.signature,)
+        else:
+            ops = [times[site] for site in cause.sites]
+            sound = [one for one in ops if one.site.sound]
+            before, left_ns = [one.left_ns for one in ops], sum(one.left_ns for one in sound)
+            kind = tuple(site.op.signature for site in cause.sites)
         if left_ns <= 0 or (saving_ns := cause.saving(ops)) <= 0:
             continue
         share = min(1, saving_ns / left_ns)
         if (own_share := share - cause.counted_ns / left_ns) > 0:
-            key = cause.topic, cause.sites[0].name if cause.by_op else ""
-            tally, kind = tallies[key], tuple([site.op.signature for site in cause.sites])
+            tally = tallies[cause.topic, lead.name if cause.by_op else ""]
             for one in sound:
                 saved_ns = own_share * one.left_ns * len(one.site.ids)
                 tally.saved_ns[one.site] += saved_ns
                 tally.by_kind_ns[kind] += saved_ns
             tally.changes_numerics |= cause.changes_numerics
             first = tally.firsts.get(kind)
-            if not first or cause.sites[0].position < first[0].sites[0].position:
-                tally.firsts[kind] = cause, [one.left_ns for one in ops]
+            if not first or lead.position < first[0].sites[0].position:
+                tally.firsts[kind] = cause, before
         for one in sound:
             one.left_ns *= 1 - share
             one.becomes = cause.twin or one.becomes
     return tallies.values()
 
 
-def _is_ttnns_doing(sites: Sequence[Site]) -> bool:
+def _is_ttnns_doing(first: Recorded, sites: Sequence[Site]) -> bool:
     """They are inner steps of calls, or all the steps of one: the user did not write them."""
-    if not (first := sites[0].recorded):
-        return False
     one_call = len(sites) > 1 and all(first.in_one_call_with(site.recorded) for site in sites)
     return one_call or all(site.is_inner for site in sites)
 

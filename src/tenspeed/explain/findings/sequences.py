@@ -244,7 +244,9 @@ def shared_input(sites: Sequence[Site]) -> Iterator[Cause]:
                 continue
             plain_weights = all(site.op.inputs[1].shape[:2] == (1, 1) for site in siblings)
             # One call has one type of weights, and one activation.
-            kinds = {(s.op.inputs[1].dtype, s.op.fidelity, _activation(s.op)) for s in siblings}
+            kinds = {
+                (s.op.inputs[1].dtype, s.op.fidelity, choices.activation(s.op)) for s in siblings
+            }
             if (
                 plain_weights
                 and len(kinds) == 1
@@ -260,7 +262,3 @@ def shared_input(sites: Sequence[Site]) -> Iterator[Cause]:
                     "joined result, as those that split heads do: ttnn.split copies it.",
                     savings.joined_matmuls,
                 )
-
-
-def _activation(op: Description) -> str | None:
-    return choices.settings_of(op).get(choices.ACTIVATION)

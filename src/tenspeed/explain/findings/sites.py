@@ -63,17 +63,20 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
         .collect(engine="in-memory")
     )
 
-    board = costs.trace.chip.board
-    tuned: dict[tuple[int, int], dict[str, float]] = {}
+    board, descriptions = costs.trace.chip.board, costs.trace.descriptions
     index = cache(partial(CallIndex, plan)) if plan else None
+    firsts: dict[tuple[int | None, ...], Site] = {}
     sites = []
-    for ids, first, at, desc, cores, available, steps, beaten, *times_ns in table.iter_rows():
-        kernel, least, mean = times_ns
-        op, work = costs.trace.descriptions[desc], costs.work(desc)
-        floor, family = costs.floor(desc, available), op.family
-        if (desc, available) not in tuned:
-            tuned[desc, available] = (
-                tuned_times(family, work, floor, board, available) if board and floor.ns else {}
+    for row in table.iter_rows():
+        ids, first, at, desc, cores, available, steps, beaten, kernel, least, mean = row
+        op, kind = descriptions[desc], (costs.first_like[desc], cores, available, beaten, not ids)
+        if like := firsts.get(kind):
+            work, floor, tuned = like.work, like.floor, like.tuned
+        else:
+            work = costs.work(desc)
+            floor = Floor(unknown="it was beaten") if beaten else costs.floor(desc, available)
+            tuned = (
+                tuned_times(op.family, work, floor, board, available) if board and floor.ns else {}
             )
         recorded = None
         if plan and index and steps:
@@ -82,16 +85,18 @@ def sites_of(ops: pl.DataFrame, costs: Costs) -> list[Timed]:
             ids=ids or [first],
             position=at,
             name=short_name(op.name),
-            family=family,
+            family=op.family,
             op=op,
             work=work,
-            floor=Floor(unknown="it was beaten") if beaten else floor,
-            tuned={} if beaten else tuned[desc, available],
+            floor=floor,
+            tuned=tuned,
             board=board,
             cores=cores or available or 0,
             available_cores=available or 0,
             sound=bool(ids) and not op.is_prefetcher,  # which goes at the pace of its matmuls
             recorded=recorded,
+            like=None if plan else like,  # a plan tells each call from the others
         )
+        firsts.setdefault(kind, site)
         sites.append(Timed(site, kernel, least, mean, kernel, costs.trace.measured))
     return sites
