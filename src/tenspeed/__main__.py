@@ -2,8 +2,8 @@ import gc
 
 
 def run() -> None:
-    # Importing polars makes many objects and no garbage; collecting less often saves a tenth.
-    gc.set_threshold(200_000)
+    # Importing polars and reading a sweep make many objects, and no garbage to collect.
+    gc.set_threshold(1_000_000)
     from tenspeed.cli import main
 
     try:

@@ -35,15 +35,18 @@ def diff(
     tenspeed diff runs/main runs/branch --markdown comment.md
     """
     from tenspeed import files
+    from tenspeed.compare.diff import Diff
     from tenspeed.compare.diff import diff as compare
-    from tenspeed.compare.plans import PlanDiff
     from tenspeed.compare.views import diff as of_times
-    from tenspeed.compare.views import plans as of_plans
     from tenspeed.output import github, terminal
     from tenspeed.trace.load import load_runs
 
     result = compare(load_runs([before], plan), load_runs([after], plan), **choice)
-    views: Any = of_plans if isinstance(result, PlanDiff) else of_times
+    views: Any = of_times
+    if not isinstance(result, Diff):
+        from tenspeed.compare.views import plans as of_plans
+
+        views = of_plans
     summary = views.diff_markdown(result)
     if markdown:
         inputs = [sample.source for sample in (*result.before, *result.after)]

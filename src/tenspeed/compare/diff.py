@@ -13,6 +13,7 @@ accounts for +3 ± 0.2 µs. That is surely over 0.1% of the pass, so the verdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import polars as pl
 from polars import col
@@ -22,7 +23,6 @@ from tenspeed.compare.chance import interval, with_significance
 from tenspeed.compare.missing import completed
 from tenspeed.compare.one_repeat import takes_one_repeat
 from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bounds_settled
-from tenspeed.compare.plans import PlanDiff, diff_plans
 from tenspeed.compare.sample import Sample, sample_of, samples_of
 from tenspeed.compare.selection import Selection, as_tuple
 from tenspeed.errors import TenspeedError
@@ -32,6 +32,9 @@ from tenspeed.formats.targets import Method
 from tenspeed.ops.differences import Difference, differences
 from tenspeed.trace.model import Trace
 from tenspeed.trace.scope import Choice
+
+if TYPE_CHECKING:
+    from tenspeed.compare.plans import PlanDiff
 
 # Shares of the total kernel time:
 _MIN_SHARE_FOR_VERDICT = 0.001  # changes to single ops that add up to less leave a run the same
@@ -91,7 +94,7 @@ def diff(
     filters: Sequence[str] = (),
     finding: int | None = None,
     group_by: Sequence[str] = (),
-) -> Diff | PlanDiff:
+) -> "Diff | PlanDiff":
     """What `tenspeed diff` shows. Each side is a run, or repeated runs."""
     method = Method(None, start_signpost, end_signpost)
     choice = Choice(everything, start_signpost, end_signpost, pass_number, region)
@@ -108,6 +111,8 @@ def diff(
 
     sides = side(before, is_before=True), side(after, is_before=False)
     if any(sample.planned for side in sides for sample in side):
+        from tenspeed.compare.plans import diff_plans
+
         return diff_plans(*sides, method, selection)
     kept = selection.kept_ids(sides[0][0], sides[1][0])
     runs = completed(*sides)

@@ -16,7 +16,6 @@ from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
 from tenspeed.explain.filters import matching, parse_filters
 from tenspeed.explain.keys import ATTR, column_of, no_such_key, with_keys
-from tenspeed.explain.report import report, with_fields
 from tenspeed.trace.model import Trace
 from tenspeed.trace.scope import Choice
 
@@ -47,6 +46,8 @@ class Selection:
 
     def applied(self, sample: Sample, trace: Trace, choice: Choice, *, is_before: bool) -> Sample:
         """With `keyed`: each op's `id`, whether it is `kept`, and its keys."""
+        from tenspeed.explain.report import report, with_fields  # slow, and most diffs need neither
+
         if "chip" in map(column_of, self.keys) and trace.devices > 1:
             raise TenspeedError("diff compares whole ops, not chips. Give `report` the key chip.")
         trace = choice.part_of(trace)

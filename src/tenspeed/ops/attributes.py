@@ -6,7 +6,7 @@ from functools import lru_cache
 
 # Values nest, hold semicolons and need not balance, so only the quoted keys mark the pairs.
 _KEY = re.compile(r"(?:^\{|[;,]) ?'(\w{1,200})': ?")
-_BEFORE_KEY = re.compile(r";(?= ?'\w{1,200}':)")
+_BEFORE_KEY = re.compile(r"; '(?=\w+':)", re.ASCII)  # the usual spelling, which is quick to find
 _ABSENT = {"", "std::nullopt", "nullopt", "None"}
 _BRACKET_OR_END = re.compile(r"[][(){};,]")
 # What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
@@ -27,12 +27,13 @@ def parse_attributes(text: str) -> dict[str, str]:
 
 
 def only(text: str, wanted: Callable[[str], bool]) -> str:
-    """The cell less the pairs whose text is not wanted; empty if it had no pairs."""
+    """The cell less any pairs whose text is not wanted; empty if it had no pairs."""
     if not _KEY.search(text):
         return ""
-    if not text.startswith("{"):
+    if not text.startswith("{'"):
         return text
-    return "{" + ";".join(filter(wanted, _BEFORE_KEY.split(text[1:].removesuffix("}")))) + "}"
+    pairs = _BEFORE_KEY.split(text[2:].removesuffix("}"))
+    return "{'" + "; '".join(filter(wanted, pairs)) + "}"
 
 
 def lookup(attributes: dict[str, str], name: str) -> str | None:

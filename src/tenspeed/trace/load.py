@@ -21,7 +21,6 @@ from tenspeed.trace.merge import merge, ops_of
 from tenspeed.trace.model import Trace
 from tenspeed.trace.order import about_order, unsorted
 from tenspeed.trace.phases import is_boundary
-from tenspeed.trace.planned import table_of_plan, without_times
 from tenspeed.trace.rows import classify, timed
 from tenspeed.trace.source import Source, plain_csv
 from tenspeed.trace.stale import with_doubtful_shapes
@@ -84,6 +83,7 @@ def read_trace(
     if len(sources) > 1:
         raise TenspeedError(f"{path}: a plan is a whole run. Name it alone, or give it as --plan.")
     from tenspeed.trace.plan_file import open_plan
+    from tenspeed.trace.planned import table_of_plan, without_times
 
     own = open_plan(path)
     return without_times(_trace_of([table_of_plan(own)], arch or own.board, boards), own)

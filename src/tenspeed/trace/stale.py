@@ -68,7 +68,8 @@ def _is_outlier(median: pl.Expr) -> pl.Expr:
 def _facts(op: Description) -> tuple[bool, bool, float | None, float | None]:
     """Whether shapes decide its time, whether it is element-wise, and the elements in and out."""
     family = op.family
-    read, written = (float(side[0].elements) if side else None for side in (op.inputs, op.outputs))
+    read = float(op.inputs[0].elements) if op.inputs else None
+    written = float(op.outputs[0].elements) if op.outputs else None
     varies = family in _VARY_BY_NATURE or op.is_sparse or op.holds_capacities
     steady = bool(read) and not varies
     return steady, family is Family.ELEMENTWISE, read, written

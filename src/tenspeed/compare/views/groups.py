@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tenspeed.explain.views.tables import key_column
 from tenspeed.output.terminal import Column, numbers, table
 from tenspeed.units import duration, signed
 
@@ -24,6 +23,8 @@ def only(filters: Sequence[str]) -> str:
 
 
 def group_columns(groups: pl.DataFrame, top: int | None) -> list[Column]:
+    from tenspeed.explain.views.tables import key_column  # it loads all of `report`
+
     return [
         numbers(_FIGURES[one.name][0], one, _FIGURES[one.name][1])
         if one.name in _FIGURES

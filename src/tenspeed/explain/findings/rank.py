@@ -37,7 +37,8 @@ class Rule:
     """It sees no times, so it can run where there are none. Users know it by `find`'s name."""
 
     find: Callable[[Sequence[Site]], Iterable[Cause]]
-    # It judges each site alone, and leaves ids to `wording`. So one site can stand for its likes.
+    # It gives a site one cause at most, whatever its neighbours, and leaves ids to `wording`. So
+    # it need not see the sites that are like an earlier one.
     one_by_one: bool = False
 
 
@@ -200,11 +201,11 @@ def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:
     """In the words of the first cause of the costliest kind."""
     example, left = tally.firsts[max(tally.by_kind_ns, key=tally.by_kind_ns.__getitem__)]
     ops = [replace(times[site], left_ns=ns) for site, ns in zip(example.sites, left, strict=True)]
-    by_name: Counter[str] = Counter()
+    by_name: dict[str, int] = defaultdict(int)
     for site, ns in tally.saved_ns.items():
         by_name[site.name] += int(ns)
     ids = sorted(row for site in tally.saved_ns for row in site.ids)
-    names = listing([name for name, _ in by_name.most_common()], 2)
+    names = listing([name for name, _ in Counter(by_name).most_common()], 2)
     return Finding(
         rule=rule,
         title=f"{example.topic}: {names} ({count(len(ids), 'op')})",
@@ -219,7 +220,7 @@ def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:
 
 def _edit(cause: Cause) -> CodeEdit | None:
     with suppress(NotRebuilt):
-        if cause.edit:
+        if cause.edit and any(site.recorded for site in cause.sites):
             before, after, site = cause.edit()
             # A conversion of the weights is no argument, and must not be missed.
             changed = after.code if after.once else changed_arguments(before, after.call)

@@ -38,8 +38,9 @@ def _role(op: Description) -> str:
 
 
 def _matches(pattern: str, sites: Sequence[Site]) -> Iterator[Sequence[Site]]:
-    roles = {name: _role(op) for name, op in {site.name: site.op for site in sites}.items()}
-    for found in re.finditer(pattern, "".join(roles[site.name] for site in sites)):
+    by_name = {site.name: site for site in sites}
+    roles = {name: _role(site.op) for name, site in by_name.items()}
+    for found in re.finditer(pattern, "".join([roles[site.name] for site in sites])):
         yield sites[found.start() : found.end()]
 
 
