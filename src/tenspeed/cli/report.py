@@ -31,6 +31,7 @@ class _Order(click.Choice):  # type: ignore[type-arg]
 @options.as_json
 @click.option("--csv", metavar="FILE", help="Write every op to a CSV file; - prints it.")
 @click.option("--html", metavar="FILE", help="Write a page to explore: one file, works offline.")
+@click.option("--no-source", is_flag=True, help="Put no text of your source files in that page.")
 @click.option("--perfetto", metavar="FILE", help="Write a timeline for ui.perfetto.dev.")
 def report(
     traces: tuple[str, ...],
@@ -43,6 +44,7 @@ def report(
     as_json: bool,
     csv: str | None,
     html: str | None,
+    no_source: bool,
     perfetto: str | None,
     **choice: Any,
 ) -> None:
@@ -68,6 +70,8 @@ def report(
     from tenspeed.output import terminal
     from tenspeed.trace.load import load
 
+    if no_source and not html:
+        raise click.UsageError("--no-source is for the page alone. Give it with --html FILE.")
     boards = click.get_current_context().obj
     result = analyse(load(*traces, arch=arch, boards=boards, plan=plan), **choice)
     shown: bytes | list[str]
@@ -86,7 +90,8 @@ def report(
     if html:
         from tenspeed.explain.views.html import report_html
 
-        files.write(html, report_html(result), inputs=result.trace.sources)
+        page = report_html(result, with_source=not no_source)
+        files.write(html, page, inputs=result.trace.sources)
     terminal.answer(
         export.report_csv(result) if csv == "-" and not as_json else shown, result.warnings
     )

@@ -109,6 +109,11 @@ class Failure(NamedTuple):
     def frame(self) -> Frame | None:
         return next(iter(self.frames), None)
 
+    @property
+    def brief(self) -> str:
+        """The start of its message, on one line."""
+        return " ".join(self.message.split())[:200].rstrip(".")
+
 
 @dataclass(frozen=True)
 class PlanMatch:

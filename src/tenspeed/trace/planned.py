@@ -86,7 +86,7 @@ def warnings_of(plan: Plan, *, but: Failure | None = None) -> list[str]:
     warnings = []
     for failure in [one for one in plan.failures if one is not but][:_MOST_FAILURES]:
         where = f" at {failure.frame.label}" if failure.frame else ""
-        why = " ".join(failure.message.split())[:200].rstrip(".")
+        why = failure.brief
         if failure.kind == "accuracy":
             warnings.append(
                 f"The plan stops{where}, where a check of values fails ({why}). That is expected, "

@@ -8,6 +8,8 @@ from tenspeed.ops.names import HOST_BOOKKEEPING
 from tenspeed.trace.model import Trace
 from tenspeed.units import count, duration, listing
 
+_TRACING = "tracing"
+WAITS = (COMPILATION, _TRACING)  # rules about the gap before each of their ops
 _REPLAYED_GAP_NS = 1000  # gaps in a real replay are 0.6 to 1.6 µs
 _SHORTEST_DISPATCH_NS = 2000  # a shorter gap is as good as a replay's
 _LONGEST_DISPATCH_NS = 10_000_000  # after this long, the host was not dispatching but elsewhere
@@ -91,7 +93,7 @@ def _tracing(trace: Trace, ops: pl.DataFrame) -> Finding | None:
     if waits.is_empty() or int(ops["compile_ns"].sum()) > int(waits["gap_ns"].sum()):
         return None
     return Finding(
-        rule="tracing",
+        rule=_TRACING,
         title=f"The chip waits for the host to dispatch ({count(len(waits), 'op')})",
         evidence=f"Their gaps average {duration(waits.select(col('gap_ns').mean()).item())}; "
         f"a replay's are about {duration(_REPLAYED_GAP_NS)}.",

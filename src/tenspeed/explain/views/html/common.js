@@ -1,7 +1,9 @@
-// The scripts are joined into one module, this one first and page.js last.
+// The scripts are joined into one module, in the order that __init__.py gives.
 // Text from the trace reaches the page only as text nodes, through `make`: never as markup.
 
 const $ = (selector) => document.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const narrow = matchMedia("(max-width: 700px)"); // as in report.css
 const PAGE = 50; // rows shown at a time
 
 function fill(element, attributes, children) {
@@ -9,12 +11,12 @@ function fill(element, attributes, children) {
     if (name.startsWith("on")) element[name] = value;
     else if (value !== false) element.setAttribute(name, value);
   }
-  element.append(...children.flat(2).filter(Boolean));
+  element.append(...children.flat(3).filter(Boolean));
   return element;
 }
 const make = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
-const SVG = $("svg")?.namespaceURI; // a plan has no plots
+const SVG = $("svg")?.namespaceURI; // some pages have no plots
 const shape = (tag, attributes, ...children) =>
   fill(document.createElementNS(SVG, tag), attributes, children);
 
@@ -47,6 +49,8 @@ const timeOf = (op) =>
   op.category == "Host" ? `${duration(op.host_ns)} on the host` : formatTime(op[TIME]);
 const dot = (op) => make("i", { class: `dot ${op.category}`, title: op.category });
 const link = (op, ...text) => make("a", { href: `#op-${op.id}` }, text);
+const counted = (n, noun) => `${whole(n)} ${noun}${n == 1 ? "" : "s"}`;
+const shareOf = (ns) => percent(ns == null || !data.total_ns ? null : (100 * ns) / data.total_ns);
 const bar = (parts, total) =>
   make(
     "span",
@@ -90,7 +94,7 @@ function rate(members, name) {
 function paged(parent, items, render, wrap = (button) => button, from = 0) {
   const shown = items.slice(from, from + PAGE).map(render);
   parent.append(...shown);
-  if (from) shown[0].querySelector("summary, a").focus();
+  if (from) shown[0].querySelector("summary, a")?.focus();
   const left = items.length - from - PAGE;
   if (left <= 0) return;
   const onclick = () => (more.remove(), paged(parent, items, render, wrap, from + PAGE));
@@ -98,61 +102,24 @@ function paged(parent, items, render, wrap = (button) => button, from = 0) {
   parent.append(more);
 }
 
-// The data
+/** Our own sentences: `this` becomes code, and the number in "ID 12" a link. */
+const prose = (text) =>
+  text.split(/`([^`]+)`/).flatMap((part, n) =>
+    n % 2
+      ? make("code", { class: "inline" }, part)
+      : part
+          .split(/(?<=\bIDs? )(\d+)/)
+          .map((piece, m) => (m % 2 && byId.has(+piece) ? link({ id: piece }, piece) : piece)),
+  );
 
-async function unpack(text) {
-  const bytes =
-    Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
-  return new Response(
-    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
-  ).json();
-}
-
-function decode({ steps, values, codes }) {
-  let last = 0;
-  return steps?.map((step) => (last += step)) ?? codes?.map((code) => values[code]) ?? values;
-}
-
-/** Rows that read through to the columns, which is far quicker than copying every cell. */
-function records(columns) {
-  class Row {
-    constructor(index) {
-      this.index = index;
-    }
-  }
-  for (const [name, column] of Object.entries(columns)) {
-    const values = decode(column);
-    Object.defineProperty(Row.prototype, name, {
-      get() {
-        return values[this.index];
-      },
-    });
-  }
-  return columns.id.steps.map((_, index) => new Row(index));
-}
-
-const data = await unpack($("#data").textContent);
-// A plan has estimates, and no kernel times.
-const [TIME, formatTime] = data.measured ? ["kernel_ns", duration] : ["estimate_ns", estimate];
-const [ops, distinct] = [records(data.ops), records(data.distinct)];
-const shortNames = new Map(data.short_names);
-const byId = new Map();
-for (const op of ops) byId.set(op.id, op);
-const findings = data.findings.map((ids) => new Set(ids));
-const indexAt = (position) => firstIndex(ops.length, (n) => ops[n].position >= position);
-
-// Each chip's rows lie together, in the order that they start.
-const [rowChip, rowId, rowStart, rowTime] = ["chip", "op", "start_ns", "kernel_ns"].map((name) =>
-  decode(data.rows[name]),
-);
-const rowOp = rowId.map((id) => byId.get(id));
-const lanes = [];
-rowChip.forEach((chip, row) => {
-  if (lanes.at(-1)?.chip !== chip) lanes.push({ chip, first: row });
-  lanes.at(-1).stop = row + 1;
-});
-function rowsOf(op) {
-  const rows = [];
-  for (let row = -1; (row = rowOp.indexOf(op, row + 1)) >= 0;) rows.push(row);
-  return rows;
+/** Makes many links one stop of the Tab key. The arrows go through them. */
+function roving(parent, links, start = links[0]) {
+  const moves = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
+  const rest = (stop) => links.forEach((one) => (one.tabIndex = one == stop ? 0 : -1));
+  rest(start);
+  parent.onkeydown = (event) => {
+    const at = links.indexOf(event.target);
+    const next = at >= 0 && !event.altKey && links[at + moves[event.key]];
+    if (next) (event.preventDefault(), rest(next), next.focus());
+  };
 }

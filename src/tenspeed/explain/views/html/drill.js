@@ -4,11 +4,7 @@ const root = { first: 0, last: Infinity, inner: [] };
 const around = [root];
 for (const span of data.spans)
   around[span.depth].inner.push((around[span.depth + 1] = { ...span, inner: [] }));
-const beside = new Set(data.beside); // the prefetcher has no share of kernel time
-const opsIn = (span) =>
-  ops.slice(indexAt(span.first), indexAt(span.last + 1)).filter((op) => !beside.has(op.id));
-
-const total = sum(opsIn(root));
+const summed = (span) => opsIn(span).filter((op) => !beside.has(op.id));
 
 /** A span's own spans, in order, then its other ops by name, the costliest first. */
 function branches(span) {
@@ -17,23 +13,29 @@ function branches(span) {
     last: (span.inner[n]?.first ?? span.last + 1) - 1,
   }));
   const calls = (members) =>
-    members.toSorted((a, b) => b[TIME] - a[TIME]).map((op) => ({ op }));
-  const groups = groupsOf(between.flatMap(opsIn), (op) => op.name).map((members) => ({
+    members.toSorted((a, b) => b[TIME] - a[TIME] || b.host_ns - a.host_ns).map((op) => ({ op }));
+  const named = (members) => [
+    dot(members[0]),
+    nameOf(members[0]),
+    members[0].category == "Host" && make("span", { class: "muted" }, ` ${timeOf(asOne(members))}`),
+  ];
+  const groups = groupsOf(between.flatMap(summed), (op) => op.name).map((members) => ({
     time: sum(members),
     ...(members.length > 1
-      ? { label: [dot(members[0]), nameOf(members[0])], members, open: () => calls(members) }
+      ? { label: named(members), members, open: () => calls(members) }
       : { op: members[0] }),
   }));
   const spans = span.inner.map((one) => ({
     label: make("b", {}, one.name),
-    members: opsIn(one),
+    members: summed(one),
+    key: one.key,
     open: () => branches(one),
   }));
   return [...spans.filter((one) => one.members.length), ...groups.sort((a, b) => b.time - a.time)];
 }
 
 function grow(parent, nodes, depth) {
-  paged(parent, nodes, ({ op, members = [op], label, open }) => {
+  paged(parent, nodes, ({ op, members = [op], label, open, key }) => {
     const time = sum(members),
       floor = rate(members, "floor_percent");
     const parts = groupsOf(members, (one) => one.category)
@@ -46,19 +48,23 @@ function grow(parent, nodes, depth) {
     ];
     const cells = [
       label,
-      whole(members.length),
+      key
+        ? make("a", { href: `#${key}`, title: "Choose these ops" }, whole(members.length))
+        : whole(members.length),
       formatTime(time),
-      percent(time == null || !total ? null : (100 * time) / total),
+      shareOf(time),
       data.measured ? percent(floor) : "",
     ];
     const line = make(
       open ? "summary" : "div",
       { class: "line", style: `--depth: ${depth + (open ? 0 : 0.9)}` },
       cells.map((cell) => make("span", {}, cell)),
-      bar(parts, total),
+      bar(parts, data.total_ns),
     );
     if (!open) return line;
     const ontoggle = ({ target }) => target.children.length == 1 && grow(target, open(), depth + 1);
     return make("details", { ontoggle, open: nodes.length == 1 }, line);
   });
 }
+
+views.push({ start: () => grow($("#tree"), branches(root), 0) });

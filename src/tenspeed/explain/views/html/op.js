@@ -1,8 +1,14 @@
-// One op's details, and the links that lead to them.
+// One op's details, in a panel over the page.
 
-const dialog = $("dialog");
+/** Whose time an op on several chips has. */
+function whose(op) {
+  if (!(op.chips > 1)) return "";
+  if (data.by_chip) return `, this chip's own, of ${op.chips} chips`;
+  return `, the ${op.collective ? "mean" : "slowest"} of ${op.chips} chips`;
+}
 
-function showOp(op) {
+/** `askedId` is the ID in the link, which may be another chip's. */
+function fillPanel(op, askedId) {
   const [details, group, rows] = [data.details[op.distinct], distinct[op.distinct], rowsOf(op)];
   const pairs = (list) =>
     list?.length &&
@@ -24,20 +30,21 @@ function showOp(op) {
   const button = (text, onclick, possible = true) =>
     make("button", { onclick, disabled: !possible }, text);
   const neighbour = (text, other, n) =>
-    button(text, () => (showOp(other), dialog.querySelectorAll("button")[n].focus()), other);
+    button(text, () => (openOp(other), dialog.querySelectorAll("button")[n].focus()), other);
   const slowest = rows.reduce((a, b) => (rowTime[b] > rowTime[a] ? b : a), rows[0]);
-  const locate = () => {
-    dialog.close();
-    point(slowest, 12 * rowTime[slowest]);
-    $("#timeline").scrollIntoView();
-    canvas.focus();
-  };
+  const show = (text, section, possible) =>
+    $(`#${section}`) && button(text, () => (closePanel(), reveal(section, op)), possible);
   const cores = `${op.cores ?? "unknown"}${details?.available_cores ? ` of ${details.available_cores}` : ""}`;
   const repeats =
-    group?.count > 1 ? `${whole(group.count)}, with ${formatTime(group[TIME])} in all` : null;
-  const planned = [
+    group?.count > 1
+      ? [
+          make("a", { href: `#like-${op.id}` }, whole(group.count)),
+          `, with ${formatTime(group[TIME])} in all`,
+        ]
+      : null;
+  const estimated = [
     ["Estimate", `${estimate(op.estimate_ns)}. ${$("#error")?.textContent}`],
-    ["Floor", op.floor_ns == null ? `unknown: ${op.floor_unknown}` : duration(op.floor_ns)],
+    ["Floor", op.floor_ns == null ? prose(`unknown: ${op.floor_unknown}`) : duration(op.floor_ns)],
     ["Cores", cores],
     ["Fidelity", group?.fidelity],
     ["Calls like it", repeats],
@@ -51,12 +58,12 @@ function showOp(op) {
     op.category == "Host"
       ? [["Time", timeOf(op)]]
       : [
-          ["Kernel", op.kernel_ns == null ? "unknown" : duration(op.kernel_ns)],
+          ["Kernel", op.kernel_ns == null ? "unknown" : duration(op.kernel_ns) + whose(op)],
           ["Gap before", op.gap_ns == null ? "unknown" : duration(op.gap_ns)],
           [
             "Floor",
             op.floor_ns == null
-              ? `unknown: ${op.floor_unknown}`
+              ? prose(`unknown: ${op.floor_unknown}`)
               : op.beats_floor
                 ? `${duration(op.floor_ns)}, which it beats, so that is wrong`
                 : duration(op.floor_ns),
@@ -75,7 +82,17 @@ function showOp(op) {
           ["Fidelity", group?.fidelity],
           ["Calls like it", repeats],
         ];
-  const within = data.spans.filter((span) => span.first <= op.position && op.position <= span.last);
+  const within = spansAround(op).map((span, n) => [
+    n ? " / " : "",
+    make("a", { href: `#${span.key}` }, span.name),
+  ]);
+  const frames = place?.lines.map((name) => {
+    const { label, function: inside, text } = sourceLines.get(name);
+    return [lineLink(name, label), inside && ` in ${inside}`, text && make("code", {}, text.trim())];
+  });
+  const findings = Object.keys(data.findings)
+    .filter((number) => data.findings[number].ids.includes(op.id))
+    .map((number) => make("a", { href: `#finding-${number}` }, findingLabel(number)));
   const tensors = details?.tensors.map(([name, sizes, padded, ...rest]) => [
     name,
     sizes.join("x") || UNKNOWN,
@@ -97,14 +114,19 @@ function showOp(op) {
         { class: "tools" },
         neighbour("← Previous", ops[op.index - 1], 0),
         neighbour("Next →", ops[op.index + 1], 1),
-        data.measured && button("Show on the timeline", locate, rows.length),
+        show("Show on the timeline", "timeline", rows.length),
+        show("Show its line", "sources", Boolean(place)),
+        show("Show its memory", "memory", op.clock != null),
         fill(
-          button("Close", () => dialog.close()),
+          button("Close", closePanel),
           { autofocus: "" },
           [],
         ),
       ),
       make("h2", { id: "op-title" }, dot(op), `ID ${op.id}: ${op.name} ${op.shape ?? ""}`),
+      !data.measured && make("p", { class: "warning" }, "A plan: nothing here was measured."),
+      askedId != op.id &&
+        make("p", { class: "warning" }, `ID ${askedId} is this op's row on another chip.`),
       op.shapes_doubtful &&
         make(
           "p",
@@ -112,40 +134,20 @@ function showOp(op) {
           "Its shapes may be an earlier call's: profile with --no-op-info-cache.",
         ),
       pairs([
-        ...(data.measured ? figures : planned),
+        ...(data.measured ? figures : estimated),
         ["L1 in use", op.l1_bytes == null ? null : `${size(op.l1_bytes)} on the fullest core`],
-        ["Within", within.map((span) => span.name).join(" / ") || null],
+        ["Within", within.length ? within : null],
         ["LOC", op.loc],
       ]),
-      part(
-        `Source: ${place?.call}, called from`,
-        list(
-          place?.frames.map(([label, name, text]) => [`${label} in ${name}`, make("code", {}, text)]),
-        ),
-      ),
+      part(`Source: ${place?.call}, called from`, list(frames)),
       part("Reads the result of", list(makers)),
-      part(
-        "Findings that it is part of",
-        list(
-          findings.flatMap((ids, n) =>
-            ids.has(op.id)
-              ? [
-                  make(
-                    "a",
-                    { href: `#finding-${n + 1}` },
-                    $(`#finding-${n + 1} .title`).textContent,
-                  ),
-                ]
-              : [],
-          ),
-        ),
-      ),
+      part("Findings that it is part of", list(findings)),
       part(
         "Tensors",
         tensors?.length &&
           make(
             "div",
-            { class: "scroll" },
+            { class: "scroll", tabindex: 0, role: "group", "aria-label": "Tensors" },
             make(
               "table",
               {},
@@ -154,7 +156,7 @@ function showOp(op) {
             ),
           ),
       ),
-      part("How the floor was reached", list(details?.steps)),
+      part("How the floor was reached", list(details?.steps.map(prose))),
       part(
         "On each chip",
         rows.length > 1 &&
@@ -170,30 +172,9 @@ function showOp(op) {
       make(
         "p",
         { class: "legend" },
-        `${details ? "Every column of its row" : "More"}: tenspeed op TRACE ${op.id}`,
+        prose(`${details ? "Every column of its row" : "More"}: \`tenspeed op TRACE ${op.id}\``),
       ),
     ),
   );
-  if (!dialog.open) dialog.showModal();
-  history.replaceState(null, "", `#op-${op.id}`);
+  dialog.scrollTop = 0;
 }
-
-/** Go where `#op-12` or `#finding-3` points, and say whether it was one of those. */
-function follow(hash) {
-  const [, kind, number] = /^#(op|finding)-(\d+)$/.exec(hash) ?? [];
-  const target = kind == "op" ? byId.get(+number) : kind && $(hash);
-  if (target && kind == "op") showOp(target);
-  else if (target) {
-    dialog.close();
-    target.open = true;
-    target.querySelector("summary").focus();
-  }
-  return Boolean(target);
-}
-dialog.onclick = (event) => event.target == dialog && dialog.close();
-dialog.onclose = () => dialog.open || history.replaceState(null, "", location.href.split("#")[0]);
-onhashchange = () => follow(location.hash);
-document.onclick = (event) => {
-  if (!event.ctrlKey && !event.metaKey && follow(event.target.closest("a")?.getAttribute("href")))
-    event.preventDefault();
-};

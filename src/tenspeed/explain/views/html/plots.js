@@ -1,5 +1,8 @@
 // The roofline, and each op against its floor.
 
+const LABEL = 46; // pixels for a tick's text
+const plotted = [];
+
 /** A log-log plot. `guides` gives the lines to draw, as [label, points], for the range of x. */
 function scatter(
   figure,
@@ -8,7 +11,8 @@ function scatter(
   [yTitle, yFormat],
   { guides, xs = [], ys = [], beyond },
 ) {
-  const [W, H, LEFT, BOTTOM] = [600, 380, 64, 40];
+  // On a phone it is drawn narrower, and not shrunk, so that its text can be read.
+  const [W, H, LEFT, BOTTOM] = [narrow.matches ? 360 : 600, 380, 64, 40];
   const axis = (values, from, to) => {
     const logs = values.filter(Number.isFinite).map(Math.log10);
     const low = Math.floor(Math.min(...logs) - 0.1),
@@ -23,16 +27,17 @@ function scatter(
   const y = axis([...points.map((p) => p.y), ...ys], H - BOTTOM, 10);
   const text = (x, y, anchor, words, more) =>
     shape("text", { x, y, "text-anchor": anchor, ...more }, words);
+  const hasRoom = (tick) => tick % Math.ceil(LABEL / (x.at(10) - x.at(1))) == 0;
   const longest = Math.max(...points.map((p) => p.op.kernel_ns));
   const radius = (op) => Math.max(3, 16 * Math.sqrt(op.kernel_ns / longest));
   // The costliest are named, where there is room.
   const named = points
     .slice(0, 4)
     .filter((p, n) => points.slice(0, n).every((q) => Math.abs(y.at(p.y) - y.at(q.y)) > 14));
-  const marks = points.map(({ op, ...p }, n) =>
+  const marks = points.map(({ op, ...p }) =>
     shape(
       "a",
-      { href: `#op-${op.id}`, tabindex: n ? -1 : 0 },
+      { href: `#op-${op.id}` },
       shape(
         "title",
         {},
@@ -42,23 +47,16 @@ function scatter(
     ),
   );
   const svg = figure.querySelector("svg");
-  // One tab stop: the arrows go through the ops, the costliest first.
-  svg.onkeydown = (event) => {
-    const next =
-      marks[
-        marks.indexOf(event.target) +
-          { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key]
-      ];
-    if (next) (event.preventDefault(), next.focus());
-  };
+  roving(svg, marks);
+  marks.forEach((mark, n) => plotted.push({ mark, distinct: points[n].op.index }));
   for (const mark of marks) {
     for (const name of ["focus", "pointerenter"])
       mark.addEventListener(name, () => (figure.querySelector("p").textContent = mark.textContent));
   }
   fill(svg, { viewBox: `0 0 ${W} ${H}` }, [
-    x.ticks.map((n) => [
+    x.ticks.map((n, at) => [
       shape("line", { x1: x.at(n), x2: x.at(n), y1: 10, y2: H - BOTTOM }),
-      text(x.at(n), H - 24, "middle", xFormat(n)),
+      hasRoom(at) && text(x.at(n), H - 24, "middle", xFormat(n)),
     ]),
     y.ticks.map((n) => [
       shape("line", { x1: LEFT, x2: W - 10, y1: y.at(n), y2: y.at(n) }),
@@ -135,3 +133,17 @@ function plots() {
       ],
     });
 }
+
+views.push({
+  section: "roofline",
+  start: plots,
+  onChoice() {
+    const chosen = choice && new Set(choice.ops.map((op) => op.distinct));
+    for (const { mark, distinct } of plotted)
+      mark.classList.toggle("dim", Boolean(chosen) && !chosen.has(distinct));
+  },
+  onOp() {
+    for (const { mark, distinct } of plotted)
+      mark.classList.toggle("current", distinct === current?.distinct);
+  },
+});

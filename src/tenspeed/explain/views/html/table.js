@@ -1,8 +1,10 @@
 // The table to sort and search.
 
 const FORMS = { number: whole, duration, percent, estimate, bytes: size };
-const sourceOf = ({ source }) =>
-  source ? make("span", { title: source }, source.replace(/[^<]*\//g, " ").trim()) : UNKNOWN;
+const sourceOf = ({ source, place }) =>
+  source
+    ? lineLink(data.places[place].lines[0], source.replace(/[^<]*\//g, " ").trim())
+    : UNKNOWN;
 const variantOf = (op) =>
   data.variants[op.distinct] ? make("div", { class: "variant" }, data.variants[op.distinct]) : "";
 const COLUMNS = [
@@ -19,7 +21,14 @@ const COLUMNS = [
     cell: { [TIME]: timeOf, source: sourceOf }[name],
   })),
 ];
-let [sortedBy, direction] = [COLUMNS.find((column) => column.name == TIME) ?? COLUMNS[0], -1];
+// A phone has room for four columns, and the time must be one of them.
+if (narrow.matches) COLUMNS.splice(4, 0, ...COLUMNS.splice(2, 1));
+const columnOf = (name) => COLUMNS.find((column) => column.name == name) ?? COLUMNS[0];
+let [sortedBy, direction] = [columnOf(TIME), -1];
+
+/** Equal for the calls that make one row. A host op has only its name. */
+const repeatKey = (op) =>
+  op.source ? `${op.distinct} ${op.source}` : (op.distinct ?? `host ${op.name}`);
 
 /** Calls of one op as one row: times are summed, and rates weighted by time. */
 function asOne(calls) {
@@ -29,30 +38,30 @@ function asOne(calls) {
     if (combine == "sum") own[name] = sum(calls, (op) => op[name]);
     if (combine == "by_time") own[name] = rate(calls, name);
   }
+  own.host_ns = sum(calls, (op) => op.host_ns);
   own.l1_bytes = calls.reduce((most, op) => (op.l1_bytes > most ? op.l1_bytes : most), null);
   return Object.setPrototypeOf(own, calls[0]);
 }
 
+const holdsCurrent = (row) =>
+  Boolean(current && row) && (row.count ? repeatKey(row) == repeatKey(current) : row == current);
+
 function tabulate() {
-  const words = $("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const only = findings[$("#only").value];
-  const matches = (op) => {
-    const text = [op.name, op.category, op.shape, op.bound, op.region, op.loc, op.source]
-      .join(" ")
-      .toLowerCase();
-    return words.every((word) => text.includes(word) || word == `${op.id}`);
-  };
-  let rows = ops.filter((op) => (!only || only.has(op.id)) && (!words.length || matches(op)));
-  const calls = rows.length,
-    grouped = $("#grouped").checked;
-  if (grouped) rows = groupsOf(rows, (op) => (op.source ? `${op.distinct} ${op.source}` : (op.distinct ?? -op.id))).map(asOne);
+  const calls = searched(choice?.ops ?? ops, $("#search").value);
+  const grouped = $("#grouped").checked;
+  let rows = grouped ? groupsOf(calls, repeatKey).map(asOne) : calls;
   // What is unknown comes last, either way.
   rows = rows
     .map((op) => ({ op, key: sortedBy.value(op) }))
     .sort(({ key: a }, { key: b }) => (a == null) - (b == null) || direction * ((a > b) - (a < b)))
     .map(({ op }) => op);
-  $("#matches").textContent =
-    `${whole(calls)} of ${whole(ops.length)} ops${grouped ? `, ${whole(rows.length)} distinct` : ""}`;
+  $("#matches").textContent = [
+    `${whole(calls.length)} of ${whole(ops.length)} ops`,
+    grouped && `${whole(rows.length)} distinct`,
+    calls.length < ops.length && timeAndShare(calls),
+  ]
+    .filter(Boolean)
+    .join(", ");
   for (const column of COLUMNS)
     column.head.ariaSort = column != sortedBy ? null : direction > 0 ? "ascending" : "descending";
   const cell = (op, { value, cell, text, format = known(String) }) =>
@@ -62,10 +71,13 @@ function tabulate() {
     $("#ops tbody"),
     rows,
     (op) =>
-      make(
-        "tr",
-        {},
-        COLUMNS.map((column) => cell(op, column)),
+      Object.assign(
+        make(
+          "tr",
+          { class: holdsCurrent(op) && "current" },
+          COLUMNS.map((column) => cell(op, column)),
+        ),
+        { op },
       ),
     (button) => make("tr", {}, make("td", { colspan: COLUMNS.length, class: "text" }, button)),
   );
@@ -86,4 +98,24 @@ for (const column of COLUMNS) {
   );
   $("#ops thead tr").append(column.head);
 }
-$("#search").oninput = $("#grouped").onchange = $("#only").onchange = tabulate;
+$("#search").oninput = $("#grouped").onchange = tabulate;
+
+let orderBeforeWaits = null;
+views.push({
+  section: "ops",
+  // Ops that were chosen for their waits are sorted by them.
+  onChoice() {
+    if (orderBeforeWaits) [sortedBy, direction] = orderBeforeWaits;
+    orderBeforeWaits = choice?.byWait ? [sortedBy, direction] : null;
+    if (choice?.byWait) [sortedBy, direction] = [columnOf("gap_ns"), -1];
+    tabulate();
+  },
+  onOp() {
+    for (const row of all("#ops tbody tr")) row.classList.toggle("current", holdsCurrent(row.op));
+  },
+  reveal() {
+    if (!choice) return;
+    [$("#grouped").checked, $("#search").value] = [false, ""];
+    tabulate();
+  },
+});
