@@ -1,5 +1,6 @@
 """Which differences in a diff are more than chance, on small tables worked by hand."""
 
+from dataclasses import replace
 from math import sqrt
 from types import SimpleNamespace
 
@@ -7,7 +8,10 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from made_sample import sample
 from tenspeed.compare import by_layer, chance
+from tenspeed.compare.pairs import paired as pair_up
+from tenspeed.compare.pairs import run_set_of
 
 Z = 2.576  # of a 99% interval
 
@@ -39,6 +43,7 @@ def changed(deltas, old_ns=10_000, total_ns=0, **columns):
         ([1000, 1000, 0], [0, 1, 2]),
         ([1400, 1400, 300], [0, 1]),
         ([1900, 1900, 1900, 700, 890], [0, 1, 2]),
+        ([-2400, -2400, -2400, -100], [0, 1, 2]),
         ([1900, 1900, 1900, 900, 950], [0, 1, 2, 3, 4]),
     ],
 )
@@ -91,6 +96,12 @@ def test_a_whole_runs_interval_includes_the_drift_of_both_sides():
 def test_totals_that_vary_widen_it_to_a_two_sample_t_interval(before, after, half):
     low, high = chance.interval(ROWS, (side(*before, runs=3), side(*after)))
     assert (high - low) / 2 == approx(half, rel=0.01)
+
+
+def test_a_part_of_the_runs_has_its_share_of_the_totals_interval():
+    sides = side(11_000, 12_000, 13_000), side(20_000, 21_000, 22_000, 23_000)
+    whole, part = (chance.interval(ROWS, sides, is_part=one)[1] - 100 for one in (False, True))
+    assert part == approx(whole * 6000 / 12_000)
 
 
 def test_it_takes_three_runs_in_all_for_totals_to_show_noise():
@@ -167,12 +178,48 @@ def test_ops_that_changed_or_lack_a_chip_say_nothing_of_noise(other):
 
 
 def test_a_rows_error_is_that_of_the_difference_of_two_means():
-    rows = paired([300.0, None, 300.0], [800.0, 800.0, None], old_unit="slot", unit="slot")
+    rows = paired([900.0, None, 900.0], [800.0, 800.0, None], old_unit="slot", unit="slot")
     rows = rows.with_columns(name=0, old_name=0, cores=1, old_cores=1)
     old, new = run_set([300.0]), run_set([800.0], runs=4)
+    old.runs = 9
     old.one_repeat = False
     found = chance.with_significance(rows, old, new)
     assert found["error_ns"].to_list() == approx([0.02 * ns for ns in (500, 400, 300)])
+    assert found["significant"].to_list() == [False] * 3  # each is in both, but two lack a time
+
+
+def test_noise_from_repeats_is_a_share_of_the_ops_time():
+    times = [9900.0, 10_100.0] * 8
+    after = times[::-1]  # each side varies by 1%, and their differences over sqrt(2) by 1.4%
+    sds, _ = chance._relative_sds(paired(times, after), run_set(times), run_set(after), 1)
+    _, call_sd, run_sd, from_repeats = sds.row(0)
+    assert 0.01 < call_sd < run_sd < 0.014
+    assert from_repeats
+
+
+@pytest.mark.parametrize(
+    ("after", "significant", "only_in"),
+    [
+        ("h ab ab ab ab t", [], None),
+        ("h xb xb xb xb t", ["a", None], None),
+        ("h ab ab ab Ab t", ["a"], ["layer 4"]),
+        ("h Ab Ab Ab Ab t", ["a"], None),
+    ],
+)
+def test_one_repeat_names_the_layers_that_changed_unless_all_did(after, significant, only_in):
+    times = [[2000.0 if op == "A" else 1000.0 for op in after.replace(" ", "")], [1000.0] * 8]
+    sides = [sample(model) for model in (after.lower(), "h ab ab ab t")]
+    new, old = (
+        run_set_of(
+            [replace(one, calls=one.calls.with_columns(kernel_duration=pl.Series(ns)))],
+            one_repeat=True,
+        )
+        for one, ns in zip(sides, times, strict=True)
+    )
+    rows = pair_up(old, new).with_columns(delta=pl.col("ns") - pl.col("old_ns"))
+    found = chance.with_significance(rows, old, new).filter("significant")
+    assert found["old_name"].to_list() == significant
+    assert found["only_in"].to_list() == [only_in] * len(found)
 
 
 def layers(*times):

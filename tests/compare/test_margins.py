@@ -72,6 +72,10 @@ def test_large_ops_share_one_false_alarm_in_100_by_their_time():
     assert found == approx([9.925 * sqrt(4 / 3) * sd for sd in (10 / 4000, 3 / 1000)], rel=1e-4)
 
 
+def test_an_ops_share_is_of_one_pass_however_many_runs_it_has():
+    assert of_large(unit(49, runs=9), unit(951, runs=2))[0] == inf
+
+
 @pytest.mark.parametrize(("layers", "sd_ns"), [(1, 20), (4, 10)])
 def test_runs_that_agree_by_luck_are_no_steadier_than_their_calls(layers, sd_ns):
     lucky = unit(1000, runs=2, layers=layers, between=1.0, call_variance=400.0)

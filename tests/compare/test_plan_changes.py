@@ -6,7 +6,7 @@ from tenspeed.compare.plan_changes import plan_changes
 from tenspeed.formats.outline import CallSite, OpRun, Outline, OutlineOp, Peak
 
 
-def outline(*runs, passes=1, ttnn="0.81.1", code=None, peak=None):
+def outline(*runs, passes=1, ttnn="0.81.1", code=None, peak=None, dram=0):
     """`runs` are the pass, and perhaps the whole. `code` has the lines of text of some ops."""
     letters = sorted(set("".join(runs)))
     ops = [
@@ -22,7 +22,7 @@ def outline(*runs, passes=1, ttnn="0.81.1", code=None, peak=None):
         )
         for c in letters
     ]
-    peaks = peak or Peak(0, 0, {}), Peak(0, 0, {})
+    peaks = peak or Peak(0, 0, {}), Peak(dram, 0, {})
     ran = [OpRun(text, [*map(letters.index, text)], [], [], *peaks) for text in runs]
     return Outline("n150", ttnn, None, None, passes, ops, ran)
 
@@ -139,3 +139,38 @@ def test_tensors_are_the_cause_of_a_peaks_growth_from_a_quarter_of_it(now, tenso
     before, after = Peak(500, 0, {"old": 300}), Peak(now, 1, tensors, {"old": [*"abc"]})
     l1 = compare(outline("ab", peak=before), outline("ab", peak=after)).peaks["l1"]
     assert (l1.delta_bytes, l1.source.label, l1.cause) == (now - 500, "b", cause)
+
+
+def test_a_pair_is_kept_if_either_of_its_ops_is():
+    ids = [[*range(100, 104)]], [[*range(200, 204)]]
+    found = plan_changes(outline("abcd"), outline("ABCD"), ids, ({100, 101}, {201, 203}))
+    assert found.pairs == [(100, 200), (101, 201), (103, 203)]
+
+
+def test_added_and_removed_ops_are_counted_apart_and_grouped_by_their_own_lines():
+    found = compare(outline("xyaxx"), outline("azz"))
+    assert [(one.kind, one.name, one.calls) for one in found.changes] == [
+        ("removed", "x", 3),
+        ("added", "z", 2),
+        ("removed", "y", 1),
+    ]
+    assert found.ops == {"paired": 1, "added": 2, "removed": 4}
+
+
+def test_each_memory_has_its_own_peaks():
+    before = outline("a", peak=Peak(1, 0, {}), dram=2)
+    peaks = compare(before, outline("a", peak=Peak(3, 0, {}), dram=4)).peaks
+    assert [(one.before_bytes, one.after_bytes) for one in peaks.values()] == [(1, 3), (2, 4)]
+
+
+def test_a_change_lists_its_layers_and_has_the_group_of_its_first_call():
+    after = outline("hAbAbt")
+    after.runs[0].layer_edges.extend([1, 3, 5])
+    after.runs[0].layer_kinds.extend([0, 0])
+    [change] = compare(outline("hababt"), after).changes
+    assert (change.group, change.layers) == ("decoder-first", ["layer 1", "layer 2"])
+
+
+def test_what_surrounds_a_pass_is_a_change_against_a_plan_that_is_only_the_pass():
+    for sides in (outline("ab"), outline("ab", "sab")), (outline("ab", "sab"), outline("ab")):
+        assert [one.name for one in compare(*sides).changes] == ["s"]

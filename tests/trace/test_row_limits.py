@@ -216,3 +216,10 @@ def test_three_untimed_signposts_at_one_end_suggest_a_sort(kinds, time, warned):
         *({"kind": "signpost" if c == "s" else "device"} for c in kinds), host_start_ns=time
     )
     assert len(order.about_order(rows.with_row_index("id"), "file")) == warned
+
+
+def test_a_hole_after_the_first_op_is_mended_but_not_one_before_it():
+    ops = pl.DataFrame({"signature": [*map(ord, "acabcabc")], "skipped": [5, 1, *[0] * 6]})
+    mended = holes.mend(ops)
+    assert "".join(map(chr, mended["signature"])) == "abcabcabc"
+    assert (~mended["present"]).arg_true().to_list() == [1]

@@ -157,3 +157,28 @@ def test_a_call_is_done_once_it_was_sent_and_those_before_it_are_done(sent, foun
     assert (first.sent_ns, first.done_ns) == found
     assert (first.text, first.shape) == (second.text, (1, {0}, True))
     assert second.done_ns[1] == 90
+
+
+def test_a_replay_that_lost_a_row_still_has_all_the_calls_of_its_trace():
+    calls = pl.DataFrame({"call": [1, 2, 3, 1, 3], "replay": [1, 1, 1, 2, 2]}).with_columns(
+        position=pl.int_range(5),
+        chip=pl.lit([4, 5]),
+        signature="call",
+        **dict.fromkeys(("trace_id", "kernel_ns", "sent_ns", "name_key"), 7),
+        collective=False,
+    )
+    ops = calls.select("position", kind=pl.lit("device"), name=pl.lit("op"))
+    first, second = submeshes._stints(calls, ops, {0: 0, 4: 4, 5: 4}, {0: 0, 4: 1, 5: 1})
+    assert (second.calls, second.text, second.positions) == ([1, 2, 3], first.text, {0: 3, 2: 4})
+    assert second.shape == (2, {1}, False)
+
+
+@pytest.mark.parametrize(("edges", "kept"), [([], [1, 1]), ([1], [0, 1])])
+def test_the_slowest_submesh_is_chosen_for_each_stretch_without_the_prefetcher(edges, kept):
+    rows = pl.DataFrame(
+        [(0, 0, 3, False), (0, 1, 2, False), (1, 0, 1, False), (1, 1, 3, False), (2, 0, 9, True)],
+        ["position", "submesh", "kernel_ns", "beside"],
+        orient="row",
+    )
+    found = submeshes.of_slowest(rows.with_columns(collective=False), edges)
+    assert found["submesh"].to_list() == [*kept, 0]

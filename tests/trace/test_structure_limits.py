@@ -46,6 +46,7 @@ def test_a_pause_is_over_100_us_and_twice_any_other_gap(waits, is_pause):
 @pytest.mark.parametrize(
     ("text", "found"),
     [
+        ("aXbcdb |acdb", "aXbcdb acdb"),
         ("aXb!c |abc", "aXbc abc"),  # a pause before a new op is its compilation
         ("aXbcd |abd", "aXbcd abd"),
         ("aXYbcd |abd", ""),
@@ -243,6 +244,34 @@ def test_what_is_left_over_of_a_repeat_goes_to_the_head_or_the_tail(text, period
 )
 def test_the_last_layer_stops_where_it_stops_matching_an_earlier_one(text, layer, length):
     assert cuts._aligned_length(text, layer) == length
+
+
+@pytest.mark.parametrize(
+    ("text", "places", "shared"),
+    [("xabcyabc", [3, 7], 2), ("bcabc", [1, 4], 1), ("aaaaaa", [3, 5], 1), ("ab", [], 0)],
+)
+def test_ops_shared_before_places_stop_at_a_difference_the_start_or_the_place_before(
+    text, places, shared
+):
+    assert cuts.shared_before(text, places) == shared
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "h abXd abYZd abXd t",
+        "h abcd abxyd abCd t",  # a copy name for name
+        "h abcd abxyd abzd t",
+        "h Abcd abcd t",
+        "h bcd abcd abcd t",
+        "h xbcd axbcd axbcd tu",
+    ],
+)
+def test_a_layer_starts_as_far_before_its_anchor_as_all_agree(model):
+    *words, tail = model.split()
+    text = "".join(words) + tail
+    anchors = [at for at, op in enumerate(text) if op == "b"]
+    assert cuts._cut_around(text, text.lower(), anchors) == [*accumulate(map(len, words))]
 
 
 def piece(ops):

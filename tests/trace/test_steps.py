@@ -1,0 +1,98 @@
+"""Which step of prefill or decode is in scope. `made.script` explains the notation."""
+
+import pytest
+
+import made
+from made import eager, script
+from tenspeed.trace.phases import _phase_of, is_boundary
+from tenspeed.trace.scope import Choice, choose_scope, region_of
+
+
+def load(text):
+    return made.load(eager(*script(text)))
+
+
+def ops(trace, scope):
+    return "".join(trace.ops[scope.start : scope.stop].filter(kind="device")["name"])
+
+
+@pytest.mark.parametrize(
+    ("title", "phase"),
+    [
+        ("prompt", "prefill"),
+        ("DecodeStep", "decode"),
+        ("decode_prompt_2", "decode"),
+        ("prefill_and_decode", None),
+        ("decode_attention", None),
+        ("start", None),
+    ],
+)
+def test_a_title_names_one_phase_or_none(title, phase):
+    assert _phase_of(title) == phase
+    assert is_boundary(title) == (bool(phase) or title == "start")
+
+
+FOR_PREFILL = "For prefill, give --start-signpost "
+
+
+@pytest.mark.parametrize(
+    ("text", "chosen", "one_step", "advice"),
+    [
+        ("x [decode] ab", "xab", False, ""),
+        ("x [prefill] [decode] ab", "xab", False, ""),
+        ("[prefill] p [decode] a", "a", False, FOR_PREFILL + "prefill --end-signpost decode."),
+        ("[decode] a [prefill] p", "a", False, FOR_PREFILL + "prefill."),
+        ("[prefill] p [prefill] q", "q", True, ""),
+        (
+            "[prefill] p [prefill] q [decode] a",
+            "a",
+            False,
+            FOR_PREFILL + "'prefill#2' --end-signpost decode.",
+        ),
+        ("[decode] a [decode] bc [decode] de", "de", True, ""),
+        (
+            "[decode] a [decode] bcd [decode] efg [decode] hi",
+            "efg",
+            True,
+            "The decode step after it is unfinished.",
+        ),
+        ("[decode] ab [decode] c", "ab", True, "The decode step after it is unfinished."),
+        ("[decode] abcd [decode] e [decode] fg [decode] hij", "hij", True, ""),
+        ("[decode] ab [decode] c [other]", "c", True, ""),
+        ("[start] [decode] a [decode] b [stop] [decode] c", "b", True, ""),
+        ("[decode] c [other] [start] x [decode] a [stop]", "xa", False, ""),
+        (
+            "[generate_start] [prefill] p [decode] a [generate_end]",
+            "a",
+            False,
+            FOR_PREFILL + "prefill --end-signpost decode.",
+        ),
+    ],
+)
+def test_the_last_whole_step_of_decode_is_chosen_among_several(text, chosen, one_step, advice):
+    trace = load(text)
+    scope = choose_scope(trace, Choice())
+    assert (ops(trace, scope), scope.one_step, scope.advice) == (chosen, one_step, advice)
+
+
+@pytest.mark.parametrize(
+    ("text", "region", "chosen", "number"),
+    [
+        ("[decode] abc [decode] abc", "abcabc", "abc", 2),
+        ("[decode] abc [decode] abc [decode] a", "abcabca", "abc", 2),
+        ("[decode] abc [decode] abc [other] abc", "abc", "abc", None),
+        ("[prefill] abc [decode] |abc |abc", "abcabc", "abc", 3),
+        ("[prefill] pq [decode] abc", "abc", "abc", None),
+        ("[prefill] pqrstuvw [decode] |abc |abc", "abcabc", "abc", None),
+        ("[prefill] pqrstuvw [decode] abc abc", "abcabc", "abc", None),  # which may be steps
+        ("[decode] pq [decode] abc abc", "abcabc", "abcabc", None),  # which are layers
+        ("[prefill] pq [decode] ab [prefill] pq [decode] ab", "ab", "ab", None),
+    ],
+)
+def test_a_step_that_is_the_last_pass_keeps_its_number_and_the_passes_before_it(
+    text, region, chosen, number
+):
+    trace = load(text)
+    scope = choose_scope(trace, Choice())
+    assert (ops(trace, scope), scope.pass_number) == (chosen, number)
+    assert ops(trace, region_of(trace, Choice())) == region
