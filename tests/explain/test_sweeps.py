@@ -3,6 +3,7 @@
 import pytest
 
 from made import analyse, eager, matmul, op
+from tenspeed.ops.attributes import pairs_of
 from tenspeed.ops.settings import Settings, settings_in
 
 SLOW_NS = 900_000
@@ -55,7 +56,7 @@ def test_an_op_with_only_unread_attributes_is_not_taken_for_one_with_none():
     ],
 )
 def test_a_setting_is_kept_however_its_pair_is_spelt(text):
-    assert settings_in(text).matmul.inner_block == 4
+    assert settings_in(pairs_of(text)).matmul.inner_block == 4
 
 
 def test_settings_cannot_be_declared_where_they_might_be_missed():

@@ -1,5 +1,6 @@
 """Each op's work and floor, set against its time and the chip's peaks."""
 
+from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from tenspeed.trace.model import Trace
 
 BOUND_PERCENT = 65  # an op this near a peak is bound by it; tt-perf-report's threshold
 _CORES_LIMIT = 2**20  # cores; far above any chip's, so that a count packs into one integer key
+_BATCH = 4096  # costs that are held as Python objects at once
 
 
 class OpCost(NamedTuple):
@@ -46,17 +48,20 @@ class Costs:
         self.first_like = [
             firsts.setdefault(op.likeness, desc) for desc, op in enumerate(trace.descriptions)
         ]
-        self._works, self._floors = cache(self._work), cache(self._floor)
+        self._works: dict[int, Work] = {}
+        self._floors: dict[int | None, dict[int, Floor]] = defaultdict(dict)  # by cores
         self.estimate = cache(self._estimate)
 
     def work(self, desc: int) -> Work:
-        return self._works(self.first_like[desc])
+        if (desc := self.first_like[desc]) not in self._works:
+            self._works[desc] = work_of(self.trace.descriptions[desc], self.hints)
+        return self._works[desc]
 
     def floor(self, desc: int, cores: int | None) -> Floor:
-        return self._floors(self.first_like[desc], cores)
-
-    def _work(self, desc: int) -> Work:
-        return work_of(self.trace.descriptions[desc], self.hints)
+        floors = self._floors[cores]
+        if (desc := self.first_like[desc]) not in floors:
+            floors[desc] = self._floor(desc, cores)
+        return floors[desc]
 
     def _floor(self, desc: int, cores: int | None) -> Floor:
         op = self.trace.descriptions[desc]
@@ -76,11 +81,15 @@ class Costs:
         like = pl.Series(self.first_like, dtype=pl.Int64).gather(ops["desc"])
         keys = ops.select(pl.lit(like) * _CORES_LIMIT + cores).to_series()
         distinct = keys.unique().sort()
-        costs = [self._cost(*divmod(key, _CORES_LIMIT)) for key in distinct.to_list()]
-        table = pl.DataFrame(costs, OpCost.__annotations__, orient="row")
+        starts = range(0, len(distinct) or 1, _BATCH)
+        table = pl.concat(self._table(distinct[at : at + _BATCH]) for at in starts).rechunk()
         costed = ops.hstack(table[distinct.search_sorted(keys)])
         costed = costed.with_columns(estimate_ns=self._estimates(ops))
         return rated(costed, self.trace, even_if_beaten=even_if_beaten)
+
+    def _table(self, keys: pl.Series) -> pl.DataFrame:
+        costs = [self._cost(*divmod(key, _CORES_LIMIT)) for key in keys.to_list()]
+        return pl.DataFrame(costs, OpCost.__annotations__, orient="row")
 
     def _estimates(self, ops: pl.DataFrame) -> pl.Expr | pl.Series:
         """Only a plan has them: beside a measured time, one could be taken for it."""

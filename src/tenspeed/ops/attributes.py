@@ -1,12 +1,13 @@
 """The ATTRIBUTES cell: a printed dict whose values are printed C++ structs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 # Values nest, hold semicolons and need not balance, so only the quoted keys mark the pairs.
 _KEY = re.compile(r"(?:^\{|[;,]) ?'(\w{1,200})': ?")
 _BEFORE_KEY = re.compile(r"; '(?=\w+':)", re.ASCII)  # the usual spelling, which is quick to find
+_one_copy = lru_cache(maxsize=16384)(str)
 _ABSENT = {"", "std::nullopt", "nullopt", "None"}
 _BRACKET_OR_END = re.compile(r"[][(){};,]")
 # What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
@@ -26,14 +27,21 @@ def parse_attributes(text: str) -> dict[str, str]:
     }
 
 
-def only(text: str, wanted: Callable[[str], bool]) -> str:
-    """The cell less any pairs whose text is not wanted; empty if it had no pairs."""
-    if not _KEY.search(text):
+def pairs_of(text: str) -> tuple[str, ...]:
+    """The cell in pieces. Distinct ops have most pieces in common, and share one copy of each."""
+    return tuple(map(_one_copy, _BEFORE_KEY.split(text)))
+
+
+def joined(pairs: Iterable[str]) -> str:
+    return "; '".join(pairs)
+
+
+def only(pairs: Sequence[str], wanted: Callable[[str], bool]) -> str:
+    """A cell of the pieces that are wanted; empty if there was no pair to choose."""
+    if len(pairs) == 1 and not _KEY.search(pairs[0]):
         return ""
-    if not text.startswith("{'"):
-        return text
-    pairs = _BEFORE_KEY.split(text[2:].removesuffix("}"))
-    return "{'" + "; '".join(filter(wanted, pairs)) + "}"
+    opening, closing = "{'" * (not wanted(pairs[0])), "}" * (not wanted(pairs[-1]))
+    return opening + joined(filter(wanted, pairs)) + closing
 
 
 def lookup(attributes: dict[str, str], name: str) -> str | None:

@@ -45,8 +45,8 @@ def settings_of(op: Description) -> dict[str, str]:
 
 def activation(op: Description) -> str | None:
     """One of `settings_of`, for less work."""
-    pairs = only(op.attribute_text, lambda pair: "activation" in pair)
-    return _attribute_settings(pairs).get(ACTIVATION)
+    text = only(op.pairs, lambda pair: "activation" in pair)
+    return _attribute_settings(text).get(ACTIVATION)
 
 
 def is_a_choice(op: Description, setting: str) -> bool:

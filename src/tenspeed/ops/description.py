@@ -2,11 +2,11 @@
 
 import math
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from tenspeed.hardware import BYTES_PER_ELEMENT
-from tenspeed.ops.attributes import parse_attributes
+from tenspeed.ops.attributes import joined, pairs_of, parse_attributes
 from tenspeed.ops.catalogue import OpKind, kind_of
 from tenspeed.ops.family import Family
 from tenspeed.ops.names import HOST_MARKER
@@ -66,33 +66,47 @@ class Tensor:
         return "x".join(map(str, shape[first:])) or "?"
 
 
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(slots=True, unsafe_hash=True, init=False)
 class Description(Traits):
     """Most of a large trace's rows share a few of these."""
 
     name: str
     op_type: str
     fidelity: str
-    attribute_text: str
+    pairs: tuple[str, ...]  # `attribute_text`, in pieces
     input_cells: str
     output_cells: str
     signature: int  # equal where name, shapes, types, memory and configuration agree
-    # device, host or signpost; `junk` for a row that is none of them
-    kind: str = field(init=False, compare=False)
-    family: Family = field(init=False, compare=False)
-    inputs: tuple[Tensor, ...] = field(init=False, compare=False)
-    outputs: tuple[Tensor, ...] = field(init=False, compare=False)
-    settings: AllSettings = field(init=False, compare=False)
-    _catalogued: OpKind = field(init=False, compare=False)
+    kind: str = field(compare=False)  # device, host, signpost, or else junk
+    family: Family = field(compare=False)
+    inputs: tuple[Tensor, ...] = field(compare=False)
+    outputs: tuple[Tensor, ...] = field(compare=False)
+    settings: AllSettings = field(compare=False)
+    _catalogued: OpKind = field(compare=False)
 
-    def __post_init__(self) -> None:
-        self.kind = _KINDS.get(self.op_type.lower(), "junk")
-        if self.kind == "device" and _is_shifted(self.input_cells):
-            self.kind = "junk"
-        self._catalogued = kind_of(HOST_MARKER if self.kind == "host" else self.name)
+    def __init__(
+        self,
+        name: str,
+        op_type: str,
+        fidelity: str,
+        attribute_text: str,
+        input_cells: str,
+        output_cells: str,
+        signature: int,
+    ) -> None:
+        self.name, self.op_type, self.fidelity, self.signature = name, op_type, fidelity, signature
+        self.input_cells, self.output_cells = input_cells, output_cells
+        self.inputs, self.outputs = _tensors(input_cells), _tensors(output_cells)
+        self.pairs = pairs_of(attribute_text)
+        self.settings = settings_in(self.pairs)
+        kind = _KINDS.get(op_type.lower(), "junk")
+        self.kind = "junk" if kind == "device" and _is_shifted(input_cells) else kind
+        self._catalogued = kind_of(HOST_MARKER if kind == "host" else name)
         self.family = self._catalogued.family
-        self.inputs, self.outputs = _tensors(self.input_cells), _tensors(self.output_cells)
-        self.settings = settings_in(self.attribute_text)
+
+    @property
+    def attribute_text(self) -> str:
+        return joined(self.pairs)
 
     @property
     def likeness(self) -> tuple[str, ...]:
@@ -113,8 +127,9 @@ class Description(Traits):
         """For a file whose OP TYPE column was deleted."""
         if not self.name or self.name.endswith("OP CODE"):
             return self
-        on_host = HOST_MARKER in self.name
-        return replace(self, op_type="python_fallback" if on_host else "tt_dnn_device")
+        op_type = "python_fallback" if HOST_MARKER in self.name else "tt_dnn_device"
+        texts = self.fidelity, self.attribute_text, self.input_cells, self.output_cells
+        return Description(self.name, op_type, *texts, self.signature)
 
     @property
     def attributes(self) -> dict[str, str]:

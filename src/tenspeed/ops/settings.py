@@ -8,7 +8,7 @@ share one `AllSettings`, and are costed once.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import Generic, TypeVar
@@ -293,8 +293,8 @@ class AllSettings:
 _shared = lru_cache(maxsize=16384)(AllSettings)
 
 
-def settings_in(attribute_text: str) -> AllSettings:
-    return _shared(only(attribute_text, _names_a_setting))
+def settings_in(pairs: Sequence[str]) -> AllSettings:
+    return _shared(only(pairs, _names_a_setting))
 
 
 @lru_cache(maxsize=16384)

@@ -5,6 +5,7 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -94,7 +95,7 @@ def read_table(file: PlainCsv, details: bool) -> Table:
             if new := {key: at for at, key in keys if key not in index}:
                 index.update({key: len(index) + n for n, key in enumerate(new)})
                 fresh = batch[list(new.values())].select(describe)
-                descriptions += (Description(*fields) for fields in fresh.iter_rows())
+                descriptions += map(Description, *map(_with_one_copy_of_each, fresh))
                 _check_repeated_header(batch, described, file.name)
             batches.append(_whole(batch[list(numbers)]).hstack(batch[[*_LABELS, *counters, "key"]]))
             if details:
@@ -119,6 +120,12 @@ def read_table(file: PlainCsv, details: bool) -> Table:
             "may be missing too: copy the file again."
         )
     return Table(file.name, rows, descriptions, pl.concat(extras) if details else None, warnings)
+
+
+def _with_one_copy_of_each(column: pl.Series) -> list[Any]:
+    """Distinct ops still have most of their texts in common."""
+    values = column.to_list()
+    return [*map({}.setdefault, values, values)]
 
 
 def table_of(

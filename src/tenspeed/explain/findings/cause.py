@@ -40,7 +40,6 @@ class Site:
     sound: bool  # False if its shapes are in doubt, or the profiler lost it
     recorded: Recorded | None = None  # what a plan knows of it
     like: "Site | None" = None  # an earlier site that differs only in ids and unread attributes
-    _advice: Advice | None = field(init=False, default=None)
     tuned_ns: float = field(init=False)
     tunable: bool = field(init=False)  # enough is known of it to say how it should be set up
 
@@ -71,9 +70,7 @@ class Site:
 
     @property
     def advice(self) -> Advice:
-        first = self.like or self
-        first._advice = first._advice or model_of(self.op.name).advice(self.op)
-        return first._advice
+        return model_of(self.op.name).advice(self.op)
 
 
 @dataclass(eq=False, slots=True)

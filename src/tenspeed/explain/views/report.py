@@ -44,12 +44,14 @@ def report_lines(
         parts += _breakdowns(report, sort, _SCREEN_ROWS)
     else:
         rows = _SCREEN_ROWS if top is None else top
+        # Before the findings, which leave less memory free for this.
+        distinct = distinct_table(report, report.sorted_ops(sort, distinct=True), rows)
         parts.append(_findings(report, top or _SCREEN_FINDINGS))
         if report.selected["source"].count():
             parts.append(group_table(report, report.sorted_groups(["source"], sort), rows))
         parts.append(peak_lines(report, top or _SCREEN_TENSORS))
         parts += _breakdowns(report, sort, rows)
-        parts.append(distinct_table(report, report.sorted_ops(sort, distinct=True), rows))
+        parts.append(distinct)
     if ops:
         parts.append(
             op_table(report.sorted_ops(sort), top, [*report.keys_filtered, *filter(None, [sort])])
