@@ -1,7 +1,5 @@
 """Costs of ops with further tensors, fewer, or ones that the file does not describe."""
 
-from dataclasses import replace
-
 import pytest
 from pytest import approx
 
@@ -248,7 +246,7 @@ def terms(op, found):
 
 
 def test_terms_are_shared_among_the_cores_and_follow_the_clock():
-    op = replace(described("SDPA", [A]), fidelity="")
+    op = described("SDPA", [A], fidelity="")
     found = terms(op, Work("", whole(op.inputs), flops=1e6, scores=8192))
     assert (found["tiles"], found["scores"], found["flop"]) == approx((6 / 4, 8 / 4, 0))
     assert terms(op, Work("", (Part(op.inputs[0], 1 / 12),)))["tiles"] == approx(1 / 2)

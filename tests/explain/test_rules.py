@@ -136,7 +136,7 @@ def heads(count=3, width=64, flat=None, turned=None, more=()):
         (heads(flat=tensor(256, 192)), ["01"]),
         (
             [
-                replace(op, input_cells=op.output_cells, output_cells=op.input_cells)
+                op.with_(input_cells=op.output_cells, output_cells=op.input_cells)
                 for op in heads()[::-1]
             ],
             ["10"],
@@ -583,7 +583,7 @@ def test_each_op_is_told_its_own_way_to_more_cores(op, words):
 )
 def test_fidelity_is_lowered_to_what_the_weights_can_use(fidelity, weights, share):
     op = matmul(64, 128, 96, tensor(1, 96, dtype="FLOAT32"), fidelity=fidelity, weights=weights)
-    found = tuning.fidelity(sites(replace(add(), fidelity="HiFi4"), op))
+    found = tuning.fidelity(sites(add().with_(fidelity="HiFi4"), op))
     assert [(one.saving.keywords["share"], one.changes_numerics) for one in found] == [
         (share, True)
     ] * bool(share)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from tenspeed.ops.description import Description, Tensor
 from tenspeed.ops.settings import Config
 
+_NO_CONFIG: Config = {}  # shared, to save memory
+
 
 class Unknown(Exception):
     """The file lacks something that a model needs. The text says what."""
@@ -46,7 +48,7 @@ class Work:
     cores_per_bank: int = 0  # if it computes beside the DRAM banks, whatever its core count says
     modelled: bool = True  # False: only the tensors are known, so the floor may be far too low
     unknown: str | None = None  # why there can be no floor
-    config: Config = field(default_factory=dict)
+    config: Config = field(default_factory=lambda: _NO_CONFIG)
     steps: tuple[str, ...] = ()  # the arithmetic
     unsized: str | None = field(init=False)  # why the bytes moved are unknown, if they are
     dram_bytes: float | None = field(init=False)

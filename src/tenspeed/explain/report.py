@@ -138,7 +138,7 @@ class Report:
     def sorted_ops(self, order: str | None, *, distinct: bool = False) -> pl.DataFrame:
         ops = self.keyed(*(sorts := _sort_keys(order)))
         if distinct:
-            ops = distinct_ops(ops, self.trace, *map(column_of, sorts)) if sorts else self.distinct
+            ops = distinct_ops(ops, self.trace, *map(column_of, sorts))
         return ordered(ops, order)
 
     @cached_property

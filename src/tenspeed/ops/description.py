@@ -127,9 +127,14 @@ class Description(Traits):
         """For a file whose OP TYPE column was deleted."""
         if not self.name or self.name.endswith("OP CODE"):
             return self
-        op_type = "python_fallback" if HOST_MARKER in self.name else "tt_dnn_device"
-        texts = self.fidelity, self.attribute_text, self.input_cells, self.output_cells
-        return Description(self.name, op_type, *texts, self.signature)
+        on_host = HOST_MARKER in self.name
+        return self.with_(op_type="python_fallback" if on_host else "tt_dnn_device")
+
+    def with_(self, **changes: str) -> "Description":
+        """In place of `dataclasses.replace`."""
+        names = "name", "op_type", "fidelity", "attribute_text", "input_cells", "output_cells"
+        texts = {name: getattr(self, name) for name in names} | changes
+        return Description(**texts, signature=self.signature)
 
     @property
     def attributes(self) -> dict[str, str]:
