@@ -84,3 +84,12 @@ def test_a_long_insertion_fits_in_the_narrowest_band(monkeypatch, at):
     after = [*before[:at], *[-1] * 100, *before[at:]]
     assert align._in_order(side(before), side(after)) == {n: after.index(n) for n in before}
     assert align._in_order(side(after), side(before)) == {after.index(n): n for n in before}
+
+
+@pytest.mark.parametrize(("other_ns", "partner"), [(1050, 0), (1100, 1)])
+def test_times_within_6_percent_are_equal_and_of_equals_the_first_is_taken(other_ns, partner):
+    one, two = (
+        align.OpSequence([("a", "a")], [1000]),
+        align.OpSequence([("a", "a")] * 2, [other_ns, 1000]),
+    )
+    assert align.align(two, one) == {partner: 0}

@@ -1,5 +1,6 @@
 """When two runs are the same work, and what a diff warns of. See `made_sample` for the notation."""
 
+import polars as pl
 import pytest
 
 from made_sample import sample
@@ -71,6 +72,9 @@ def filled(part, whole, **fields):
         ("h a_c a_c t", "h abc abc t", "hacact", "either lost rows or was changed"),
         ("h a_c abc t", "h abc abc t", "haBcabct", "run lost rows"),
         ("h abc abc t", "h abc abc abc t", "habcabct", ""),
+        ("h abc abc ", "h abc abc abc abc ", "habcabc", ""),
+        (" abc abc t", " abc abc abc abc t", "abcabct", ""),
+        ("hab", "h abc abc t", "habCABCT", "run stops early"),
         ("h abc abc t", "h abc abc tuvwxy", "habcabctUVWXY", "run stops early"),
         ("h abc abc t", "uvwxyh abc abc t", "UVWXYhabcabct", "run starts late"),
     ],
@@ -86,13 +90,20 @@ def test_a_small_loss_is_no_change_if_the_file_shows_it(sign):
     assert filled("abcde", "abcdef", **sign)[0] == "abcdeF"
 
 
+def test_a_small_loss_after_may_be_a_change_too():
+    _, [found] = completed([sample("abcdef")], [sample("abcde")])
+    assert (len(found.ops), "or was changed" in found.warnings[0]) == (5, True)
+
+
 def test_runs_of_one_side_have_the_same_code_and_so_fill_each_other():
     cut, whole = sample("abcde", lacks_rows=True), sample("abcdef")
     for side in completed([sample("abcde"), whole], [whole, cut]):
         assert [(len(one.ops), one.lacks_rows) for one in side] == [(6, False)] * 2
 
 
-@pytest.mark.parametrize(("part", "warned"), [("ad", True), ("da", False)])
+@pytest.mark.parametrize(
+    ("part", "warned"), [("ad", True), ("bdf", True), ("da", False), ("xy", False)]
+)
 def test_without_call_counts_a_subsequence_is_in_doubt(part, warned):
     ops, warning = filled(part, "abcdef", numbered=False)
     assert (ops, "either lost rows or was changed" in warning) == (part, warned)
@@ -108,6 +119,7 @@ def test_only_an_op_that_lost_chips_to_a_cut_is_partial():
     ("part", "whole", "ops"),
     [
         ("h axc axc axc ax", "h abc abc abc abc t", "haxcaxc"),
+        ("h axc axc axc axc ax", "h abc abc abc abc abc t", "haxcaxcaxc"),
         ("h axc axc ax", "h abc abc abc abc t", "haxcaxcax"),  # one layer would be left
         ("h axc axc axc ax", "h abcd abcd abcd t", "haxcaxcaxcax"),
         ("h axc axc axc tu", "h abc abc abc abc t", "haxcaxcaxctu"),
@@ -118,7 +130,10 @@ def test_a_changed_run_that_ends_among_its_layers_loses_the_last(part, whole, op
     [found], _ = completed([sample(part)], [sample(whole)])
     assert ("".join(found.ops["name"]), len(found.calls)) == (ops, len(ops))
     if found.warnings:
-        assert (found.stack.edges, found.stack.kinds) == ((1, 4, 7), (0, 0))
+        assert (found.stack.edges, found.stack.kinds) == (
+            (*range(1, len(ops) + 1, 3),),
+            (0,) * (len(ops) // 3),
+        )
 
 
 def warned(before, after, left_out=0, one_repeat=False):
@@ -161,6 +176,16 @@ def test_gaps_are_told_of_if_they_moved_by_half_and_by_2_percent_of_the_kernels(
     sides = [sample("h ab ab t", gap=gap, kind="replay") for gap in (then, now)]
     assert ("The gaps went from" in warned(*sides)) == told
     assert "gaps" not in warned(*sides, left_out=1) + warned(*sides, one_repeat=True)
+
+
+def test_ops_that_lack_a_chip_on_either_side_are_counted():
+    def lacking(*partial):
+        whole = sample("abc")
+        return sample("abc", calls=whole.calls.with_columns(partial=pl.Series(partial)))
+
+    warning = warned(lacking(True, False, False), lacking(False, True, False))
+    assert warning.startswith("Some chip has no time for 2 ops of 3.")
+    assert not warned(sample("h ab ab t"), sample("h ab ab t", kind="cold"))
 
 
 def test_a_replay_against_an_eager_pass_is_warned_of_but_not_its_gaps():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from math import hypot, log
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from pytest import approx
 
 from made_sample import described, sample
 from tenspeed.compare.diff import _verdict
-from tenspeed.compare.judge import judge
+from tenspeed.compare.judge import Verdict, _if_sure, judge
 from tenspeed.compare.layer_targets import ByLayer, layer_targets
 from tenspeed.compare.match import _best_windows, match, stops_early
 from tenspeed.errors import TenspeedError
@@ -275,3 +276,56 @@ def test_a_diff_moves_with_its_total_or_with_changes_that_the_total_bears_out(
 ):
     intervals = (sorted(sign * ns for ns in one) for one in (total, changes))
     assert _verdict(*intervals, 10_000) == (word if moved else "same")
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric", "partial", "collective", "sure"),
+    [
+        ("slower", KERNEL, True, False, True),  # the true time can only be longer
+        ("slower", KERNEL, True, True, False),
+        ("slower", GAP, True, False, False),
+        ("faster", KERNEL, True, False, False),
+        ("faster", KERNEL, False, True, True),
+        ("ok", KERNEL, True, True, True),
+    ],
+)
+def test_a_change_in_an_op_that_lacks_a_chip_may_be_none(kind, metric, partial, collective, sure):
+    one = Verdict(MODEL, "a_0", metric, kind, 5, 4)
+    found = _if_sure(one, [{"partial": partial, "collective": collective}])
+    assert (found.kind, found.percent) == ((kind, 25) if sure else ("unmeasured", None))
+
+
+def test_a_layer_that_was_always_slow_is_held_to_its_own_ratio():
+    op = LayerTarget(0.03, [0.9, 0.9, 0.9, 1.3])
+    targets = layered(5, by_layer={MID: {"a_0": op, "b_0": LayerTarget(0.03, [1.0] * 3)}})
+    run = timed("h ab ab ab ab ab t", *[1000] * 3, *[900, 940] * 3, 1300, 1180, 1000)
+    assert {one.kind for one in verdicts(run, targets).values()} == {"ok"}
+
+
+def test_an_op_whose_entry_was_deleted_or_whose_key_another_op_has_is_new():
+    targets = ours({MODEL: "abc"})
+    del targets.groups[MODEL]["b_0"]
+    run = sample("Aabc")
+    found = judge(run, targets, match(run, targets))
+    assert [(one.key, one.kind) for one in found[:3]] == [
+        ("a_0", "new"),
+        ("a_0", "ok"),
+        ("b_0", "new"),
+    ]
+
+
+@pytest.mark.parametrize("other", [{"devices": 2}, {"chip": SimpleNamespace(arch="blackhole")}])
+def test_targets_are_for_one_kind_and_number_of_chips(other):
+    with pytest.raises(TenspeedError, match="another chip or mesh"):
+        match(sample("ab", **other), ours({MODEL: "ab"}))
+    assert match(sample("ab", chip=SimpleNamespace(arch=None)), ours({MODEL: "ab"}))
+
+
+def test_with_no_layers_all_is_the_tail_of_targets_that_have_only_that():
+    assert match(sample("abc"), foreign({TAIL: "abc"})).keys["group"].to_list() == [TAIL] * 3
+    assert match(sample("h ab ab t"), foreign({TAIL: "t"})).keys["name"].to_list() == ["t"]
+
+
+def test_a_window_that_pairs_well_is_still_judged_against_the_whole_pass():
+    found = match(sample("abuvwxyz"), foreign({LAYER: "abcd"}))
+    assert (found.paired_share, found.same_inputs_share, found.unreached) == (2 / 4, 1, 0)

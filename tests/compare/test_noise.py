@@ -148,3 +148,9 @@ def test_ops_of_only_one_run_do_not_make_a_mean_seem_steadier():
     table = pl.concat([lasting, once])
     errors = noise.standard_errors_ns(noise.learn(table), noise.summary(table))
     assert errors.mean() == pytest.approx(100, rel=0.05)
+
+
+@pytest.mark.parametrize("metric", ["op_to_op", "first_to_last_start"])
+def test_gaps_and_skew_have_margins_of_a_tenth_at_least_and_of_a_half_if_noise_is_unknown(metric):
+    steady, lone = (margins(metric, calls(np.full((9, runs, 1), 10**6)), 9)[0] for runs in (3, 1))
+    assert ({*steady["margin"]}, {*lone["margin"]}) == ({0.1}, {0.5})

@@ -178,7 +178,26 @@ def test_a_round_trip_comes_back_with_the_last_upload_before_the_next_op(found):
     )
 
 
-def test_one_passs_output_and_the_next_ones_input_are_no_round_trip(found):
+@pytest.mark.parametrize(("rows", "trips"), [(32, [1]), (64, [])])
+def test_after_another_op_only_an_upload_of_the_same_shape_is_the_way_back(found, rows, trips):
+    plan = MadePlan()
+    x = plan.write(32, 96)
+    plan.read(plan.op("First", x))
+    y = plan.op("Second", x)
+    plan.op("Third", y, plan.write(rows, 96))
+    assert ids(found(plan, "host_round_trip")) == trips
+
+
+def test_a_chain_of_conversions_is_repeated_as_a_whole(found):
+    plan = MadePlan()
+    x, weight = plan.write(64, 96), plan.write(160, 96)
+    for _ in range(2):
+        narrow = plan.op("TypecastDeviceOperation", weight, dtype="BFLOAT8_B")
+        plan.matmul(x, plan.op("TransposeDeviceOperation", narrow, shape=(96, 160)))
+    assert ids(found(plan, "repeated_conversion")) == [1, 2, 4, 5]
+
+
+def test_the_output_of_one_pass_and_the_input_of_the_next_are_no_round_trip(found):
     plan = MadePlan()
     for _ in range(2):
         plan.read(chain(plan, plan.write(32, 32), 3))

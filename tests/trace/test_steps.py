@@ -3,7 +3,8 @@
 import pytest
 
 import made
-from made import eager, script
+from made import eager, op, script
+from tenspeed.trace.aside import without_prefetcher, without_set_up
 from tenspeed.trace.phases import _phase_of, is_boundary
 from tenspeed.trace.scope import Choice, choose_scope, region_of
 
@@ -96,3 +97,22 @@ def test_a_step_that_is_the_last_pass_keeps_its_number_and_the_passes_before_it(
     scope = choose_scope(trace, Choice())
     assert (ops(trace, scope), scope.pass_number) == (chosen, number)
     assert ops(trace, region_of(trace, Choice())) == region
+
+
+def test_later_kernels_move_up_by_the_time_of_the_set_up_that_is_left_out():
+    marked = op("s", 5000, gap=700) | {"CONST_EVAL_OP": "true"}
+    trace = without_set_up(made.load(eager(op("a"), marked, op("b"))))
+    assert trace.rows.select("name", "position", "start_ns").rows() == [
+        ("a", 0, 0),
+        ("b", 1, 11_000),
+    ]
+    assert "5.00 µs" in trace.left_out
+
+
+def test_passes_keep_their_ops_when_the_prefetcher_is_left_out():
+    trace = without_prefetcher(made.load(eager(*[op("DramPrefetcher"), op("a"), op("b")] * 3)))
+    assert [(one.start, one.stop, one.ops) for one in trace.passes] == [
+        (0, 2, 2),
+        (2, 4, 2),
+        (4, 6, 2),
+    ]
