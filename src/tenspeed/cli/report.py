@@ -65,7 +65,6 @@ def report(
     """
     from tenspeed import files
     from tenspeed.explain.report import report as analyse
-    from tenspeed.explain.views import export
     from tenspeed.explain.views.report import report_lines
     from tenspeed.output import terminal
     from tenspeed.trace.load import load
@@ -74,6 +73,8 @@ def report(
         raise click.UsageError("--no-source is for the page alone. Give it with --html FILE.")
     boards = click.get_current_context().obj
     result = analyse(load(*traces, arch=arch, boards=boards, plan=plan), **choice)
+    if as_json or csv:
+        from tenspeed.explain.views import export
     shown: bytes | list[str]
     if as_json and options.is_brief():
         shown = export.brief_json(result, group_by=group_by, sort=sort, top=top, ops=ops)

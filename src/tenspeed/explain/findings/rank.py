@@ -13,7 +13,6 @@ from tenspeed.calls.recorded import NotRebuilt
 from tenspeed.cost.rates import Costs
 from tenspeed.explain.findings import (
     gaps,
-    lifetimes,
     measured,
     placement,
     sequences,
@@ -99,7 +98,11 @@ def find(ops: pl.DataFrame, host_ops: pl.DataFrame, costs: Costs) -> list[Findin
     if not trace.measured:
         ops = _with_estimates(ops, costs)
     steady = without_setup(ops, trace)
-    recorded = lifetimes.findings(trace, steady)
+    recorded = []
+    if trace.plan:
+        from tenspeed.explain.findings import lifetimes  # only a plan needs it
+
+        recorded = lifetimes.findings(trace, steady)
     timed = sites_of(steady, costs)
     _leave_out(timed, {row for one in recorded if one.saving_ns for row in one.op_ids})
     times = {one.site: one for one in timed}
