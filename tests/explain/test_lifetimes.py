@@ -227,3 +227,11 @@ def test_l1_is_handed_out_up_to_four_fifths_beside_what_is_alive_and_was_given()
     room, (one, two, three) = L1Room(), (each.recorded for each in planned(plan))
     asked = [(one, 501), (one, 300), (two, 201), (two, 200), (three, 601), (three, 600)]
     assert [room.take(*each, 1000) for each in asked] == [False, True] * 3
+
+
+def test_a_tensor_is_not_kept_too_long_if_its_pass_ends_first(found):
+    plan = MadePlan()
+    for _ in range(2):
+        large = plan.op("Repeat", plan.write(32, 32), shape=(32, 32 * 200))
+        chain(plan, plan.op("Reduce", large, shape=(32, 32)), 4)
+    assert found(plan, "kept_after_use") is None

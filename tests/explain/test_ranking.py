@@ -227,3 +227,18 @@ def test_host_ops_save_the_chips_idle_time_or_their_own_if_that_is_less(host_ns,
     assert found["tracing"].op_ids == (3,)
     assert not found_in(waits(5000, host_before_ns=1))
     assert not found_in(waits(100), hosts)
+
+
+@pytest.mark.parametrize(("one_by_one", "shown"), [(True, [0, 1]), (False, [0, 1, 2])])
+def test_a_rule_about_single_ops_sees_each_once_and_its_cause_holds_for_those_alike(
+    one_by_one, shown
+):
+    first, other, again = (one.site for one in ops("Unary", "Softmax", "Unary"))
+    again.like, seen = first, []
+
+    def find(sites):
+        seen.extend(one.position for one in sites)
+        return [Cause("Topic", [one], [], "", sum) for one in sites if one.name == "Unary"]
+
+    found = rank._causes(rank.Rule(find, one_by_one), [first, other, again])
+    assert ([one.sites[0] for one in found], seen) == ([first, again], shown)

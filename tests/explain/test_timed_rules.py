@@ -386,3 +386,14 @@ def test_calls_that_a_finding_removes_have_no_time_left():
     one = op(8000, calls=4)
     rank._leave_out([one], {110, 5})
     assert one.left_ns == 6000
+
+
+def test_savings_that_are_guesses_claim_half():
+    ops = op(30_000), op(50_000, times={"kernel_ns": 90_000})  # the second is explained already
+    assert (savings.half(ops), savings.half_of_excess(ops)) == (40_000, 10_000)
+    assert savings.unpadded_elements(ops, useful=1 / 4) == (80_000 - 2000) * 3 / 4 / 2
+
+
+def test_fused_heads_take_a_start_and_a_tuned_ops_time_for_each_reshape():
+    ops = op(30_000), op(50_000, tuned={"cores": 1000})
+    assert savings.fused_heads(ops, reshapes=3) == 80_000 - 2000 - 3 * 10_000
