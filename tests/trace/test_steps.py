@@ -4,6 +4,7 @@ import pytest
 
 import made
 from made import eager, op, script
+from tenspeed.errors import TenspeedError
 from tenspeed.trace.aside import without_prefetcher, without_set_up
 from tenspeed.trace.phases import _phase_of, is_boundary
 from tenspeed.trace.scope import Choice, choose_scope, region_of
@@ -116,3 +117,50 @@ def test_passes_keep_their_ops_when_the_prefetcher_is_left_out():
         (2, 4, 2),
         (4, 6, 2),
     ]
+
+
+@pytest.fixture(scope="module")
+def regions():
+    return load(
+        "[one_start] x [one_end] [mlp_start] a [mlp_end] [mlp_start] b [mlp_end] "
+        "[mlp_start] [mlp_end] [mlp_start] c"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen", "text"),
+    [
+        ("one", "x", "region 'one'"),
+        ("ONE", "x", "region 'one'"),
+        ("mlp", "b", "region 'mlp', number 2 of 4"),  # the third is empty, and the last cut short
+        ("mlp#1", "a", "region 'mlp', number 1 of 4"),
+        ("mlp#4", "c", "region 'mlp', number 4 of 4"),
+    ],
+)
+def test_a_region_is_chosen_by_its_name_and_perhaps_its_number(regions, name, chosen, text):
+    scope = choose_scope(regions, Choice(region=name))
+    assert (ops(regions, scope), scope.text) == (chosen, text)
+
+
+@pytest.mark.parametrize("name", ["mlp#0", "mlp#5", "other"])
+def test_a_region_that_is_not_there_is_refused(regions, name):
+    with pytest.raises(TenspeedError, match="no region is called"):
+        choose_scope(regions, Choice(region=name))
+
+
+@pytest.mark.parametrize(
+    ("text", "number", "chosen", "words"),
+    [
+        ("abc [start] abc [stop]", 1, "abc", "pass 1 of 2 (warm)"),
+        (
+            "x [start] ab ab [stop] yz",
+            1,
+            "ab",
+            "pass 1 of 2 (warm) from signpost 'start' to 'stop'",
+        ),
+    ],
+)
+def test_a_pass_is_numbered_in_the_whole_trace_if_that_has_passes(text, number, chosen, words):
+    trace, choice = load(text), Choice(pass_number=number)
+    scope = choose_scope(trace, choice)
+    assert (ops(trace, scope), scope.text, region_of(trace, choice)) == (chosen, words, scope)
