@@ -104,13 +104,15 @@ function paged(parent, items, render, wrap = (button) => button, from = 0) {
 
 /** Our own sentences: `this` becomes code, and the number in "ID 12" a link. */
 const prose = (text) =>
-  text.split(/`([^`]+)`/).flatMap((part, n) =>
-    n % 2
-      ? make("code", { class: "inline" }, part)
-      : part
-          .split(/(?<=\bIDs? )(\d+)/)
-          .map((piece, m) => (m % 2 && byId.has(+piece) ? link({ id: piece }, piece) : piece)),
-  );
+  text
+    .split(/`([^`]+)`/)
+    .flatMap((part, n) =>
+      n % 2
+        ? make("code", { class: "inline" }, part)
+        : part
+            .split(/(?<=\bIDs? )(\d+)/)
+            .map((piece, m) => (m % 2 && byId.has(+piece) ? link({ id: piece }, piece) : piece)),
+    );
 
 /** Makes many links one stop of the Tab key. The arrows go through them. */
 function roving(parent, links, start = links[0]) {

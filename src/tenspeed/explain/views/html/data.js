@@ -58,7 +58,11 @@ function opOf(id) {
 const sourceLines = new Map();
 data.files.forEach((file, n) => {
   for (const line of file.lines) {
-    Object.assign(line, { file, name: `${n}-${line.number}`, label: `${file.name}:${line.number}` });
+    Object.assign(line, {
+      file,
+      name: `${n}-${line.number}`,
+      label: `${file.name}:${line.number}`,
+    });
     sourceLines.set(line.name, line);
   }
 });

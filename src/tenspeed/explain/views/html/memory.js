@@ -18,7 +18,8 @@ function aliveAt(op, memory, used) {
   const alike = groupsOf(alive, (one) => `${data.places[one.place]?.label} ${one.tensor}`);
   const rows = alike.map((group) => ({
     bytes: sum(group, (one) => one.bytes),
-    what: (group[0].tensor || "shape unknown") + (group[1] ? `, ${whole(group.length)} of them` : ""),
+    what:
+      (group[0].tensor || "shape unknown") + (group[1] ? `, ${whole(group.length)} of them` : ""),
     place: group[0].place,
   }));
   if (memory == "L1")
@@ -115,7 +116,8 @@ function memoryView(card) {
       card.querySelector(".ends").append(...ends);
       show();
     },
-    onChoice: () => fill(chosen, { d: area((op) => !choice || choice.has(op)) }, []),
+    onChoice: () =>
+      chosen.setAttribute("d", choice ? area(choice.has) : everything.getAttribute("d")),
     onOp: show,
     reveal: () => chart,
   };

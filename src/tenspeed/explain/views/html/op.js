@@ -52,7 +52,9 @@ function fillPanel(op, askedId) {
   const place = data.places[op.place];
   const makers = op.reads?.map((id) => {
     const maker = byId.get(id);
-    return maker ? [link(maker, `ID ${id} ${nameOf(maker)}`), ` ${maker.source ?? ""}`] : `ID ${id}`;
+    return maker
+      ? [link(maker, `ID ${id} ${nameOf(maker)}`), ` ${maker.source ?? ""}`]
+      : `ID ${id}`;
   });
   const figures =
     op.category == "Host"
@@ -88,7 +90,11 @@ function fillPanel(op, askedId) {
   ]);
   const frames = place?.lines.map((name) => {
     const { label, function: inside, text } = sourceLines.get(name);
-    return [lineLink(name, label), inside && ` in ${inside}`, text && make("code", {}, text.trim())];
+    return [
+      lineLink(name, label),
+      inside && ` in ${inside}`,
+      text && make("code", {}, text.trim()),
+    ];
   });
   const findings = Object.keys(data.findings)
     .filter((number) => data.findings[number].ids.includes(op.id))
@@ -117,11 +123,7 @@ function fillPanel(op, askedId) {
         show("Show on the timeline", "timeline", rows.length),
         show("Show its line", "sources", Boolean(place)),
         show("Show its memory", "memory", op.clock != null),
-        fill(
-          button("Close", closePanel),
-          { autofocus: "" },
-          [],
-        ),
+        fill(button("Close", closePanel), { autofocus: "" }, []),
       ),
       make("h2", { id: "op-title" }, dot(op), `ID ${op.id}: ${op.name} ${op.shape ?? ""}`),
       !data.measured && make("p", { class: "warning" }, "A plan: nothing here was measured."),

@@ -10,7 +10,7 @@ const SEARCHED = ["name", "category", "shape", "bound", "region", "loc", "source
 /** A number is matched whole, so that "#1" is not "#12". */
 function hasTerm(text, term) {
   const lower = `${text ?? ""}`.toLowerCase().replace(/\s+/g, " ");
-  for (let at = -1; (at = lower.indexOf(term, at + 1)) >= 0; )
+  for (let at = -1; (at = lower.indexOf(term, at + 1)) >= 0;)
     if (!/\d\d/.test(term.at(-1) + lower[at + term.length])) return true;
   return false;
 }
@@ -28,7 +28,8 @@ function matcher(term) {
   const named = /^\d+$/.test(term) && opOf(+term);
   return {
     occurs: fields.length + spans.length > 0,
-    test: (op) => op === named || inSpan[op.index] || fields.some(([name, set]) => set.has(op[name])),
+    test: (op) =>
+      op === named || inSpan[op.index] || fields.some(([name, set]) => set.has(op[name])),
   };
 }
 

@@ -83,16 +83,18 @@ function listSource() {
   const own = [...sourceLines.values()].filter((line) => line.own_ops);
   own.sort((a, b) => b.own_ns - a.own_ns);
   fill($("#costliest"), {}, [
-    own.slice(0, COSTLIEST).map((line) =>
-      make(
-        "div",
-        {},
-        lineLink(line.name, line.label),
-        make("span", {}, formatTime(line.ns && line.own_ns)),
-        make("span", {}, shareOf(line.ns && line.own_ns)),
-        make("p", {}, make("code", {}, line.text?.trim()), findingMarks(line)),
+    own
+      .slice(0, COSTLIEST)
+      .map((line) =>
+        make(
+          "div",
+          {},
+          lineLink(line.name, line.label),
+          make("span", {}, formatTime(line.ns && line.own_ns)),
+          make("span", {}, shareOf(line.ns && line.own_ns)),
+          make("p", {}, make("code", {}, line.text?.trim()), findingMarks(line)),
+        ),
       ),
-    ),
   ]);
   const unplaced = ops.filter((op) => op.place == null && op.category != "Host");
   if (unplaced.length)
@@ -115,7 +117,13 @@ function listSource() {
     if (rows < ROWS_AT_FIRST) openFile(file);
     rows += file.lines.length;
   }
-  if (own.length) scrollToLine(own[0]);
+  // Scrolling lays out every row, so it waits until the listing comes into sight.
+  const watcher = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    watcher.disconnect();
+    if (own.length && !choice && !current && !$("#listing").scrollTop) scrollToLine(own[0]);
+  });
+  watcher.observe($("#listing"));
 }
 
 views.push({

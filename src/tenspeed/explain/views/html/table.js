@@ -2,9 +2,7 @@
 
 const FORMS = { number: whole, duration, percent, estimate, bytes: size };
 const sourceOf = ({ source, place }) =>
-  source
-    ? lineLink(data.places[place].lines[0], source.replace(/[^<]*\//g, " ").trim())
-    : UNKNOWN;
+  source ? lineLink(data.places[place].lines[0], source.replace(/[^<]*\//g, " ").trim()) : UNKNOWN;
 const variantOf = (op) =>
   data.variants[op.distinct] ? make("div", { class: "variant" }, data.variants[op.distinct]) : "";
 const COLUMNS = [

@@ -109,7 +109,8 @@ function draw() {
   }
   for (const { key, name, depth, from, to } of strips) {
     const [x, room, y] = [clipped(from), clipped(to) - clipped(from), AXIS + depth * STRIP];
-    if (room > 0.2) box(ink, key == choice?.key ? 0.3 : 0.13, x, y, room > 3 ? room - 1 : room, STRIP - 2);
+    if (room > 0.2)
+      box(ink, key == choice?.key ? 0.3 : 0.13, x, y, room > 3 ? room - 1 : room, STRIP - 2);
     if (room > 30) write(ink, name, x + 4, y + STRIP / 2 - 1, room - 8);
   }
   lanes.forEach(({ chip, first, stop }, n) => {
@@ -272,8 +273,7 @@ canvas.onwheel = (event) => {
   if (event.ctrlKey) zoom(event.deltaY > 0 ? 1.25 : 0.8, toTime(event.offsetX));
   else pan(event.deltaX / canvas.clientWidth);
 };
-for (const button of all("[data-key]"))
-  button.onclick = keys[button.dataset.key];
+for (const button of all("[data-key]")) button.onclick = keys[button.dataset.key];
 $("#packed").onchange = layOut;
 if (!data.placed) {
   Object.assign($("#packed"), { checked: true, disabled: true });
