@@ -161,7 +161,9 @@ def test_a_finding_links_to_its_op_and_back(visit):
 
 
 def test_an_address_opens_its_op(visit):
-    expect(visit(MODEL, at="#op-3").locator("#op-title")).to_contain_text("Embeddings")
+    page = visit(MODEL, at="#op-3")
+    expect(page.locator("#op-title")).to_contain_text("Embeddings")
+    expect(page.locator("dialog >> text=Previous")).to_be_disabled()
 
 
 def test_a_host_op_is_listed_with_its_own_time(visit):

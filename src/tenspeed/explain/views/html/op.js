@@ -27,7 +27,7 @@ function fillPanel(op, askedId) {
       items.map((item) => make("li", {}, item)),
     );
   const part = (title, content) => content && [make("h3", {}, title), content];
-  const button = (text, onclick, possible = true) =>
+  const button = (text, onclick, possible) =>
     make("button", { onclick, disabled: !possible }, text);
   const neighbour = (text, other, n) =>
     button(text, () => (openOp(other), dialog.querySelectorAll("button")[n].focus()), other);
@@ -123,7 +123,7 @@ function fillPanel(op, askedId) {
         show("Show on the timeline", "timeline", rows.length),
         show("Show its line", "sources", Boolean(place)),
         show("Show its memory", "memory", op.clock != null),
-        fill(button("Close", closePanel), { autofocus: "" }, []),
+        fill(button("Close", closePanel, true), { autofocus: "" }, []),
       ),
       make("h2", { id: "op-title" }, dot(op), `ID ${op.id}: ${op.name} ${op.shape ?? ""}`),
       !data.measured && make("p", { class: "warning" }, "A plan: nothing here was measured."),
