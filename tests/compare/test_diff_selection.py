@@ -108,3 +108,29 @@ def test_plans_count_ops_by_line_wherever_it_moved(cli):
     ]
     assert (diff()["verdict"], diff("--filter", "matmul")["verdict"]) == ("changed", "same")
     assert "model.py:16 1 2 +1" in cli("diff", "a.jsonl", "b.jsonl", "--group-by", "source").said
+
+
+def test_a_filter_does_not_hide_what_changed_elsewhere(diff):
+    said = "leaves out 2 other ops that changed beyond noise, by +90.0 µs"
+    assert said in " ".join(diff("--finding", "1")["warnings"])
+    assert "leaves out" not in " ".join(diff()["warnings"])
+
+
+def layered(layers, ns=50_000):
+    layer = [op("Norm", ns), *(op(f"Step{n}", 9000 * n) for n in range(1, 9))]
+    return [op("Embeddings", 4000), *layer * layers, op("ArgMax", 7000)]
+
+
+def test_passes_are_not_named_as_layers(cli, as_json):
+    a, b = (made.write(f"{ns}.csv", eager(*layered(3, ns) * 2)) for ns in (50_000, 90_000))
+    (change,) = as_json("diff", a, b, "--all")["changes"]
+    assert (change["calls"], change["delta_ns"]) == (6, 240_000)
+    said = cli("diff", a, b, "--all").said
+    assert "Kernel time of everything" in said
+    assert "in layer" not in said
+
+
+def test_the_mean_layer_is_not_passed_off_as_one_layer(cli):
+    a, b = (made.write(f"{layers}.csv", eager(*layered(layers))) for layers in (3, 4))
+    assert "Drop the filter on layer" in cli("diff", a, b, "--filter", "layer=1", code=2).said
+    assert "mean of all layers" in cli("diff", a, b, "--group-by", "layer").said

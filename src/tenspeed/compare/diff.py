@@ -26,12 +26,12 @@ from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bou
 from tenspeed.compare.sample import Sample, sample_of, samples_of
 from tenspeed.compare.selection import Selection, as_tuple
 from tenspeed.errors import TenspeedError
-from tenspeed.explain.keys import column_of
 from tenspeed.formats.outline import CallSite
-from tenspeed.formats.targets import Method
+from tenspeed.formats.targets import MODEL, Method
 from tenspeed.ops.differences import Difference, differences
 from tenspeed.trace.model import Trace
 from tenspeed.trace.scope import Choice
+from tenspeed.units import count, signed
 
 if TYPE_CHECKING:
     from tenspeed.compare.plans import PlanDiff
@@ -138,15 +138,24 @@ def diff(
             "again, with a larger --op-support-count."
         )
     warnings = caveats(runs, (old, new), rows, len(rows) - len(timed))
-    timed = with_significance(timed, old, new).filter(keeps)  # noise is learnt from every op
+    if one_repeat:
+        warnings += selection.about_one_repeat(old.first.source, new.first.source)
+    timed = with_significance(timed, old, new)  # noise is learnt from every op
+    if old.first.holds_passes or new.first.holds_passes:
+        timed = timed.with_columns(title=pl.lit(MODEL), old_title=pl.lit(MODEL), only_in=None)
+    timed, others = timed.filter(keeps), timed.filter(~keeps, "significant")
     if timed.is_empty():
         raise TenspeedError(
             f"{old.first.source} and {new.first.source}: of the ops that can be compared, none "
             f"matches {' and '.join(selection.words)}. Compare them with no filter to see why."
         )
-    if one_repeat and {"layer", "region"} & {*map(column_of, selection.keys)}:
-        warnings.append("One layer stands for them all here, so only its layer and region show.")
     before_ns, after_ns = (float(timed[column].sum()) for column in ("old_ns", "ns"))
+    # A fix may move time into ops that the filters leave out, such as a new reshard.
+    if abs(others_ns := float(others["delta"].sum())) > _MIN_SHARE_FOR_VERDICT * before_ns:
+        warnings.append(
+            f"The verdict leaves out {count(len(others), 'other op')} that changed beyond noise, "
+            f"by {signed(others_ns)} in all. Compare with no filter or finding to see the whole."
+        )
     changed = timed.filter("significant")
     of_total, of_changes = interval(timed, (old, new), is_part=bool(kept)), interval(changed)
     verdict = _verdict(of_total, of_changes, before_ns)

@@ -49,6 +49,7 @@ class Sample:
     lines: Sequence[CallSite] = field(default=(), repr=False)  # for each of `Trace.places`
     planned: Trace | None = field(default=None, repr=False)  # the whole trace, if it is a plan
     region: Scope | None = None  # that the pass was chosen in
+    holds_passes: bool = False  # `ops` is several passes, so the repeats in `stack` are no layers
     keyed: pl.DataFrame | None = field(default=None, repr=False)  # from `Selection.applied`
 
     def source_of(self, place: int | None) -> CallSite | None:
@@ -98,7 +99,9 @@ def sample_of(
         inside = {min(inside, default=1): _as_one(trace, region)}
     number = _preferred(inside)
     ops = _device_ops(trace, inside[number])
-    stack = find_layers(ops)
+    # Taken together, passes repeat as layers do. That shows the noise, of which a plan has none.
+    holds_passes = choice.everything and sum(one.certain for one in trace.passes) > 1
+    stack = Stack() if holds_passes and not trace.measured else find_layers(ops)
     # Repeats with no head, tail or layers of their own may be passes, or the layers of one pass.
     ambiguous = len(inside) > 1 and not stack and not inside[number].certain
     layered = layered or (ambiguous and _feeds_on_itself(trace, ops))
@@ -158,6 +161,7 @@ def sample_of(
         ],
         planned=None if trace.measured else trace,
         region=region,
+        holds_passes=holds_passes,
     )
 
 

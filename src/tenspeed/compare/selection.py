@@ -34,7 +34,7 @@ class Selection:
     @property
     def words(self) -> tuple[str, ...]:
         """What it keeps."""
-        return (*[f"finding {self.finding}"] * (self.finding is not None), *self.filters)
+        return self.filters if self.finding is None else (f"finding {self.finding}", *self.filters)
 
     @property
     def columns(self) -> list[str]:
@@ -77,6 +77,17 @@ class Selection:
                 f"{' and '.join(self.words)}. Try --group-by."
             )
         return before, after
+
+    def about_one_repeat(self, before: str, after: str) -> list[str]:
+        """Warnings for a diff whose times are the means of all layers, with the first's keys."""
+        if any(column_of(one.key) == "layer" for one in parse_filters(self.filters)):
+            raise TenspeedError(
+                f"{before} and {after}: they have different numbers of layers, so their mean "
+                "layers are compared, and no filter can choose one. Drop the filter on layer."
+            )
+        if {"layer", "region"}.isdisjoint(map(column_of, self.keys)):
+            return []
+        return ["Each time is the mean of all layers, though it has one layer's name and region."]
 
     def groups(self, rows: pl.DataFrame, before: Sample, after: Sample, unit: str) -> pl.DataFrame:
         """Sums of `rows`, which have `old_id`, `id`, `old_ns`, `ns` and `significant`.

@@ -23,6 +23,7 @@ from tenspeed.trace.phases import DECODE, PhaseStep
 from tenspeed.trace.regions import Region, Signpost
 from tenspeed.units import listing, numbered
 
+EVERYTHING = "everything"  # the whole trace, in words
 # An error about a signpost lists this many titles, the first few for being close to the one wanted.
 _MAX_TITLES_LISTED, _MAX_CLOSE_TITLES = 40, 3
 
@@ -130,7 +131,7 @@ def _last_start_to_stop(trace: Trace) -> Scope | None:
 
 
 def whole(trace: Trace) -> Scope:
-    return Scope(0, len(trace.ops), "everything")
+    return Scope(0, len(trace.ops), EVERYTHING)
 
 
 def has_ops(trace: Trace, scope: Scope) -> bool:

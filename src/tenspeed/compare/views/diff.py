@@ -31,6 +31,7 @@ from tenspeed.output.terminal import (
     signed_bars,
     table,
 )
+from tenspeed.trace.scope import EVERYTHING
 from tenspeed.units import count, duration, listing, numbered, signed, signed_percent
 
 _SCREEN_ROWS = 10
@@ -104,8 +105,9 @@ def _context(result: Diff) -> list[str]:
         return f"{Path(*first.parts[-2:])}, {samples[0].taken}"
 
     ops = ", ".join(f"{n:,} {what}" for what, n in result.ops.items() if n)
+    work = EVERYTHING if result.after[0].taken == EVERYTHING else "a pass"
     times = (
-        f"Kernel time of {'one repeat' if result.one_repeat else 'a pass'}{only(result.filters)}: "
+        f"Kernel time of {'one repeat' if result.one_repeat else work}{only(result.filters)}: "
         f"{duration(result.before_ns)} before, {duration(result.after_ns)} after. Ops: {ops}."
     )
     if not result.changes:
