@@ -56,6 +56,9 @@ def test_time_by_a_setting_at_any_depth(report, trace, key):
         (["attr:in0_block_w<4"], [900_000]),
         (["attr:in0_block_w!=4"], [900_000, 250_000, 1100]),
         (["op!=matmul"], [1100]),
+        (["op != matmul"], [1100]),
+        (["cores == 8"], [250_000]),
+        (["beats_floor=0", "id=6"], [1100]),
         (["softmax<1>"], [1100]),
         (["dram_bytes<5MB", "matmul"], [20_000]),
         (["inputs=32x64"], [1100]),
@@ -75,6 +78,8 @@ def test_filters(report, trace, filters, kept):
         (["--filter", "time>10kg"], "which may end in ns, us, ms, s"),
         (["--filter", "cores>3us"], "which may end in k, M"),
         (["--filter", "time>"], "give a number"),
+        (["--filter", "cores!=8,16"], "give a number"),
+        (["--filter", "cores=>8"], "give a number"),
         (["--filter", "category>3"], "category is no number"),
         (["--filter", "coers>3"], "Did you mean cores?"),
         (["--group-by", "in0_block_w"], "Did you mean attr:in0_block_w?"),
@@ -129,7 +134,7 @@ def test_every_single_field_of_the_json_is_a_key(cli, report, trace, is_plan):
     whole = report(trace)
     for key, value in whole["ops"][0].items():
         if key != "reads":
-            words = "--group-by", key, "--sort", key, "--filter", f"{key}!=nothing like it"
+            words = "--group-by", key, "--sort", key, "--filter", f"{key}!=nothing*like it"
             groups = report(trace, *words)["groups"]
             assert sum(one["count"] for one in groups) == len(whole["ops"]), key
             if isinstance(value, int | float | str):
@@ -187,3 +192,42 @@ def test_in_python_ops_have_tensors_and_settings_and_stay_flat(trace):
     assert "in0_block_w=1;" in report.ops["attributes"][0]
     assert report.column("attr:in0_block_w").to_list() == [1, 4, 64, 4]
     assert "reads" in report.ops.write_csv()
+
+
+@pytest.mark.parametrize(
+    ("test", "kept"),
+    [
+        ("attr:eps=1e-12", [1000]),
+        ("attr:eps=1e-5", [2000]),
+        ("attr:eps>1e-10", [2000]),
+        ("attr:eps<1e-10", [1000, 3000]),
+        ("attr:fused=false", [1000, 2000]),
+        ("attr:fused!=1", [1000, 2000]),
+    ],
+)
+def test_a_setting_matches_however_it_was_printed(report, test, kept):
+    settings = [("1e-12", "0"), ("9.99999975e-06", "false"), ("0", "True")]
+    ops = [
+        op(f"Norm{n}", 1000 * n, attributes={"eps": eps, "fused": fused})
+        for n, (eps, fused) in enumerate(settings, 1)
+    ]
+    assert times(report(eager(*ops), "--filter", test)["ops"]) == kept
+
+
+def test_lines_sort_by_number_and_a_plans_time_is_its_estimate(report):
+    plan = MadePlan()
+    y = plan.matmul(plan.write(32, 64), plan.write(64, 64), at=100)
+    plan.unary(y, at=20)
+    plan.save(Path("p.jsonl"))
+    found = report("p.jsonl", "--group-by", "source,time", "--sort", "source")
+    assert [(one["source"], one["each_estimate_ns"]) for one in found["groups"]] == [
+        ("model.py:20", found["ops"][1]["estimate_ns"]),
+        ("model.py:100", found["ops"][0]["estimate_ns"]),
+    ]
+
+
+@pytest.mark.parametrize("key", ["layer", "chip", "time", "inputs", "attr:in0_block_w"])
+def test_no_op_to_group_or_sort(cli, trace, key):
+    words = "--filter", "conv", "--group-by", key, "--sort", key
+    assert "No op in scope matches conv" in cli("report", trace, *words).said
+    assert json.loads(cli("report", trace, *words, "--json", "--brief").out)["groups"] == []

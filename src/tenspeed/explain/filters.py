@@ -12,10 +12,10 @@ from polars import col
 from tenspeed.errors import TenspeedError
 from tenspeed.explain.fields import Form, OpField
 from tenspeed.explain.groups import time_of
-from tenspeed.explain.keys import field_of, form_of
+from tenspeed.explain.keys import ATTR, field_of, form_of
 
 _SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
-_FILTER = re.compile(r"([^=<>!]*)(>=|<=|!=|[=<>])(.*)", re.DOTALL)
+_FILTER = re.compile(r"([^=<>!]*)(>=|<=|!=|==|[=<>])(.*)", re.DOTALL)
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-zµμ%]{0,3})\s*", re.I)
 _TIMES = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
 _SIZES = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -27,6 +27,8 @@ _UNITS: dict[Form, Mapping[str, float]] = {
 }
 _MULTIPLES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _REGEX_SYMBOL = re.compile(r"[][\\.+?()|{}^$]")  # re.escape also escapes what polars then rejects
+_TRUTHS = ("0", "false"), ("1", "true")  # ttnn prints a flag either way, by op and by release
+_FLOAT32_ERROR = 1e-7  # relative: a setting of 1e-5 may be printed as 9.99999975e-06
 _LINE_NUMBER = re.compile(r":\d+$")
 
 
@@ -44,7 +46,8 @@ def parse_filters(filters: Sequence[str]) -> list[OpFilter]:
     for text in filters:
         found = _FILTER.fullmatch(text)
         if found and ("=" in found[2] or field_of(found[1]) or _AMOUNT.fullmatch(found[3])):
-            parsed.append(OpFilter(text, found[1].strip(), found[2], found[3]))
+            key, sign, value = (part.strip() for part in found.groups())
+            parsed.append(OpFilter(text, key, sign, value))
         else:
             parsed.append(OpFilter(text, "op", "=", text))
     return parsed
@@ -81,16 +84,23 @@ def _compared(one: OpFilter, field: OpField, values: pl.Series) -> pl.Expr:
 
 
 def _equal(one: OpFilter, field: OpField, values: pl.Series) -> pl.Expr:
-    is_number = values.dtype.is_numeric()
-    if is_number and _AMOUNT.fullmatch(one.value):
-        return col(values.name) == _amount(one, form_of(field, values))
+    is_number, is_setting = values.dtype.is_numeric(), field.name.startswith(ATTR)
+    text = col(values.name).cast(pl.String)
+    spellings = next((pair for pair in _TRUTHS if one.value.lower() in pair), None)
+    if spellings and (values.dtype == pl.Boolean or (is_setting and not values.dtype.is_float())):
+        return text.str.to_lowercase().is_in(spellings)
+    may_be_text = is_setting or field.match_whole or "*" in one.value
+    if is_number and (_AMOUNT.fullmatch(one.value) or not may_be_text):
+        amount = _amount(one, form_of(field, values))
+        error = _FLOAT32_ERROR * abs(amount) if values.dtype.is_float() else 0
+        return col(values.name).is_between(amount - error, amount + error)
     regex = ".*".join(_REGEX_SYMBOL.sub(r"\\\g<0>", part) for part in one.value.split("*"))
-    is_digits = one.value.isdecimal() and field.name.startswith("attr:")  # 4 leaves out 64
+    is_digits = one.value.isdecimal() and is_setting  # 4 leaves out 64
     if field.match_whole or is_number or is_digits:
         regex = f"^(layer )?{regex}$"  # layer=3 finds "layer 3"
     elif _LINE_NUMBER.search(one.value) and field.name == "source":
         regex += r"\b"  # model.py:12 leaves out model.py:120
-    return col(values.name).cast(pl.String).str.contains(f"(?i){regex}")
+    return text.str.contains(f"(?i){regex}")
 
 
 def _amount(one: OpFilter, form: Form) -> float:
@@ -101,4 +111,4 @@ def _amount(one: OpFilter, form: Form) -> float:
     if not found or found[2].lower() not in scales:
         names = ", ".join(unit for unit in units if unit.isascii())
         raise TenspeedError(f"--filter {one.text}: give a number, which may end in {names}.")
-    return round(float(found[1]) * scales[found[2].lower()], 9)  # so that 1.1us is 1100
+    return float(f"{float(found[1]) * scales[found[2].lower()]:.15g}")  # so that 1.1us is 1100

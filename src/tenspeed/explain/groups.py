@@ -85,5 +85,11 @@ def ordered(table: pl.DataFrame, order: str | None) -> pl.DataFrame:
     values = table[column]
     counts_up = field.match_whole or column in ("id", "position") or column.endswith("_percent")
     descending = not counts_up and (values.dtype.is_numeric() or values.dtype == pl.Boolean)
-    by = col(column).cast(pl.String) if values.dtype == pl.Categorical else col(column)
+    by = _numbers_padded(column) if values.dtype in (pl.String, pl.Categorical) else col(column)
     return table.sort(by, descending=descending, nulls_last=True, maintain_order=True)
+
+
+def _numbers_padded(column: str) -> pl.Expr:
+    """Text with each number ten digits long, so that layer 2 sorts before layer 10."""
+    padded = col(column).cast(pl.String).str.replace_all(r"\d+", "0" * 9 + "$0")
+    return padded.str.replace_all(r"0*(\d{10,})", "$1")

@@ -102,7 +102,7 @@ def no_such_key(
     for index in ops["desc"].unique(maintain_order=True)[:_LISTED_OPS]:
         for name, text in descriptions[index].attributes.items():
             found = (inner for inner in _INNER_NAME.findall(text) if inner_field(text, inner))
-            names |= dict.fromkeys([*[name] * bool(present(text)), *found])
+            names |= dict.fromkeys([name, *found] if present(text) else found)
     spelt = {one.lower(): one for one in own} | {one.lower(): ATTR + one for one in names}
     near = get_close_matches(key.strip().lower().removeprefix(ATTR), spelt, 1, 0.75)
     hint = f"Did you mean {spelt[near[0]]}? " if near else ""
@@ -125,7 +125,7 @@ def _with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     device = trace.ops.select("position", "kind", "signature", "name", "name_key", "skipped")
     found: dict[str, list[tuple[int, int, str]]] = {}  # passes of the same ops are searched once
     positions, titles = [], []
-    first, last = ops["position"][0], ops["position"][-1]
+    first, last = ops["position"].gather([0, -1]) if len(ops) else (0, -1)
     for one in trace.passes:
         if one.start <= last and one.stop > first:
             inside = device[one.start : one.stop].filter(kind="device")

@@ -18,7 +18,7 @@ from tenspeed.explain.fields import Shown
 from tenspeed.explain.filters import OpFilter, matching, parse_filters
 from tenspeed.explain.findings.finding import Finding
 from tenspeed.explain.findings.rank import find
-from tenspeed.explain.groups import distinct_ops, grouped, ordered, sort_field
+from tenspeed.explain.groups import distinct_ops, grouped, ordered, sort_field, time_of
 from tenspeed.explain.keys import column_of, described, with_keys
 from tenspeed.explain.peaks import MemoryPeak, peaks_of
 from tenspeed.explain.totals import Totals, about_cold_start, about_estimates, totals_of
@@ -29,7 +29,7 @@ from tenspeed.trace.regions import innermost
 from tenspeed.trace.scope import Choice, Scope, choose_scope
 from tenspeed.units import count
 
-EACH = "each_"
+EACH = "each_"  # before `kernel_ns` or `estimate_ns` as a key of groups
 _NEARLY_ALL = 0.995  # of kernel time: a share that rounds to 100%
 
 
@@ -48,14 +48,13 @@ class Report:
     in_scope: pl.DataFrame = field(repr=False)  # the device ops, whatever the filters
     costs: Costs = field(repr=False)
     peaks: dict[str, MemoryPeak] = field(repr=False)  # of "L1" and "DRAM", if a plan is known
+    keys_filtered: tuple[str, ...] = ()
+    finding: Finding | None = None  # the one whose ops are selected
 
     @property
     def measured(self) -> bool:
         """False for a plan, whose ops have `estimate_ns` and no `kernel_ns`."""
         return self.trace.measured
-
-    keys_filtered: tuple[str, ...] = ()
-    finding: Finding | None = None  # the one whose ops are selected
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -98,7 +97,11 @@ class Report:
 
     def column(self, key: str) -> pl.Series:
         """For each of `ops`, its value of any key of `--group-by`, such as attr:in0_block_w."""
-        return self.keyed(key)[column_of(key)]
+        return self.keyed(key)[self._column_of(key)]
+
+    def _column_of(self, key: str) -> str:
+        """A plan's `time` is its estimate."""
+        return time_of(self.in_scope) if key.lower() == "time" else column_of(key)
 
     def keyed(self, *keys: str) -> pl.DataFrame:
         """`selected`, with a column for each key."""
@@ -121,7 +124,7 @@ class Report:
         """Where groups have no figure for `order`, each goes by its ops' largest value."""
         keys, sorts = keys or ["op"], _sort_keys(order)
         ops = self.keyed(*keys, *sorts)
-        columns = list(dict.fromkeys(map(column_of, keys)))
+        columns = list(dict.fromkeys(map(self._column_of, keys)))
         if "chip" in columns and not self.by_chip:
             ops = _per_chip(self.costs, ops)
         if ops["beside"].any() and not ops["beside"].all():
@@ -235,14 +238,16 @@ def _filtered(whole: Report, tests: Sequence[OpFilter], number: int | None) -> R
     if "chip" in map(column_of, keys):
         selected = _per_chip(whole.costs, selected)
     selected = selected.filter(matching(selected, tests))
-    none = [f"No op in scope matches {' and '.join(words)}. Try --group-by."] * selected.is_empty()
+    warnings = whole.warnings
+    if selected.is_empty():
+        warnings += (f"No op in scope matches {' and '.join(words)}. Try --group-by.",)
     return replace(
         whole,
         selected=selected,
         filters=tuple(words),
         keys_filtered=tuple(keys),
         finding=finding,
-        warnings=(*whole.warnings, *none),
+        warnings=warnings,
     )
 
 

@@ -78,8 +78,9 @@ def _scope(report: Report) -> str:
         notes.append(f"It holds {len(trace.passes):,} passes; --pass N takes one.")
     others = [region for region in trace.regions if region.opener != scope.opener]
     if others:
-        times = Counter(region.name for region in others)
-        names = [f"{name} (x{n})" if n > 1 else name for name, n in times.items()]
+        times = Counter(region.name for region in trace.regions)
+        names = [*dict.fromkeys(region.name for region in others)]
+        names = [f"{name} (x{times[name]})" if times[name] > 1 else name for name in names]
         pairs = [region for region in others if region.paired] or others
         example = pairs[-1]
         flags = f"--region {shlex.quote(example.name)}"
