@@ -41,6 +41,10 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     # earlier run has measured nothing new, and is left out of the series.
     echo: str | None = None
     original: bytes | None = None  # a sweep's file
+    host: str | None = None  # the machine's name
+    command: str | None = None  # what was profiled, quoted as for a shell
+    # JSON that describes a model's ops. It is the same on most nights, and is stored once.
+    outline: str | None = None
 
 
 def digest(*plain: object) -> str:

@@ -36,6 +36,7 @@ class Track:
     samples: NDArray[np.float64] = field(repr=False)  # (series, run, sample), NaN where none
     failures: dict[tuple[int, int], str] = field(repr=False)  # by series and run, with no sample
     aside: Sequence[datetime] = ()  # runs that came, and that a person set aside
+    commands: Sequence[str | None] = ()  # of each run, as in `Run`
 
 
 @dataclass(frozen=True)

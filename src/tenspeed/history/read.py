@@ -158,6 +158,7 @@ def _track(connection: sa.Connection, place: _Place, label: str, own: _Runs) -> 
         label=label,
         times=[aware(run.measured_at) for run in own],
         commits=[run.commit_id for run in own],
+        commands=[run.command for run in own],
         series=[Series(*key) for key in keys],
         samples=samples,
         failures={(int(rank[n]), int(column[run])): why for (n, run), why in failures.items()},

@@ -12,7 +12,7 @@ import msgspec
 import sqlalchemy as sa
 
 from tenspeed.history.store.database import Database
-from tenspeed.history.store.schema import measurements, runs
+from tenspeed.history.store.schema import measurements, outlines, runs
 from tenspeed.records import UNKNOWN, Measurement, Run, digest
 
 BY_HAND = "set aside by hand"  # how such a run's `aside` begins
@@ -59,7 +59,14 @@ def every_run(database: Database) -> Iterator[Run]:
                 echo=run.echo,
                 original=run.original and zlib.decompress(run.original),
                 origin=run.origin,
+                host=run.host,
+                command=run.command,
+                outline=run.outline and outline_text(connection, run.outline),
             )
+
+
+def outline_text(connection: sa.Connection, name: str) -> str:
+    return str(connection.execute(sa.select(outlines.c.text).filter_by(id=name)).scalar_one())
 
 
 def naive(time: datetime) -> datetime:
@@ -107,6 +114,9 @@ def _add(connection: sa.Connection, run: Run) -> str:
         aside = known.aside if (known.aside or "").startswith(BY_HAND) else aside
         connection.execute(sa.delete(measurements).where(measurements.c.run_id == known.id))
         connection.execute(sa.delete(runs).where(runs.c.id == known.id))
+    outline = run.outline and digest(run.outline)
+    if outline and not connection.scalar(sa.select(outlines.c.id).filter_by(id=outline)):
+        connection.execute(outlines.insert().values(id=outline, text=run.outline))
     number = connection.execute(
         sa.insert(runs),
         {
@@ -122,6 +132,9 @@ def _add(connection: sa.Connection, run: Run) -> str:
             "aside": aside,
             "echo": run.echo,
             "original": run.original and zlib.compress(run.original, 1),
+            "host": run.host and storable(run.host),
+            "command": run.command and storable(run.command),
+            "outline": outline,
         },
     ).inserted_primary_key
     assert number

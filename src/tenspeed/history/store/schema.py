@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-VERSION = "1"
+VERSION = "2"
 VERSION_TABLE = "tenspeed_version"
 
 metadata = sa.MetaData()
@@ -22,6 +22,15 @@ runs = sa.Table(
     sa.Column("aside", sa.Text),
     sa.Column("echo", sa.Text),
     sa.Column("original", sa.LargeBinary),  # zlib
+    sa.Column("host", sa.Text),
+    sa.Column("command", sa.Text),
+    sa.Column("outline", sa.Text),  # an id in `outlines`
+)
+outlines = sa.Table(
+    "tenspeed_outlines",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # the text's digest
+    sa.Column("text", sa.Text, nullable=False),
 )
 measurements = sa.Table(
     "tenspeed_measurements",

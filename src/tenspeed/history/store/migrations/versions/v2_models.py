@@ -1,0 +1,16 @@
+"""A run may have a host, the command that made it, and an outline of a model's ops."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = "2", "1"
+
+
+def upgrade() -> None:
+    for name in ("host", "command", "outline"):
+        op.add_column("tenspeed_runs", sa.Column(name, sa.Text))
+    op.create_table(
+        "tenspeed_outlines",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("text", sa.Text, nullable=False),
+    )
