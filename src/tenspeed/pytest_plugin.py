@@ -47,6 +47,7 @@ class DevicePerf:
         num_layers: int | None = None,
         like: str | None = None,
         fail_faster: bool = False,
+        allow_new: bool = False,
     ) -> "Check | None":
         """Profile the command, and fail unless it meets its targets. See docs/measuring.md."""
         __tracebackhide__ = True
@@ -73,7 +74,14 @@ class DevicePerf:
             return [load(path) for path in run.traces]
 
         def judged(trace: "Trace") -> "Check":
-            found = check(trace, path, num_layers=num_layers, like=like, fail_faster=fail_faster)
+            found = check(
+                trace,
+                path,
+                num_layers=num_layers,
+                like=like,
+                fail_faster=fail_faster,
+                allow_new=allow_new,
+            )
             return cast("Check", found)  # the profiler's trace is no plan
 
         try:

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     help="From `tenspeed baseline`, or one of tt-metal's.",
 )
 @click.option("--fail-faster", is_flag=True, help="Fail on a stale target too, as tt-metal does.")
+@click.option(
+    "--allow-new", is_flag=True, help="Let ops come and go, if their groups' totals still hold."
+)
+@click.option("--all-runs", is_flag=True, help="Take every run given as a repeat; judge medians.")
 @options.num_layers
 @options.like
 @options.signposts
@@ -36,6 +41,7 @@ def check(
     recorder: "Recorder | None",
     traces: tuple[str, ...],
     targets: str,
+    all_runs: bool,
     top: int | None,
     plan: str | None,
     as_json: bool,
@@ -63,15 +69,26 @@ def check(
     from tenspeed.errors import TenspeedError
     from tenspeed.formats.targets import read_targets
     from tenspeed.output import github, terminal
-    from tenspeed.trace.load import load
+    from tenspeed.trace.folders import every_run
+    from tenspeed.trace.load import load, load_runs
 
     wanted = read_targets(targets)  # first, since a trace takes longer to read
-    trace = load(*traces, plan=plan)
-    result = judge(trace, wanted, **choice)
+    result = judge(
+        load_runs(traces, plan) if all_runs else load(*traces, plan=plan), wanted, **choice
+    )
+    runs = {source: every_run(source) for source in traces}
+    inputs = [str(host) for some in runs.values() for run in some for host in run.hosts]
+    newest = [
+        f"{source} has {len(some):,} runs, and only the newest is judged. Give --all-runs to take "
+        "them all as repeats."
+        for source, some in runs.items()
+        if len(some) > 1 and not all_runs
+    ]
+    result = replace(result, warnings=(*newest, *result.warnings))
     views: Any = of_plans if isinstance(result, PlanCheck) else of_times
     if isinstance(result, PlanCheck) and (export or benchmark):
         flag = "--export" if export else "--benchmark"
-        raise TenspeedError(f"{trace.sources[0]}: it is a plan, which has no times. Drop {flag}.")
+        raise TenspeedError(f"{inputs[0]}: it is a plan, which has no times. Drop {flag}.")
     outputs: Any = (
         (junit, views.check_junit),
         (markdown, views.check_markdown),
@@ -79,7 +96,7 @@ def check(
     )
     for path, view in outputs:
         if path:
-            files.write(path, view(result), inputs=[*trace.sources, targets])
+            files.write(path, view(result), inputs=[*inputs, targets])
     if benchmark and not isinstance(result, PlanCheck):
         from tenspeed.model_reports.benchmark_records import save_records
         from tenspeed.model_reports.views.benchmark import check_record

@@ -1,18 +1,23 @@
+import sys
 from typing import Any
 
 import click
 
-from tenspeed.cli import choosing, options
+from tenspeed.cli import actions, choosing, options
 
 
 @click.command()
 @click.argument("before")
 @click.argument("after")
+@click.option(
+    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more than this."
+)
 @choosing.ops
 @options.top
 @options.plan
 @options.as_json
 @options.markdown
+@actions.telling_errors("tenspeed diff")
 def diff(
     before: str,
     after: str,
@@ -25,7 +30,7 @@ def diff(
     """Say whether a change made a model slower or faster, and why.
 
     BEFORE and AFTER are each a trace, or a folder of repeated runs. It exits 0 whatever the
-    verdict; to fail a job, use `tenspeed check`. Of two plans it tells which ops and peaks of
+    verdict, unless --fail-slower is given. Of two plans it tells which ops and peaks of
     memory changed, and nothing of speed. A filter keeps an op that passes on either side, and
     --finding is one of BEFORE's.
 
@@ -51,6 +56,11 @@ def diff(
     if markdown:
         inputs = [sample.source for sample in (*result.before, *result.after)]
         files.write(markdown, summary, inputs=inputs)
-    github.tell("tenspeed diff", summary, outputs={"verdict": result.verdict})
+    failures = of_times.failures(result) if isinstance(result, Diff) else []
+    gated = {} if choice["fail_slower"] is None else {"passed": not failures}
+    outputs = {"verdict": result.verdict, **gated}
+    github.tell("tenspeed diff", summary, failures, outputs, quiet_stdout=as_json)
     shown = views.diff_json(result) if as_json else views.diff_lines(result, top)
     terminal.answer(shown, result.warnings)
+    if failures:
+        sys.exit(1)

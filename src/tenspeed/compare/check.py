@@ -1,13 +1,16 @@
 """Checking a run against its targets: what fails, and what the user should know of it."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from tenspeed.compare.judge import Verdict, judge, kind_of
 from tenspeed.compare.match import Match, match, other_workload, stops_early
-from tenspeed.compare.plans import PlanCheck, check_plan, refuse_mixed
+from tenspeed.compare.new_ops import allowed_kinds
+from tenspeed.compare.plans import PlanCheck, check_plan, only_plan, refuse_mixed
+from tenspeed.compare.repeats import median_verdicts
 from tenspeed.compare.sample import Sample, sample_of, with_num_layers
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
@@ -38,6 +41,7 @@ class Check:
     targets: Targets = field(repr=False)
     match: Match = field(repr=False)
     damaged: bool = field(repr=False)  # so the run should not become the targets
+    runs: tuple[str, ...] = field(default=(), repr=False)  # if several; `sample` is the median one
 
     @property
     def passed(self) -> bool:
@@ -49,28 +53,63 @@ class Check:
         failures = set(self.failures)
         return [one for one in self.verdicts if one.kind == "faster" and one not in failures]
 
+    @property
+    def allowed(self) -> list[Verdict]:
+        """The new and missing ops that are no failures."""
+        failures = set(self.failures)
+        return [v for v in self.verdicts if v.kind in ("new", "missing") and v not in failures]
+
 
 def check(
-    trace: Trace,
+    trace: Trace | Iterable[Trace],
     targets: Targets | str | os.PathLike[str],
     *,
     fail_faster: bool = False,
+    allow_new: bool = False,
     num_layers: int | None = None,
     like: str | None = None,
     start_signpost: str | None = None,
     end_signpost: str | None = None,
 ) -> Check | PlanCheck:
-    """What `tenspeed check` shows; the arguments are its flags."""
+    """What `tenspeed check` shows; the arguments are its flags. Several traces are repeats."""
     targets = targets if isinstance(targets, Targets) else read_targets(targets)
     method = method_for(targets, Method(like, start_signpost, end_signpost))
+    runs = [
+        _check(one, targets, method, num_layers, fail_faster=fail_faster, allow_new=allow_new)
+        for one in ([trace] if isinstance(trace, Trace) else trace)  # one in memory at a time
+    ]
+    if not runs:
+        raise TenspeedError("No run was given. Name one or more ops_perf_results CSVs.")
+    timed = [run for run in runs if isinstance(run, Check)]
+    if not timed:
+        if len(runs) > 1:
+            only_plan([run.sample for run in runs])
+        return runs[0]
+    result = _together(timed, fail_faster) if len(timed) > 1 else timed[0]
+    return replace(result, warnings=(*result.warnings, *_about_verdicts(result, like)))
+
+
+def _check(
+    trace: Trace,
+    targets: Targets,
+    method: Method,
+    num_layers: int | None,
+    *,
+    fail_faster: bool,
+    allow_new: bool,
+) -> Check | PlanCheck:
     if targets.plan or not trace.measured:
         sample = sample_of(trace, method, layered=(num_layers or 0) > 1)
         refuse_mixed(sample, targets)
-        return check_plan(with_num_layers(sample, num_layers), targets, method)
+        return check_plan(with_num_layers(sample, num_layers), targets, method, allow_new)
     sample = with_num_layers(_sample_for(trace, targets, method), num_layers)
     matched = match(sample, targets)
-    failing = (*_FAILING, "faster") if fail_faster else _FAILING
-    verdicts = judge(sample, targets, matched)
+    unfinished = not trace.passes[-1].whole
+    allowed, doubt = (
+        allowed_kinds(sample, targets, matched, unfinished=unfinished) if allow_new else ((), "")
+    )
+    failing = {*_FAILING, *["faster"] * fail_faster}.difference(allowed)
+    verdicts = judge(sample, targets, matched, allowed)
     if not verdicts:
         raise TenspeedError(
             f"{targets.name}: it has only gaps, which are judged in replayed passes, and "
@@ -78,10 +117,54 @@ def check(
         )
     failures = [one for one in verdicts if one.kind in failing]
     warnings = [*sample.warnings, *_notes(sample, targets, matched), *_too_small(verdicts, targets)]
+    if doubt and (kinds := [k for k in ("new", "missing") if any(f.kind == k for f in failures)]):
+        warnings.append(
+            f"{sample.source} may be damaged, since {doubt}. So {' and '.join(kinds)} ops fail "
+            "even with --allow-new. Profile again, or if the change is meant, update the targets."
+        )
     unmeasured = any(one.kind == "unmeasured" for one in verdicts)
-    damaged = unmeasured or bool(matched.unreached) or not trace.passes[-1].whole
-    faster = [one.key for one in verdicts if one.kind == "faster" and not fail_faster]
-    if faster and not damaged:
+    damaged = unmeasured or bool(matched.unreached) or unfinished
+    return Check(verdicts, failures, tuple(warnings), sample, targets, matched, damaged)
+
+
+def _together(runs: list[Check], fail_faster: bool) -> Check:
+    def figure(one: Verdict) -> tuple[str, ...]:
+        return one.group, one.key, one.metric, one.kind
+
+    verdicts = median_verdicts(run.verdicts for run in runs)
+    failed = {figure(one) for run in runs for one in run.failures}
+    timed = ("slower", "faster") if fail_faster else ("slower",)
+    failures = [one for one in verdicts if one.kind in timed or figure(one) in failed]
+    warnings = [warning for run in runs for warning in run.warnings]
+    standing = set(map(figure, failures))
+    for run in runs:
+        if odd := [one.key for one in run.failures if figure(one) not in standing]:
+            warnings.append(
+                f"{run.sample.source} alone would fail on {listing([*dict.fromkeys(odd)], 3)}, "
+                "which the median of the runs does not. Check that they are of the same code."
+            )
+        if any(one.kind in ("missing", "unmeasured") for one in run.failures):
+            warnings.append(f"{run.sample.source} has missing or unmeasured ops.")
+    by_time = sorted(runs, key=lambda run: sum(filter(None, run.sample.times_ns)))
+    return replace(
+        by_time[len(runs) // 2],
+        verdicts=verdicts,
+        failures=failures,
+        warnings=tuple(dict.fromkeys(warnings)),
+        damaged=any(run.damaged for run in runs),
+        runs=tuple(run.sample.source for run in runs),
+    )
+
+
+def _about_verdicts(result: Check, like: str | None) -> list[str]:
+    targets, failures, warnings = result.targets, result.failures, []
+    for kind, fact in (("new", "with no target"), ("missing", "that no longer ran")):
+        if keys := [one.key for one in result.allowed if one.kind == kind]:
+            warnings.append(
+                f"Allowed: {count(len(keys), 'op')} {fact} ({listing([*dict.fromkeys(keys)], 3)}). "
+                "Only the totals guard the change, so update the targets."
+            )
+    if (faster := [one.key for one in result.stale]) and not result.damaged:
         warnings.append(
             f"Faster than the target, which is stale: {listing([*dict.fromkeys(faster)], 3)}. A "
             "slowdown back to it would pass, so update the targets."
@@ -92,7 +175,7 @@ def check(
             "tt-metal's tests take their figures from other passes and chips. If one of them "
             f"measured these targets, give --like {test}."
         )
-    return Check(verdicts, failures, tuple(warnings), sample, targets, matched, damaged)
+    return warnings
 
 
 def _sample_for(trace: Trace, targets: Targets, method: Method) -> Sample:

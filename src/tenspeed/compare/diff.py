@@ -10,6 +10,7 @@ For example, a 1,000 µs pass changes by +3 ± 8 µs, which alone would be "same
 accounts for +3 ± 0.2 µs. That is surely over 0.1% of the pass, so the verdict is "slower".
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -80,6 +81,13 @@ class Diff:
     filters: tuple[str, ...]  # in words; every figure is of the ops that they keep
     # The keys of `group_by`, the same three, and `changed_ns`: the part that is beyond noise.
     groups: pl.DataFrame = field(repr=False)
+    fail_slower: float | None = None  # in percent
+
+    @property
+    def passed(self) -> bool:
+        if self.fail_slower is None or self.verdict != "slower":
+            return True
+        return 100 * (self.after_ns - self.before_ns) <= self.fail_slower * self.before_ns
 
 
 def diff(
@@ -94,8 +102,11 @@ def diff(
     filters: Sequence[str] = (),
     finding: int | None = None,
     group_by: Sequence[str] = (),
+    fail_slower: float | None = None,
 ) -> "Diff | PlanDiff":
     """What `tenspeed diff` shows. Each side is a run, or repeated runs."""
+    if fail_slower is not None and not 0 <= fail_slower < math.inf:
+        raise TenspeedError(f"--fail-slower is {fail_slower:g}. Give a percentage from 0, as 2.5.")
     method = Method(None, start_signpost, end_signpost)
     choice = Choice(everything, start_signpost, end_signpost, pass_number, region)
     selection = Selection(as_tuple(filters), finding, as_tuple(group_by))
@@ -113,7 +124,13 @@ def diff(
     if any(sample.planned for side in sides for sample in side):
         from tenspeed.compare.plans import diff_plans
 
-        return diff_plans(*sides, method, selection)
+        plans = diff_plans(*sides, method, selection)
+        if fail_slower is not None:
+            raise TenspeedError(
+                f"{sides[1][0].source}: it is a plan, which has no times, so --fail-slower could "
+                "never fail. Drop it, and gate plans with `tenspeed baseline` and `tenspeed check`."
+            )
+        return plans
     kept = selection.kept_ids(sides[0][0], sides[1][0])
     runs = completed(*sides)
     one_repeat = takes_one_repeat([*runs[0], *runs[1]])
@@ -183,6 +200,7 @@ def diff(
         after=sides[1],
         filters=selection.words,
         groups=selection.groups(timed, sides[0][0], sides[1][0], "ns"),
+        fail_slower=fail_slower,
     )
 
 

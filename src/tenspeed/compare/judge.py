@@ -7,7 +7,8 @@ each op passes and the total fails. Both are also judged in each layer alone (`l
 """
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ from polars import col
 from tenspeed.compare.keys import figures
 from tenspeed.compare.layer_targets import ByLayer
 from tenspeed.compare.match import Match
+from tenspeed.compare.new_ops import paid_shares
 from tenspeed.compare.noise import Floats
 from tenspeed.compare.sample import Sample
 from tenspeed.formats.outline import CallSite
@@ -71,8 +73,10 @@ def kind_of(value: float | None, target: float, margin: float) -> str:
     return "ok" if value >= target - margin * target else "faster"
 
 
-def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
-    """Group by group, in the order that the ops ran."""
+def judge(
+    sample: Sample, targets: Targets, matched: Match, allowed: Collection[str] = ()
+) -> list[Verdict]:
+    """Group by group, in the order that the ops ran. `allowed` is as in `new_ops.py`."""
     partial = sample.calls.filter("partial")["at"].implode()
     places = matched.keys.group_by("group", "key", "new", maintain_order=True).agg(
         ats="at", layers="layer", partial=col("at").is_in(partial).any()
@@ -82,9 +86,36 @@ def judge(sample: Sample, targets: Targets, matched: Match) -> list[Verdict]:
     rows: dict[str, list[_Row]] = {}
     for row in table.hstack(first).hstack(places.drop("group", "key", "new")).to_dicts():
         rows.setdefault(row["group"], []).append(row)
-    run = _Judge(sample, targets, matched)
-    groups = dict.fromkeys([*rows, *sorted(targets.groups)])
-    return [one for g in groups if g in targets.groups for one in run.group(g, rows.get(g, []))]
+    run = _Judge(sample, targets, matched, allowed)
+    names = dict.fromkeys([*rows, *sorted(targets.groups)])
+    groups = [run.group(name, rows.get(name, [])) for name in names if name in targets.groups]
+    paid = paid_shares({g.name: g.new_ns for g in groups}, {g.name: g.saved_ns for g in groups})
+    return [one for g in groups for one in (*g.verdicts, *run.total(g, paid[g.name]))]
+
+
+@dataclass(frozen=True)
+class _Group:
+    name: str
+    verdicts: list[Verdict]  # on its ops
+    judged: dict[str, _Row]  # the ops that have a target, by key
+    new: list[_Row]  # those that have none, if they are allowed
+    layers: int
+
+    @property
+    def new_ns(self) -> float:
+        """In all its layers, as is `saved_ns`."""
+        return float(sum(row[KERNEL] * len(row["ats"]) for row in self.new))
+
+    @property
+    def saved_ns(self) -> float:
+        saved = 0.0
+        for one in (one for one in self.verdicts if one.metric == KERNEL and one.target_ns):
+            calls = len(self.judged[one.key]["ats"]) if one.key in self.judged else 0
+            if one.kind == "faster":
+                saved += ((one.target_ns or 0) - (one.measured_ns or 0)) * calls
+            elif one.kind == "missing":
+                saved += (one.target_ns or 0) * (self.layers - calls)
+        return saved
 
 
 @dataclass(frozen=True)
@@ -92,6 +123,7 @@ class _Judge:
     sample: Sample
     targets: Targets
     matched: Match
+    allowed: Collection[str]
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -106,32 +138,58 @@ class _Judge:
     def min_change_ns(self) -> float:
         return self.targets.record.min_change_ns if self.targets.record else 0
 
-    def group(self, group: str, rows: list[_Row]) -> list[Verdict]:
+    def group(self, group: str, rows: list[_Row]) -> _Group:
         entries, record = self.targets.groups[group], self.targets.record
         # An entry that was added by hand is not among the recorded ops.
         listed = dict(record.ops.get(group, [])) if record else entries
-        found, judged = [], {}
+        found, judged, new = [], {}, []
         for row in rows:
             key = row["key"]
             if key not in entries or (row["new"] and key in listed):
-                found.append(Verdict(group, key, KERNEL, "new", row[KERNEL], id=row["id"]))
-            elif (group, key) not in self.matched.missing:
+                one = Verdict(group, key, KERNEL, "new", row[KERNEL], id=row["id"])
+                if "new" in self.allowed and (row[f"{KERNEL}_lacking"] or row["partial"]):
+                    found.append(replace(one, kind="unmeasured", measured_ns=None))
+                else:
+                    found.append(one)
+                    new += [row] * ("new" in self.allowed)
+            elif (group, key) not in self.matched.missing or "missing" in self.allowed:
                 judged[key] = row
                 found += (_if_sure(one, [row]) for one in self._op(row, entries[key]))
         found += [
             Verdict(group, key, KERNEL, "missing", None, entry.get(KERNEL), op_name=_named(entry))
             for key, entry in sorted(entries.items())
-            if key not in judged
+            if key not in judged or (group, key) in self.matched.missing
         ]
         places = {row["id"]: row["place"] for row in rows}
         found = [self._with_source(one, places) for one in found]
-        # The total is of the ops that passed: a slow op would fail twice, and a fast one would
-        # hide a slowdown of the others.
-        rest = [one for one in found if one.metric == KERNEL and one.kind == "ok"]
-        if any(one.target_ns for one in rest):
-            their_rows = [judged[one.key] for one in rest]
-            found.append(_if_sure(self._total(group, rest, their_rows), their_rows))
-        return found
+        layers = max((len(row["ats"]) for row in judged.values() or rows), default=1)
+        return _Group(group, found, judged, new, layers)
+
+    def total(self, group: _Group, paid_share: float) -> Iterator[Verdict]:
+        """Of the ops that passed: a slow op would fail twice, and a fast one would hide a slowdown
+        of the others. New ops that are allowed count too, with a target for the share that is paid.
+
+        The ops' noise is taken to be independent, so their margins add as a root sum of squares.
+        What they share shows in the total's own margin, from the baseline runs.
+        """
+        ops = [one for one in group.verdicts if one.metric == KERNEL and one.kind == "ok"]
+        rows, new_ns = [group.judged[op.key] for op in ops], group.new_ns / group.layers
+        target = sum(op.target_ns or 0 for op in ops) + paid_share * new_ns
+        value = sum(op.measured_ns or 0 for op in ops) + new_ns
+        if not target:
+            if new_ns:
+                yield Verdict(group.name, TOTAL, KERNEL, "slower", value, 0)
+            return
+        own = math.hypot(*((op.target_ns or 0) * (op.margin_percent or 0) / 100 for op in ops))
+        shared = self.targets.record.total_margins.get(group.name, 0) if self.targets.record else 0
+        margin = max(own / target, shared, _MIN_TOTAL_MARGIN)
+        kind = kind_of(value, target, margin + _ROUNDING)
+        total = Verdict(group.name, TOTAL, KERNEL, kind, value, target, 100 * margin)
+        unpaid_ns: Counter[int] = Counter()
+        for row in group.new:
+            for layer, at in zip(row["layers"], row["ats"], strict=True):
+                unpaid_ns[layer] += round((1 - paid_share) * self.times_ns[at])
+        yield _if_sure(self._with_layers(total, rows, margin, unpaid_ns) if rows else total, rows)
 
     def _with_source(self, one: Verdict, places: dict[int, int | None]) -> Verdict:
         if one.id is not None:
@@ -159,24 +217,18 @@ class _Judge:
             least = margin if one.kind == "slower" else max(margin, _MIN_LONE_SLOWDOWN)
             yield self._with_layers(one, [row], least) if metric == KERNEL else one
 
-    def _total(self, group: str, ops: list[Verdict], rows: list[_Row]) -> Verdict:
-        """The ops' noise is taken to be independent, so their margins add as a root sum of squares.
-        What they share shows in the total's own margin, from the baseline runs."""
-        target, value = sum(op.target_ns or 0 for op in ops), sum(op.measured_ns or 0 for op in ops)
-        own = math.hypot(*((op.target_ns or 0) * (op.margin_percent or 0) / 100 for op in ops))
-        shared = self.targets.record.total_margins.get(group, 0) if self.targets.record else 0
-        margin = max(own / target, shared, _MIN_TOTAL_MARGIN)
-        kind = kind_of(value, target, margin + _ROUNDING)
-        total = Verdict(group, TOTAL, KERNEL, kind, value, target, 100 * margin)
-        return self._with_layers(total, rows, margin)
-
-    def _with_layers(self, one: Verdict, rows: list[_Row], least_margin: float) -> Verdict:
-        """`one` is about the sum of `rows`. It becomes `slower` if single layers are."""
+    def _with_layers(
+        self, one: Verdict, rows: list[_Row], least_margin: float, more_ns: Mapping[int, int] = {}
+    ) -> Verdict:
+        """`one` is about the sum of `rows`, and of `more_ns` in each layer. It becomes `slower` if
+        single layers are."""
         numbers = rows[0]["layers"]
         named, percent = [], None
         if len(numbers) == 1 and numbers[0] and one.kind == "slower":
             named, percent = numbers, one.percent
         elif (target := self._layer_target(one.group, one.key)) and (times := self._sum(rows)):
+            if more_ns:
+                times = replace(times, ns=times.ns + [more_ns.get(n, 0) for n in times.numbers])
             # A total's margin is that of the whole layer, whichever ops are left in it.
             whole = self._whole_ns(one.group) / (one.target_ns or 1) if one.key == TOTAL else 1
             margin = max(target.margin * whole, least_margin)

@@ -58,6 +58,7 @@ class Match:
     paired_share: float  # of the ops of the side that has fewer
     same_inputs_share: float = 1.0  # of the pairs
     unreached: int = 0  # the targets' last ops, if the run is just those before them
+    keeps_ends: bool = False  # the targets' first and last ops surely ran
 
 
 def match(sample: Sample, targets: Targets, fix: str = _OWN_TARGETS) -> Match:
@@ -164,15 +165,18 @@ def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]
     # A new op is in the group of its neighbours.
     near = col("to").forward_fill().backward_fill()
     group = pl.coalesce(near.over("part"), pl.when(col("group").is_in(order)).then("group"), near)
+    near_layer = col("layer").forward_fill().backward_fill().over("part")
     keys = keyed(sample.ops, parts).hstack(found)
     partnered = set(pairs.values())
+    # If an op just like the last is lacking, the run may have ended there instead.
+    lacking = {traits for n, traits in enumerate(theirs.traits) if n not in partnered}
     alike = sum(ours.traits[a] == theirs.traits[b] for a, b in pairs.items())
     return Match(
         parts=parts,
         keys=keys.select(
             "at",
             "name",
-            "layer",
+            layer=pl.when(col("as").is_null()).then(near_layer).otherwise("layer"),
             group=group,
             key=pl.coalesce("as", "key"),
             new=col("as").is_null(),
@@ -183,6 +187,7 @@ def _in_order(sample: Sample, targets: Targets, record: Record, order: list[str]
         paired_share=len(pairs) / max(1, min(len(expected), ran)),
         same_inputs_share=alike / max(1, len(pairs)),
         unreached=unreached,
+        keeps_ends=lacking.isdisjoint([*theirs.traits[:1], *theirs.traits[-1:]]),
     )
 
 

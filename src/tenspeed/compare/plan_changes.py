@@ -67,6 +67,7 @@ class PlanChanges:
     other_model: bool
     warnings: list[str]
     pairs: list[_Pair]  # of ids
+    keeps_end: bool  # no op like the last one before was removed, so the plan did not stop early
 
 
 def plan_changes(
@@ -140,6 +141,7 @@ def plan_changes(
     added, removed = (sum(pair[side] is None for pair in pairs) for side in (0, 1))
     peaks = {"l1": (runs[0].l1, runs[1].l1), "dram": (runs[0].dram, runs[1].dram)}
     fewest = min(len(run.order) for run in runs)
+    gone = {old[runs[0].order[then or 0]].signature for then, now in pairs if now is None}
     return PlanChanges(
         changes=changes,
         peaks={
@@ -153,6 +155,7 @@ def plan_changes(
         other_model=not kept and fewest >= _MIN_OPS_TO_TELL and shared < _MIN_SHARED * fewest,
         warnings=_warnings(before, after, which),
         pairs=[*map(ids_of, pairs)],
+        keeps_end=gone.isdisjoint(old[op].signature for op in runs[0].order[-1:]),
     )
 
 

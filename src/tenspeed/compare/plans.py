@@ -16,7 +16,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.formats.outline import CallSite, Outline
 from tenspeed.formats.targets import MODEL, TOTAL, Method, Targets
 from tenspeed.ops.differences import Difference
-from tenspeed.units import size
+from tenspeed.units import count, size
 
 OP = "op"  # the metric of a verdict on an op
 _OPENING = 40  # characters
@@ -68,6 +68,11 @@ class PlanCheck:
     @property
     def passed(self) -> bool:
         return not self.failures
+
+    @property
+    def allowed(self) -> list[PlanVerdict]:
+        """The new and missing ops that are no failures."""
+        return [v for v in self.verdicts if v.kind != "ok" and v not in self.failures]
 
 
 def refuse_mixed(sample: Sample, targets: Targets) -> None:
@@ -131,7 +136,9 @@ def diff_plans(
     )
 
 
-def check_plan(sample: Sample, targets: Targets, method: Method) -> PlanCheck:
+def check_plan(
+    sample: Sample, targets: Targets, method: Method, allow_new: bool = False
+) -> PlanCheck:
     if failure := plan_of(sample).failure:
         frame = failure.frame
         source = frame and CallSite(frame.file, frame.line, None, frame.label)
@@ -158,7 +165,21 @@ def check_plan(sample: Sample, targets: Targets, method: Method) -> PlanCheck:
         for memory, peak in found.peaks.items()
         if peak.delta_bytes < 0
     ]
-    failures = [one for one in verdicts if one.kind != "ok"]
+    allowed = ["new"] * allow_new
+    # A plan may end early with no failure, as at an accuracy check. Its last ops are then missing.
+    if allow_new and found.keeps_end:
+        allowed.append("missing")
+    elif allow_new:
+        warnings.append(
+            f"{sample.source} may stop early, since it may lack the targets' last op. So missing "
+            "ops fail even with --allow-new. If the change is meant, update the targets."
+        )
+    if calls := sum(one.calls or 0 for one in verdicts if one.kind in allowed):
+        warnings.append(
+            f"Allowed: {count(calls, 'new or missing op')}. A plan has no times, so what they cost "
+            "is not judged. Profile the change on a card, and update the targets."
+        )
+    failures = [one for one in verdicts if one.kind not in ("ok", *allowed)]
     return PlanCheck(verdicts, failures, tuple(warnings), sample, targets, found)
 
 

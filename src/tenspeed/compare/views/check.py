@@ -28,7 +28,7 @@ _NEXT = {
 
 
 def check_lines(result: Check, top: int | None) -> list[str]:
-    odd = [*result.failures, *result.stale]
+    odd = [*result.failures, *result.stale, *_costliest(result.allowed)]
     shown = odd[: top or _SCREEN_ROWS]
     verdicts = []
     if odd:
@@ -47,7 +47,7 @@ def check_lines(result: Check, top: int | None) -> list[str]:
 
 
 def check_markdown(result: Check) -> bytes:
-    odd = [*result.failures, *result.stale]
+    odd = [*result.failures, *result.stale, *_costliest(result.allowed)]
     lines = source_column([one.source for one in odd])
     blocks = [
         [markdown.text(_context(result))],
@@ -57,36 +57,45 @@ def check_markdown(result: Check) -> bytes:
     return markdown.page(_title(result), blocks, result.warnings)
 
 
+def _costliest(verdicts: list[Verdict]) -> list[Verdict]:
+    return sorted(verdicts, key=lambda one: (one.kind != "new", -(one.measured_ns or 0)))
+
+
+def _tally(verdicts: list[Verdict]) -> str:
+    return ", ".join(f"{n:,} {kind}" for kind, n in Counter(v.kind for v in verdicts).items())
+
+
 def _title(result: Check) -> str:
+    allowed = f"; {_tally(result.allowed)} allowed" if result.allowed else ""
     if result.passed:
-        within = count(len(result.verdicts) - len(result.stale), "figure")
+        within = count(sum(one.kind == "ok" for one in result.verdicts), "figure")
         faster = f", and {len(result.stale):,} faster" if result.stale else ""
-        return f"Passed: {within} within their margins{faster}"
-    kinds = Counter(one.kind for one in result.failures)
-    return "Failed: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
+        return f"Passed: {within} within their margins{faster}{allowed}"
+    return f"Failed: {_tally(result.failures)}{allowed}"
 
 
 def _context(result: Check) -> str:
-    return f"{taken_from(result.sample)} Targets: {Path(result.targets.name).name}."
+    runs = f"Medians of {len(result.runs):,} runs, such as " if result.runs else ""
+    return f"{runs}{taken_from(result.sample)} Targets: {Path(result.targets.name).name}."
 
 
 def _advice(result: Check) -> str:
     kinds = {one.kind for one in result.failures}
     steps = [step for kind, step in _NEXT.items() if kind in kinds]
     if kinds and not result.damaged:
-        files = shlex.join([result.sample.source, "-o", result.targets.name])
+        files = shlex.join([*(result.runs or [result.sample.source]), "-o", result.targets.name])
         steps.append(f"If the change is meant, run `tenspeed baseline {files} --update`.")
     return " ".join(steps)
 
 
 def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False) -> list[Column]:
-    stale = set(result.stale)
+    labels = dict.fromkeys(result.stale, "stale") | {v: f"({v.kind})" for v in result.allowed}
     keys = [
         f"{v.key} ({v.op_name})" if full_keys and v.op_name not in (None, v.key) else v.key
         for v in verdicts
     ]
     return [
-        Column("", ["stale" if v in stale else v.kind for v in verdicts]),
+        Column("", [labels.get(v, v.kind) for v in verdicts]),
         Column("Group", group_names((v.group for v in verdicts), result.sample), left=True),
         Column("Key", keys, left=True),
         Column("", [METRICS[v.metric] for v in verdicts]),
@@ -137,10 +146,10 @@ def sentence(verdict: Verdict) -> str:
 
 
 def check_junit(result: Check) -> bytes:
-    failures = set(result.failures)
+    failures, allowed = set(result.failures), set(result.allowed)
     suites: dict[str, list[Case]] = {}
     for one in result.verdicts:
-        name = f"{one.key} {'new' if one.kind == 'new' else one.metric}"
+        name = f"{one.key} {one.kind if one.kind == 'new' or one in allowed else one.metric}"
         case = Case(name, sentence(one), one.kind if one in failures else None)
         suites.setdefault(one.group, []).append(case)
     return junit(suites)
@@ -154,6 +163,7 @@ def check_json(result: Check | PlanCheck) -> bytes:
         {
             "schema": SCHEMA,
             **about_run(result.sample),
+            **({"sources": result.runs} if isinstance(result, Check) and result.runs else {}),
             "passed": result.passed,
             "failures": fields(result.failures),
             "verdicts": fields(result.verdicts),

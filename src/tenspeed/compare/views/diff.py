@@ -112,7 +112,19 @@ def _context(result: Diff) -> list[str]:
     )
     if not result.changes:
         times += " None changed beyond noise."
-    return [*_where(result), times, f"Before: {side(result.before)}. After: {side(result.after)}."]
+    sides = f"Before: {side(result.before)}. After: {side(result.after)}."
+    return [*_limit(result), *_where(result), times, sides]
+
+
+def _limit(result: Diff) -> list[str]:
+    if result.fail_slower is None:
+        return []
+    outcome = "Passed: not" if result.passed else "Failed:"
+    return [f"{outcome} slower by more than {result.fail_slower:g}%."]
+
+
+def failures(result: Diff) -> list[str]:
+    return [] if result.passed else [f"{_limit(result)[0]} {_title(result)}"]
 
 
 def _where(result: Diff) -> list[str]:
@@ -180,6 +192,7 @@ def diff_fields(result: Diff) -> dict[str, object]:
     delta = result.after_ns - result.before_ns
     return {
         "verdict": result.verdict,
+        **({} if result.fail_slower is None else {"passed": result.passed}),
         "before_ns": result.before_ns,
         "after_ns": result.after_ns,
         "delta_ns": delta,

@@ -165,6 +165,9 @@ def diff_json(result: PlanDiff) -> bytes:
 def _check_title(result: PlanCheck) -> str:
     if not result.found:
         return "Failed: the plan is unfinished, so its ops were not compared"
+    if result.passed and result.allowed:
+        tally = _tally(one.kind for one in result.allowed)
+        return f"Passed: {tally} allowed, and no peak of memory grew"
     if result.passed:
         return "Passed: the same ops, and no peak of memory grew"
     return f"Failed: {_tally(one.kind for one in result.failures)}"
@@ -176,19 +179,26 @@ def _check_context(result: PlanCheck) -> str:
     return f"The plan {names[0]}{taken}. Targets: {names[1]}. {_NO_SPEED}"
 
 
+def _check_rows(result: PlanCheck) -> list[_Row]:
+    allowed = [
+        (*row[:2], f"(allowed) {row[2]}", row[3]) for row in map(_verdict_row, result.allowed)
+    ]
+    return [*map(_verdict_row, result.failures), *allowed]
+
+
 def check_lines(result: PlanCheck, top: int | None) -> list[str]:
     files = shlex.join([result.sample.source, "-o", result.targets.name])
     advice = f"If the change is meant, run `tenspeed baseline {files} --update`."
     return sections(
         [*headline(_check_title(result)), *paragraph(_check_context(result))],
-        _listed([*map(_verdict_row, result.failures)], top),
+        _listed(_check_rows(result), top),
         table(*_peaks(result.found, "Target", "Now")) if result.found else [],
         paragraph(advice, hang="") if result.found and result.failures else [],
     )
 
 
 def check_markdown(result: PlanCheck) -> bytes:
-    rows = [*map(_verdict_row, result.failures)]
+    rows = _check_rows(result)
     peaks = _peaks(result.found, "Target", "Now") if result.found else []
     return _page(_check_title(result), _check_context(result), rows, peaks, result.warnings)
 
@@ -203,7 +213,7 @@ def check_junit(result: PlanCheck) -> bytes:
     cases = []
     for one in result.verdicts:
         name = f"{one.group} {one.key} {one.kind}" if one.metric == OP else one.metric
-        cases.append(Case(name, sentence(one), None if one.kind == "ok" else one.kind))
+        cases.append(Case(name, sentence(one), one.kind if one in result.failures else None))
     if found := result.found:
         changed = sum(one.calls for one in found.changes if one.kind == "changed")
         cases.append(Case("unchanged ops", count(found.ops["paired"] - changed, "op")))
