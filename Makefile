@@ -5,7 +5,7 @@ BIN := .venv/bin
 TTNN ?= .venv-rig/venv/bin/python
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: example example-plan test lint rig actionlint peers bench bench-estimate bench-gate bench-plan bench-tune bench-sweep bench-history bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
+.PHONY: example example-plan test lint rig actionlint peers bench bench-estimate bench-gate bench-plan bench-tune bench-sweep bench-history bench-models bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
 
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
@@ -61,6 +61,9 @@ bench-sweep: rig
 
 bench-history: .venv/installed
 	$(BIN)/python benchmarks/history.py $(HISTORY)
+
+bench-models: .venv/installed
+	$(BIN)/python benchmarks/models.py
 
 bench-detection: .venv/installed .venv-detectors/installed
 	$(BIN)/python benchmarks/detection.py $(HISTORY) .venv-detectors/bin/python

@@ -201,9 +201,19 @@ def postgres():
         subprocess.run([*control, "-m", "immediate", "stop"], check=True, **run)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture
+def git_db(cli, monkeypatch):
+    """An empty bare repository as a store, with a cache of the test's own."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path(".cache").absolute()))
+    made.git("init", "--bare", "-b", "trunk", ".my history.git")
+    return f"git+{Path('.my history.git').absolute()}"
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "git"])
 def db(request, cli):
     """An empty store of each kind."""
+    if request.param == "git":
+        return request.getfixturevalue("git_db")
     if request.param == "sqlite":
         return "my history?.db"
     server, name = request.getfixturevalue("postgres"), f"t{os.urandom(6).hex()}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from tenspeed.drafts import draft_file
 from tenspeed.errors import TenspeedError
 
-_SQLITE = b"SQLite format 3\0"  # the first bytes of a store
+SQLITE = b"SQLite format 3\0"  # the first bytes of a store
 
 
 def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str] = ()) -> None:
@@ -40,8 +40,8 @@ def _irreplaceable(path: Path) -> str | None:
     from tenspeed.trace.folders import plan_at
 
     with path.open("rb") as file:
-        start = file.read(len(_SQLITE))
-    if start == _SQLITE:
+        start = file.read(len(SQLITE))
+    if start == SQLITE:
         return "a database, such as a history store"
     # No output is packed, and one that is damaged or holds several traces is worth keeping too.
     if start.startswith((source.GZIP, source.ZIP)):

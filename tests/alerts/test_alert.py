@@ -175,7 +175,7 @@ def test_a_failed_delivery_is_tried_again_alone(until_today, cli, server, mailbo
     assert "Sent 2 messages" in cli("history", "alert", "--db", db).said
     assert [to for to, _ in mailbox.mails] == ["a@example.com", "b@example.com"]
     assert len(server.texts) == 1
-    assert db.startswith("postgres") or SECRET.encode() not in Path(db).read_bytes()
+    assert db.startswith(("postgres", "git+")) or SECRET.encode() not in Path(db).read_bytes()
 
 
 def test_several_at_once_send_one(until_today, server, db):

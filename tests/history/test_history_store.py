@@ -1,4 +1,4 @@
-"""`history import` and `export`, on SQLite and on PostgreSQL."""
+"""`history import` and `export`, on SQLite, PostgreSQL and git."""
 
 import json
 import shutil
@@ -22,6 +22,7 @@ from tenspeed import TenspeedError, compat
 from tenspeed.history.formats import plain_csv
 from tenspeed.history.formats.base import Given, ResultFile
 from tenspeed.history.formats.direction import higher_is_better
+from tenspeed.history.importing import import_paths
 from tenspeed.history.store import schema
 from tenspeed.history.store.database import open_database
 from tenspeed.measure.git import current_branch
@@ -29,10 +30,20 @@ from tenspeed.measure.git import current_branch
 HOSTILE = "=cmd|'; DROP TABLE tenspeed_runs; -- %s :x é"
 
 
+on_sql = pytest.mark.parametrize("db", ["sqlite", "postgresql"], indirect=True)
+
+
 def ask(db, query):
-    with open_database(db) as database, database.writing() as connection:
+    if db.startswith("git+"):  # it has no view to query
+        Path(".asked").unlink(missing_ok=True)
+        import_paths([db], db := ".asked", Given())
+
+    def run(connection):
         result = connection.execute(sa.text(query))
         return [tuple(row) for row in result] if result.returns_rows else None
+
+    with open_database(db) as database:
+        return database.write(run)
 
 
 def write(name, document):
@@ -196,6 +207,7 @@ def test_an_export_loses_nothing(cli, as_json, db):
     assert Path("again.csv").read_text() == Path("all.csv").read_text()
 
 
+@on_sql
 def test_eight_writers_at_once_and_one_killed(db, as_json):
     tests = {f"test_{n}": 1000 for n in range(50)}
     nights("shared/daily", lambda _: tests, 20)
@@ -224,6 +236,7 @@ def test_eight_writers_at_once_and_one_killed(db, as_json):
     assert ask(db, "SELECT count(*) FROM tenspeed_runs WHERE testbed <> 'killed/x'") == [(55,)]
 
 
+@on_sql
 def test_the_migrations_make_the_schema_and_a_newer_store_is_untouched(cli, db):
     cli("history", "import", write("a.json", night({"test_a": [1]})), "--db", db)
     with open_database(db) as database, database.reading() as connection:

@@ -63,6 +63,8 @@ def _apply(
 
 def _from(folder: Path, place: str) -> str:
     """So that a setting means one file in every folder below its own."""
+    if place.startswith("git+"):
+        return place if ":" in place or place == "git+" else f"git+{_from(folder, place[4:])}"
     is_url = "://" in place or "password=" in place
     return place if is_url or folder == Path.cwd() else str(folder / place)
 

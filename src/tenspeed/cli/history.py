@@ -35,7 +35,7 @@ def history() -> None:
 
 
 @history.command("import")
-@click.argument("paths", metavar="PATH...", type=options.PATH, nargs=-1, required=True)
+@click.argument("paths", metavar="PATH...", type=click.Path(), nargs=-1, required=True)
 @storing.db
 @storing.testbed
 @storing.own_branch
@@ -43,7 +43,7 @@ def history() -> None:
 @click.option("--time", type=_TIME, callback=_utc, metavar="TIME", help="For files that have none.")
 @options.as_json
 def import_(
-    paths: tuple[Path, ...],
+    paths: tuple[str, ...],
     db: str,
     testbed: str | None,
     branch: str | None,
@@ -55,6 +55,7 @@ def import_(
 
     It takes sweep results, model reports, benchmark records, the gate's measurements, and a CSV of
     names and values. A broken file is named and skipped, and the exit code is then 1.
+    Another store, named as for --db, is copied whole, with its marks and its record of alerts.
 
     \b
     tenspeed history import ttnn-performance-dashboard/data

@@ -13,7 +13,12 @@ from tenspeed.cli import options, storing
 @storing.own_branch
 @click.option("--to-branch", metavar="NAME", help="Push this branch, for a pull request.")
 @click.option("--site", is_flag=True, help="Also write our dashboard there, in tenspeed/.")
-@click.option("--db", metavar="DB", help="For --site: a history whose marks it shows.")
+@click.option(
+    "--db",
+    metavar="DB",
+    callback=storing.named_store,
+    help="For --site: a history whose marks it shows.",
+)
 @storing.commits
 @options.as_json
 def publish(

@@ -1,5 +1,6 @@
 """The flags that name the history's store."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import wraps
@@ -8,14 +9,31 @@ from typing import Any
 import click
 
 from tenspeed.cli import cluster
+from tenspeed.errors import TenspeedError
+
+
+def named_store(ctx: click.Context, param: click.Parameter, place: str | None) -> str | None:
+    """An unset secret expands to nothing, and a throwaway store would then silence the alerts."""
+    # click takes an empty variable for one that is not set.
+    by_flag = ctx.get_parameter_source("db") is click.core.ParameterSource.COMMANDLINE
+    variable = None if by_flag or not param.envvar else os.environ.get("TENSPEED_DB")
+    for name, value in (("TENSPEED_DB", variable), ("--db", place)):
+        if value is not None and not value.strip():
+            raise TenspeedError(
+                f"{name} is empty. Name a file, a postgresql:// URL or git+URL. In CI, check that "
+                "its secret is set."
+            )
+    return place
+
 
 db = click.option(
     "--db",
     default="tenspeed.db",
     envvar="TENSPEED_DB",
+    callback=named_store,
     show_default=True,
     metavar="DB",
-    help="A file, or a postgresql:// URL. Also TENSPEED_DB.",
+    help="A file, a postgresql:// URL or git+URL. Also TENSPEED_DB.",
 )
 branch = click.option(
     "--branch", default="main", show_default=True, metavar="NAME", help="Read this branch's runs."
@@ -56,7 +74,9 @@ commits = click.option(
 def with_recorder(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --db, and gives the command a `recorder`, or None without it."""
 
-    @click.option("--db", metavar="DB", help="Record the result in this history.")
+    @click.option(
+        "--db", metavar="DB", callback=named_store, help="Record the result in this history."
+    )
     @click.option("--testbed", metavar="NAME", help="For the history. By default, from the result.")
     @click.option("--branch", metavar="NAME", help="For the history. By default, the checkout's.")
     @wraps(command)

@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,7 +23,7 @@ from sqlalchemy.exc import DBAPIError
 from tenspeed.history.changes import could_begin
 from tenspeed.history.events import MAX_MOVE_RUNS, run_times
 from tenspeed.history.model import Event, Track
-from tenspeed.history.store.database import Database
+from tenspeed.history.store.database import Database, Refused
 from tenspeed.history.store.runs import aware, naive
 from tenspeed.history.store.schema import events as stored
 
@@ -48,15 +49,19 @@ def with_lasting_ids(
 
     now = {n: (naive(events[n].changes[0].time), json.dumps(sorted(tests[n]))) for n in names}
     if news := [n for n, name in names.items() if known.get(name) != now[n]]:
+        values = [(names[n], branch, events[n].changes[0].testbed, *now[n]) for n in news]
         # Whoever may only read the store gets the same events, and saves no ids.
-        with suppress(DBAPIError), database.writing() as connection:
-            gone = sa.delete(stored).where(stored.c.id == sa.bindparam("name"))
-            connection.execute(gone, [{"name": names[n]} for n in news])
-            values = [(names[n], branch, events[n].changes[0].testbed, *now[n]) for n in news]
-            connection.execute(
-                sa.insert(stored), [dict(zip(stored.c.keys(), row, strict=True)) for row in values]
-            )
+        with suppress(DBAPIError, Refused):
+            database.write(partial(_save, values), optional=True)
     return [replace(event, id=names.get(n, event.id)) for n, event in enumerate(events)]
+
+
+def _save(values: Sequence[tuple[object, ...]], connection: sa.Connection) -> None:
+    gone = sa.delete(stored).where(stored.c.id == sa.bindparam("name"))
+    connection.execute(gone, [{"name": row[0]} for row in values])
+    connection.execute(
+        sa.insert(stored), [dict(zip(stored.c.keys(), row, strict=True)) for row in values]
+    )
 
 
 def _inherited(

@@ -21,6 +21,7 @@ from tenspeed.history.formats.table import format_of, has_known_suffix, recognis
 from tenspeed.history.model import History
 from tenspeed.history.read import read_trends
 from tenspeed.history.store import runs as store
+from tenspeed.history.store.copying import copy_store, stores_among
 from tenspeed.history.store.database import open_database
 from tenspeed.output.terminal import progress
 from tenspeed.records import MAIN, UNKNOWN, Run
@@ -58,10 +59,11 @@ class Imported:
         return said
 
 
-def import_paths(paths: Sequence[Path], place: str, given: Given) -> Imported:
+def import_paths(paths: Sequence[Path | str], place: str, given: Given) -> Imported:
     result = Imported()
-    found = [file for path in paths for file in _files(path)]
-    if not found:
+    stores = stores_among(paths, given)
+    found = [file for path in paths if str(path) not in stores for file in _files(Path(path))]
+    if not (found or stores):
         raise TenspeedError(
             f"{listing([*map(str, paths)], 3)}: there is no result there. Name JSON or CSV "
             "results, or their folder. A trace is recorded by `tenspeed check --db`."
@@ -75,7 +77,9 @@ def import_paths(paths: Sequence[Path], place: str, given: Given) -> Imported:
                 result.broken.append(str(error))
 
     with open_database(place, create=True) as database:
-        result.counts = store.add(database, runs())
+        for other in stores:
+            result.counts += copy_store(other, database)
+        result.counts += store.add(database, runs())
         result.runs = store.count_runs(database)
     return result
 

@@ -41,7 +41,8 @@ def with_marks(database: Database, branch: str, events: list[Event]) -> list[Eve
 
 def put_mark(database: Database, branch: str, event: Event, mark: Mark | None) -> None:
     where = {"event": event.id, "branch": branch}
-    with database.writing() as connection:
+
+    def put(connection: sa.Connection) -> None:
         connection.execute(marks.delete().filter_by(**where))
         if mark:
             texts = {"note": mark.note, "link": mark.link, "tests": json.dumps(_tests(event))}
@@ -53,6 +54,8 @@ def put_mark(database: Database, branch: str, event: Event, mark: Mark | None) -
                     marked_at=naive(mark.time),
                 )
             )
+
+    database.write(put)
 
 
 def _tests(event: Event) -> list[str]:
@@ -72,7 +75,8 @@ def set_aside(
     why = storable(f"{BY_HAND}: {note}" if note else BY_HAND) if aside else None
     columns = runs.c.id, runs.c.testbed, runs.c.measured_at, runs.c.commit_id, runs.c.aside
     every = sa.select(*columns).filter_by(branch=branch).order_by(runs.c.measured_at)
-    with database.writing() as connection:
+
+    def put(connection: sa.Connection) -> list[RunName]:
         chosen = [
             run
             for run in connection.execute(every)
@@ -89,7 +93,9 @@ def set_aside(
             )
         ids = [run.id for run in chosen]
         connection.execute(runs.update().where(runs.c.id.in_(ids)).values(aside=why))
-    return [RunName(run.testbed, aware(run.measured_at), run.commit_id) for run in chosen]
+        return [RunName(run.testbed, aware(run.measured_at), run.commit_id) for run in chosen]
+
+    return database.write(put)
 
 
 def _is_named(name: str, commit: str, time: datetime) -> bool:

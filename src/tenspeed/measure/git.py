@@ -14,28 +14,31 @@ _LOCATION_VARIABLES = (
     "GIT_INDEX_FILE",
 )  # hooks set these, overriding `cwd`
 _LOGIN = re.compile(r"(?<=://)\S*@")
+_TOKEN = '!f() { echo username=x-access-token; echo "password=$TENSPEED_GIT_TOKEN"; }; f'
 
 
 class GitError(TenspeedError):
     """What git said."""
 
 
-def git(*words: str | Path, cwd: Path | None = None, undisturbed: bool = False) -> str:
+def git(
+    *words: str | Path,
+    cwd: Path | None = None,
+    undisturbed: bool = False,
+    given: bytes | None = None,
+) -> str:
     """Git is never killed, which would leave its locks. `undisturbed` shields it from Ctrl-C."""
     try:
         with subprocess.Popen(
             ["git", *words],
             cwd=cwd,
-            env={
-                name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES
-            },
-            stdin=subprocess.DEVNULL,
+            env=git_environment(),
+            stdin=subprocess.DEVNULL if given is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            errors="surrogateescape",
             start_new_session=undisturbed,
         ) as process:
-            said, complaint = process.communicate()
+            said, complaint = map(os.fsdecode, process.communicate(given))
     except OSError as error:
         raise GitError(f"git does not run: {error.strerror}") from error
     if process.returncode:
@@ -51,6 +54,20 @@ def ask(*words: str, cwd: Path | None = None) -> str | None:
         return git(*words, cwd=cwd)
     except GitError:
         return None
+
+
+def git_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+
+
+def login_settings() -> list[str]:
+    """With these, git takes TENSPEED_GIT_TOKEN from the environment, and never stores it."""
+    has_token = os.environ.get("TENSPEED_GIT_TOKEN")
+    return ["credential.helper=", f"credential.helper={_TOKEN}"] if has_token else []
+
+
+def is_branch(name: str) -> bool:
+    return ask("check-ref-format", "--branch", name) == name and not name.startswith("refs/")
 
 
 def without_login(text: str) -> str:

@@ -1,7 +1,6 @@
 """Sweep results into the dashboard's git repository, whoever else is pushing to it."""
 
 import json
-import os
 import random
 import re
 import time
@@ -18,7 +17,7 @@ from tenspeed.history.importing import import_paths, runs_in
 from tenspeed.history.read import read_history
 from tenspeed.history.site import write_site
 from tenspeed.history.store.database import open_database
-from tenspeed.measure.git import GitError, ask, git, without_login
+from tenspeed.measure.git import GitError, ask, git, is_branch, login_settings, without_login
 from tenspeed.publish.tree import DAILY, SweepFile, Tree
 from tenspeed.records import MAIN, UNKNOWN
 from tenspeed.units import count, listing
@@ -26,7 +25,6 @@ from tenspeed.units import count, listing
 SITE = "tenspeed"  # its folder in the repository
 _OTHER_TESTBED = re.compile("large|p1[05]0|n300", re.IGNORECASE)  # in a file's name: not n150/small
 _PUSH_TRIES = 50  # a try fails only when someone else's push landed first
-_TOKEN = '!f() { echo username=x-access-token; echo "password=$TENSPEED_GIT_TOKEN"; }; f'
 
 
 @dataclass
@@ -64,7 +62,7 @@ def publish(
     finish: Callable[[Path], None] = lambda _: None,
 ) -> Published:
     """Each try starts from a new clone, which `finish` may add to, so nothing is ever merged."""
-    if to_branch and not _is_branch(to_branch):
+    if to_branch and not is_branch(to_branch):
         raise TenspeedError(f"{to_branch!r} is no name for a branch. Try results/new.")
     if given.testbed and not re.fullmatch("[^/]+/[^/]+", given.testbed):
         raise TenspeedError(f"--testbed {given.testbed}: give BOARD/SHAPE, such as n150/small.")
@@ -90,10 +88,6 @@ def publish(
             if _tip(clone, branch) in (tip, None):
                 break
     return done
-
-
-def _is_branch(name: str) -> bool:
-    return ask("check-ref-format", "--branch", name) == name and not name.startswith("refs/")
 
 
 def add_site(clone: Path, db: str | None, commits: str | None) -> None:
@@ -130,8 +124,7 @@ def _upload(path: Path, given: Given) -> _Upload:
 def _clone(repo: str, clone: Path, to_branch: str | None) -> tuple[str, str | None]:
     """The branch to push, and what the remote said of it."""
     settings = ["core.symlinks=false", "core.autocrlf=false"]  # so that a file is just its bytes
-    if os.environ.get("TENSPEED_GIT_TOKEN"):
-        settings += ["credential.helper=", f"credential.helper={_TOKEN}"]
+    settings += login_settings()
     flags = ["--quiet", "--depth=1", "--origin=origin", *(f"--config={one}" for one in settings)]
     try:
         git("-c", f"init.defaultBranch={MAIN}", "clone", *flags, "--", repo, clone)

@@ -1,27 +1,44 @@
-"""Opening the store: a SQLite file or PostgreSQL, at this version of the schema."""
+"""Opening the store: SQLite, PostgreSQL or a git repository, at this version of the schema."""
 
+import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from tenspeed import files
 from tenspeed.errors import TenspeedError
-from tenspeed.history.store.schema import VERSION, VERSION_TABLE
+from tenspeed.history.store.remote import PREFIX
+from tenspeed.history.store.schema import VERSION, VERSION_TABLE, runs
 
-_WAIT_S = 300  # for other writers
+WAIT_S = 300  # for other writers
 _LOCK = 0x74656E73  # any number, if all writers share it
 _DAMAGED = (zlib.error, msgspec.DecodeError, UnicodeDecodeError)  # SQLite checks no cell's content
+_T = TypeVar("_T")
+
+
+class Refused(TenspeedError):
+    """A git store may be read, but not written."""
 
 
 class Database:
+    runs_per_write = 20  # few enough that other writers get their turn
+    can_hold_a_write = True  # others wait while a `change` runs, and it runs once
+
     def __init__(self, engine: sa.Engine, name: str) -> None:
         self.engine, self.name = engine, name  # a name that is safe to print
+
+    def is_same_as(self, other: "Database") -> bool:
+        mine, theirs = self.engine.url, other.engine.url
+        if mine.drivername == theirs.drivername == "sqlite":
+            return Path(str(mine.database)).samefile(str(theirs.database))
+        return mine == theirs
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -33,20 +50,39 @@ class Database:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
+    def write(self, change: Callable[[sa.Connection], _T], *, optional: bool = False) -> _T:
+        """All or nothing, and one writer at a time. A git store may call `change` again.
+
+        For an `optional` write, nobody is asked for a password.
+        """
+        with self._transaction() as connection:
+            return change(connection)
+
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """All or nothing, and one writer at a time."""
+    def _transaction(self) -> Iterator[sa.Connection]:
         with self.engine.begin() as connection:
             lock = f"SELECT pg_advisory_xact_lock({_LOCK})"
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.engine.name == "sqlite" else lock)
             yield connection
 
 
+def is_url(place: str) -> bool:
+    return "://" in place or "password=" in place or place.startswith(PREFIX)
+
+
+def open_database(place: str, *, create: bool = False) -> AbstractContextManager[Database]:
+    if place.startswith(PREFIX):
+        from tenspeed.history.store.repository import open_repository
+
+        return open_repository(place, create)
+    return _open_sql(place, create)
+
+
 @contextmanager
-def open_database(place: str, *, create: bool = False) -> Iterator[Database]:
+def _open_sql(place: str, create: bool) -> Iterator[Database]:
     url, name, secrets = _url(place, create)
     sqlite = url.drivername == "sqlite"
-    options = {"timeout": _WAIT_S, "isolation_level": None} if sqlite else {"connect_timeout": 15}
+    options = {"timeout": WAIT_S, "isolation_level": None} if sqlite else {"connect_timeout": 15}
     try:
         engine = sa.create_engine(url, connect_args=options, hide_parameters=True)
     except ImportError as error:
@@ -77,9 +113,11 @@ def open_database(place: str, *, create: bool = False) -> Iterator[Database]:
 
 def _url(place: str, create: bool) -> tuple[sa.URL, str, list[str]]:
     """With a name for messages, and what must not be in them."""
-    if "://" not in place and "password=" not in place:
+    if not is_url(place):
+        if re.match(r"git@[\w.-]+:", place) and not Path(place).is_file():
+            raise TenspeedError(f"--db: for a git repository, write {PREFIX}{place}.")
         if not create and not Path(place).is_file():
-            raise _no_store(place)
+            raise no_store(place)
         if create:
             files.make_folder(Path(place).absolute().parent)
         return sa.URL.create("sqlite", database=str(Path(place).absolute())), place, []
@@ -95,8 +133,8 @@ def _url(place: str, create: bool) -> tuple[sa.URL, str, list[str]]:
         or "@" in (url.database or "")
     ):
         raise TenspeedError(
-            "--db: give a file, or postgresql://USER:PASSWORD@HOST/DATABASE. In a password, write "
-            "@ as %40 and / as %2F."
+            "--db: give a file, git+URL, or postgresql://USER:PASSWORD@HOST/DATABASE. In a "
+            "password, write @ as %40 and / as %2F."
         )
     given = [url.password, *url.normalized_query.get("password", ())]
     secrets = [form for secret in given if secret for form in (secret, quote(secret, safe=""))]
@@ -112,7 +150,7 @@ def _bring_up_to_date(database: Database, create: bool) -> None:
     if found == VERSION:
         return
     if found is None and not create:
-        raise _no_store(database.name)
+        raise no_store(database.name)
     if found and not (found.isdecimal() and int(found) < int(VERSION)):
         raise TenspeedError(
             f"{database.name}: its schema is version {found}, and this tenspeed knows {VERSION}. "
@@ -123,12 +161,43 @@ def _bring_up_to_date(database: Database, create: bool) -> None:
 
     config = Config()
     config.set_main_option("script_location", "tenspeed.history.store:migrations")
-    with database.writing() as connection:
+
+    def migrate(connection: sa.Connection) -> None:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
 
+    try:
+        database.write(migrate)
+    except DBAPIError:
+        if create or not found:
+            raise
+        _read_as_newest(database)
 
-def _no_store(name: str) -> TenspeedError:
+
+def _read_as_newest(database: Database) -> None:
+    """For someone who may not migrate an old store: each connection gets views that look new."""
+    with database.reading() as connection:
+        inspector = sa.inspect(connection)
+        there = {column["name"] for column in inspector.get_columns(runs.name)}
+        source = f"{inspector.default_schema_name}.{runs.name}"
+    cells = ", ".join(c.name if c.name in there else f"NULL AS {c.name}" for c in runs.c)
+
+    def add_view(connection: Any, _: object) -> None:
+        connection.execute(f"CREATE TEMP VIEW {runs.name} AS SELECT {cells} FROM {source}")
+        connection.commit()
+
+    database.engine.dispose()
+    sa.event.listen(database.engine, "connect", add_view)
+    try:
+        database.engine.connect().close()
+    except DBAPIError:
+        raise TenspeedError(
+            f"{database.name}: it is of an older tenspeed, and you may not migrate it. Have its "
+            "owner run `tenspeed history changes` on it once."
+        ) from None
+
+
+def no_store(name: str) -> TenspeedError:
     return TenspeedError(
         f"{name}: there is no history there. Give --db, or run `tenspeed history import`."
     )

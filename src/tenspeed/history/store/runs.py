@@ -1,33 +1,35 @@
 """Runs into the store, and out of it again."""
 
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
+from functools import partial
 from itertools import islice
-from math import fsum
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
+from tenspeed.history.store.bulk import bulk_of
 from tenspeed.history.store.database import Database
-from tenspeed.history.store.schema import measurements, outlines, runs
+from tenspeed.history.store.schema import runs
 from tenspeed.records import UNKNOWN, Measurement, Run, digest
 
 BY_HAND = "set aside by hand"  # how such a run's `aside` begins
-_RUNS_PER_TRANSACTION = 20  # few enough that other writers get their turn
+# The fields of a `Run` that are kept as they are, each in a column of its name.
+_TEXTS = [
+    name for name in Run.__struct_fields__ if name in runs.c and name not in ("original", "outline")
+]
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_SAMPLES = msgspec.json.Decoder(list[float])
 
 
 def add(database: Database, incoming: Iterable[Run]) -> Counter[str]:
     """How many were `added`, `replaced` by a fuller form, `changed` in figures, or `known`."""
     counts: Counter[str] = Counter()
     waiting = iter(incoming)
-    while batch := [*islice(waiting, _RUNS_PER_TRANSACTION)]:
-        with database.writing() as connection:
-            counts.update(_add(connection, run) for run in batch)
+    while batch := [*islice(waiting, database.runs_per_write)]:
+        counts.update(database.write(partial(_add_all, batch)))
     return counts
 
 
@@ -37,36 +39,32 @@ def count_runs(database: Database) -> int:
 
 
 def every_run(database: Database) -> Iterator[Run]:
+    order = sa.select(runs.c.id).order_by(runs.c.testbed, runs.c.measured_at, runs.c.origin)
     with database.reading() as connection:
-        order = sa.select(runs.c.id).order_by(runs.c.testbed, runs.c.measured_at, runs.c.origin)
         for number in connection.scalars(order).all():
             run = connection.execute(sa.select(runs).where(runs.c.id == number)).one()
-            rows = connection.execute(
-                sa.select(measurements).where(measurements.c.run_id == number)
-            )
-            yield Run(
-                testbed=run.testbed,
-                branch=run.branch,
-                workload=run.workload,
-                method=run.method,
-                time=aware(run.measured_at),
-                commit=run.commit_id,
-                measurements=[
-                    Measurement(test, _SAMPLES.decode(samples), metric, unit, higher, failure)
-                    for _, test, metric, unit, higher, _, samples, failure in rows
-                ],
-                aside=run.aside,
-                echo=run.echo,
-                original=run.original and zlib.decompress(run.original),
-                origin=run.origin,
-                host=run.host,
-                command=run.command,
-                outline=run.outline and outline_text(connection, run.outline),
-            )
+            yield _run(connection, run)
+
+
+def _run(connection: sa.Connection, row: sa.Row[Any]) -> Run:
+    bulk = bulk_of(connection)
+    measured = zip(*bulk.measurements(connection, row.id), strict=True)
+    fields = {name: getattr(row, name) for name in _TEXTS}
+    return Run(
+        **fields,
+        time=aware(row.measured_at),
+        commit=row.commit_id,
+        measurements=[
+            Measurement(test, samples, metric, unit, bool(up), why)
+            for test, samples, metric, unit, up, why in measured
+        ],
+        original=row.original and bulk.original(connection, row.original),
+        outline=row.outline and bulk.outline(connection, row.outline),
+    )
 
 
 def outline_text(connection: sa.Connection, name: str) -> str:
-    return str(connection.execute(sa.select(outlines.c.text).filter_by(id=name)).scalar_one())
+    return bulk_of(connection).outline(connection, name)
 
 
 def naive(time: datetime) -> datetime:
@@ -77,24 +75,25 @@ def aware(time: datetime) -> datetime:
     return time.replace(tzinfo=timezone.utc)
 
 
+def _add_all(batch: list[Run], connection: sa.Connection) -> list[str]:
+    return [_add(connection, run) for run in batch]
+
+
 def _add(connection: sa.Connection, run: Run) -> str:
-    labels = [*map(storable, (run.testbed, run.branch, run.workload, run.method, run.commit))]
-    testbed, branch, workload, method, commit = labels
-    rows = [
-        (
-            storable(one.test),
-            storable(one.metric),
-            storable(one.unit),
-            one.higher_is_better,
-            fsum(one.samples) / len(one.samples) if one.samples else None,
-            msgspec.json.encode(one.samples).decode(),
-            one.failure and storable(one.failure),
+    texts = {name: (text := getattr(run, name)) and storable(text) for name in _TEXTS}
+    testbed, branch, workload = texts["testbed"], texts["branch"], texts["workload"]
+    commit, bulk = storable(run.commit), bulk_of(connection)
+    measured = [
+        Measurement(
+            storable(test), figures, storable(metric), storable(unit), up, why and storable(why)
         )
-        for one in run.measurements
+        for test, figures, metric, unit, up, why in run.measurements
     ]
-    samples = sum(len(one.samples) for one in run.measurements)
-    content = digest(sorted((row[0], row[1], row[5]) for row in rows))
-    alike = sa.select(runs).filter_by(origin=run.origin, branch=branch, workload=workload)
+    samples = sum(len(one.samples) for one in measured)
+    content = digest(
+        sorted((m.test, m.metric, msgspec.json.encode(m.samples).decode()) for m in measured)
+    )
+    alike = sa.select(runs).filter_by(origin=texts["origin"], branch=branch, workload=workload)
     known = next(
         (
             other
@@ -104,7 +103,7 @@ def _add(connection: sa.Connection, run: Run) -> str:
         ),
         None,
     )
-    outcome, aside = "added", run.aside and storable(run.aside)
+    outcome, aside = "added", texts["aside"]
     if known:
         new = _fullness(run.aside, samples, testbed, commit, run.original)
         old = _fullness(known.aside, known.samples, known.testbed, known.commit_id, known.original)
@@ -112,41 +111,19 @@ def _add(connection: sa.Connection, run: Run) -> str:
             return "known"
         outcome = "replaced" if new > old else "changed"
         aside = known.aside if (known.aside or "").startswith(BY_HAND) else aside
-        connection.execute(sa.delete(measurements).where(measurements.c.run_id == known.id))
+        bulk.drop(connection, known.id)
         connection.execute(sa.delete(runs).where(runs.c.id == known.id))
-    outline = run.outline and digest(run.outline)
-    if outline and not connection.scalar(sa.select(outlines.c.id).filter_by(id=outline)):
-        connection.execute(outlines.insert().values(id=outline, text=run.outline))
-    number = connection.execute(
-        sa.insert(runs),
-        {
-            "origin": run.origin,
-            "content": content,
-            "samples": samples,
-            "testbed": testbed,
-            "branch": branch,
-            "workload": workload,
-            "method": method,
-            "measured_at": naive(run.time),
-            "commit_id": commit,
-            "aside": aside,
-            "echo": run.echo,
-            "original": run.original and zlib.compress(run.original, 1),
-            "host": run.host and storable(run.host),
-            "command": run.command and storable(run.command),
-            "outline": outline,
-        },
-    ).inserted_primary_key
+    row = texts | {
+        "content": content,
+        "samples": samples,
+        "measured_at": naive(run.time),
+        "commit_id": commit,
+        "aside": aside,
+        "outline": digest(run.outline) if run.outline else None,
+    }
+    number = connection.execute(sa.insert(runs), row).inserted_primary_key
     assert number
-    if rows:
-        # Straight to the driver: this is nearly all of an import, and SQLAlchemy would triple it.
-        marks = ", ".join(
-            ["?" if connection.dialect.name == "sqlite" else "%s"] * len(measurements.c)
-        )
-        insert = (
-            f"INSERT INTO {measurements.name} ({', '.join(measurements.c.keys())}) VALUES ({marks})"
-        )
-        connection.exec_driver_sql(insert, [(number[0], *row) for row in rows])
+    bulk.put(connection, number[0], measured, run.original, run.outline)
     return outcome
 
 

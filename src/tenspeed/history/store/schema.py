@@ -1,9 +1,13 @@
-"""The store's tables as they are today. A change here needs a migration, and a new `VERSION`."""
+"""The store's tables as they are today. A change here needs a migration, and a new `VERSION`.
+
+A git store writes these rows as text, so it also needs a new `log.FORMAT`.
+"""
 
 import sqlalchemy as sa
 
 VERSION = "2"
 VERSION_TABLE = "tenspeed_version"
+CLAIM = "sending to "  # before the recipient of a delivery that is under way
 
 metadata = sa.MetaData()
 runs = sa.Table(
