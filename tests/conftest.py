@@ -116,11 +116,9 @@ def rig_env():
     script = need(ROOT / ".venv-rig/installed", "no profiler: run `make rig`").with_name("env.sh")
     shown = subprocess.check_output(["bash", "-c", 'source "$0" && env -0', script], text=True)
     pairs = (pair.split("=", 1) for pair in shown.split("\0") if pair)
-    return {
-        name: value
-        for name, value in pairs
-        if not name.startswith(("PYTEST_", "GITHUB_", "SLACK_"))
-    }
+    env = {n: value for n, value in pairs if not n.startswith(("PYTEST_", "GITHUB_", "SLACK_"))}
+    paths = str(ROOT / "tests/rig/quick"), env.get("PYTHONPATH")
+    return env | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
 @pytest.fixture

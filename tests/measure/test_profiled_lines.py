@@ -39,8 +39,11 @@ EIGHT = "ttnn.open_mesh_device(ttnn.MeshShape(2, 4))"
     [("n150", "ttnn.open_device(device_id=0)", 1, "pytest"), ("t3000", EIGHT, 8, "python")],
     ids=["one chip", "eight"],
 )
-def test_eager_and_replayed_ops_have_their_lines(mock_card, cli, board, opening, chips, runner):
+def test_eager_and_replayed_ops_have_their_lines(
+    mock_card, cli, monkeypatch, board, opening, chips, runner
+):
     mock_card(board)
+    monkeypatch.setenv("RIG_UNTRIMMED", "1")
     Path("test_model.py").write_text(MODEL.replace("OPEN", opening))
     [csv] = json.loads(cli("profile", "--json", "--", runner, "test_model.py").out)["traces"]
     trace = tenspeed.load(csv)
