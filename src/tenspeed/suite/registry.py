@@ -1,6 +1,5 @@
 """tt-metal's test registry, and its table of SKUs. docs/suites.md describes both."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import yaml
 
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.yaml_file import read_yaml
 from tenspeed.units import listing
 
 MAX_BYTES = 4 * 2**20  # also with its aliases spelt out; tt-metal's largest has under 0.1 MiB
@@ -45,7 +44,9 @@ class RegistryEntry:
 
 def read_registry(path: Path) -> tuple[list[RegistryEntry], list[str]]:
     """Every test on each of its SKUs, and warnings."""
-    tests = _typed(_load(path) or [], list[Any], path, "the top, which is a list of jobs,")
+    tests = _typed(
+        read_yaml(path, MAX_BYTES) or [], list[Any], path, "the top, which is a list of jobs,"
+    )
     entries, warnings, seen = [], [], set()
     for number, raw in enumerate(tests, 1):
         test = _typed(raw, dict[str, Any], path, f"job {number}")
@@ -94,7 +95,7 @@ def select(
 def read_skus(path: Path, entries: list[RegistryEntry]) -> dict[str, dict[str, Any]]:
     """What the table adds to each SKU's jobs."""
     table = _typed(
-        _typed(_load(path), dict[str, Any], path, "the top").get("skus"),
+        _typed(read_yaml(path, MAX_BYTES), dict[str, Any], path, "the top").get("skus"),
         dict[str, Any],
         path,
         "skus",
@@ -119,45 +120,6 @@ def expanded(entry: RegistryEntry, added: dict[str, Any]) -> dict[str, Any]:
 
 def filled(text: str, fields: dict[str, Any]) -> str:
     return _PLACEHOLDER.sub(lambda found: str(fields.get(found[1], found[0])), text)
-
-
-def _load(path: Path) -> Any:
-    """As JSON would hold it, so that a date stays text."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        document = yaml.load(content, _Loader) if len(content) <= MAX_BYTES else None
-        text = bytearray()
-        encoder = json.JSONEncoder(default=str, allow_nan=False, separators=(",", ":"))
-        for piece in encoder.iterencode(document):
-            text += piece.encode()
-            if max(len(text), len(content)) > MAX_BYTES:
-                raise ValueError(f"it is over {MAX_BYTES // 2**20} MiB, which is the limit")
-        return json.loads(text)
-    except OSError as error:
-        raise TenspeedError(
-            f"{path}: cannot read it ({error.strerror}). Check the path."
-        ) from error
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
-        why = " ".join(str(error).replace('in "<byte string>", ', "").split())[:300]
-        raise TenspeedError(f"{path}: it is not usable YAML ({why}). Correct it.") from error
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        try:
-            return super().construct_object(node, deep)
-        except (LookupError, AttributeError):  # as PyYAML fails on `!!bool maybe`
-            raise ValueError(f"line {node.start_mark.line + 1} does not fit its tag") from None
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """A forgotten dash makes two jobs one, and YAML would keep only the second's keys."""
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<" and key.value in seen:
-                raise ValueError(f"{key.value!r} stands twice, on line {key.start_mark.line + 1}")
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
 
 
 def _typed(value: object, kind: Any, path: Path, place: str) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tenspeed.compare.plan_changes import PeakChange, PlanChange, PlanChanges
 from tenspeed.compare.plans import OP, PlanCheck, PlanDiff, PlanVerdict
+from tenspeed.compare.views import check as of_times
 from tenspeed.compare.views.changes import (
     in_layers,
     led_by,
@@ -206,6 +207,10 @@ def check_markdown(result: PlanCheck) -> bytes:
 def sentence(verdict: PlanVerdict) -> str:
     source, kind, subject, what = _verdict_row(verdict)
     return led_by(source, f"{kind}: {subject}: {what}" if what else f"{kind}: {subject}")
+
+
+def check_json(result: PlanCheck) -> bytes:
+    return of_times.check_json(result)
 
 
 def check_junit(result: PlanCheck) -> bytes:
