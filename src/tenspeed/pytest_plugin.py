@@ -15,6 +15,7 @@ from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
     from tenspeed.compare.check import Check
+    from tenspeed.history.recording import Recorder
     from tenspeed.trace.model import Trace
 
 _BASELINE_RUNS = 3
@@ -27,6 +28,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--tenspeed-update",
         action="store_true",
         help="device_perf: profile three times and write the targets, instead of checking.",
+    )
+    group.addoption(
+        "--tenspeed-db",
+        metavar="DB",
+        help="device_perf: record each test's ops in this history, under its node id.",
     )
 
 
@@ -66,12 +72,20 @@ class DevicePerf:
         self.calls += 1
         update = self.request.config.getoption("tenspeed_update")
         words = shlex.split(command) if isinstance(command, str) else [*map(str, command)]
+        measured: list[Trace] = []
+        recorder = None
 
         def measure(repeat: int) -> "list[Trace]":
             run = profile(profiler, workload, self.folder, repeat=repeat, timeout_s=timeout)
             if run.failure:
                 raise TenspeedError(run.failure)
-            return [load(path) for path in run.traces]
+            measured.extend(map(load, run.traces))
+            return measured[-repeat:]
+
+        def record() -> None:
+            if recorder and measured:
+                name = self.request.node.nodeid + (f" call {self.calls}" if self.calls > 1 else "")
+                warn(recorder.traces(measured, name, words))
 
         def judged(trace: "Trace") -> "Check":
             found = check(
@@ -85,6 +99,7 @@ class DevicePerf:
             return cast("Check", found)  # the profiler's trace is no plan
 
         try:
+            recorder = _recorder(self.request.config.getoption("tenspeed_db"))
             python = (settings.find(Path.cwd()) or (None, {}))[1].get("python")
             profiler = Profiler(software(python), op_support_count, say=print)
             workload = replace(command_of(words), env=env or {})
@@ -105,6 +120,8 @@ class DevicePerf:
             *earlier, result = _until_sure(judged(traces[0]), lambda: judged(measure(1)[0]))
         except TenspeedError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
+        finally:
+            record()  # whatever the verdict
         show(check_lines(result, None))
         for warning in result.warnings:
             self.request.node.warn(pytest.PytestWarning(warning))
@@ -133,6 +150,14 @@ class DevicePerf:
             name += f"-{zlib.crc32(test.encode()):08x}"
         name += f"-call{self.calls}" if self.calls > 1 else ""
         return Path(node.path.parent, "perf_targets", node.path.stem, f"{name}-{{machine}}.json")
+
+
+def _recorder(place: str | None) -> "Recorder | None":
+    if place is None:
+        return None
+    from tenspeed.history.recording import Recorder
+
+    return Recorder(place, None, None)
 
 
 def _until_sure(first: "Check", again: "Callable[[], Check]") -> "list[Check]":

@@ -10,6 +10,9 @@ import msgspec
 
 KERNEL_TIME = "kernel_duration"
 RERUN = " rerun"
+TOTAL = "total"  # the test that is a whole model
+TRACE, PLAN = "trace", "plan"  # the methods of a model's runs
+GATE = "gate"  # the method of what `check` measured
 MAIN = "main"
 UNKNOWN = "unknown"  # a commit or a testbed
 

@@ -29,6 +29,7 @@ WINDOW = timedelta(days=14)  # older news is not sent, so importing a year sends
 _MIN_TESTS_TOGETHER = 20
 _MIN_PERCENT_TOGETHER = 1
 _MIN_JUMP_PERCENT = 25  # higher than for a step, since a jump rests on one or two runs
+_MIN_TOTAL_PERCENT, _MIN_OP_PERCENT = 2, 5  # in a model; an op that is added is always sent
 _SILENT = "silent"
 
 
@@ -90,9 +91,7 @@ def due(
 ) -> list[Alert]:
     """The most important first, and then the recoveries."""
     # A speed-up that undoes a slowdown is sent as its recovery, and not as news of its own.
-    returns = {
-        _series_at(c, c.undone) for e in history.events for c in e.changes if (c.percent or 0) > 0
-    }
+    returns = {_series_at(c, c.undone) for e in history.events for c in e.changes if c.is_worse}
     if all(subscription.direction == "faster" for subscription in subscriptions):
         returns = set()  # this recipient gets no recoveries, so it is news after all
     alerts: list[Alert] = []
@@ -116,7 +115,8 @@ def _silence_alert(
     subjects = []
     for track in (track for track in history.tracks if track.label in event.tracks):
         if any(
-            subscription.covers(track.testbed, None) and subscription.direction != "faster"
+            subscription.covers(track.testbed, track.workload, None)
+            and subscription.direction != "faster"
             for subscription in subscriptions
         ):
             good = np.flatnonzero(~np.isnan(track.samples).all(axis=(0, 2)))
@@ -162,19 +162,21 @@ def _change_alert(
 
 
 def _wants(subscription: Subscription, change: SeriesChange) -> bool:
-    return subscription.covers(change.testbed, change.test) and subscription.direction in (
+    return subscription.covers(
+        change.testbed, change.workload, change.test
+    ) and subscription.direction in (
         _direction(change),
         "both",
     )
 
 
 def _direction(change: SeriesChange) -> str:
-    return "faster" if (change.percent or 0) < 0 else "slower"
+    return "slower" if change.is_worse or change.percent == 0 else "faster"
 
 
 def _subject(event: Event, change: SeriesChange) -> Subject:
     what = _direction(change) if event.kind in ("step", "jump") else event.kind
-    return Subject(what, change.test, change.metric, change.testbed, change.time, change.commit)
+    return Subject(what, change.subject, change.metric, change.testbed, change.time, change.commit)
 
 
 def _is_worth_sending(
@@ -182,6 +184,10 @@ def _is_worth_sending(
 ) -> bool:
     for subscription in subscriptions:
         own = [change for change in changes if _wants(subscription, change)]
+        if event.of_model:
+            if any(_matters_to_model(event, change, subscription.percent) for change in own):
+                return True
+            continue
         least = subscription.percent or LARGE_PERCENT
         tests = len({c.test for c in own if abs(c.percent or 0) >= _MIN_PERCENT_TOGETHER})
         if event.kind == "step" and least <= LARGE_PERCENT and tests >= _MIN_TESTS_TOGETHER:
@@ -190,6 +196,17 @@ def _is_worth_sending(
         if any(c.percent is None or round(abs(c.percent), 1) >= least for c in own):
             return True
     return False
+
+
+def _matters_to_model(event: Event, change: SeriesChange, least: float | None) -> bool:
+    if change.is_worse and not (change.open or change.undone):  # slight, or part of a saving
+        return False
+    size = round(abs(change.percent or 0), 1)
+    if event.kind == "jump":  # one night's spike in one op is too common
+        return not change.op and size >= max(least or 0, LARGE_PERCENT)
+    if change.op and change.op.edit and not least:
+        return change.op.edit != "changed" or size > 0
+    return size >= (least or (_MIN_OP_PERCENT if change.op else _MIN_TOTAL_PERCENT))
 
 
 def _is_recent(time: datetime | None, now: datetime) -> bool:

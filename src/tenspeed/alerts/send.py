@@ -10,10 +10,11 @@ from functools import partial
 
 from tenspeed.alerts.deliveries import deliver_once, told_to
 from tenspeed.alerts.due import due
-from tenspeed.alerts.settings import AlertSettings, Subscription
+from tenspeed.alerts.settings import AlertSettings, Subscription, names_test
 from tenspeed.alerts.view import Message, message_of
 from tenspeed.errors import TenspeedError
 from tenspeed.history.model import History
+from tenspeed.history.patterns import among
 from tenspeed.history.store.database import open_database
 from tenspeed.output import mail, slack
 
@@ -39,7 +40,9 @@ def recipients(settings: AlertSettings, *, dry_run: bool) -> dict[str, list[Subs
     """An owner with an address is subscribed to their own tests, and the usual webhook to all."""
     wishes = [*settings.subscriptions]
     wishes += (
-        Subscription(tests=owner.tests, testbeds=owner.testbeds, mail=owner.mail)
+        Subscription(
+            tests=owner.tests, testbeds=owner.testbeds, workloads=owner.workloads, mail=owner.mail
+        )
         for owner in settings.owners
         if owner.mail
     )
@@ -56,6 +59,27 @@ def recipients(settings: AlertSettings, *, dry_run: bool) -> dict[str, list[Subs
             "tenspeed.toml, or look with --dry-run."
         )
     return found
+
+
+def idle_patterns(settings: AlertSettings, history: History) -> list[str]:
+    """A warning for each pattern in the settings that matches nothing, as a misspelt one does."""
+    tracks = history.tracks
+    known = {
+        "tests": {series.test for track in tracks for series in track.series},
+        "testbeds": {track.testbed for track in tracks},
+        "workloads": {track.workload for track in tracks},
+    }
+    idle = {
+        (field, pattern): None
+        for interest in (*settings.owners, *settings.subscriptions)
+        for field, names in known.items()
+        for pattern in getattr(interest, field)
+        if not any((names_test if field == "tests" else among)(name, [pattern]) for name in names)
+    }
+    return [
+        f"In [alerts], {pattern!r} matches none of the {field} in the history. Correct it."
+        for field, pattern in idle
+    ]
 
 
 def alert(

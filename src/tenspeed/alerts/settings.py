@@ -1,12 +1,13 @@
 """The settings file's `[alerts]`: who owns what, and who hears of what. See docs/alerts.md."""
 
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
 from tenspeed.errors import TenspeedError
+from tenspeed.history.patterns import among
 
 Address = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._+'-]+@[A-Za-z0-9.-]+\Z")]
 Variable = Annotated[str, msgspec.Meta(pattern=r"^SLACK_WEBHOOK_URL\w*\Z")]
@@ -15,14 +16,18 @@ Variable = Annotated[str, msgspec.Meta(pattern=r"^SLACK_WEBHOOK_URL\w*\Z")]
 class Interest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tests: list[str] = []  # none means all
     testbeds: list[str] = []
+    workloads: list[str] = []
     mail: Address | None = None
 
-    def covers(self, testbed: str, test: str | None) -> bool:
-        return _among(testbed, self.testbeds) and (
-            test is None
-            or _among(test, self.tests)
-            or _among(test.removeprefix("test_"), self.tests)
-        )
+    def covers(self, testbed: str, workload: str, test: str | None) -> bool:
+        here = among(testbed, self.testbeds) and among(workload, self.workloads)
+        return here and (test is None or names_test(test, self.tests))
+
+
+def names_test(test: str, patterns: Sequence[str]) -> bool:
+    """A pattern may leave out a test's `test_`, or the number of a model's op."""
+    forms = test, test.removeprefix("test_"), test.partition("#")[0]
+    return any(among(form, patterns) for form in forms)
 
 
 class Owner(Interest, frozen=True, kw_only=True):
@@ -53,10 +58,3 @@ def read_alert_settings(path: Path, table: object) -> AlertSettings:
     except msgspec.ValidationError as error:
         why = str(error).replace("`$", "`alerts")
         raise TenspeedError(f"{path}: {why}. Correct it, as docs/alerts.md shows.") from None
-
-
-def _among(name: str, patterns: list[str]) -> bool:
-    """Only `*` is special, since a test's name may hold brackets."""
-    return not patterns or any(
-        fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]")) for pattern in patterns
-    )

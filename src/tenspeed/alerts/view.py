@@ -73,9 +73,9 @@ def message_of(
 
 def _owns(owner: Owner, event: Event, history: History) -> bool:
     if event.changes:
-        return any(owner.covers(change.testbed, change.test) for change in event.changes)
-    beds = (track.testbed for track in history.tracks if track.label in event.tracks)
-    return not owner.tests and any(owner.covers(bed, None) for bed in beds)
+        return any(owner.covers(c.testbed, c.workload, c.test) for c in event.changes)
+    tracks = (track for track in history.tracks if track.label in event.tracks)
+    return not owner.tests and any(owner.covers(t.testbed, t.workload, None) for t in tracks)
 
 
 def _bisect(event: Event, history: History) -> str | None:
@@ -85,6 +85,8 @@ def _bisect(event: Event, history: History) -> str | None:
     good, bad = change.previous_commit, change.commit
     if good == bad or UNKNOWN in (good, bad):
         return None
+    if event.of_model:
+        return f"tenspeed bisect --event {event.id}"
     track = next(track for track in history.tracks if track.label == change.track)
     words = ["--good", good, "--bad", bad]
     if track.method in _SWEEPS:

@@ -27,7 +27,7 @@ def alert(
     tenspeed history alert --dry-run
     """
     from tenspeed.alerts.send import alert as tell
-    from tenspeed.alerts.send import recipients
+    from tenspeed.alerts.send import idle_patterns, recipients
     from tenspeed.alerts.settings import AlertSettings
     from tenspeed.history.read import read_history
     from tenspeed.output import terminal
@@ -44,7 +44,7 @@ def alert(
     for one in (one for one in done if not one.failure):
         title = terminal.safe(f"To {one.recipient}: {one.title}")
         lines += ["", terminal.heading(title), *one.text.splitlines()] if dry_run else [title]
-    warnings = [
+    warnings = idle_patterns(settings, history) + [
         f"Event {one.event} to {one.recipient} is kept for next time: {one.failure}"
         for one in failed
     ]

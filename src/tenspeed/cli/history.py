@@ -39,6 +39,7 @@ def history() -> None:
 @storing.db
 @storing.testbed
 @storing.own_branch
+@storing.workload
 @click.option("--commit", metavar="ID", help="For files that name none.")
 @click.option("--time", type=_TIME, callback=_utc, metavar="TIME", help="For files that have none.")
 @options.as_json
@@ -47,25 +48,27 @@ def import_(
     db: str,
     testbed: str | None,
     branch: str | None,
+    workload: str | None,
     commit: str | None,
     time: datetime | None,
     as_json: bool,
 ) -> None:
     """Add results to the store, in any order and as often as you like.
 
-    It takes sweep results, model reports, benchmark records, the gate's measurements, and a CSV of
-    names and values. A broken file is named and skipped, and the exit code is then 1.
-    Another store, named as for --db, is copied whole, with its marks and its record of alerts.
+    It takes sweep results, model reports, benchmark records, the gate's measurements, a CSV of
+    names and values, and with --workload a model's traces and plans. A broken file is named and
+    skipped, and the exit code is then 1. Another store, named as for --db, is copied whole.
 
     \b
     tenspeed history import ttnn-performance-dashboard/data
+    tenspeed history import trace.csv --workload llama --commit $(git rev-parse HEAD)
     """
     from tenspeed.history.formats.base import Given
     from tenspeed.history.importing import import_paths
     from tenspeed.output import terminal
     from tenspeed.units import count
 
-    done = import_paths(paths, db, Given(testbed, branch, commit, time))
+    done = import_paths(paths, db, Given(testbed, branch, commit, time, workload=workload))
     counts = {what: done.counts[what] for what in ("added", "replaced", "changed", "known")}
     told = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) or "none added"
     lines = [f"The history has {count(done.runs, 'run')}: {told}."]
@@ -80,6 +83,7 @@ def import_(
 @click.option("--all", "everything", is_flag=True, help="Also what is old, faster or over.")
 @_since
 @storing.testbeds
+@storing.workloads
 @storing.branch
 @options.top
 @options.as_json
@@ -88,6 +92,7 @@ def changes(
     everything: bool,
     since: datetime | None,
     testbeds: tuple[str, ...],
+    workloads: tuple[str, ...],
     branch: str,
     top: int | None,
     as_json: bool,
@@ -104,7 +109,7 @@ def changes(
     from tenspeed.history.views.events import changes_json, changes_lines
     from tenspeed.output import terminal
 
-    found = read_history(db, branch, testbeds)
+    found = read_history(db, branch, testbeds, workloads=workloads)
     shown = changes_json(found, since) if as_json else changes_lines(found, since, everything, top)
     terminal.answer(shown, [])
 
@@ -114,6 +119,7 @@ def changes(
 @storing.db
 @_since
 @storing.testbeds
+@storing.workloads
 @storing.branch
 @options.as_json
 def show(
@@ -121,6 +127,7 @@ def show(
     db: str,
     since: datetime | None,
     testbeds: tuple[str, ...],
+    workloads: tuple[str, ...],
     branch: str,
     as_json: bool,
 ) -> None:
@@ -128,6 +135,7 @@ def show(
 
     \b
     tenspeed history show tanh --testbed n150/small --since 2025-08-20
+    tenspeed history show total --workload llama
     tenspeed history show bfe62aa3
     """
     from tenspeed.history.read import read_history, read_trends
@@ -137,12 +145,15 @@ def show(
     from tenspeed.output import terminal
 
     if re.fullmatch("[0-9a-f]{8}", test):
-        event = read_history(db, branch, testbeds).event(test)
+        event = read_history(db, branch, testbeds, workloads=workloads).event(test)
         terminal.tell(as_json, event_lines(event, None), [], event=event)
         return
-    found = read_trends(db, branch, testbeds)
+    found = read_trends(db, branch, testbeds, workloads)
     chosen = trends(found, test, since)
-    terminal.answer(trend_json(chosen, found.warnings) if as_json else trend_lines(chosen), [])
+    terminal.answer(
+        trend_json(chosen, found.warnings) if as_json else trend_lines(chosen),
+        found.warnings if workloads else [],
+    )
 
 
 @history.command()
@@ -150,6 +161,7 @@ def show(
 @click.argument("second", default="")
 @storing.db
 @storing.testbeds
+@storing.workloads
 @storing.branch
 @options.top
 @options.as_json
@@ -158,6 +170,7 @@ def compare(
     second: str,
     db: str,
     testbeds: tuple[str, ...],
+    workloads: tuple[str, ...],
     branch: str,
     top: int | None,
     as_json: bool,
@@ -185,7 +198,7 @@ def compare(
         found = history_of({"before": Path(first), "after": Path(second)})
         first, second = "before", "after"
     else:
-        found = read_trends(db, branch, testbeds)
+        found = read_trends(db, branch, testbeds, workloads)
     pairs, warnings = side_by_side(found, first, second), doubts(found, first, second)
     terminal.tell(as_json, compare_lines(pairs, (first, second), top), warnings, pairs=pairs)
 

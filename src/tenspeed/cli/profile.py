@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
-from tenspeed.cli import measuring, options
+from tenspeed.cli import measuring, options, storing
 
 if TYPE_CHECKING:
+    from tenspeed.history.recording import Recorder
     from tenspeed.measure.profiler import Profiler
 
 _OUTPUT = "generated/tenspeed"
@@ -23,9 +25,12 @@ _OUTPUT = "generated/tenspeed"
 @click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
 @options.arch
 @options.as_json
+@storing.workload
+@storing.with_recorder
 @measuring.with_profiler
 def profile(
     profiler: "Profiler",
+    recorder: "Recorder | None",
     words: tuple[str, ...],
     repeat: int,
     timeout: float | None,
@@ -41,6 +46,7 @@ def profile(
     \b
     tenspeed profile -- pytest test_model.py -k 'decode and batch32'
     tenspeed profile --repeat 3 -o runs/main -- demo.py --layers 2
+    tenspeed profile --repeat 3 --db tenspeed.db --workload llama -- pytest test_llama.py
     """
     from tenspeed.explain.report import report
     from tenspeed.explain.views.report import report_lines
@@ -72,6 +78,11 @@ def profile(
     if benchmark and not result.failure:
         record = profile_record(result, shlex.join(words), last_trace().arch, span)
         save_records(Path(benchmark), [record])
+    # A store that is only in the settings does not get every profile that someone tries.
+    asked = click.get_current_context().get_parameter_source("db") is ParameterSource.COMMANDLINE
+    if recorder and (asked or recorder.workload) and not result.failure:
+        traces = (load(path, arch=arch, boards=boards) for path in result.traces)
+        terminal.warn(recorder.traces(traces, recorder.workload or shlex.join(words), words))
     if result.failure:
         terminal.show([terminal.safe(f"Failed: {result.failure}")], err=True)
     if as_json:

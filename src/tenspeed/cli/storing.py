@@ -47,6 +47,10 @@ own_branch = click.option(
 testbeds = click.option(
     "--testbed", "testbeds", multiple=True, metavar="NAME", help="Only this one. Repeatable."
 )
+workloads = click.option(
+    "--workload", "workloads", multiple=True, metavar="NAME", help="Only this model; * is any text."
+)
+workload = click.option("--workload", metavar="NAME", help="The model's name in the history.")
 
 
 def web_address(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
@@ -85,7 +89,8 @@ def with_recorder(command: Callable[..., None]) -> Callable[..., None]:
         if db and not cluster.is_task(flags.get("shard")):
             from tenspeed.history.recording import Recorder
 
-            recorder = Recorder(db, testbed, branch)
+            recorder = Recorder(db, testbed, branch, flags.get("workload"))
+        flags.pop("workload", None)
         command(recorder=recorder, **flags)
 
     return run

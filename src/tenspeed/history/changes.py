@@ -22,6 +22,7 @@ import numpy as np
 from tenspeed.history.detect.fit import Floats
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import SeriesChange, Track
+from tenspeed.records import GATE, PLAN
 
 CONFIRMING_RUNS = 3  # a change is confirmed by its third run
 MAX_SHARE_LEFT = 0.25  # a step is undone when less of it is left, on a log scale
@@ -38,6 +39,17 @@ _ODD_RUN_PERCENT = 5
 def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, SeriesChange]]:
     """Each change, with its `Event.kind`."""
     measured = np.asarray(~np.isnan(track.samples).all(axis=2))
+    yield from measured_changes(track, found)
+
+    # A run in which nothing was measured is an outage, and says nothing of any one test.
+    working = np.flatnonzero(measured.any(axis=0))
+    for series in np.flatnonzero(~measured[:, working].all(axis=1)).tolist():
+        yield from _missing_stretches(track, series, working.tolist(), measured[series].tolist())
+    yield from (("odd", change) for change in _odd_runs(track, found, working.tolist()))
+
+
+def measured_changes(track: Track, found: Detection) -> Iterator[tuple[str, SeriesChange]]:
+    """The steps, jumps and creeps."""
     yield from (("step", change) for change in steps_in(track, found))
     for one in found.jumps:
         span, levels = (one.previous, one.run), (one.before, one.after)
@@ -45,12 +57,6 @@ def changes_in(track: Track, found: Detection) -> Iterator[tuple[str, SeriesChan
     for creep in found.creeps:
         span, levels = (creep.start, creep.stop), (creep.before, creep.after)
         yield "creep", _moved(track, found, creep.series, span, levels)
-
-    # A run in which nothing was measured is an outage, and says nothing of any one test.
-    working = np.flatnonzero(measured.any(axis=0))
-    for series in np.flatnonzero(~measured[:, working].all(axis=1)).tolist():
-        yield from _missing_stretches(track, series, working.tolist(), measured[series].tolist())
-    yield from (("odd", change) for change in _odd_runs(track, found, working.tolist()))
 
 
 def steps_in(track: Track, found: Detection) -> Iterator[SeriesChange]:
@@ -72,7 +78,11 @@ def could_begin(tracks: list[Track], change: SeriesChange, time: datetime) -> bo
     """
     size, doubt = abs(change.percent or 0), _CLEAR_STEP_SIGMAS * (change.noise_percent or 0)
     is_clear = size > max(doubt, LARGE_PERCENT)
-    if time >= change.time or not (is_clear and change.before and change.after):
+    if (
+        time >= change.time
+        or change.method == PLAN
+        or not (is_clear and change.before and change.after)
+    ):
         return True
     track = next(track for track in tracks if track.label == change.track)
     series = [(one.test, one.metric) for one in track.series].index((change.test, change.metric))
@@ -88,9 +98,10 @@ def run_means(samples: Floats) -> Floats:
     return means
 
 
-def _change(track: Track, series: int, span: tuple[int, int], **more: Any) -> SeriesChange:
+def change_at(track: Track, series: int, span: tuple[int, int], **more: Any) -> SeriesChange:
     one, (previous, run) = track.series[series], span
     where = track.times[run], track.commits[run], track.commits[previous]
+    more |= {"workload": track.workload, "method": track.method if track.ops else None}
     return SeriesChange(track.testbed, track.label, one.test, one.metric, one.unit, *where, **more)
 
 
@@ -111,7 +122,7 @@ def _moved(
     undone = track.times[span[1] + back[0]] if lasts and len(back) else None
     held = span[1] + np.flatnonzero(~np.isnan(track.samples[series, span[1] :]).all(axis=1))
     noise = 100 * float(found.noise[series])
-    return _change(
+    return change_at(
         track,
         series,
         span,
@@ -123,6 +134,7 @@ def _moved(
         open=percent > 0 and not undone,
         confirmed=track.times[held[:CONFIRMING_RUNS][-1]] if lasts else None,
         undone=undone,
+        delta_ns=after - before if track.method == GATE else None,
     )
 
 
@@ -150,7 +162,7 @@ def _missing_stretches(
             lapse = failed or stretch
             first = lapse[0]
             previous = (stretch[0] if seen else first) - 1
-            change = _change(
+            change = change_at(
                 track,
                 series,
                 (runs[previous], runs[first]),

@@ -13,7 +13,7 @@ slower, which score 20.
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import replace
 from datetime import datetime
 from statistics import median
@@ -28,8 +28,11 @@ from tenspeed.history.model import (
     SeriesChange,
     Track,
     event_id,
+    name_of,
 )
 from tenspeed.history.silences import silences
+from tenspeed.history.workloads.events import model_events
+from tenspeed.history.workloads.titles import LEADS
 from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
 
@@ -41,6 +44,7 @@ _TITLE_MULTIPLE = 3  # a change this many times the median is named in the title
 _MAX_TITLE_TESTS = 2  # more are counted, not named
 _OPEN_PERCENT = 2  # a few series that are slower by less need nobody's attention
 _WHOLE_SHARE = 0.5  # of a testbed's series: if they move one way, the whole testbed shifted
+_SMALL_DELTA_NS = 2000  # a smaller change in a model's op counts in proportion
 # What counts for less than a lasting slowdown of the same size.
 _WEIGHTS = {"jump": 0.7, "odd": 0.05, "faster": 0.2}
 
@@ -48,12 +52,16 @@ _WEIGHTS = {"jump": 0.7, "odd": 0.05, "faster": 0.2}
 def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -> list[Event]:
     """The most important first."""
     groups: dict[tuple[str, str, object], list[SeriesChange]] = defaultdict(list)
+    of_models: list[Event] = []
     for track, found in zip(tracks, detections, strict=True):
+        if track.ops:
+            of_models += model_events(track, found)
+            continue
         for kind, change in changes_in(track, found):
             groups[kind, track.testbed, _group_key(kind, change)].append(change)
     times = run_times(tracks)
     _merge_nearby(groups, times)
-    sizes = Counter(track.testbed for track in tracks for _ in track.series)
+    sizes = Counter(track.testbed for track in tracks if not track.ops for _ in track.series)
     # One commit is one event, on however many testbeds it shows.
     across: dict[tuple[str, object], list[SeriesChange]] = defaultdict(list)
     for (kind, testbed, key), changes in groups.items():
@@ -69,17 +77,17 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
             testbeds, labels = f"{other.testbed}, {event.testbed}", [*other.tracks, *event.tracks]
             event = replace(other, testbed=testbeds, tracks=labels)
         silent[alike] = event
-    return _ranked([*events, *silent.values()])
+    return _ranked([*events, *of_models, *silent.values()])
 
 
-def narrowed(history: History, testbeds: Sequence[str]) -> History:
-    """The same events, as they show on these testbeds."""
-    kept = [n for n, track in enumerate(history.tracks) if track.testbed in testbeds]
+def narrowed(history: History, labels: Container[str]) -> History:
+    """The same events, as they show on the tracks with these labels."""
+    kept = [n for n, track in enumerate(history.tracks) if track.label in labels]
     tracks, events = [history.tracks[n] for n in kept], []
     for event in history.events:
-        if changes := [change for change in event.changes if change.testbed in testbeds]:
+        if changes := [change for change in event.changes if change.track in labels]:
             events.append(part_of(event, changes))
-        elif any(track.label in event.tracks for track in tracks):
+        elif any(label in labels for label in event.tracks):
             events.append(event)
     detections = [history.detections[n] for n in kept]
     return replace(history, tracks=tracks, detections=detections, events=_ranked(events))
@@ -87,6 +95,8 @@ def narrowed(history: History, testbeds: Sequence[str]) -> History:
 
 def part_of(event: Event, changes: list[SeriesChange]) -> Event:
     """The event reduced to these changes, as for one testbed or one subscriber."""
+    if event.of_model:  # its ops explain its total, so it stays whole
+        return event
     part = _event(event.id, event.kind, changes, Counter())
     return marked(replace(part, whole_testbed=event.whole_testbed), event.mark)
 
@@ -155,7 +165,9 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
     if kind == "creep":
         last = max(changes, key=lambda change: change.time)
         time, commit, previous = last.time, last.commit, last.previous_commit
-    changes = sorted(changes, key=lambda change: (-_weight(change), change.test, change.metric))
+    changes = sorted(
+        changes, key=lambda c: (-max(c.delta_ns or 0, 0), -_weight(c), c.test, c.metric)
+    )
     slower = [change for change in changes if (change.percent or 0) > 0]
     faster = [change for change in changes if (change.percent or 0) < 0]
     moved = Counter((c.testbed, (c.percent or 0) > 0) for c in (*slower, *faster))
@@ -179,6 +191,7 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
         tracks=sorted({change.track for change in changes}),
         confirmed=max((change.confirmed for change in changes if change.confirmed), default=None),
         fixed=fixed,
+        workload=", ".join(sorted({change.workload for change in changes} - {""})),
     )
 
 
@@ -199,6 +212,7 @@ def _weight(change: SeriesChange) -> float:
     if change.percent is None:
         return FAILURE_WEIGHT
     size = math.log1p(change.percent / 100) * (change.confidence or 1)
+    size *= min(1, abs(change.delta_ns or math.inf) / _SMALL_DELTA_NS)
     return size if size > 0 else -size * _WEIGHTS["faster"]
 
 
@@ -206,27 +220,31 @@ def _title(
     kind: str, changes: list[SeriesChange], slower: list[SeriesChange], faster: list[SeriesChange]
 ) -> str:
     def names(some: list[SeriesChange]) -> str:
-        tests = [*dict.fromkeys(change.test for change in some)]
+        tests = [*dict.fromkeys(name_of(change.test, change.metric) for change in some)]
         return (
             listing(tests, _MAX_TITLE_TESTS)
             if len(tests) <= _MAX_TITLE_TESTS
             else count(len(tests), "test")
         )
 
+    # A benchmark record's test is its model already.
+    workloads = {c.workload for c in changes if not c.workload.startswith(c.test)}
+    model = f"{min(workloads)}: " if len(workloads) == 1 and min(workloads) else ""
     if kind in ("failing", "vanished"):
-        return f"{names(changes)} {'began to fail' if kind == 'failing' else 'vanished'}"
+        return f"{model}{names(changes)} {'began to fail' if kind == 'failing' else 'vanished'}"
     parts = []
     for some, word in ((slower, "slower"), (faster, "faster")):
         if some:
             sizes = [abs(change.percent or 0) for change in some]
             size, top = median(sizes), some[sizes.index(max(sizes))]
-            rest = [change for change in some if change.test != top.test]
-            if rest and max(sizes) >= _TITLE_MULTIPLE * size:
+            top = some[0] if top.delta_ns else top  # in a model, the most time lost
+            rest = [c for c in some if (c.test, c.metric) != (top.test, top.metric)]
+            if rest and (top.delta_ns or max(sizes) >= _TITLE_MULTIPLE * size):
                 size = median(abs(change.percent or 0) for change in rest)
-                what = f"{top.test} {word} by {max(sizes):,.1f}%, and {names(rest)}"
+                what = f"{names([top])} {word} by {abs(top.percent or 0):,.1f}%, and {names(rest)}"
             else:
                 what = f"{names(some)} {word}"
             by = "by a median of" if len(some) > 1 else "by"
             parts.append(f"{what} {by} {size:,.1f}%")
-    lead = {"jump": "Provisional: ", "creep": "Creep: ", "odd": "For one run: "}.get(kind, "")
-    return lead + "; ".join(parts if changes[0] in slower[:1] else reversed(parts))
+    lead = LEADS.get(kind, "")
+    return lead + model + "; ".join(parts if changes[0] in slower[:1] else reversed(parts))

@@ -22,7 +22,7 @@ from sqlalchemy.exc import DBAPIError
 
 from tenspeed.history.changes import could_begin
 from tenspeed.history.events import MAX_MOVE_RUNS, run_times
-from tenspeed.history.model import Event, Track
+from tenspeed.history.model import Event, SeriesChange, Track
 from tenspeed.history.store.database import Database, Refused
 from tenspeed.history.store.runs import aware, naive
 from tenspeed.history.store.schema import events as stored
@@ -37,7 +37,7 @@ def with_lasting_ids(
     with database.reading() as connection:
         rows = connection.execute(sa.select(stored).order_by(stored.c.id)).all()
     known = {row.id: (row.seen_at, row.tests) for row in rows}
-    tests = {n: {c.test for c in e.changes} for n, e in enumerate(events) if e.kind in _MOVABLE}
+    tests = {n: {*map(_key, e.changes)} for n, e in enumerate(events) if e.kind in _MOVABLE}
     names = _inherited([row for row in rows if row.branch == branch], tracks, events, tests)
     taken = set(names.values())
     for n in (n for n in tests if n not in names):
@@ -64,6 +64,11 @@ def _save(values: Sequence[tuple[object, ...]], connection: sa.Connection) -> No
     )
 
 
+def _key(change: SeriesChange) -> str:
+    """A model has one event at a run, whichever of its series come to be part of it."""
+    return f"{change.workload} ({change.method})" if change.method else change.test
+
+
 def _inherited(
     rows: Sequence[sa.Row[Any]],
     tracks: list[Track],
@@ -84,7 +89,7 @@ def _inherited(
             run = bisect_left(times[testbed], time)
             for moved in range(-MAX_MOVE_RUNS, MAX_MOVE_RUNS + 1):
                 for name, seen, then in nearby.get((testbed, run + moved), []):
-                    shared = (c for c in events[n].changes if c.test in then)
+                    shared = (c for c in events[n].changes if _key(c) in then)
                     if any(could_begin(tracks, change, seen) for change in shared):
                         matches.append((-len(own & then), abs(moved), n, name))
     names: dict[int, str] = {}

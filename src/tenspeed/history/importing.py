@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timezone
 from functools import partial
@@ -62,14 +62,11 @@ class Imported:
 def import_paths(paths: Sequence[Path | str], place: str, given: Given) -> Imported:
     result = Imported()
     stores = stores_among(paths, given)
-    found = [file for path in paths if str(path) not in stores for file in _files(Path(path))]
-    if not (found or stores):
-        raise TenspeedError(
-            f"{listing([*map(str, paths)], 3)}: there is no result there. Name JSON or CSV "
-            "results, or their folder. A trace is recorded by `tenspeed check --db`."
-        )
+    local = [Path(path) for path in paths if str(path) not in stores]
+    found, of_model = _sorted_out(local, given, result) if local else ([], ())
 
     def runs() -> Iterator[Run]:
+        yield from of_model
         for path in progress(found, "Importing"):
             try:
                 yield from runs_in(path, given, partial(result.note, path))
@@ -82,6 +79,32 @@ def import_paths(paths: Sequence[Path | str], place: str, given: Given) -> Impor
         result.counts += store.add(database, runs())
         result.runs = store.count_runs(database)
     return result
+
+
+def _sorted_out(
+    paths: list[Path], given: Given, result: Imported
+) -> tuple[list[Path], Iterable[Run]]:
+    """The files of results, and the runs of the traces and plans."""
+    found = {path: _files(path) for path in paths}
+    results = [file for files in found.values() for file in files]
+    if results and not given.workload and all(map(Path.is_dir, paths)):
+        return results, ()  # with no need of the libraries that read a trace, which load slowly
+    from tenspeed.history.workloads.importing import is_model_run, model_runs
+
+    traced = [p for p in paths if any(map(is_model_run, p.rglob("*") if p.is_dir() else [p]))]
+    if traced and given.workload:
+        others = [file for path in paths if path not in traced for file in found[path]]
+        return others, model_runs(traced, given, result.note, result.broken)
+    if named := [path for path in traced if not results or path in results]:
+        raise TenspeedError(
+            f"{named[0]}: a trace or a plan does not say which model it is of. Give --workload NAME."
+        )
+    if not results:
+        raise TenspeedError(
+            f"{listing([*map(str, paths)], 3)}: there is no result there. Name JSON or CSV "
+            "results, traces or plans, or their folder."
+        )
+    return results, ()
 
 
 def history_of(files: Mapping[str, Path]) -> History:
@@ -155,6 +178,8 @@ def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
         raise TenspeedError(
             f"{path}: it is no {kind.name} ({error}). Copy it again, or move it away."
         ) from error
+    if given.workload:
+        runs = [msgspec.structs.replace(run, workload=given.workload) for run in runs]
     if not all(run.measurements for run in runs):
         note("a run in it has no measurement")
     if any(run.testbed == UNKNOWN for run in runs):

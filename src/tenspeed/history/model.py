@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.outline import CallSite
 from tenspeed.history.detect.steps import Detection
-from tenspeed.records import digest
+from tenspeed.history.workloads.ops import ModelOps
+from tenspeed.records import KERNEL_TIME, digest
 
 FAILURE_WEIGHT = 0.2  # in ranking, a test that fails or is gone counts as about a 20% slowdown
 
@@ -37,6 +39,19 @@ class Track:
     failures: dict[tuple[int, int], str] = field(repr=False)  # by series and run, with no sample
     aside: Sequence[datetime] = ()  # runs that came, and that a person set aside
     commands: Sequence[str | None] = ()  # of each run, as in `Run`
+    ops: ModelOps | None = field(default=None, repr=False)  # if its runs are traces or plans
+
+
+@dataclass(frozen=True)
+class ChangedOp:
+    """The op of a model that a change is about."""
+
+    name: str
+    inputs: str  # their sizes
+    calls: int  # in one pass
+    source: CallSite | None
+    edit: str | None = None  # added, removed or changed
+    differences: tuple[str, ...] = ()  # of one that changed, in words
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,22 @@ class SeriesChange:
     confirmed: datetime | None = None  # the time of its third run
     undone: datetime | None = None  # the time of the first run back at the old level
     reason: str | None = None  # of a failure
+    workload: str = ""
+    # The rest are of a model. An op's `before` and `after` are of one call.
+    method: str | None = None  # trace or plan
+    op: ChangedOp | None = None
+    delta_ns: float | None = None  # the time that it adds to a pass
+
+    @property
+    def is_worse(self) -> bool:
+        if self.percent is not None:
+            return self.percent > 0
+        return not self.op or self.op.edit == "added"
+
+    @property
+    def subject(self) -> str:
+        """Its test, told from those of other models."""
+        return f"{self.workload} ({self.method}): {self.test}" if self.method else self.test
 
 
 @dataclass(frozen=True)
@@ -91,6 +122,12 @@ class Event:
     confirmed: datetime | None = None  # when the last of it was known to hold
     fixed: bool = False  # the level has returned, or the tests pass again
     mark: Mark | None = None
+    workload: str = ""  # or several, with commas between
+
+    @property
+    def of_model(self) -> bool:
+        """Whether it is about a model's traces or plans."""
+        return bool(self.changes and self.changes[0].method)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,3 +150,7 @@ class History:
 
 def event_id(*parts: object) -> str:
     return digest(*map(str, parts))[:8]
+
+
+def name_of(test: str, metric: str) -> str:
+    return test if metric in (KERNEL_TIME, "value") else f"{test}: {metric}"

@@ -9,16 +9,20 @@ from typing import Any
 import sqlalchemy as sa
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.detect.steps import detect
+from tenspeed.history.detect.steps import Detection, detect
 from tenspeed.history.events import events_of, narrowed
 from tenspeed.history.ids import with_lasting_ids
 from tenspeed.history.model import History, Track
+from tenspeed.history.patterns import among
 from tenspeed.history.store.database import Database, open_database
 from tenspeed.history.store.runs import BY_HAND, aware
 from tenspeed.history.store.schema import runs
 from tenspeed.history.tracks import read_track
 from tenspeed.history.triage import with_marks
-from tenspeed.records import MAIN, RERUN
+from tenspeed.history.workloads.ordinals import with_lasting_keys
+from tenspeed.history.workloads.steps import model_detection
+from tenspeed.history.workloads.track import cut_short, lineups_of, read_model_track
+from tenspeed.records import GATE, MAIN, RERUN
 from tenspeed.units import count, listing
 
 _Runs = Sequence[sa.Row[Any]]
@@ -26,47 +30,86 @@ _Place = tuple[str, str, str]  # a track's testbed, workload and method
 
 
 def read_history(
-    place: str, branch: str = MAIN, testbeds: Sequence[str] = (), now: datetime | None = None
+    place: str,
+    branch: str = MAIN,
+    testbeds: Sequence[str] = (),
+    now: datetime | None = None,
+    workloads: Sequence[str] = (),
 ) -> History:
-    """Events are found on all testbeds, so that the choice of some changes no id."""
+    """Events are found on all tracks, so that the choice of some changes no id."""
     with open_database(place) as database:
-        tracks, warnings = _tracks(database, branch, testbeds, only=False)
-        detections = [detect(track.samples) for track in tracks]
+        tracks, chosen, warnings = _tracks(database, branch, testbeds, workloads, only=False)
+        detections = [*map(_detection, tracks)]
         events = events_of(tracks, detections, now or datetime.now(timezone.utc))
         events = with_marks(database, branch, with_lasting_ids(database, branch, tracks, events))
     whole = History(branch, tracks, detections, events, warnings)
-    return narrowed(whole, testbeds) if testbeds else whole
+    return narrowed(whole, chosen) if testbeds or workloads else whole
 
 
-def read_trends(place: str, branch: str = MAIN, testbeds: Sequence[str] = ()) -> History:
+def read_trends(
+    place: str, branch: str = MAIN, testbeds: Sequence[str] = (), workloads: Sequence[str] = ()
+) -> History:
     """With no events, so it writes nothing."""
     with open_database(place) as database:
-        tracks, warnings = _tracks(database, branch, testbeds, only=True)
-    return History(branch, tracks, [detect(track.samples) for track in tracks], [], warnings)
+        tracks, _, warnings = _tracks(database, branch, testbeds, workloads, only=True)
+    return History(branch, tracks, [*map(_detection, tracks)], [], warnings)
+
+
+def _detection(track: Track) -> Detection:
+    return model_detection(track) if track.ops else detect(track.samples)
 
 
 def _tracks(
-    database: Database, branch: str, testbeds: Sequence[str], *, only: bool
-) -> tuple[list[Track], list[str]]:
+    database: Database,
+    branch: str,
+    testbeds: Sequence[str],
+    workloads: Sequence[str],
+    *,
+    only: bool,
+) -> tuple[list[Track], set[str], list[str]]:
+    """All tracks, or `only` those asked for; the labels of those; and warnings."""
     with database.reading() as connection:
         columns = [column for column in runs.c if column is not runs.c.original]
         every = connection.execute(
             sa.select(*columns).order_by(runs.c.measured_at, runs.c.origin)
         ).all()
-        chosen = _having(database, every, "branch", [branch])
+        every = chosen = _having(database, every, "branch", [branch])
         if testbeds:
-            on_testbeds = _having(database, chosen, "testbed", testbeds)
-            chosen = on_testbeds if only else chosen
-        grouped, aside = _grouped(chosen)
-        by_hand = [run for run in chosen if (run.aside or "").startswith(BY_HAND)]
-        tracks = [
-            replace(
-                read_track(connection, place, _label(place, [*grouped]), grouped[place]),
-                aside=[aware(r.measured_at) for r in by_hand if _place(r) == place],
-            )
-            for place in sorted(grouped)
-        ]
-    return tracks, [f"Left out {count(n, 'run')} ({why})." for why, n in aside.items()]
+            chosen = _having(database, chosen, "testbed", testbeds)
+        chosen, warnings = _of_workloads(database, chosen, workloads)
+        grouped, aside = _grouped(chosen if only else every)
+        by_hand = [run for run in every if (run.aside or "").startswith(BY_HAND)]
+        tracks = []
+        for place, own in sorted(grouped.items()):
+            label, left_out = _label(place, [*grouped]), [r for r in by_hand if _place(r) == place]
+            if own[0].outline:
+                lineups = lineups_of(connection, own)
+                if cut := cut_short(own, lineups):
+                    aside[f"{label}: the trace lacks ops that the run before has"] = len(cut)
+                own, left_out = [run for run in own if run not in cut], left_out + cut
+                track = read_model_track(connection, place, label, own, lineups)
+            else:
+                track = read_track(connection, place, label, own)
+                track = with_lasting_keys(track) if track.method == GATE else track
+            tracks.append(replace(track, aside=[aware(run.measured_at) for run in left_out]))
+    wanted = {(run.testbed, run.workload) for run in chosen}
+    labels = {track.label for track in tracks if (track.testbed, track.workload) in wanted}
+    warnings += (f"Left out {count(n, 'run')} ({why})." for why, n in aside.items())
+    return tracks, labels, warnings
+
+
+def _of_workloads(
+    database: Database, rows: _Runs, patterns: Sequence[str]
+) -> tuple[_Runs, list[str]]:
+    """With a warning for each pattern that matches nothing. It is an error if none matches."""
+    known = sorted({run.workload for run in rows})
+    wanted = {name for name in known if among(name, patterns)}
+    idle = [pattern for pattern in patterns if not any(among(name, [pattern]) for name in known)]
+    hint = f"The workloads are {listing([*filter(None, known)], 12) or 'none'}."
+    if idle and not wanted:
+        raise TenspeedError(f"{database.name}: no run has the workload {idle[0]!r}. {hint}")
+    warnings = [f"--workload {pattern} matches nothing. {hint}" for pattern in idle]
+    return [run for run in rows if run.workload in wanted], warnings
 
 
 def _having(database: Database, rows: _Runs, what: str, wanted: Sequence[str]) -> _Runs:
@@ -83,12 +126,15 @@ def _having(database: Database, rows: _Runs, what: str, wanted: Sequence[str]) -
 def _grouped(rows: _Runs) -> tuple[dict[_Place, list[sa.Row[Any]]], Counter[str]]:
     """Each track's runs, and how many are left out for each reason."""
     grouped, echoes, aside = defaultdict(list), set(), Counter[str]()
+    outlined = {_place(run) for run in rows if run.outline}
     for run in rows:
         echo = run.testbed, (run.echo or "").removesuffix(RERUN)
         if run.aside:
             aside[run.aside] += 1
         elif (run.echo or "").endswith(RERUN) and echo in echoes:
             aside["a rerun that only repeats earlier results"] += 1
+        elif not run.outline and _place(run) in outlined:
+            aside["a model's run from an exported CSV, which lacks the order of its ops"] += 1
         else:
             grouped[_place(run)].append(run)
             echoes.add(echo)

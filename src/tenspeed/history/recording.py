@@ -1,9 +1,14 @@
 """Putting a fresh result straight into the store, as `--db` asks."""
 
 import math
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
+
+import msgspec
+import sqlalchemy as sa
 
 from tenspeed.compare.check import Check
 from tenspeed.errors import TenspeedError
@@ -12,9 +17,12 @@ from tenspeed.history.formats import gate
 from tenspeed.history.formats.base import Given
 from tenspeed.history.importing import runs_in
 from tenspeed.history.store import runs as store
+from tenspeed.history.store import schema
 from tenspeed.history.store.database import open_database
-from tenspeed.measure.git import current_branch, head_commit
-from tenspeed.records import UNKNOWN, Run
+from tenspeed.history.workloads.record import run_of, testbed_of
+from tenspeed.measure.git import ask, current_branch, head_commit
+from tenspeed.records import GATE, UNKNOWN, Run
+from tenspeed.trace.model import Trace
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Recorder:
     place: str
     testbed: str | None
     branch: str | None
+    workload: str | None = None
 
     def __post_init__(self) -> None:
         with open_database(self.place, create=True):
@@ -34,6 +43,17 @@ class Recorder:
         runs = runs_in(path, self.given(UNKNOWN, commit=None), notes.append)
         return [f"For the history, {note}." for note in dict.fromkeys(notes)] + self.add(runs)
 
+    def traces(self, traces: Iterable[Trace], workload: str, command: Sequence[str]) -> list[str]:
+        """Repeats of one run of a model, or its plan."""
+        notes: list[str] = []
+        given = self.given(UNKNOWN, head_commit())
+        given = replace(given, time=datetime.now(timezone.utc))
+        try:
+            run = run_of(traces, workload, given, notes.append, shlex.join(command) or None)
+        except TenspeedError as error:
+            return [f"Not recorded: {error}"]
+        return [f"For the history, {note}." for note in notes] + self.add([run])
+
     def check(self, result: Check) -> list[str]:
         """Under the targets' keys, so that a series goes on when an op is inserted before it."""
         groups: dict[str, dict[str, dict[str, float]]] = {}
@@ -42,16 +62,31 @@ class Recorder:
             if one.kind != "new" and one.key != TOTAL:
                 entry = groups.setdefault(one.group, {}).setdefault(one.key, {})
                 entry[one.metric] = math.nan if one.measured_ns is None else one.measured_ns
-        sample = result.sample
-        board = sample.chip.board.name if sample.chip.board else UNKNOWN
-        testbed = f"{board}x{sample.devices}" if sample.devices > 1 else board
-        given = self.given(testbed, head_commit())
-        workload = Path(result.targets.name).stem
-        return self.add([gate.run_of(groups, workload, datetime.now(timezone.utc), given)])
+        given = self.given(testbed_of(result.sample), head_commit())
+        path = Path(result.targets.name).resolve()
+        top = ask("rev-parse", "--show-toplevel", cwd=path.parent)
+        own = str(path.relative_to(top) if top else Path(*path.parts[-2:]))
+        command = shlex.join(["tenspeed", "check", "--targets", own])
+        try:
+            taken = self._first_command(path.stem, given.testbed_of(None)) not in (None, command)
+        except TenspeedError as error:
+            return [f"Not recorded: {error}"]
+        # Of two targets files with one name, the first to be recorded keeps it.
+        workload = self.workload or (own if taken else path.stem)
+        run = gate.run_of(groups, workload, datetime.now(timezone.utc), given)
+        return self.add([msgspec.structs.replace(run, command=command)])
+
+    def _first_command(self, workload: str, testbed: str) -> str | None:
+        runs = schema.runs
+        own = sa.select(runs.c.command).filter_by(workload=workload, testbed=testbed, method=GATE)
+        with open_database(self.place, create=True) as database, database.reading() as connection:
+            first = own.where(runs.c.command.is_not(None)).order_by(runs.c.measured_at).limit(1)
+            command: str | None = connection.scalar(first)
+        return command
 
     def given(self, testbed: str, commit: str | None) -> Given:
         branch = self.branch or current_branch()
-        return Given(self.testbed, branch, commit, assumed_testbed=testbed)
+        return Given(self.testbed, branch, commit, assumed_testbed=testbed, workload=self.workload)
 
     def add(self, runs: list[Run]) -> list[str]:
         try:

@@ -61,6 +61,7 @@ def _notice(
         changes=[],
         tracks=[track.label],
         confirmed=track.times[run] + wait,
+        workload=track.workload,
     )
 
 

@@ -64,7 +64,7 @@ def load(path: Path) -> ResultFile:
 class Given:
     """What the user's flags say of a file.
 
-    The testbed and the branch override the file's own. The rest fill in what the file lacks.
+    The testbed, the branch and the workload override the file's. The rest fill in what it lacks.
     """
 
     testbed: str | None = None
@@ -72,6 +72,7 @@ class Given:
     commit: str | None = None
     time: datetime | None = None
     assumed_testbed: str = UNKNOWN
+    workload: str | None = None
 
     def testbed_of(self, own: str | None) -> str:
         return self.testbed or own or self.assumed_testbed

@@ -8,7 +8,7 @@ import msgspec
 
 from tenspeed.formats.targets import MARGINS
 from tenspeed.history.formats.base import Format, Given, Note, ResultFile
-from tenspeed.records import Measurement, Run, digest
+from tenspeed.records import GATE, Measurement, Run, digest
 
 
 def _resembles(file: ResultFile) -> bool:
@@ -44,7 +44,7 @@ def run_of(
         testbed=given.testbed_of(None),
         branch=given.branch_of(None),
         workload=workload,
-        method="gate",
+        method=GATE,
         time=given.time or time,
         commit=given.commit_of(None),
         measurements=[

@@ -4,27 +4,25 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from tenspeed.history.compare import Pair
-from tenspeed.history.model import Event, History, SeriesChange
+from tenspeed.history.model import ChangedOp, Event, History, SeriesChange, name_of
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, heading, headline, numbers, paragraph, sections, table
-from tenspeed.records import KERNEL_TIME, UNKNOWN
-from tenspeed.units import count, duration, listing, signed_percent
+from tenspeed.records import PLAN, UNKNOWN
+from tenspeed.units import count, duration, listing, signed, signed_percent, size
 
 RECENT = timedelta(days=30)  # before the newest run
 _SURE_CONFIDENCE = 0.995  # it would be shown as 1.00, so it is left out
 _COMMIT_CHARS = 40  # a full hash, which is shortened
-_SCREEN_EVENTS, _SCREEN_CHANGES, _SCREEN_PAIRS = 10, 3, 20
+_SCREEN_EVENTS, _SCREEN_CHANGES, _SCREEN_PAIRS, _SCREEN_SETTINGS = 10, 3, 20, 4
 _NS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
 
 def amount(value: float | None, unit: str) -> str:
+    if unit == "B":
+        return size(value)
     if value is None or unit in _NS:
         return duration(value and value * _NS[unit])
     return f"{value:,.4g} {unit}".strip() if abs(value) < 1000 else f"{value:,.0f} {unit}".strip()
-
-
-def name_of(test: str, metric: str) -> str:
-    return test if metric in (KERNEL_TIME, "value") else f"{test}: {metric}"
 
 
 def commit_range(one: Event | SeriesChange) -> str:
@@ -72,7 +70,9 @@ def event_lines(event: Event, most: int | None = _SCREEN_CHANGES) -> list[str]:
     if mark := event.mark:
         words = filter(None, [f"Marked {mark.word} on {mark.time:%Y-%m-%d}", mark.note, mark.link])
         lines += paragraph(": ".join(words), indent, hang="")
-    for change in event.changes[:most]:
+    # A model's title has its total, and its other sums only repeat what its ops say.
+    ops = [change for change in event.changes if change.op] if most else []
+    for change in (ops or event.changes)[:most]:
         lines += paragraph(change_line(change, event), indent + "  ")
     return lines
 
@@ -88,7 +88,9 @@ def facts_of(event: Event) -> str:
 
 def change_line(change: SeriesChange, event: Event) -> str:
     name = name_of(change.test, change.metric)
-    if change.track != event.testbed:
+    if change.method:
+        return f"{name}: {_in_model(change)}"
+    if change.track not in (event.testbed, f"{event.testbed} {event.workload}"):
         name += f" on {change.track}"
     if change.percent is None:
         return f"{name}: {change.reason}" if change.reason else name
@@ -102,9 +104,31 @@ def change_line(change: SeriesChange, event: Event) -> str:
     return f"{name}: {abs(change.percent):,.1f}% {way}, {levels}{doubt}"
 
 
+def _in_model(change: SeriesChange) -> str:
+    """A plan's figures are counts and bytes, so they are never called slower."""
+    op, timed = change.op, change.method != PLAN
+    words = [op.edit] if op and op.edit else []
+    if timed and change.percent is not None:
+        words.append(f"{abs(change.percent):,.1f}% {'slower' if change.is_worse else 'faster'}")
+    if levels := [amount(level, change.unit) for level in (change.before, change.after) if level]:
+        words.append(" to ".join(levels) + (" a call" if op and op.calls > 1 else ""))
+    if change.delta_ns:
+        words.append(f"{signed(change.delta_ns)} a pass")
+    return ", ".join(words) + (f". {op_line(op)}" if op else "")
+
+
+def op_line(op: ChangedOp) -> str:
+    """Such as `32 calls on 32x64 64x128, at mlp.py:40: cores 64 -> 32`."""
+    text = count(op.calls, "call") + (f" on {op.inputs}" if op.inputs else "")
+    text += f", at {op.source.label}" if op.source else ""
+    return text + (f": {listing(op.differences, _SCREEN_SETTINGS)}" if op.differences else "")
+
+
 def changes_json(history: History, since: datetime | None) -> bytes:
     events = [event for event in history.events if not since or event.time >= since]
     steps = [(e, change) for e in events if e.kind == "step" for change in e.changes]
+    # A model's event may also hold ops that came or went, and jumps that have yet to last.
+    steps = [(e, c) for e, c in steps if c.percent is not None and c.confirmed]
     steps.sort(key=lambda one: (one[1].time, one[1].track, one[1].test, one[1].metric))
     return json_bytes(
         {

@@ -4,18 +4,26 @@ import math
 
 import numpy as np
 
+from tenspeed.history.model import name_of
 from tenspeed.history.trends import Trend
-from tenspeed.history.views.events import amount, commit_range, name_of
+from tenspeed.history.views.events import amount, commit_range, op_line
 from tenspeed.output.encode import SCHEMA, json_bytes
-from tenspeed.output.terminal import Column, headline, numbers, sections, table
-from tenspeed.units import count, percent, signed_percent
+from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
+from tenspeed.units import count, listing, percent, signed_percent
 
 _COLUMNS, _ROWS, _STEPS = 84, 8, 8
+_MOST_OPS = 4  # of a model's ops with one name; those with the most steps
 _LEGEND_BELOW_COLUMNS = 68  # a wider plot leaves no room for the legend
 
 
 def trend_lines(found: list[Trend]) -> list[str]:
-    return sections(*(part for one in found for part in (_picture(one), _steps(one))))
+    ops = sorted((one for one in found if one.op), key=lambda one: -len(one.steps))
+    shown = [*(one for one in found if not one.op), *ops[:_MOST_OPS]]
+    rest = [one.series.test for one in ops[_MOST_OPS:]]
+    return sections(
+        *(part for one in shown for part in (_picture(one), _steps(one))),
+        paragraph(f"Not drawn: {listing(rest, 6)}. Name one, or give --workload.") if rest else [],
+    )
 
 
 def _title(trend: Trend) -> str:
@@ -51,7 +59,8 @@ def _picture(trend: Trend) -> list[str]:
     axis = f"{'':14}{first} {last:>{max(0, wide * len(rows) - 11)}}"
     if None in rows and len(rows) * wide < _LEGEND_BELOW_COLUMNS:
         axis += "  (x: no sample)"
-    return [*headline(_title(trend)), *lines, axis]
+    about = paragraph(op_line(trend.op)) if trend.op else []
+    return [*headline(_title(trend)), *about, *lines, axis]
 
 
 def _steps(trend: Trend) -> list[str]:
@@ -77,6 +86,8 @@ def trend_json(found: list[Trend], warnings: list[str]) -> bytes:
         | {
             "testbed": one.track.testbed,
             "track": one.track.label,
+            "workload": one.track.workload,
+            "op": one.op,
             "noise_percent": 100 * one.noise,
             "runs": [
                 {"time": one.track.times[run], "commit": one.track.commits[run], "value": value}

@@ -1,0 +1,52 @@
+"""The ops of one run in order, which the store keeps as the run's `outline`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+
+from tenspeed.formats.outline import OutlineOp
+from tenspeed.formats.targets import MODEL
+from tenspeed.ops.description import Description
+from tenspeed.records import TOTAL
+
+OPS = "ops"  # the metric and the unit of a plan's counts
+GAPS = "gaps"  # the test for the waits between the ops of a replay
+
+
+class Lineup(msgspec.Struct, frozen=True):
+    ops: list[OutlineOp]  # the distinct ones
+    tests: list[str]  # for each of those, the measurement that has its calls' times, in order
+    order: list[int]  # for each call, an index into `ops`
+    sections: list[tuple[str, int]]  # the head, each layer and the tail: its group and its length
+
+    def __post_init__(self) -> None:
+        listed = all(0 <= op < len(self.ops) for op in self.order)
+        lengths = sum(length for _, length in self.sections)
+        if not (listed and len(self.tests) == len(self.ops) and lengths == len(self.order) > 0):
+            raise ValueError("an outline's lists do not fit together")
+
+    def calls(self) -> list[str]:
+        """Each call's test. Two runs that agree in this ran the same ops."""
+        return [self.tests[op] for op in self.order]
+
+    def groups(self) -> list[str]:
+        """Each call's group, such as `decoder-mid`."""
+        return [group for group, length in self.sections for _ in range(length)]
+
+
+def sums_of(lineup: Lineup, groups: Sequence[str]) -> dict[str, list[int]]:
+    """The calls that each sum adds up. `groups` has each call's kind of layer."""
+    categories = [f"category {described(op).category}" for op in lineup.ops]
+    sums = defaultdict(list, {TOTAL: [*range(len(lineup.order))]})
+    for call, (op, group) in enumerate(zip(lineup.order, groups, strict=True)):
+        sums[categories[op]].append(call)
+        if group != MODEL:
+            sums[group].append(call)
+    return sums
+
+
+@lru_cache(maxsize=4096)
+def described(op: OutlineOp) -> Description:
+    return op.description()

@@ -1,0 +1,94 @@
+"""Which steps in a model's series are believed.
+
+Twenty models have thousands of series, and at the detector's usual bar some would step by chance
+each week. So a step must be far surer, unless it is a sum's and falls where ops changed. One edit
+also moves an op, its category, its layers and the total at once, so a step that noise could have
+put a few runs off is moved to the run of a clearer one.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tenspeed.history.detect.steps import Detection, Step, detect
+from tenspeed.history.model import Track
+from tenspeed.records import PLAN
+
+_SURE_CONFIDENCE = 1 - 1e-7  # a step of 6.5 standard errors
+_CLEAR_SIGMAS = 6  # of one run's noise: a smaller step may be a few runs off
+_MAX_MOVE_RUNS = 4
+_MIN_OP_STEP = 0.03  # an op's smaller step is told only where it explains the total's
+_MIN_OP_CREEP = 0.10
+
+
+def model_detection(track: Track) -> Detection:
+    assert track.ops
+    if track.method == PLAN:
+        return _exact(track)
+    found, first_op, total = detect(track.samples), track.ops.first_op, track.ops.total
+    edited = {edit.run for edit in track.ops.edits}
+    reconfigured = {(first_op + edit.series, edit.run) for edit in track.ops.edits}
+
+    def sigmas(step: Step) -> float:
+        return _size(step) / float(found.noise[step.series])
+
+    # The runs at which something is known to have happened, and in which directions.
+    anchors = {(run, slower) for run in edited for slower in (True, False)}
+    steps = []
+    for step in sorted(found.steps, key=lambda step: -sigmas(step)):
+        slower, sure = step.after > step.before, step.confidence > _SURE_CONFIDENCE
+        reach = 0 if sigmas(step) > _CLEAR_SIGMAS else _MAX_MOVE_RUNS
+        near = [run for run, way in anchors if way == slower and abs(run - step.run) <= reach]
+        run = min(near, key=lambda run: (abs(run - step.run), run), default=step.run)
+        if sure or (near and step.series < first_op) or (step.series, run) in reconfigured:
+            steps.append(_moved(step, run, track))
+            if step.series < first_op or _size(step) >= _MIN_OP_STEP:
+                anchors.add((run, slower))
+
+    # A category or a layer only says where a change is, so it makes no event on its own.
+    def matters(series: int, size: float, least: float) -> bool:
+        return series <= total or (series >= first_op and size >= least)
+
+    moved = {step.run for step in steps if step.series <= total}
+    runs = edited | {step.run for step in steps if matters(step.series, _size(step), _MIN_OP_STEP)}
+    steps = [
+        step
+        for step in steps
+        if step.run in runs
+        and (step.series < first_op or step.run in moved | edited or _size(step) >= _MIN_OP_STEP)
+    ]
+    return replace(
+        found,
+        steps=sorted(steps, key=lambda step: (step.series, step.run)),
+        jumps=[jump for jump in found.jumps if matters(jump.series, _size(jump), 0)],
+        creeps=[
+            creep
+            for creep in found.creeps
+            if matters(creep.series, abs(math.log(creep.after / creep.before)), _MIN_OP_CREEP)
+        ],
+    )
+
+
+def _size(step: Step) -> float:
+    return abs(math.log(step.after / step.before))
+
+
+def _moved(step: Step, run: int, track: Track) -> Step:
+    measured = np.flatnonzero(~np.isnan(track.samples[step.series, :, 0]))
+    at = int(np.searchsorted(measured, run))
+    if not 0 < at < len(measured):
+        return step
+    return replace(step, run=int(measured[at]), previous=int(measured[at - 1]))
+
+
+def _exact(track: Track) -> Detection:
+    """A plan has no noise, so any change in its count of ops or its peaks is a step at once."""
+    assert track.ops
+    values = track.samples[..., 0]
+    totals = values[: track.ops.total + 1]
+    steps = [
+        Step(series, run + 1, run, totals.item(series, run), totals.item(series, run + 1), 1.0)
+        for series, run in np.argwhere(np.abs(np.diff(totals)) > 0).tolist()
+    ]
+    return Detection(steps, [], [], values, np.zeros(len(values)))

@@ -1,0 +1,57 @@
+"""A model's event in one sentence: the model, its total, and the ops that matter most."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tenspeed.history.model import SeriesChange
+from tenspeed.history.workloads.lineup import OPS
+from tenspeed.records import PLAN, TOTAL
+from tenspeed.units import count, duration, signed, size
+
+LEADS = {"jump": "Provisional: ", "creep": "Creep: ", "odd": "For one run: "}
+PEAKS = {"peak_l1_bytes": "peak L1", "peak_dram_bytes": "peak DRAM"}
+
+
+def title_of(kind: str, changes: Sequence[SeriesChange], level: float) -> str:
+    """`changes` are in the event's order, and `level` is the model's total after them.
+
+    For example: `llama: kernel time 1.2% slower, now 8.12 ms; Matmul#3 10.0% slower (+96.0 µs)`.
+    """
+    first, ops = changes[0], [change for change in changes if change.op]
+    totals = [_total(change) for change in changes if change.test == TOTAL]
+    if first.method == PLAN:
+        model, same = f"{first.workload} (plan)", f"still {count(round(level), 'op')}"
+        totals = totals if first.metric == OPS and first.test == TOTAL else [same, *totals]
+    else:
+        model, totals = first.workload, totals or [f"kernel time steady at {duration(level)}"]
+    parts = [", ".join(totals), *map(_op, ops[:1])]
+    rest = Counter(_word(change) for change in ops[1:])
+    if rest:
+        parts[-1] += ", and " + ", ".join(f"{n:,} more {word}" for word, n in rest.items())
+    if not ops and not totals[1:] and first.test != TOTAL:
+        parts.append(f"{first.test} {_moved(first)}")
+    return f"{LEADS.get(kind, '')}{model}: {'; '.join(parts)}"
+
+
+def _total(change: SeriesChange) -> str:
+    before, after = change.before or 0, change.after or 0
+    if change.metric == OPS:
+        return f"{before:,.0f} to {count(round(after), 'op')}"
+    if change.metric in PEAKS:
+        return f"{PEAKS[change.metric]} {size(before)} to {size(after)}"
+    return f"kernel time {_moved(change)}, now {duration(after)}"
+
+
+def _op(change: SeriesChange) -> str:
+    assert change.op
+    words = [change.op.edit, change.percent and _moved(change)]
+    lost = f" ({signed(change.delta_ns)})" if change.delta_ns else ""
+    return f"{change.test} {' and '.join(word for word in words if word)}{lost}"
+
+
+def _word(change: SeriesChange) -> str:
+    return (change.op and change.op.edit) or ("slower" if change.is_worse else "faster")
+
+
+def _moved(change: SeriesChange) -> str:
+    return f"{abs(change.percent or 0):,.1f}% {'slower' if change.is_worse else 'faster'}"

@@ -1,0 +1,151 @@
+"""From a model's stored runs to a `Track`, whose series are its sums and its ops."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from statistics import median_low
+from typing import Any
+
+import msgspec
+import numpy as np
+import sqlalchemy as sa
+
+from tenspeed.history.detect.fit import MIN_SEGMENT_RUNS, Floats
+from tenspeed.history.model import Series, Track
+from tenspeed.history.store.runs import aware, outline_text
+from tenspeed.history.store.schema import measurements
+from tenspeed.history.workloads.edits import Edit, edits_of, without_restless
+from tenspeed.history.workloads.follow import Follower, Version
+from tenspeed.history.workloads.lineup import GAPS, OPS, Lineup, sums_of
+from tenspeed.history.workloads.ops import ModelOps
+from tenspeed.records import KERNEL_TIME, TOTAL, TRACE
+
+_RUNS_PER_QUERY = 50
+_LINEUP, _TIMES = msgspec.json.Decoder(Lineup), msgspec.json.Decoder(list[float])
+_Runs = Sequence[sa.Row[Any]]
+_Others = dict[Series, dict[int, float]]  # what is not a sum of ops, by run
+
+
+def lineups_of(connection: sa.Connection, own: _Runs) -> dict[str, Lineup]:
+    """By the `outline` of the runs. An op that many have is in memory once."""
+    shared: dict[Any, Any] = {}
+    lineups = {}
+    for name in dict.fromkeys(run.outline for run in own):
+        lineups[name] = lineup = _LINEUP.decode(outline_text(connection, name))
+        lineup.ops[:] = (shared.setdefault(op, op) for op in lineup.ops)
+        lineup.tests[:] = (shared.setdefault(test, test) for test in lineup.tests)
+    return lineups
+
+
+def cut_short(own: _Runs, lineups: dict[str, Lineup]) -> list[sa.Row[Any]]:
+    """The runs that only lack ops, for too few nights to be believed.
+
+    After `abcd`, the run `abd` is one if `abcd` follows it, and so is `ab` if it is the newest.
+    """
+    calls = {name: lineup.calls() for name, lineup in lineups.items()}
+    stretches = [(ops, [*runs]) for ops, runs in groupby(own, lambda run: calls[run.outline])]
+    found: list[sa.Row[Any]] = []
+    whole: list[str] = []
+    for n, (ops, runs) in enumerate(stretches):
+        following = [later for later, _ in stretches[n + 1 : n + MIN_SEGMENT_RUNS]]
+        rest = iter(whole)
+        only_lacks = len(ops) < len(whole) and all(op in rest for op in ops)
+        stops_early = ops == whole[: len(ops)]
+        if only_lacks and len(runs) < MIN_SEGMENT_RUNS and (stops_early or whole in following):
+            found += runs
+        else:
+            whole = ops
+    return found
+
+
+def read_model_track(
+    connection: sa.Connection,
+    place: tuple[str, str, str],
+    label: str,
+    own: _Runs,
+    lineups: dict[str, Lineup],
+) -> Track:
+    timed = place[2] == TRACE
+    follower, edits, before = Follower(), list[Edit](), np.empty((1, 0))
+    others: _Others = defaultdict(dict)
+    sums: dict[str, Floats] = defaultdict(lambda: np.full(len(own), np.nan))
+    pieces = []  # for each version: its runs, its series, and their values
+    untimed: list[list[int]] = []  # for each stretch of runs with the same ops
+    rows = _rows(connection, own, others)
+    for name, group in groupby(range(len(own)), lambda run: own[run].outline):
+        runs, lineup = [*group], lineups[name]
+        times = _times(lineup, [next(rows) for _ in runs], timed)
+        version = follower.add(runs[0], lineup, before[-1], times[0])
+        if version.partners is not None:
+            edits += edits_of(follower.versions[-2], before, version, times, timed)
+        before = times
+        if version.partners is not None or not untimed:
+            untimed.append([])
+        untimed[-1] += np.isnan(times).sum(axis=1).tolist()
+        for test, calls in sums_of(lineup, version.groups).items():
+            sums[test][runs] = np.nansum(times[:, calls], axis=1)
+        pieces.append((runs, *_by_series(version, times, timed)))
+
+    metric, unit = (KERNEL_TIME, "ns") if timed else (OPS, OPS)
+    series = [*others, *(Series(test, metric, unit, False) for test in (*sums, *follower.names))]
+    first_op = len(series) - len(follower.names)
+    values = np.full((len(series), len(own)), np.nan)
+    for row, by_run in enumerate(others.values()):
+        values[row, [*by_run]] = [*by_run.values()]
+    # An op that is never timed is in no sum. A run that lacks other times than usual has no sums.
+    usual = [n == mode for some in untimed for mode in [median_low(some)] for n in some]
+    values[len(others) : first_op] = np.where(usual, [*sums.values()], np.nan)
+    for runs, numbers, means in pieces:
+        values[np.ix_(first_op + numbers, runs)] = means.T
+    return Track(
+        *place,
+        label=label,
+        times=[aware(run.measured_at) for run in own],
+        commits=[run.commit_id for run in own],
+        commands=[run.command for run in own],
+        series=series,
+        samples=np.where(values > 0, values, np.nan)[..., None],
+        failures={},
+        ops=ModelOps(len(others), first_op, follower.versions, without_restless(edits, len(own))),
+    )
+
+
+def _rows(connection: sa.Connection, own: _Runs, others: _Others) -> Iterator[dict[str, str]]:
+    """For each run, its samples by test. It fills `others` as it goes."""
+    row = measurements.c
+    is_other = (row.test == GAPS) | ((row.test == TOTAL) & row.metric.not_in([KERNEL_TIME, OPS]))
+    for start in range(0, len(own), _RUNS_PER_QUERY):
+        batch = {run.id: n for n, run in enumerate(own[start : start + _RUNS_PER_QUERY], start)}
+        chosen = row.run_id.in_(batch)
+        query = sa.select(row.run_id, row.test, row.metric, row.unit, row.value)
+        for run, test, metric, unit, value in connection.execute(query.where(chosen, is_other)):
+            others[Series(test, metric, unit, False)][batch[run]] = value
+        found: dict[int, dict[str, str]] = {run: {} for run in batch}
+        query = sa.select(row.run_id, row.test, row.samples).where(chosen)
+        rows: Sequence[Any] = connection.execute(query).all()
+        for run, test, samples in rows:
+            found[run][test] = samples
+        yield from found.values()
+
+
+def _times(lineup: Lineup, runs: list[dict[str, str]], timed: bool) -> Floats:
+    """(run, call), with NaN for a call that has no time. In a plan each call counts 1."""
+    times = np.ones((len(runs), len(lineup.order)))
+    if timed:
+        tests = {test: n for n, test in enumerate(dict.fromkeys(lineup.tests))}
+        stored_order = np.argsort([tests[test] for test in lineup.calls()], kind="stable")
+        for row, samples in zip(times, runs, strict=True):
+            text = "".join([samples.get(test, "") for test in tests]).replace("][", ",")
+            if len(values := _TIMES.decode(text)) != len(row):
+                raise msgspec.DecodeError("a run's times do not fit its outline")
+            row[stored_order] = values
+    return np.where(times > 0, times, np.nan)
+
+
+def _by_series(version: Version, times: Floats, timed: bool) -> tuple[Any, Floats]:
+    """The version's series, and for each run their mean time a call; in a plan, their calls."""
+    order = np.argsort(version.series, kind="stable")
+    numbers, starts = np.unique(version.series[order], return_index=True)
+    total = np.add.reduceat(np.nan_to_num(times[:, order]), starts, axis=1)
+    calls = np.add.reduceat(~np.isnan(times[:, order]), starts, axis=1, dtype=float)
+    return numbers, total / np.maximum(calls, 1) if timed else total
