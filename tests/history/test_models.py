@@ -97,6 +97,16 @@ def test_an_op_too_small_to_move_the_total_is_an_event(nights):
     assert "steady at 2.01 ms" in event["title"]
 
 
+def test_an_op_that_is_slower_in_one_layer_is_named_with_it(nights):
+    def ops(day):
+        slow = lambda ops, n: slowed(ops, 2, 1.1) if n == 8 and day >= 7 else ops  # noqa: E731
+        return model(layers=12, edit=slow)
+
+    [event] = nights(ops)
+    assert op_changes(event) == [("SDPAOperation#1 in layer 9", None, 1)]
+    assert event["changes"][-1]["percent"] == pytest.approx(10, abs=1)
+
+
 def test_a_reconfigured_op_keeps_its_series_and_tells_its_settings(nights, cli):
     narrow = matmul(32, 1024, 3072, 75_000, attributes={"in0_block_w": 1})
     [event] = nights(from_night(6, lambda ops, _: [ops[0], narrow, *ops[2:]]))

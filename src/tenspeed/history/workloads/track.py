@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import median_low
 from typing import Any
 
@@ -14,10 +14,11 @@ from tenspeed.history.detect.fit import MIN_SEGMENT_RUNS, Floats
 from tenspeed.history.model import Series, Track
 from tenspeed.history.store.runs import aware, outline_text
 from tenspeed.history.store.schema import measurements
-from tenspeed.history.workloads.edits import Edit, edits_of, without_restless
+from tenspeed.history.workloads.edits import edits_of, without_restless
 from tenspeed.history.workloads.follow import Follower, Version
 from tenspeed.history.workloads.lineup import GAPS, OPS, Lineup, sums_of
 from tenspeed.history.workloads.ops import ModelOps
+from tenspeed.history.workloads.strays import with_strays_apart
 from tenspeed.records import KERNEL_TIME, TOTAL, TRACE
 
 _RUNS_PER_QUERY = 50
@@ -66,37 +67,32 @@ def read_model_track(
     lineups: dict[str, Lineup],
 ) -> Track:
     timed = place[2] == TRACE
-    follower, edits, before = Follower(), list[Edit](), np.empty((1, 0))
     others: _Others = defaultdict(dict)
-    sums: dict[str, Floats] = defaultdict(lambda: np.full(len(own), np.nan))
-    pieces = []  # for each version: its runs, its series, and their values
-    untimed: list[list[int]] = []  # for each stretch of runs with the same ops
-    rows = _rows(connection, own, others)
+    rows, follower, times = _rows(connection, own, others), Follower(), list[Floats]()
     for name, group in groupby(range(len(own)), lambda run: own[run].outline):
-        runs, lineup = [*group], lineups[name]
-        times = _times(lineup, [next(rows) for _ in runs], timed)
-        version = follower.add(runs[0], lineup, before[-1], times[0])
-        if version.partners is not None:
-            edits += edits_of(follower.versions[-2], before, version, times, timed)
-        before = times
-        if version.partners is not None or not untimed:
-            untimed.append([])
-        untimed[-1] += np.isnan(times).sum(axis=1).tolist()
-        for test, calls in sums_of(lineup, version.groups).items():
-            sums[test][runs] = np.nansum(times[:, calls], axis=1)
-        pieces.append((runs, *_by_series(version, times, timed)))
+        runs = [*group]
+        times.append(_times(lineups[name], [next(rows) for _ in runs], timed))
+        follower.add(runs[0], lineups[name], times[-2:][0][-1], times[-1][0])
+    versions, names = follower.versions, follower.names
+    edits = [
+        edit
+        for (old, before), (new, after) in pairwise(zip(versions, times, strict=True))
+        if new.partners is not None
+        for edit in edits_of(old, before, new, after, timed)
+    ]
+    versions = with_strays_apart(versions, times, names) if timed else versions
+    sums = _sums(versions, times)
 
     metric, unit = (KERNEL_TIME, "ns") if timed else (OPS, OPS)
-    series = [*others, *(Series(test, metric, unit, False) for test in (*sums, *follower.names))]
-    first_op = len(series) - len(follower.names)
+    series = [*others, *(Series(test, metric, unit, False) for test in (*sums, *names))]
+    first_op = len(series) - len(names)
     values = np.full((len(series), len(own)), np.nan)
     for row, by_run in enumerate(others.values()):
         values[row, [*by_run]] = [*by_run.values()]
-    # An op that is never timed is in no sum. A run that lacks other times than usual has no sums.
-    usual = [n == mode for some in untimed for mode in [median_low(some)] for n in some]
-    values[len(others) : first_op] = np.where(usual, [*sums.values()], np.nan)
-    for runs, numbers, means in pieces:
-        values[np.ix_(first_op + numbers, runs)] = means.T
+    values[len(others) : first_op] = [*sums.values()]
+    for version, block in zip(versions, times, strict=True):
+        numbers, means = _by_series(version, block, timed)
+        values[first_op + numbers, version.first : version.first + len(block)] = means.T
     return Track(
         *place,
         label=label,
@@ -106,8 +102,22 @@ def read_model_track(
         series=series,
         samples=np.where(values > 0, values, np.nan)[..., None],
         failures={},
-        ops=ModelOps(len(others), first_op, follower.versions, without_restless(edits, len(own))),
+        ops=ModelOps(len(others), first_op, versions, without_restless(edits, len(own))),
     )
+
+
+def _sums(versions: list[Version], times: list[Floats]) -> dict[str, Floats]:
+    """An op that is never timed is in no sum. A run that lacks more or fewer times has no sums."""
+    untimed = [(len(run), int(np.isnan(run).sum())) for block in times for run in block]
+    usual = []
+    for _, alike in groupby(untimed, lambda run: run[0]):
+        counts = [count for _, count in alike]
+        usual += [count == mode for mode in [median_low(counts)] for count in counts]
+    sums: dict[str, Floats] = defaultdict(lambda: np.full(len(usual), np.nan))
+    for version, block in zip(versions, times, strict=True):
+        for test, calls in sums_of(version.lineup, version.groups).items():
+            sums[test][version.first : version.first + len(block)] = np.nansum(block[:, calls], 1)
+    return {test: np.where(usual, values, np.nan) for test, values in sums.items()}
 
 
 def _rows(connection: sa.Connection, own: _Runs, others: _Others) -> Iterator[dict[str, str]]:
