@@ -97,7 +97,7 @@ def _sorted_out(
         return others, model_runs(traced, given, result.note, result.broken)
     if named := [path for path in traced if not results or path in results]:
         raise TenspeedError(
-            f"{named[0]}: a trace or a plan does not say which model it is of. Give --workload NAME."
+            f"{named[0]}: a trace or a plan does not name its model. Give --workload NAME."
         )
     if not results:
         raise TenspeedError(

@@ -63,10 +63,6 @@ def _run(connection: sa.Connection, row: sa.Row[Any]) -> Run:
     )
 
 
-def outline_text(connection: sa.Connection, name: str) -> str:
-    return bulk_of(connection).outline(connection, name)
-
-
 def naive(time: datetime) -> datetime:
     return time.astimezone(timezone.utc).replace(tzinfo=None)
 

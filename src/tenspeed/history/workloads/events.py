@@ -117,7 +117,9 @@ def _event(
 ) -> Event:
     assert track.ops
     first = max(changes, key=lambda change: change.time)
-    level = float(np.nan_to_num(found.levels[track.ops.total, runs[first.time]]))
+    run = runs[first.time]
+    level = float(np.nan_to_num(found.levels[track.ops.total, run]))
+    before, after = track.ops.version_at(run - 1), track.ops.version_at(run)
     edits = [change for change in changes if change.op and change.op.edit]
     # Ops that replace others are no slowdown if, together, they save time or calls.
     if sum(_cost(change) for change in edits) <= 0:
@@ -143,7 +145,7 @@ def _event(
         time=first.time,
         commit=first.commit,
         previous_commit=first.previous_commit,
-        title=title_of(kind, changes, level),
+        title=title_of(kind, changes, level, (len(before.series), len(after.series))),
         importance=100 * _WEIGHTS.get(kind, 1) * max(size, -size * _WEIGHTS["faster"]),
         open=any(change.open for change in changes),
         whole_testbed=False,

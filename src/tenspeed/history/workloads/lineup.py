@@ -7,12 +7,14 @@ from functools import lru_cache
 import msgspec
 
 from tenspeed.formats.outline import OutlineOp
-from tenspeed.formats.targets import MODEL
+from tenspeed.formats.targets import GAP, MODEL
 from tenspeed.ops.description import Description
 from tenspeed.records import TOTAL
 
 OPS = "ops"  # the metric and the unit of a plan's counts
 GAPS = "gaps"  # the test for the waits between the ops of a replay
+PEAKS = {"peak_l1_bytes": "peak L1", "peak_dram_bytes": "peak DRAM"}  # a plan's other metrics
+OTHER_METRICS = {GAP, *PEAKS}
 
 
 class Lineup(msgspec.Struct, frozen=True):

@@ -18,7 +18,7 @@ from tenspeed.compare.sample import Sample, sample_of
 from tenspeed.formats.outline import OutlineOp
 from tenspeed.formats.targets import GAP, Method
 from tenspeed.history.formats.base import Given, Note
-from tenspeed.history.workloads.lineup import GAPS, OPS, Lineup, described, sums_of
+from tenspeed.history.workloads.lineup import GAPS, OPS, PEAKS, Lineup, described, sums_of
 from tenspeed.ops.attributes import INCIDENTAL
 from tenspeed.ops.description import CELL_END
 from tenspeed.records import KERNEL_TIME, PLAN, TOTAL, TRACE, UNKNOWN, Measurement, Run, digest
@@ -47,8 +47,8 @@ def reading_of(trace: Trace) -> Reading:
         return Reading(lineup, [time or 0 for time in sample.times_ns], gaps, sample)
     refuse_unfinished(sample)
     whole = outline_of(sample, Method())[0].runs[-1]
-    peaks = {"peak_l1_bytes": whole.l1.bytes, "peak_dram_bytes": whole.dram.bytes}
-    others = [Measurement(TOTAL, [size], metric, "B") for metric, size in peaks.items()]
+    peaks = zip(PEAKS, (whole.l1.bytes, whole.dram.bytes), strict=True)
+    others = [Measurement(TOTAL, [size], metric, "B") for metric, size in peaks]
     return Reading(lineup, [1.0] * len(lineup.order), others, sample)
 
 

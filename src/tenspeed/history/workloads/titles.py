@@ -4,16 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tenspeed.history.model import SeriesChange
-from tenspeed.history.workloads.lineup import OPS
+from tenspeed.history.workloads.lineup import OPS, PEAKS
 from tenspeed.records import PLAN, TOTAL
 from tenspeed.units import count, duration, signed, size
 
 LEADS = {"jump": "Provisional: ", "creep": "Creep: ", "odd": "For one run: "}
-PEAKS = {"peak_l1_bytes": "peak L1", "peak_dram_bytes": "peak DRAM"}
+_DOUBTFUL_RATIO = 1.5  # of the ops in two traces: one may hold more passes
 
 
-def title_of(kind: str, changes: Sequence[SeriesChange], level: float) -> str:
+def title_of(
+    kind: str, changes: Sequence[SeriesChange], level: float, sizes: tuple[int, int]
+) -> str:
     """`changes` are in the event's order, and `level` is the model's total after them.
+    `sizes` are its numbers of ops before and after.
 
     For example: `llama: kernel time 1.2% slower, now 8.12 ms; Matmul#3 10.0% slower (+96.0 µs)`.
     """
@@ -30,6 +33,10 @@ def title_of(kind: str, changes: Sequence[SeriesChange], level: float) -> str:
         parts[-1] += ", and " + ", ".join(f"{n:,} more {word}" for word, n in rest.items())
     if not ops and not totals[1:] and first.test != TOTAL:
         parts.append(f"{first.test} {_moved(first)}")
+    if first.method != PLAN and max(sizes) >= _DOUBTFUL_RATIO * min(sizes):
+        parts.append(
+            f"it went from {sizes[0]:,} ops to {sizes[1]:,}, so check that each is one pass"
+        )
     return f"{LEADS.get(kind, '')}{model}: {'; '.join(parts)}"
 
 

@@ -1,8 +1,8 @@
 """From a model's stored runs to a `Track`, whose series are its sums and its ops."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Sequence
+from itertools import chain, compress, count, groupby, pairwise
 from statistics import median_low
 from typing import Any
 
@@ -12,19 +12,17 @@ import sqlalchemy as sa
 
 from tenspeed.history.detect.fit import MIN_SEGMENT_RUNS, Floats
 from tenspeed.history.model import Series, Track
-from tenspeed.history.store.runs import aware, outline_text
-from tenspeed.history.store.schema import measurements
+from tenspeed.history.store.bulk import Columns, bulk_of
+from tenspeed.history.store.runs import aware
 from tenspeed.history.workloads.edits import edits_of, without_restless
 from tenspeed.history.workloads.follow import Follower, Version
-from tenspeed.history.workloads.lineup import GAPS, OPS, Lineup, sums_of
+from tenspeed.history.workloads.lineup import OPS, OTHER_METRICS, Lineup, sums_of
 from tenspeed.history.workloads.ops import ModelOps
 from tenspeed.history.workloads.strays import with_strays_apart
-from tenspeed.records import KERNEL_TIME, TOTAL, TRACE
+from tenspeed.records import KERNEL_TIME, TRACE
 
-_RUNS_PER_QUERY = 50
-_LINEUP, _TIMES = msgspec.json.Decoder(Lineup), msgspec.json.Decoder(list[float])
+_LINEUP = msgspec.json.Decoder(Lineup)
 _Runs = Sequence[sa.Row[Any]]
-_Others = dict[Series, dict[int, float]]  # what is not a sum of ops, by run
 
 
 def lineups_of(connection: sa.Connection, own: _Runs) -> dict[str, Lineup]:
@@ -32,7 +30,7 @@ def lineups_of(connection: sa.Connection, own: _Runs) -> dict[str, Lineup]:
     shared: dict[Any, Any] = {}
     lineups = {}
     for name in dict.fromkeys(run.outline for run in own):
-        lineups[name] = lineup = _LINEUP.decode(outline_text(connection, name))
+        lineups[name] = lineup = _LINEUP.decode(bulk_of(connection).outline(connection, name))
         lineup.ops[:] = (shared.setdefault(op, op) for op in lineup.ops)
         lineup.tests[:] = (shared.setdefault(test, test) for test in lineup.tests)
     return lineups
@@ -67,11 +65,16 @@ def read_model_track(
     lineups: dict[str, Lineup],
 ) -> Track:
     timed = place[2] == TRACE
-    others: _Others = defaultdict(dict)
-    rows, follower, times = _rows(connection, own, others), Follower(), list[Floats]()
+    others: dict[Series, dict[int, float]] = defaultdict(dict)  # what is no sum of ops, by run
+    bulk, follower, times = bulk_of(connection), Follower(), list[Floats]()
     for name, group in groupby(range(len(own)), lambda run: own[run].outline):
         runs = [*group]
-        times.append(_times(lineups[name], [next(rows) for _ in runs], timed))
+        stored = [bulk.measurements(connection, own[run].id) for run in runs]
+        for run, one in zip(runs, stored, strict=True):
+            for n in compress(count(), map(OTHER_METRICS.__contains__, one.metrics)):
+                key = Series(one.tests[n], one.metrics[n], one.units[n], False)
+                others[key][run] = one.samples[n][0]
+        times.append(_times(lineups[name], stored, timed))
         follower.add(runs[0], lineups[name], times[-2:][0][-1], times[-1][0])
     versions, names = follower.versions, follower.names
     edits = [
@@ -111,8 +114,8 @@ def _sums(versions: list[Version], times: list[Floats]) -> dict[str, Floats]:
     untimed = [(len(run), int(np.isnan(run).sum())) for block in times for run in block]
     usual = []
     for _, alike in groupby(untimed, lambda run: run[0]):
-        counts = [count for _, count in alike]
-        usual += [count == mode for mode in [median_low(counts)] for count in counts]
+        lacking = np.array([lacks for _, lacks in alike])
+        usual += (lacking == median_low(lacking)).tolist()
     sums: dict[str, Floats] = defaultdict(lambda: np.full(len(usual), np.nan))
     for version, block in zip(versions, times, strict=True):
         for test, calls in sums_of(version.lineup, version.groups).items():
@@ -120,33 +123,16 @@ def _sums(versions: list[Version], times: list[Floats]) -> dict[str, Floats]:
     return {test: np.where(usual, values, np.nan) for test, values in sums.items()}
 
 
-def _rows(connection: sa.Connection, own: _Runs, others: _Others) -> Iterator[dict[str, str]]:
-    """For each run, its samples by test. It fills `others` as it goes."""
-    row = measurements.c
-    is_other = (row.test == GAPS) | ((row.test == TOTAL) & row.metric.not_in([KERNEL_TIME, OPS]))
-    for start in range(0, len(own), _RUNS_PER_QUERY):
-        batch = {run.id: n for n, run in enumerate(own[start : start + _RUNS_PER_QUERY], start)}
-        chosen = row.run_id.in_(batch)
-        query = sa.select(row.run_id, row.test, row.metric, row.unit, row.value)
-        for run, test, metric, unit, value in connection.execute(query.where(chosen, is_other)):
-            others[Series(test, metric, unit, False)][batch[run]] = value
-        found: dict[int, dict[str, str]] = {run: {} for run in batch}
-        query = sa.select(row.run_id, row.test, row.samples).where(chosen)
-        rows: Sequence[Any] = connection.execute(query).all()
-        for run, test, samples in rows:
-            found[run][test] = samples
-        yield from found.values()
-
-
-def _times(lineup: Lineup, runs: list[dict[str, str]], timed: bool) -> Floats:
+def _times(lineup: Lineup, runs: list[Columns], timed: bool) -> Floats:
     """(run, call), with NaN for a call that has no time. In a plan each call counts 1."""
     times = np.ones((len(runs), len(lineup.order)))
     if timed:
         tests = {test: n for n, test in enumerate(dict.fromkeys(lineup.tests))}
         stored_order = np.argsort([tests[test] for test in lineup.calls()], kind="stable")
-        for row, samples in zip(times, runs, strict=True):
-            text = "".join([samples.get(test, "") for test in tests]).replace("][", ",")
-            if len(values := _TIMES.decode(text)) != len(row):
+        for row, run in zip(times, runs, strict=True):
+            samples = dict(zip(run.tests, run.samples, strict=True))
+            values = [*chain.from_iterable(filter(None, map(samples.get, tests)))]
+            if len(values) != len(row):
                 raise msgspec.DecodeError("a run's times do not fit its outline")
             row[stored_order] = values
     return np.where(times > 0, times, np.nan)
