@@ -20,6 +20,20 @@ SAME = [
     *("Input 1 Datatype", "DRAM Sharded", "Input 0 Memory", "Global Call Count", "Sub Device ID"),
     *("Bound Analysis", "Raw OP Code"),
 ]
+# It does without matplotlib, and half of its time goes on a picture that nothing here reads.
+UNDRAWN = """
+import gc, sys
+gc.disable()
+sys.modules["matplotlib"] = None
+from tt_perf_report.perf_report import main
+main()
+gc.freeze()
+"""
+
+
+def run_peer(peer, *flags):
+    command = [peer.with_name("python"), "-c", UNDRAWN, *flags]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def value(cell):
@@ -47,9 +61,7 @@ def test_classic_writes_what_the_peer_writes(cli, data, peer, name):
     # The peer's merge goes wrong on these, so compare each chip's rows.
     flags += ["--no-merge-devices"] * name.startswith(MERGED_BY_QUEUE)
     # Its gaps after a sort by host time are those of other neighbours.
-    subprocess.run(
-        [peer, *flags, "--tracing-mode", "--csv", "theirs.csv"], check=True, capture_output=True
-    )
+    run_peer(peer, *flags, "--tracing-mode", "--csv", "theirs.csv")
     cli("classic", *flags, "--csv", "ours.csv")
     theirs, ours = read("theirs.csv"), read("ours.csv")
     assert list(ours[0]) == list(theirs[0])
@@ -88,7 +100,7 @@ def sums(rows):
 
 def test_rates_agree_where_the_peers_constants_are_right(cli, data, peer):
     flags = [data / "traces/dlv3_p100.csv", "--arch", "p100"]
-    subprocess.run([peer, *flags, "--csv", "theirs.csv"], check=True, capture_output=True)
+    run_peer(peer, *flags, "--csv", "theirs.csv")
     cli("classic", *flags, "--csv", "ours.csv")
     for our, their in zip(read("ours.csv"), read("theirs.csv"), strict=True):
         for column in ("Total %", "FLOPs %", "Available Cores", "Bound"):
