@@ -3,46 +3,84 @@
 Run it with `make bench-models`. It prints the table in docs/store.md.
 """
 
-import json
 import os
 import random
 import shutil
 import subprocess
 import sys
 from datetime import datetime, timedelta, timezone
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from msgspec import json
+
 from run import TENSPEED, row, run_once, titles
+from tenspeed.formats.outline import CallSite, OutlineOp
+from tenspeed.history.read import read_history
 from tenspeed.history.store import runs as store
 from tenspeed.history.store.database import open_database
-from tenspeed.records import Measurement, Run, digest
+from tenspeed.history.workloads.lineup import Lineup, measurements_of, name_of
+from tenspeed.records import TRACE, Run, digest
 
-NIGHTS, MODELS, OPS, SUMS = 365, 20, 300, 30
+NIGHTS, MODELS = 365, 20
+LAYERS, LAYER_OPS, OTHER_OPS = 12, 40, 260  # 300 distinct ops, in 740 calls
 FIRST_NIGHT = datetime(2026, 1, 1, 2, tzinfo=timezone.utc)
-NIGHTS_PER_OUTLINE = 30
+NAMES = "MatmulDeviceOperation", "BinaryNgDeviceOperation", "LayerNormDeviceOperation"
+
+
+def night_of_slowdown(model):
+    return 15 * model + 22
+
+
+@cache
+def version(model, month):
+    """Its lineup, and each call's usual time. Each month inserts an op, and so moves lines."""
+    rng = random.Random(model)
+    block, tail = [*range(LAYER_OPS)], [*range(LAYER_OPS, LAYER_OPS + OTHER_OPS)]
+    times = [rng.lognormvariate(10, 1) for _ in range(LAYER_OPS + OTHER_OPS + 13)]
+    for new in range(LAYER_OPS + OTHER_OPS, LAYER_OPS + OTHER_OPS + month):
+        block.insert(rng.randrange(len(block)), new)
+    ops = []
+    for n in range(len(block) + len(tail)):
+        source = CallSite("model.py", n + month, "ttnn.made_up", f"model.py:{n + month}")
+        tensor = f"1,1,32,{32 * n + 32},TILE,BFLOAT16,DRAM_INTERLEAVED"
+        settings = "{" + "; ".join(f"'setting_{k}': '{n * k}'" for k in range(25)) + "}"
+        ops.append(OutlineOp(NAMES[n % 3], source, (), tensor, tensor, "HiFi2", 64, settings))
+    sections = [*[("decoder-mid", len(block))] * LAYERS, ("model-tail", len(tail))]
+    lineup = Lineup(ops, [*map(name_of, ops)], block * LAYERS + tail, sections)
+    return lineup, json.encode(lineup).decode(), np.array(times)[lineup.order]
 
 
 def night(day):
-    """Ops have 1% of noise. In each model, one slows by 10% on a night of its own."""
+    """Each call has 1% of noise. In each model, one op slows by 10% on a night of its own."""
     for model in range(MODELS):
-        levels, noise = random.Random(model), random.Random(f"{model} {day}")
-        names = [f"MatmulDeviceOperation {digest(model, op)[:8]}" for op in range(OPS)]
-        times = [round(levels.lognormvariate(10, 1) * noise.gauss(1, 0.01)) for _ in names]
-        times[model] *= 1.1 if day >= 20 + 15 * model else 1
-        figures = dict(zip(names, times, strict=True)) | {"total": sum(times)}
-        figures |= {f"layer {n}": sum(times[n :: SUMS - 1]) for n in range(SUMS - 1)}
-        settings = f"made up in month {day // NIGHTS_PER_OUTLINE} " * 14
+        lineup, outline, usual = version(model, day // 30)
+        slowed = (np.array(lineup.order) == 7 * model) * (day >= night_of_slowdown(model))
+        noise = np.random.default_rng([model, day]).normal(1, 0.01, len(usual))
+        times = (usual * noise * (1 + 0.1 * slowed)).round().tolist()
         yield Run(
             testbed="n150",
             workload=f"model-{model}",
-            method="profile",
+            method=TRACE,
             time=FIRST_NIGHT + timedelta(day, minutes=model),
             commit=digest(day),
-            measurements=[Measurement(name, [float(ns)]) for name, ns in figures.items()],
+            measurements=measurements_of(lineup, times, timed=True),
             origin=digest(model, day),
-            outline=json.dumps(dict.fromkeys(names, settings)),
+            outline=outline,
         )
+
+
+def score(db):
+    events = [event for event in read_history(db).events if event.of_model]
+    found = {(event.workload, (event.time - FIRST_NIGHT).days) for event in events}
+    nights = [
+        (n, day) for n in range(MODELS) for day in (*range(30, NIGHTS, 30), night_of_slowdown(n))
+    ]
+    made = {(f"model-{n}", day) for n, day in nights}
+    right, others = len(found & made), len(events) - len(found & made)
+    print(f"\n{right} of {len(made)} events were found on their nights, and {others} others.")
 
 
 def add(db, first, last):
@@ -53,8 +91,8 @@ def add(db, first, last):
 
 
 def main(scratch):
-    repository, cache = scratch / "history.git", scratch / "cache"
-    os.environ["XDG_CACHE_HOME"] = str(cache)
+    repository, kept = scratch / "history.git", scratch / "cache"
+    os.environ["XDG_CACHE_HOME"] = str(kept)
     subprocess.run(["git", "init", "--quiet", "--bare", repository], check=True)
     stores = {"SQLite": str(scratch / "history.db"), "git": f"git+{repository}"}
     for db in stores.values():
@@ -66,12 +104,12 @@ def main(scratch):
     }
 
     def cold(*command):
-        shutil.rmtree(cache, ignore_errors=True)
+        shutil.rmtree(kept, ignore_errors=True)
         return run_once([*command])
 
     titles("Store", "Size", "`git clone` alone", "Adding a night", "`changes`")
     for name, db in stores.items():
-        clone = "git", "clone", "--bare", "--depth=1", repository.as_uri(), cache
+        clone = "git", "clone", "--bare", "--depth=1", repository.as_uri(), kept
         row(
             name,
             f"{sizes[name] / 1e6:.0f} MB",
@@ -79,6 +117,7 @@ def main(scratch):
             cold(sys.executable, __file__, db, str(NIGHTS), str(NIGHTS + 1)),
             cold(TENSPEED, "history", "changes", "--db", db),
         )
+    score(stores["SQLite"])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import msgspec
 from tenspeed.formats.outline import OutlineOp
 from tenspeed.formats.targets import GAP, MODEL
 from tenspeed.ops.description import Description
-from tenspeed.records import TOTAL
+from tenspeed.records import KERNEL_TIME, TOTAL, Measurement, digest
 
 OPS = "ops"  # the metric and the unit of a plan's counts
 GAPS = "gaps"  # the test for the waits between the ops of a replay
@@ -47,6 +47,25 @@ def sums_of(lineup: Lineup, groups: Sequence[str]) -> dict[str, list[int]]:
         if group != MODEL:
             sums[group].append(call)
     return sums
+
+
+def name_of(op: OutlineOp) -> str:
+    """As in `Matmul 32x64 64x128 [5f2a91c0]`. The line is no part of it, since lines move."""
+    key = digest(op.name, op.inputs, op.outputs, op.fidelity, op.cores, op.attributes)
+    return " ".join(filter(None, [op.name, described(op).input_sizes, f"[{key[:8]}]"]))
+
+
+def measurements_of(lineup: Lineup, values: list[float], timed: bool) -> list[Measurement]:
+    metric, unit = (KERNEL_TIME, "ns") if timed else (OPS, OPS)
+    calls = defaultdict(list)
+    for test, value in zip(lineup.calls(), values, strict=True):
+        calls[test].append(value)
+    sums = {
+        test: [sum(values[call] for call in own)]
+        for test, own in sums_of(lineup, lineup.groups()).items()
+    }
+    ops = calls if timed else {test: [float(len(own))] for test, own in calls.items()}
+    return [Measurement(test, own, metric, unit) for test, own in (*sums.items(), *ops.items())]
 
 
 @lru_cache(maxsize=4096)

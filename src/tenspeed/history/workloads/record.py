@@ -18,10 +18,16 @@ from tenspeed.compare.sample import Sample, sample_of
 from tenspeed.formats.outline import OutlineOp
 from tenspeed.formats.targets import GAP, Method
 from tenspeed.history.formats.base import Given, Note
-from tenspeed.history.workloads.lineup import GAPS, OPS, PEAKS, Lineup, described, sums_of
+from tenspeed.history.workloads.lineup import (
+    GAPS,
+    PEAKS,
+    Lineup,
+    measurements_of,
+    name_of,
+)
 from tenspeed.ops.attributes import INCIDENTAL
 from tenspeed.ops.description import CELL_END
-from tenspeed.records import KERNEL_TIME, PLAN, TOTAL, TRACE, UNKNOWN, Measurement, Run, digest
+from tenspeed.records import PLAN, TOTAL, TRACE, UNKNOWN, Measurement, Run, digest
 from tenspeed.trace.model import Trace
 
 _FRAMES = 3  # whose text is kept: enough to tell apart the uses of a wrapper inside a wrapper
@@ -69,7 +75,7 @@ def run_of(
         note("some ops have no time")
     if sample.lacks_rows:
         note("it lacks rows, so it is stored and left out of the series")
-    measurements = _measurements(lineup, values, sample.planned is None)
+    measurements = measurements_of(lineup, values, sample.planned is None)
     for others in zip(*(one.others for one in readings), strict=True):
         middle = float(median(one.samples[0] for one in others))
         measurements.append(others[0]._replace(samples=[round(middle, 0)]))
@@ -119,31 +125,12 @@ def _lineup(sample: Sample, frames: list[tuple[str, ...]]) -> Lineup:
 
     order = [number(*row) for row in sample.ops.select("desc", "place", "cores").rows()]
     sections = [(one.group, one.stop - one.start) for one in sections_of(sample.stack, len(order))]
-    return Lineup([*numbers], [*map(_test, numbers)], order, sections)
-
-
-def _test(op: OutlineOp) -> str:
-    """As in `Matmul 32x64 64x128 [5f2a91c0]`. The line is no part of it, since lines move."""
-    key = digest(op.name, op.inputs, op.outputs, op.fidelity, op.cores, op.attributes)
-    return " ".join(filter(None, [op.name, described(op).input_sizes, f"[{key[:8]}]"]))
+    return Lineup([*numbers], [*map(name_of, numbers)], order, sections)
 
 
 def _lasting(text: str) -> str:
     """Without addresses, seeds and the chip's number, which differ from night to night."""
     return re.sub(INCIDENTAL, lambda found: re.sub(r"(?<=: ').*(?=')|^[^'].*", "", found[0]), text)
-
-
-def _measurements(lineup: Lineup, values: list[float], timed: bool) -> list[Measurement]:
-    metric, unit = (KERNEL_TIME, "ns") if timed else (OPS, OPS)
-    calls = defaultdict(list)
-    for test, value in zip(lineup.calls(), values, strict=True):
-        calls[test].append(value)
-    sums = {
-        test: [sum(values[call] for call in own)]
-        for test, own in sums_of(lineup, lineup.groups()).items()
-    }
-    ops = calls if timed else {test: [float(len(own))] for test, own in calls.items()}
-    return [Measurement(test, own, metric, unit) for test, own in (*sums.items(), *ops.items())]
 
 
 def _date_in(path: Path) -> datetime | None:

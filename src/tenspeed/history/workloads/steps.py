@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tenspeed.history.detect.steps import Detection, Step, detect
+from tenspeed.history.detect.creep import MAX_STEP_SHARE
+from tenspeed.history.detect.steps import Creep, Detection, Step, detect
 from tenspeed.history.model import Track
 from tenspeed.records import PLAN
 
@@ -58,6 +59,13 @@ def model_detection(track: Track) -> Detection:
         if step.run in runs
         and (step.series < first_op or step.run in moved | edited or _size(step) >= _MIN_OP_STEP)
     ]
+
+    def is_explained(creep: Creep) -> bool:
+        """A total that grows as ops are added has had an event for each."""
+        told = (s for s in steps if s.series == creep.series and creep.start <= s.run <= creep.stop)
+        by_edits = sum(math.log(s.after / s.before) for s in told if s.run in edited)
+        return by_edits / math.log(creep.after / creep.before) > MAX_STEP_SHARE
+
     return replace(
         found,
         steps=sorted(steps, key=lambda step: (step.series, step.run)),
@@ -66,6 +74,7 @@ def model_detection(track: Track) -> Detection:
             creep
             for creep in found.creeps
             if matters(creep.series, abs(math.log(creep.after / creep.before)), _MIN_OP_CREEP)
+            and not is_explained(creep)
         ],
     )
 
