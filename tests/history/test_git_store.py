@@ -185,6 +185,14 @@ def test_branches_and_ways_to_name_it(history, git_db, as_json, monkeypatch):
     assert as_json("history", "export", "-o", "a.csv")["runs"] == 1
 
 
+def test_over_ssh(history, monkeypatch):
+    stand_in(monkeypatch, "local-ssh", 'for last; do :; done; exec sh -c "$last"')
+    monkeypatch.setenv("GIT_SSH_COMMAND", "local-ssh")  # runs the far end here
+    git("init", "--bare", "far.git")
+    for n, start in enumerate(("git+git@made-up.invalid:", "git+ssh://git@made-up.invalid")):
+        assert history("import", result(n), db=f"{start}{Path.cwd()}/far.git")["runs"] == n + 1
+
+
 def test_the_cache_follows_a_rewritten_history(history):
     for n in range(3):
         history("import", result(n))

@@ -31,7 +31,7 @@ def read_track(
     for n, run in enumerate(own):
         tests, lists, metrics, units, higher, reasons = bulk.measurements(connection, run.id)
         if named != (named := (tests, metrics, units, higher)):  # most runs have the last one's
-            found = zip(tests, metrics, units, map(bool, higher), strict=True)
+            found = zip(tests, metrics, units, higher, strict=True)
             series = np.array([numbers.setdefault(key, len(numbers)) for key in found], np.int32)
         sizes = np.fromiter(map(len, lists), int, len(lists))
         values = np.fromiter(chain.from_iterable(lists), float)

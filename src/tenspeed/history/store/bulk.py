@@ -15,7 +15,10 @@ import sqlalchemy as sa
 from tenspeed.history.store.schema import measurements, outlines, runs
 from tenspeed.records import Measurement, digest
 
-_SAMPLES = msgspec.json.Decoder(list[list[float]])
+_AGGREGATES = {
+    "sqlite": ("json_group_array", "group_concat"),
+    "postgresql": ("json_agg", "string_agg"),
+}
 
 
 class Columns(NamedTuple):
@@ -27,6 +30,9 @@ class Columns(NamedTuple):
     units: Sequence[str] = ()
     higher_is_better: Sequence[bool] = ()
     failures: Sequence[str | None] = ()
+
+
+_COLUMNS = msgspec.json.Decoder(Columns, strict=False)  # SQLite has 0 and 1 for booleans
 
 
 class Bulk:
@@ -67,17 +73,21 @@ class Bulk:
         connection.execute(measurements.delete().filter_by(run_id=run))
 
     def measurements(self, connection: sa.Connection, run: int) -> Columns:
-        query = (
-            f"SELECT {', '.join(Measurement._fields)} FROM {measurements.name} "
-            f"WHERE run_id = {_placeholder(connection)}"
+        # One row of JSON arrays takes half the time of a row for each measurement.
+        array, join = _AGGREGATES[connection.dialect.name]
+        cells = (
+            f"'[' || {join}(samples, ',') || ']'" if name == "samples" else f"{array}({name})"
+            for name in Measurement._fields
         )
-        if not (rows := connection.exec_driver_sql(query, (run,)).all()):
-            return Columns()
-        tests, texts, *others = zip(*rows, strict=True)
-        samples = _SAMPLES.decode(f"[{','.join(texts)}]")
-        if len(samples) != len(tests):
+        query = (
+            f"SELECT {', '.join(f'CAST({cell} AS TEXT)' for cell in cells)} "
+            f"FROM {measurements.name} WHERE run_id = {_placeholder(connection)}"
+        )
+        texts = (text or "[]" for text in connection.exec_driver_sql(query, (run,)).one())
+        found = _COLUMNS.decode(f"[{','.join(texts)}]")
+        if len(found.samples) != len(found.tests):
             raise msgspec.DecodeError("a cell of samples is not one array")
-        return Columns(tests, samples, *others)
+        return found
 
     def original(self, connection: sa.Connection, cell: bytes) -> bytes:
         return zlib.decompress(cell)

@@ -20,9 +20,10 @@ _RUN_NAME = "origin", "testbed", "branch", "workload"
 
 def stores_among(paths: Sequence[Path | str], given: Given) -> list[str]:
     found = [place for place in map(str, paths) if _is_store(place)]
-    if found and (given.testbed or given.branch or given.commit or given.time):
+    if found and (given.testbed or given.branch or given.commit or given.time or given.workload):
         raise TenspeedError(
-            "A store is copied as it is. Leave out --testbed, --branch, --commit and --time."
+            "A store is copied as it is. Leave out --testbed, --branch, --workload, --commit "
+            "and --time."
         )
     return found
 

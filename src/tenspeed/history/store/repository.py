@@ -280,9 +280,15 @@ def open_repository(place: str, create: bool) -> Iterator[Database]:
                 f"{remote.name}: its format is version {error}, and this tenspeed knows "
                 f"{log.FORMAT}. It was left untouched. Upgrade tenspeed."
             ) from None
-        except (log.BadFile, SQLAlchemyError, msgspec.DecodeError) as error:
+        except (log.BadFile, msgspec.DecodeError) as error:
             with repository.locked():
                 remote.forget()  # in case only our copy is bad
-            fix = "Run this again. If that fails, revert the commit that changed the file."
-            why = " ".join(str(getattr(error, "orig", error)).split())
-            raise TenspeedError(f"{remote.name}: {why[:300]}. {fix}") from None
+            raise TenspeedError(
+                f"{remote.name}: {error}. Run this again. If that fails, revert the commit that "
+                "changed the file."
+            ) from None
+        except SQLAlchemyError as error:
+            raise TenspeedError(
+                f"{remote.name}: its cache cannot be used ({getattr(error, 'orig', error)}). "
+                f"Delete {remote.cache}, and check that its disk has room."
+            ) from None

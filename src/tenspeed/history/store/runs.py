@@ -54,10 +54,7 @@ def _run(connection: sa.Connection, row: sa.Row[Any]) -> Run:
         **fields,
         time=aware(row.measured_at),
         commit=row.commit_id,
-        measurements=[
-            Measurement(test, samples, metric, unit, bool(up), why)
-            for test, samples, metric, unit, up, why in measured
-        ],
+        measurements=[*map(Measurement._make, measured)],
         original=row.original and bulk.original(connection, row.original),
         outline=row.outline and bulk.outline(connection, row.outline),
     )
