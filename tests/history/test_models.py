@@ -74,6 +74,13 @@ def test_an_inserted_twin_is_added_and_no_other_op_moves(nights, as_json):
     assert not any(MATMUL in test for test in changes)
 
 
+def test_the_total_is_told_with_an_edit_from_the_second_night_on(nights):
+    extra = op("TransposeDeviceOperation", 30_000)
+    [event] = nights(from_night(1, lambda ops, _: inserted(ops, 3, extra)), days=2)
+    assert event["kind"] == "step"
+    assert event["changes"][0]["percent"] == pytest.approx(6, abs=0.5)
+
+
 def test_an_op_inserted_in_one_layer_moves_no_other_layers_sum(nights):
     extra = op("TransposeDeviceOperation", 30_000)
     [event] = nights(from_night(6, lambda ops, n: inserted(ops, 3, extra) if n == 2 else ops))

@@ -8,10 +8,13 @@ put a few runs off is moved to the run of a clearer one.
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from tenspeed.history.detect.creep import MAX_STEP_SHARE
+from tenspeed.history.detect.fit import MIN_SEGMENT_RUNS, Floats
+from tenspeed.history.detect.noise import MEDIAN_DIFFERENCE_SIGMAS, MIN_NOISE
 from tenspeed.history.detect.steps import Creep, Detection, Step, detect
 from tenspeed.history.model import Track
 from tenspeed.records import PLAN
@@ -21,6 +24,8 @@ _CLEAR_SIGMAS = 6  # of one run's noise: a smaller step may be a few runs off
 _MAX_MOVE_RUNS = 4
 _MIN_OP_STEP = 0.03  # an op's smaller step is told only where it explains the total's
 _MIN_OP_CREEP = 0.10
+_EDIT_STANDARD_ERRORS, _MIN_EDIT_STEP = 5, 0.002  # for the total's step where ops were edited
+_USUAL_NOISE = 0.005  # of a total, until there are runs enough to tell
 
 
 def model_detection(track: Track) -> Detection:
@@ -60,6 +65,11 @@ def model_detection(track: Track) -> Detection:
         and (step.series < first_op or step.run in moved | edited or _size(step) >= _MIN_OP_STEP)
     ]
 
+    if edited:
+        own = {step.run: step for step in steps if step.series == total}
+        steps = [step for step in steps if step.series != total]
+        steps += _total_steps(track, own, edited, found.levels[total])
+
     def is_explained(creep: Creep) -> bool:
         """A total that grows as ops are added has had an event for each."""
         told = (s for s in steps if s.series == creep.series and creep.start <= s.run <= creep.stop)
@@ -77,6 +87,35 @@ def model_detection(track: Track) -> Detection:
             and not is_explained(creep)
         ],
     )
+
+
+def _total_steps(
+    track: Track, found: dict[int, Step], edited: set[int], levels: Floats
+) -> list[Step]:
+    """Where ops were edited, the run is known, so a z-test there finds smaller steps, and sooner.
+
+    It also writes the total's `levels` anew.
+    """
+    assert track.ops
+    runs = np.flatnonzero(track.samples[track.ops.total, :, 0] > 0)
+    logs = np.log(track.samples[track.ops.total, runs, 0])
+    edges = sorted({*np.searchsorted(runs, [*found, *edited]).tolist()} - {0, len(runs)})
+    parts = np.split(logs, edges)
+    moves = np.abs(np.concatenate([np.diff(part) for part in parts]))
+    known = len(moves) >= MIN_SEGMENT_RUNS
+    noise = max(np.median(moves) / MEDIAN_DIFFERENCE_SIGMAS, MIN_NOISE) if known else _USUAL_NOISE
+    means = [math.exp(np.median(part)) for part in parts if len(part)]
+    steps = []
+    for n, (start, stop) in enumerate(pairwise([0, *edges, len(runs)] if len(runs) else [])):
+        levels[runs[start] : runs[stop] if stop < len(runs) else None] = means[n]
+        if not n:
+            continue
+        run, previous = int(runs[start]), int(runs[start - 1])
+        step = Step(track.ops.total, run, previous, means[n - 1], means[n], 1.0)
+        error = noise * math.sqrt(1 / len(parts[n - 1]) + 1 / len(parts[n]))
+        if run in found or _size(step) > max(_EDIT_STANDARD_ERRORS * error, _MIN_EDIT_STEP):
+            steps.append(step)
+    return steps
 
 
 def _size(step: Step) -> float:
