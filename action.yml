@@ -4,38 +4,53 @@ inputs:
   run:
     description: What follows `tenspeed`, as in a shell. Give values from outside as variables.
     default: --version
+  token:
+    description: For the comment on a pull request. Workloads and builds do not get it.
+    default: ${{ github.token }}
 outputs:
   passed:
-    description: Of check, merge and suite run; true or false.
+    description: Of gate, check, merge, suite run and diff --fail-slower; true or false.
     value: ${{ steps.tenspeed.outputs.passed }}
   report:
     description: The files that sweep or merge wrote, or that a suite's jobs left; one a line.
     value: ${{ steps.tenspeed.outputs.report }}
   folder:
-    description: Of suite run; where the logs and results are.
+    description: Of gate and suite run; where the logs and results are.
     value: ${{ steps.tenspeed.outputs.folder }}
   matrix:
     description: Of suite matrix; for fromJSON.
     value: ${{ steps.tenspeed.outputs.matrix }}
   verdict:
-    description: Of diff; faster, slower or same.
+    description: Of gate and diff; faster, slower, same, changed (plans) or unknown (a side failed).
     value: ${{ steps.tenspeed.outputs.verdict }}
 runs:
   using: composite
   steps:
+    - id: place
+      shell: bash
+      run: python3 -I "$GITHUB_ACTION_PATH/action/install.py" locate
+    - id: cache
+      if: steps.place.outputs.ready != 'true'
+      continue-on-error: true
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ steps.place.outputs.folder }}
+        key: ${{ steps.place.outputs.key }}
+    - shell: bash
+      run: python3 -I "$GITHUB_ACTION_PATH/action/install.py"
+    # Saved now, since a job that fails would not save it at its end.
+    - if: steps.place.outputs.ready != 'true' && steps.cache.outputs.cache-hit != 'true'
+      continue-on-error: true
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.place.outputs.folder }}
+        key: ${{ steps.place.outputs.key }}
     - id: tenspeed
       shell: bash
       env:
         TENSPEED_ARGUMENTS: ${{ inputs.run }}
+        TENSPEED_GITHUB_TOKEN: ${{ inputs.token }}
+        TENSPEED_MATRIX: ${{ toJSON(matrix) }}
       run: |
-        home="$RUNNER_TEMP/tenspeed"
-        if [ ! -e "$home/path/tenspeed" ]; then
-          python3 -m venv "$home"
-          "$home/bin/pip" install --quiet -c "$GITHUB_ACTION_PATH/requirements.txt" "${GITHUB_ACTION_PATH}[postgres]"
-          # Only the command goes on PATH, so that `python` is still the one that has ttnn.
-          mkdir -p "$home/path"
-          ln -s "$home/bin/tenspeed" "$home/path/"
-          echo "$home/path" >> "$GITHUB_PATH"
-        fi
-        PATH="$home/path:$PATH"
+        PATH="$RUNNER_TEMP/tenspeed/path:$PATH"
         eval "tenspeed $TENSPEED_ARGUMENTS"

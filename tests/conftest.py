@@ -89,6 +89,21 @@ def server(monkeypatch):
 
 
 @pytest.fixture
+def hub(tmp_path_factory, monkeypatch):
+    """GitHub, and the environment of a job of its pull request 7."""
+    folder = tmp_path_factory.mktemp("job")
+    with servers.github_server() as hub:
+        hub.event, hub.summary, hub.output = (folder / n for n in ("event", "summary", "output"))
+        hub.event.write_text('{"pull_request": {"number": 7, "head": {"sha": "abcdef123456"}}}')
+        job = {"API_URL": hub.url, "TOKEN": servers.JOB_TOKEN, "REPOSITORY": "made/up", "RUN_ID": 9}
+        job |= {"EVENT_PATH": hub.event, "STEP_SUMMARY": hub.summary, "OUTPUT": hub.output}
+        for name, value in job.items():
+            monkeypatch.setenv(f"GITHUB_{name}", str(value))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield hub
+
+
+@pytest.fixture
 def mailbox(monkeypatch):
     with servers.mail_server() as box:
         monkeypatch.setenv("TENSPEED_SMTP_URL", f"smtp://127.0.0.1:{box.port}")

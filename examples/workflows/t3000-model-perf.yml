@@ -1,55 +1,94 @@
-# The T3000 model tests: a job for each model. It has not run on GitHub; see docs/ci.md.
+# For tt-metal: the T3000 model tests, a job for each. See docs/ci.md.
 name: T3000 model perf
-on: [workflow_call, workflow_dispatch]
+on:
+  workflow_dispatch:
+  workflow_call: # give it `secrets: inherit`, and the permissions of `build`
+permissions:
+  contents: read
+  packages: read
+concurrency: t3000-model-perf-${{ github.ref }}
 jobs:
+  build:
+    uses: ./.github/workflows/build-artifact.yaml
+    permissions:
+      contents: read
+      packages: write # it pushes the container image
+    secrets: inherit
+    with:
+      tracy: true
+      build-inplace-wheel: true
   plan:
     runs-on: ubuntu-latest
+    timeout-minutes: 15
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           submodules: true
       - id: plan
         uses: ./tenspeed
         with:
-          run: suite matrix tests/model_perf.yaml --sku wh_llmbox_perf --sku-config .github/sku_config.yaml
+          run: >-
+            suite matrix tests/pipeline_reorg/models_device_perf_tests.yaml
+            --sku wh_llmbox_perf --sku-config .github/sku_config.yaml
   measure:
-    needs: plan
-    if: needs.plan.outputs.matrix != '[]'
+    needs: [build, plan]
     name: ${{ matrix.test.name }}
     runs-on: ${{ matrix.test.runs_on }}
+    timeout-minutes: 120 # each test has its own, in the registry
     strategy:
       fail-fast: false
       matrix:
         test: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    container:
+      image: ${{ needs.build.outputs.dev-docker-image }}
+      options: --device /dev/tenstorrent --privileged -v /sys:/sys
+      volumes:
+        - /dev/hugepages-1G:/dev/hugepages-1G
+        - /mnt/MLPerf:/mnt/MLPerf:ro
+      env:
+        HF_HUB_CACHE: /mnt/MLPerf/huggingface/hub
+        HF_HUB_OFFLINE: 1
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
-          submodules: true
-      - uses: actions/download-artifact@v4
+          submodules: recursive
+      - name: Use this checkout
+        run: |
+          git config --global --add safe.directory "$PWD"
+          printf '%s\n' "TT_METAL_HOME=$PWD" "PYTHONPATH=$PWD" "LD_LIBRARY_PATH=$PWD/build/lib" >> "$GITHUB_ENV"
+      - uses: ./.github/actions/setup-job # downloads, unpacks and installs the build
         with:
-          name: TTMetal_build_wormhole_b0
-      - run: tar -xf ttm_wormhole_b0.tar && echo "$PWD/python_env/bin" >> "$GITHUB_PATH"
+          build-artifact-name: ${{ needs.build.outputs.build-artifact-name }}
+          wheel-artifact-name: ${{ needs.build.outputs.wheel-artifact-name }}
+          path: .
       - uses: ./tenspeed
         env:
           JOB: ${{ matrix.test.job }}
+          SKU: ${{ matrix.test.sku }}
           SLACK_WEBHOOK_URL: ${{ github.ref == 'refs/heads/main' && secrets.SLACK_WEBHOOK_URL || '' }}
         with:
           run: >-
-            suite run tests/model_perf.yaml --sku wh_llmbox_perf --name "$JOB" --governor
-            --sku-config .github/sku_config.yaml
-            --require-mount /mnt/MLPerf/bit_error_tests --require-hugepages 4
-            --repair 'sudo systemctl restart mnt-MLPerf.mount tenstorrent-hugepages.service'
+            suite run tests/pipeline_reorg/models_device_perf_tests.yaml --sku "$SKU" --name "$JOB"
+            --sku-config .github/sku_config.yaml --require-mount /mnt/MLPerf/huggingface
+            --require-hugepages 4 --governor
       - id: merge
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && hashFiles('*perf_*.csv') != '' }} # not every test writes a report
         uses: ./tenspeed
         with:
-          run: merge perf_*.csv
+          run: merge ./*perf_*.csv
+      - if: ${{ !cancelled() }} # the records' names have colons, which an artifact's may not
+        run: tar -cf benchmark_data.tar --ignore-failed-read generated/benchmark_data
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
-          name: perf-report-csv-${{ strategy.job-index }}
+          name: perf-report-csv-${{ matrix.test.sku }}-${{ strategy.job-index }}
           path: |
             ${{ steps.merge.outputs.report }}
             generated/suite
+            benchmark_data.tar
+          overwrite: true # when the job is run again
+      - name: Give root's files back to the runner
+        if: ${{ always() }}
+        run: chown -R --reference="$RUNNER_TEMP" .

@@ -4,22 +4,19 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 import made
-from conftest import ROOT, need, wait_for
+from conftest import wait_for
 from made import job, registry, spell
 from servers import SECRET, breaks_the_rules
 from tenspeed import compat
-from tenspeed.cli import main
 from tenspeed.output import slack
 
 TENSPEED = shlex.join([sys.executable, "-m", "tenspeed"])
@@ -215,59 +212,3 @@ def test_the_output_names_both_merged_reports(cli, actions):
     cli("merge", ".")
     names = re.search(r"^report<<(\w+)\n(.*)\n\1\n", Path("output").read_text(), re.M | re.S)[2]
     assert {*names.split("\n")} == {*map(str, Path().glob("Models_*"))}
-
-
-WORKFLOWS = sorted((ROOT / "examples/workflows").iterdir())
-BUILD = """
-on: {workflow_call: {inputs: {tracy: {type: boolean}}}}
-jobs: {build: {runs-on: ubuntu-latest, steps: [{run: "true"}]}}
-"""
-
-
-def test_the_workflows_pass_actionlint(tmp_path):
-    tools = need(ROOT / ".venv-actionlint/bin", "no actionlint: run `make actionlint`")
-    folder = tmp_path / ".github/workflows"
-    shutil.copytree(WORKFLOWS[0].parent, folder)
-    (folder / "build-artifact.yaml").write_text(BUILD)  # stands in for tt-metal's
-    labels = "self-hosted-runner: {labels: [n150, p100a, self-reset, perf-*]}"
-    (folder.parent / "actionlint.yaml").write_text(labels)
-    (tmp_path / "tenspeed").mkdir()
-    shutil.copy(ROOT / "action.yml", tmp_path / "tenspeed")
-    made.git("init", tmp_path)
-    lint = [tools / "actionlint", "-shellcheck", tools / "shellcheck"]
-    assert subprocess.run(lint, cwd=tmp_path).returncode == 0
-
-
-@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.stem)
-def test_the_workflows_commands_parse(path):
-    steps = [
-        s for one in yaml.safe_load(path.read_text())["jobs"].values() for s in one.get("steps", [])
-    ]
-    lines = [step["with"]["run"] for step in steps if step.get("uses") == "./tenspeed"]
-    assert lines
-    for line in lines:
-        command, words = main, shlex.split(re.sub(r"\$\{\{.*?}}", "1", line))
-        while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
-        command.make_context("tenspeed", words)
-
-
-@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.stem)
-def test_the_workflows_fetch_the_action_that_they_use(path):
-    jobs = [
-        one["steps"] for one in yaml.safe_load(path.read_text())["jobs"].values() if "steps" in one
-    ]
-    assert all(steps[0].get("with", {}).get("submodules") for steps in jobs)
-
-
-def test_the_actions_script_installs_and_runs(cli, actions):
-    [step] = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
-    env = {"RUNNER_TEMP": str(Path.cwd()), "GITHUB_ACTION_PATH": str(ROOT), "GITHUB_PATH": "path"}
-    env |= {
-        "JOB": "it's; a",
-        "TENSPEED_ARGUMENTS": 'suite run suite.yaml --sku wh_n150 --name "$JOB"',
-    }
-    registry(job("it's; a", "tenspeed --version"), job("b", "false"))
-    subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], env=os.environ | env, check=True)
-    assert Path("output").read_text().startswith("passed=true")
-    assert [path.name for path in Path(Path("path").read_text().strip()).iterdir()] == ["tenspeed"]

@@ -12,6 +12,7 @@ from tenspeed.cli.check import check
 from tenspeed.cli.classic import classic
 from tenspeed.cli.diff import diff
 from tenspeed.cli.doctor import doctor
+from tenspeed.cli.gate import gate
 from tenspeed.cli.history import history
 from tenspeed.cli.layers import layers
 from tenspeed.cli.merge import merge
@@ -48,6 +49,7 @@ class _Commands(options.Group):
         baseline,
         check,
         diff,
+        gate,
         plan,
         reproduce,
         tune,

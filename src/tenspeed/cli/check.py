@@ -48,6 +48,7 @@ _Judged = tuple[Any, Any, list[str]]  # a result, its views, and the history's w
 @options.markdown
 @click.option("--export", metavar="FILE", help="Write the figures as tt-metal's measurements.")
 @click.option("--benchmark", metavar="DIR", help="Write a tt-metal benchmark record here.")
+@actions.with_comment
 @actions.telling_errors("tenspeed check")
 @storing.workload
 @storing.with_recorder

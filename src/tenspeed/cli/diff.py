@@ -17,6 +17,7 @@ from tenspeed.cli import actions, choosing, options
 @options.plan
 @options.as_json
 @options.markdown
+@actions.with_comment
 @actions.telling_errors("tenspeed diff")
 def diff(
     before: str,

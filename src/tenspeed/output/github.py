@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +16,7 @@ OUTPUT_BYTES = 500_000  # a job has 1 MB, counted in UTF-16
 MATRIX_JOBS = 256
 _ANNOTATIONS = 10  # errors, for a step
 _CUT = b"\n\nCut short: see the log.\n"
+_collectors: list[list[bytes]] = []
 
 
 def tell(
@@ -29,6 +31,8 @@ def tell(
     _append(FAILURES_FILE, "".join(f"{safe(failure)}\n" for failure in failures).encode())
     if summary:
         _summarise(summary)
+        for summaries in _collectors:
+            summaries.append(summary)
     for name, value in outputs.items():
         _output(name, value)
     # Within a suite's job, the suite annotates.
@@ -39,10 +43,26 @@ def tell(
 def _summarise(summary: bytes) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         room = SUMMARY_BYTES - (Path(path).stat().st_size if Path(path).is_file() else 0)
-        if len(summary) >= room:
-            summary = summary[: max(0, room - len(_CUT) - 1)].rpartition(b"\n")[0] + _CUT
-        if len(summary) < room:
+        if len(summary := cut(summary, room - 1)) < room:
             _append("GITHUB_STEP_SUMMARY", b"\n" + summary)
+
+
+def cut(summary: bytes, room: int) -> bytes:
+    """To whole lines, and a note that says so."""
+    if len(summary) <= room:
+        return summary
+    return summary[: max(0, room - len(_CUT))].rpartition(b"\n")[0] + _CUT
+
+
+@contextmanager
+def collecting_summaries() -> Iterator[list[bytes]]:
+    """The list gets each summary that is told meanwhile."""
+    summaries: list[bytes] = []
+    _collectors.append(summaries)
+    try:
+        yield summaries
+    finally:
+        _collectors.pop()
 
 
 def _output(name: str, value: object) -> None:

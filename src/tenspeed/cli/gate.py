@@ -1,0 +1,117 @@
+import io
+import json
+import shlex
+import sys
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from tenspeed.cli import actions, choosing, measuring, options
+from tenspeed.cli.diff import diff
+from tenspeed.cli.plan import plan
+from tenspeed.cli.profile import profile
+from tenspeed.errors import TenspeedError
+
+_TITLE = "tenspeed gate"
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="plan|profile ARGS...", nargs=-1, required=True)
+@click.option("--base", metavar="REV", help="By default, that of the job's pull request.")
+@click.option("--build", metavar="CMD", help="A shell command, run on each side first.")
+@click.option(
+    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more than this."
+)
+@click.option(
+    "--comment", metavar="NAME", help="The comment's name; '' for none. By default, the workload."
+)
+@choosing.ops
+@options.output("Each gate leaves a folder here.", default="generated/tenspeed/gates")
+@click.pass_context
+def gate(
+    ctx: click.Context,
+    /,
+    words: tuple[str, ...],
+    base: str | None,
+    build: str | None,
+    comment: str | None,
+    output: Path,
+    **choice: Any,
+) -> None:
+    """Compare this branch with its base, and comment on the pull request.
+
+    It runs one `plan` or `profile` command on both commits, puts the checkout back, and shows the
+    `diff`. It exits 1 if the workload fails on either, or is slower than --fail-slower allows.
+
+    \b
+    tenspeed gate --base main plan --arch t3k -- pytest test_model.py
+    tenspeed gate --build ./build_metal.sh --fail-slower 2 profile --repeat 3 -- demo.py
+    """
+    from tenspeed.output import github, terminal
+    from tenspeed.output.github_event import event
+    from tenspeed.pull_request import view
+    from tenspeed.pull_request.sides import measure_sides
+
+    inner = _parsed(ctx, words, choice["fail_slower"])
+    if comment is None and event().pull_request:
+        comment = shlex.join([words[0], *inner.params["words"]])
+        key: object = words, sorted(choice.items())  # tells two gates of one workload apart
+    else:
+        key = None
+    with actions.telling_errors(_TITLE), actions.commenting(comment, key):
+        with measuring.interruptible():
+            sides = measure_sides(base, build, partial(_measure, inner), output)
+        github.tell(_TITLE, outputs={"folder": sides.base.folder.parent})
+        if failures := view.failures(sides):
+            outputs = {"passed": False, "verdict": "unknown"}
+            github.tell(_TITLE, view.failure_markdown(sides), failures, outputs)
+            terminal.answer(view.failure_lines(sides), sides.warnings)
+            sys.exit(1)
+        try:
+            ctx.invoke(
+                diff, before=str(sides.base.folder), after=str(sides.branch.folder), **choice
+            )
+        finally:
+            github.tell(_TITLE, view.commits_markdown(sides))
+            terminal.warn(sides.warnings)
+        github.tell(_TITLE, outputs={"passed": True})
+
+
+def _parsed(ctx: click.Context, words: tuple[str, ...], limit: float | None) -> click.Context:
+    """Wrong usage is an error now, and not after an hour's build."""
+    if not (command := {"plan": plan, "profile": profile}.get(words[0])):
+        raise click.UsageError("Give `plan` or `profile` and its arguments, after gate's flags.")
+    if limit is not None and command is plan:
+        raise click.UsageError("A plan has no times. Drop --fail-slower, or give `profile`.")
+    if limit is not None and not 0 <= limit < float("inf"):
+        raise click.UsageError("Give --fail-slower a percentage from 0, as 2.5.")
+    inner = command.make_context(words[0], [*words[1:]], parent=ctx.parent)
+    if inner.get_parameter_source("output") == ParameterSource.COMMANDLINE:
+        raise click.UsageError(f"Give -o before `{words[0]}`.")
+    return inner
+
+
+def _measure(inner: click.Context, folder: Path) -> str | None:
+    inner.params |= {"output": folder, "as_json": True}
+    answer = io.BytesIO()
+    with redirect_stdout(io.TextIOWrapper(answer)) as stream:
+        try:
+            with inner.scope(cleanup=False):
+                inner.command.invoke(inner)
+        except TenspeedError as error:  # such as a test that the base does not have
+            return str(error)
+        except SystemExit as ended:
+            if ended.code != 1:
+                raise
+            stream.flush()
+            told = json.loads(answer.getvalue())["failure"]
+            if not isinstance(told, dict):
+                return str(told)
+            return (f"{told['file']}:{told['line']}: " if told["file"] else "") + str(
+                told["message"]
+            )
+    return None

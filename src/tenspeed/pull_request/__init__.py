@@ -1,0 +1,1 @@
+"""Running one workload on a branch and on its base."""

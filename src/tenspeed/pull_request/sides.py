@@ -1,0 +1,89 @@
+"""Building and measuring both sides, in the user's own checkout.
+
+A second checkout would not do. An editable install, PYTHONPATH or TT_METAL_HOME leads back to the
+first, so both sides would run the branch's code, and always agree.
+"""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path, PurePath
+from tempfile import mkdtemp
+
+from tenspeed import files
+from tenspeed.bisect.checkout import Checkout
+from tenspeed.measure import process
+from tenspeed.measure.git import git
+from tenspeed.output import terminal
+from tenspeed.pull_request.base import find_base
+from tenspeed.units import listing
+
+Measure = Callable[[Path], str | None]  # leaves its runs in the folder, or says why it failed
+_BUILT_SUFFIXES = {".c", ".cc", ".cpp", ".h", ".hpp", ".cmake"}
+_BUILT_NAMES = "CMakeLists.txt", "requirements*.txt", "*.lock"
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    commit: str
+    folder: Path
+    failure: str | None
+
+
+@dataclass(frozen=True)
+class Sides:
+    base: Side
+    branch: Side
+    warnings: list[str]
+
+
+def measure_sides(base: str | None, build: str | None, measure: Measure, output: Path) -> Sides:
+    checkout = Checkout(terminal.note)
+
+    def side(name: str) -> Side:
+        commit, folder = checkout.commit_id("HEAD"), run_folder / name
+        terminal.note(f"Running the {name}, {commit[:8]}.")
+        failure = _build(build, run_folder / f"{name}-build.log") if build else None
+        return Side(name, commit, folder, failure or measure(folder))
+
+    with checkout.borrowed():
+        commit = find_base(base)
+        files.make_folder(output)
+        # A new one, or diff would take an earlier gate's runs as repeats.
+        run_folder = Path(mkdtemp(prefix=f"{datetime.now():%Y_%m_%d_%H_%M_%S}_", dir=output))
+        run_folder.chmod(output.stat().st_mode)
+        checkout.move_to(commit)
+        before = side("base")
+    # The branch is last, so that later steps find its build.
+    return Sides(before, side("branch"), [] if build else _unbuilt(commit))
+
+
+def _build(command: str, log: Path) -> str | None:
+    files.write(log, b"")
+    tail = process.Tail(log)
+
+    def echo() -> bool:
+        terminal.write(tail.read(), err=True)
+        return True
+
+    argv = [shutil.which("bash") or "/bin/bash", "-eo", "pipefail", "-c", command]
+    code = process.run(argv, os.environ, log, echo)
+    echo()
+    return f"The build exited with {code}. The log is {log}." if code else None
+
+
+def _unbuilt(base: str) -> list[str]:
+    changed = git("diff-tree", "-r", "-z", "--name-only", base, "HEAD").split("\0")
+    built = [
+        str(path)
+        for path in map(PurePath, filter(None, changed))
+        if path.suffix in _BUILT_SUFFIXES or any(map(path.match, _BUILT_NAMES))
+    ]
+    warning = (
+        f"The branch changes {listing(built, 3)}, but both sides ran with one build, so that "
+        "change may not show. Give --build."
+    )
+    return [warning] if built else []
