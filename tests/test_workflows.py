@@ -1,5 +1,7 @@
 """The action and the example workflows, run by runner.py on made-up repositories."""
 
+import base64
+import gzip
 import json
 import os
 import re
@@ -7,11 +9,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
 import yaml
 
+import made
 from conftest import PRELUDE, ROOT, need, stand_in
 from made import git, job
 from runner import BUILD_OUTPUTS, Runner, pairs
@@ -140,7 +144,7 @@ def test_on_every_trigger_what_is_downloaded_was_uploaded_once(cli, text):
         assert all(Runner(github=GITHUB | {"event_name": trigger}).run(text).values())
 
 
-def test_the_action_installs_once_and_runs_a_command(runner, tools, tmp_path):
+def test_the_action_installs_once_and_runs_a_command(runner, tools):
     workflow = """
     jobs:
       one:
@@ -152,16 +156,13 @@ def test_the_action_installs_once_and_runs_a_command(runner, tools, tmp_path):
           - run: test ${{ steps.it.outputs.passed }} = true && tenspeed --version
           - run: test "$(ls "$(dirname "$(command -v tenspeed)")")" = tenspeed
     """
-    jobs = [
-        job("it's; a", 'tenspeed --version; test -z "$TENSPEED_GITHUB_TOKEN"'),
-        job("b", "false"),
-    ]
+    command = 'tenspeed --version; test -z "$TENSPEED_GITHUB_TOKEN"'
+    jobs = [job("it's; a", command), job("b", "false")]
     hosted = runner({"s.yaml": yaml.safe_dump(jobs)})
     assert hosted.run(workflow) == {"one": True}
     [home] = tools.iterdir()
     if not hosted.caches:  # an earlier test installed it
         hosted.save({"key": home.name, "path": home})
-    hosted.context["secrets"] = {}
     offline = workflow.replace("env: {", "env: {PIP_NO_INDEX: 1, PIP_FIND_LINKS: '', ")
     assert hosted.run(offline) == {"one": True}  # as a self-hosted runner, which still has it
     shutil.rmtree(home)
@@ -236,7 +237,7 @@ def test_the_registrys_jobs_run_and_a_failure_is_told(runner, server, name):
     weights = "--require-mount /mnt/MLPerf/huggingface", "--require-mount tests"
     host = {"host": ("--require-hugepages 4 --governor", "")} if "t3000" in name else {}
     skus = re.findall(r"--sku (\w+)", WORKFLOWS[name])
-    report = "from tenspeed import compat; compat.prep_perf_report('toy', 8, 9, 0.1, 15, 1, 'x')"
+    report = "from tenspeed import compat; compat.prep_perf_report('toy', 8, 9, 0.9, 15, 1, 'x')"
     report = f"PYTHONPATH={ROOT}/src {shlex.join([sys.executable, '-c', report])}"
     jobs = [job("it's $(fine)", report, sku=skus[0]), job("bad", "false", sku=skus[-1])]
     table = {"skus": {sku: {"runs_on": ["card"]} for sku in skus}}
@@ -252,7 +253,7 @@ def test_the_registrys_jobs_run_and_a_failure_is_told(runner, server, name):
 RIGS_HOME = '"TT_METAL_HOME=$PWD" ', ""
 
 
-def test_the_nightly_sweep_records_alerts_and_publishes_marks(rig, runner, server, cli, as_json):
+def test_the_nightly_sweep_records_and_publishes_marks(rig, runner, cli, as_json):
     text = edited(
         "nightly-sweep",
         home=RIGS_HOME,
@@ -271,14 +272,21 @@ def test_the_nightly_sweep_records_alerts_and_publishes_marks(rig, runner, serve
     assert as_json("history", "import", "made_up_nights", *db)["runs"] == before + 2
     git("clone", "dashboard.git")
     assert len([*Path("dashboard/data").rglob("*_final.json")]) == 2
-    site = Path("dashboard/tenspeed").rglob("*.*")
-    assert any(b"Made-up note" in path.read_bytes() for path in site)
+    [packed] = re.findall(r"H4sI[\w+/=]+", Path("dashboard/tenspeed/index.html").read_text())
+    assert b"Made-up note" in gzip.decompress(base64.b64decode(packed))
 
 
-def test_the_nightly_models_are_recorded(rig, runner, as_json):
+def test_the_nightly_models_tell_a_slowdown_on_its_third_night(rig, runner, server, cli):
     text = edited("nightly-models", home=RIGS_HOME, repeat=("--repeat 3", "--repeat 1"))
-    card = runner(resnet(text, 60_000))
+    card = runner(resnet(text, 90_000))
+    store = "--db", card.context["vars"]["TENSPEED_DB"]
+    for day, ns in enumerate([60_000] * 8 + [90_000] * 2):
+        ops = (made.op("UnaryDeviceOperation", one + day % 3) for one in (40_000, ns))
+        time = (datetime.now(timezone.utc) - timedelta(days=10 - day)).isoformat()
+        about = "--workload=resnet50", "--testbed=n150", f"--commit={made.commit(day)}"
+        trace = made.write("night.csv", made.eager(*ops))
+        cli("history", "import", trace, *about, "--time", time, *store)
     assert all(card.run(text).values())
-    db = "--db", card.context["vars"]["TENSPEED_DB"]
-    shown = json.dumps(as_json("history", "show", "total", "--workload", "resnet50", *db))
-    assert all(word in shown for word in ("n150", "p150", "100000"))
+    [told] = server.texts
+    assert all(word in told for word in ("resnet50", "n150", "slower"))
+    assert "p150" in cli("history", "show", "total", *store).out

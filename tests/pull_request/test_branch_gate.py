@@ -138,6 +138,25 @@ def test_each_side_is_built_and_the_branchs_build_stays(origin, monkeypatch):
     assert "changes op.cpp, but both sides ran with one build" in warning
 
 
+def test_a_submodule_moves_with_each_side(origin, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    made = origin()
+    git("checkout", "main", cwd=made.path)
+    git("submodule", "add", made.path.as_uri(), "metal", cwd=made.path)
+    for commit in (made.fork, made.tip):
+        git("checkout", commit, cwd=made.path / "metal")
+        made.commit({})
+    made.check_out("main", "--depth=2")
+    git("submodule", "update", "--init", "--depth=1")
+    seen = []
+
+    def measure(_):
+        seen.append(git("rev-parse", "HEAD", cwd="metal"))
+
+    [warning] = measure_sides("HEAD^", None, measure, Path("out")).warnings
+    assert (seen, "changes metal, but" in warning) == ([made.fork, made.tip], True)
+
+
 def test_a_side_that_does_not_build_is_not_measured(origin):
     origin({"a": "old"}, {"a": "new"}).check_out()
     seen = []

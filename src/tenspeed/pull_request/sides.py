@@ -21,8 +21,8 @@ from tenspeed.pull_request.base import find_base
 from tenspeed.units import listing
 
 Measure = Callable[[Path], str | None]  # leaves its runs in the folder, or says why it failed
-_BUILT_SUFFIXES = {".c", ".cc", ".cpp", ".h", ".hpp", ".cmake"}
-_BUILT_NAMES = "CMakeLists.txt", "requirements*.txt", "*.lock"
+_BUILT = "*.[ch]", "*.cc", "*.[ch]pp", "*.cmake", "CMakeLists.txt", "requirements*.txt", "*.lock"
+_SUBMODULE_MOVED = ":160000 160000"  # its modes before and after
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ def _build(command: str, log: Path) -> str | None:
 
 
 def _unbuilt(base: str) -> list[str]:
-    changed = git("diff-tree", "-r", "-z", "--name-only", base, "HEAD").split("\0")
+    listed = git("diff-tree", "-r", "-z", base, "HEAD").split("\0")
     built = [
-        str(path)
-        for path in map(PurePath, filter(None, changed))
-        if path.suffix in _BUILT_SUFFIXES or any(map(path.match, _BUILT_NAMES))
+        name
+        for modes, name in zip(listed[:-1:2], listed[1::2], strict=True)
+        if modes.startswith(_SUBMODULE_MOVED) or any(map(PurePath(name).match, _BUILT))
     ]
     warning = (
         f"The branch changes {listing(built, 3)}, but both sides ran with one build, so that "
