@@ -282,7 +282,7 @@ def test_the_nightly_models_tell_a_slowdown_on_its_third_night(rig, runner, serv
     store = "--db", card.context["vars"]["TENSPEED_DB"]
     for day, ns in enumerate([60_000] * 8 + [90_000] * 2):
         ops = (made.op("UnaryDeviceOperation", one + day % 3) for one in (40_000, ns))
-        time = (datetime.now(timezone.utc) - timedelta(days=10 - day)).isoformat()
+        time = (datetime.now(timezone.utc) - timedelta(days=10 - day)).isoformat("T", "seconds")
         about = "--workload=resnet50", "--testbed=n150", f"--commit={made.commit(day)}"
         trace = made.write("night.csv", made.eager(*ops))
         cli("history", "import", trace, *about, "--time", time, *store)

@@ -20,14 +20,14 @@ class MergeGroup(msgspec.Struct):
     base_sha: str
 
 
-class Event(msgspec.Struct):
+class Trigger(msgspec.Struct):
     pull_request: PullRequest | None = None
     merge_group: MergeGroup | None = None
 
 
-def event() -> Event:
+def event() -> Trigger:
     """Empty outside Actions."""
     try:
-        return msgspec.json.decode(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes(), type=Event)
+        return msgspec.json.decode(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes(), type=Trigger)
     except (KeyError, OSError, msgspec.DecodeError):
-        return Event()
+        return Trigger()
