@@ -3,9 +3,9 @@
 import shutil
 import socket
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -14,12 +14,13 @@ from tenspeed import files
 from tenspeed.bisect.checkout import Checkout
 from tenspeed.bisect.gauges import ByCommand, ByTests, Unmeasurable, shell, traces_in
 from tenspeed.bisect.result import Bisection
-from tenspeed.bisect.search import Found, search
+from tenspeed.bisect.search import Found, exact_search, search
+from tenspeed.bisect.workload import ByWorkload, Workload
 from tenspeed.compare.diff import Diff, diff
 from tenspeed.errors import TenspeedError
-from tenspeed.history.formats.sweep import shape_of
 from tenspeed.measure.git import GitError
-from tenspeed.records import UNKNOWN, digest
+from tenspeed.measure.profiler import Command
+from tenspeed.records import digest
 from tenspeed.trace.load import load_runs
 from tenspeed.units import count
 
@@ -34,36 +35,22 @@ class BisectRequest:
     bad: str | None
     build: str | None
     measure: str | None
-    pytest: Sequence[str]
+    command: Command | None  # what follows --
     test: str | None
     shape: str | None
     python: str | None
     timeout: float
     fresh: bool
-
-
-def of_event(request: BisectRequest, db: str, branch: str, name: str) -> BisectRequest:
-    """Fills in the flags that were not given from the event's largest change."""
-    from tenspeed.history.read import read_history
-
-    event = read_history(db, branch).event(name)
-    if event.kind not in ("step", "jump"):
-        raise TenspeedError(f"Event {name} is no step in time ({event.title}). Take one that is.")
-    change = event.changes[0]
-    good, bad = request.good or change.previous_commit, request.bad or change.commit
-    if good == bad or UNKNOWN in (good, bad):
-        raise TenspeedError(
-            f"Event {name} lies between {good[:8]} and {bad[:8]}, so no commit can be blamed. Look "
-            "at the machine, or give --good and --bad."
-        )
-    test, shape = request.test or change.test, request.shape or shape_of(change.testbed)
-    return replace(request, good=good, bad=bad, test=test, shape=shape)
+    arch: str | None
+    workload: Workload | None = None  # of a model's event
 
 
 def bisect(request: BisectRequest, say: Callable[[str], None]) -> Bisection:
     if not (request.good and request.bad):
         raise TenspeedError("The range is not known. Give --good and --bad, or --event.")
-    if not (request.measure or request.pytest or request.test):
+    if request.command and not (request.command.is_pytest or request.workload):
+        raise TenspeedError("Only pytest may follow --. Give other commands as --measure.")
+    if not (request.measure or request.command or request.test or request.workload):
         raise TenspeedError(
             "There is nothing to measure. Give --measure, --test or -- pytest ARGS."
         )
@@ -72,6 +59,8 @@ def bisect(request: BisectRequest, say: Callable[[str], None]) -> Bisection:
         whole = line = checkout.line(*map(checkout.commit_id, (request.good, request.bad)))
         bench = _Bench(checkout, request, stack)
         say(f"{count(len(line) - 1, 'commit')} to search. Logs and samples are in {bench.folder}.")
+        if request.workload:
+            say(f"Sampling {request.workload.sampled}.")
         if not request.build:
             say("With no --build, nothing is compiled between commits.")
         found = outer = bench.search(line)
@@ -100,6 +89,8 @@ def bisect(request: BisectRequest, say: Callable[[str], None]) -> Bisection:
         skipped={c: bench.skipped[c] for c in (*whole, *line) if c in bench.skipped},
         builds=bench.builds if request.build else 0,
         diff=bench.diff(before, suspects[-1]) if named else None,
+        sampled=request.workload.sampled if request.workload else None,
+        exact=bench.exact,
     )
 
 
@@ -108,11 +99,17 @@ class _Bench:
 
     def __init__(self, checkout: Checkout, request: BisectRequest, stack: ExitStack) -> None:
         self.checkout, self.build, self.say = checkout, request.build, checkout.say
-        self.gauge: ByCommand | ByTests
+        self.gauge: ByCommand | ByTests | ByWorkload
+        self.exact = bool(request.workload and request.workload.exact)
+        what: list[object]
         if request.measure:
             self.gauge, what = ByCommand(request.measure, checkout.top, request.timeout), []
+        elif one := request.workload:
+            self.gauge = ByWorkload(one, request.python, request.timeout, self.say)
+            what = [one.sampled, repr(one.figure), request.python, str(Path.cwd())]
         else:
-            tests = request.pytest, request.test, request.shape, request.python
+            arguments = (request.command.argv[1:] or ["."]) if request.command else []
+            tests = arguments, request.test, request.shape, request.python
             self.gauge = ByTests(*tests, request.timeout, self.say, stack)
             what = [*tests, str(Path.cwd())]
         key = digest(socket.gethostname(), request.build, request.measure, what)
@@ -147,7 +144,7 @@ class _Bench:
             given[commit] += 1
             return self.samples[commit][given[commit] - 1]
 
-        return search(len(line) - 1, measure)
+        return (exact_search if self.exact else search)(len(line) - 1, measure)
 
     def _take(self, commit: str) -> None:
         folder = self.folder / commit[:12]

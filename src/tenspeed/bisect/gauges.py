@@ -20,7 +20,7 @@ from tenspeed.sweep.driver import SweepRequest, selected
 from tenspeed.sweep.selection import matching
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
-_TRACES_PER_COMMIT = 3  # kept of a commit: enough for a diff to learn the noise
+TRACES_PER_COMMIT = 3  # kept of a commit: enough for a diff to learn the noise
 
 
 class Unmeasurable(TenspeedError):
@@ -108,11 +108,11 @@ class ByTests:
         if outcome.again or not ran or not all(one.kernel_ns for one in ran):
             why = (f"{one.test}: {one.reason}" for one in ran or outcome.attempts if one.reason)
             raise Unmeasurable(f"failed ({next(why, 'the launch gave no report')})")
-        if (kept := len(traces_in(folder))) < _TRACES_PER_COMMIT:
+        if (kept := len(traces_in(folder))) < TRACES_PER_COMMIT:
             trace.replace(folder / f"ops_perf_results_{kept + 1}.csv")
         trace.unlink(missing_ok=True)
         return sum(one.kernel_ns or 0 for one in ran)
 
 
 def traces_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("ops_perf_results_*.csv"))
+    return sorted(folder.rglob("ops_perf_results_*.csv"))

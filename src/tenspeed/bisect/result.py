@@ -27,6 +27,8 @@ class Bisection:
     skipped: dict[str, str]  # and why
     builds: int  # in this try
     diff: Diff | None
+    sampled: str | None  # in words, if an event chose it
+    exact: bool  # the samples are counts or bytes, with no noise, so there is no percentage
 
     @property
     def first_bad(self) -> Commit | None:

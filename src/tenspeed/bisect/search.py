@@ -91,6 +91,25 @@ def search(last: int, measure: Callable[[int], float | None]) -> Found:
     return Found("same", 0, last, whole_percent=_percent(whole))
 
 
+def exact_search(last: int, measure: Callable[[int], float | None]) -> Found:
+    """For a figure with no noise: each commit is measured once, and the largest step is found."""
+    values, skipped = dict[int, float](), set[int]()
+    for end in (0, last):
+        if (value := measure(end)) is None:
+            return Found("unmeasured", 0, last)
+        values[end] = value
+    if not (whole := values[last] - values[0]):
+        return Found("same", 0, last)
+    while True:
+        a, b = max(pairwise(sorted(values)), key=lambda g: whole * (values[g[1]] - values[g[0]]))
+        if (commit := _untried(a, b, skipped)) is None:
+            return Found("found" if b - a == 1 else "hidden", a, b, confidence=1.0)
+        if (value := measure(commit)) is None:
+            skipped.add(commit)
+        else:
+            values[commit] = value
+
+
 def _narrow(samples: _Samples, last: int, whole: float) -> Found:
     """Each pass weighs all the samples again, so an earlier wrong turn is corrected."""
     sign = math.copysign(1, whole)
@@ -106,7 +125,7 @@ def _narrow(samples: _Samples, last: int, whole: float) -> Found:
             samples.take(commit)
         elif (
             gap.chance > _MIN_CHANCE_TO_SPLIT
-            and (commit := _untried(gap, samples.skipped)) is not None
+            and (commit := _untried(gap.before, gap.after, samples.skipped)) is not None
         ):
             samples.take(commit, _MIN_SAMPLES)
         elif gap.chance < _MIN_CONFIDENCE:
@@ -144,9 +163,9 @@ def _to_resample(gap: Gap, samples: _Samples) -> int | None:
     )
 
 
-def _untried(gap: Gap, skipped: set[int]) -> int | None:
+def _untried(before: int, after: int, skipped: set[int]) -> int | None:
     """The middle of the longest untried stretch, since broken commits tend to be consecutive."""
-    tried = sorted({gap.before, gap.after, *(n for n in skipped if gap.before < n < gap.after)})
+    tried = sorted({before, after, *(n for n in skipped if before < n < after)})
     start, end = max(pairwise(tried), key=lambda pair: pair[1] - pair[0])
     return (start + end) // 2 if end - start > 1 else None
 

@@ -16,6 +16,7 @@ _MAX_CONFIDENCE_PERCENT = 99.9  # percent: the noise model is too rough to claim
 
 def bisect_lines(result: Bisection) -> list[str]:
     first, *more = _sentences(result)
+    more += [f"Sampled: {result.sampled}."] if result.sampled else []
     return sections(
         [*headline(first), *(line for one in more for line in paragraph(one))],
         _samples(result),
@@ -26,34 +27,45 @@ def bisect_lines(result: Bisection) -> list[str]:
 def _sentences(result: Bisection) -> list[str]:
     ends = f"from {result.good[:8]} to {result.bad[:8]}"
     whole = signed_percent(result.whole_percent or 0)
+    if result.verdict == "same" and result.exact:
+        return [
+            f"No commit is named: it is {_level(result, result.good):,.0f} at both ends, {ends}.",
+            "Check that this is the workload that showed it, with the same environment, and that "
+            "--build builds it.",
+        ]
     if result.verdict == "same":
         return [
             f"No commit is named: the change {ends}, {whole}, is within the noise.",
             "Check that --build builds what is measured, and that this is the machine and the "
             "shape that showed it. If so, the machine had changed.",
         ]
-    if result.percent is None or result.confidence is None:
+    if result.exact:
+        before, after = (_level(result, c) for c in (result.last_good, result.suspects[-1].id))
+        did, about = f"changed it from {before:,.0f} to {after:,.0f}", []
+    elif result.percent is None or result.confidence is None:
         return [
             f"No commit is named: the change {ends} is {whole}, but no one step stands out.",
             "It is spread over many commits, or the samples are too noisy. Try a shorter range.",
         ]
-    size = f"{percent(abs(result.percent))} {'slower' if result.percent > 0 else 'faster'}"
-    sure = f"{min(100 * result.confidence, _MAX_CONFIDENCE_PERCENT):.1f}% sure"
-    about = f"It is {sure}. The whole change {ends} is {whole}."
+    else:
+        way = "slower" if result.percent > 0 else "faster"
+        did = f"made it {percent(abs(result.percent))} {way}"
+        sure = f"{min(100 * result.confidence, _MAX_CONFIDENCE_PERCENT):.1f}% sure"
+        about = [f"It is {sure}. The whole change {ends} is {whole}."]
     if commit := result.first_bad:
-        return [
-            f"{commit.id} made it {size}",
-            commit.subject,
-            f"By {commit.author}, on {commit.date}",
-            about,
-        ]
+        by = f"By {commit.author}, on {commit.date}"
+        return [f"{commit.id} {did}", commit.subject, by, *about]
     rest = len(result.suspects) - _SCREEN_SUSPECTS
     return [
-        f"One of {count(len(result.suspects), 'commit')} made it {size}; skipped ones hide which.",
+        f"One of {count(len(result.suspects), 'commit')} {did}; skipped ones hide which.",
         *(f"{c.id[:8]} {c.subject} ({c.author})" for c in result.suspects[:_SCREEN_SUSPECTS]),
         *([f"and {rest:,} more"] if rest > 0 else []),
-        about,
+        *about,
     ]
+
+
+def _level(result: Bisection, commit: str | None) -> float:
+    return median(result.samples[str(commit)])
 
 
 def _samples(result: Bisection) -> list[str]:
@@ -66,7 +78,7 @@ def _samples(result: Bisection) -> list[str]:
         Column("Commit", [commit[:8] for commit in levels], left=True),
         numbers("Samples", map(len, result.samples.values())),
         numbers("Median", levels.values(), lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.4g}"),
-        numbers("Change", changes, signed_percent),
+        *([] if result.exact else [numbers("Change", changes, signed_percent)]),
         Column("", [words.get(commit, "") for commit in levels], left=True),
     )
 
@@ -74,6 +86,9 @@ def _samples(result: Bisection) -> list[str]:
 def bisect_warnings(result: Bisection) -> list[str]:
     warnings = [f"{commit[:8]} was skipped, since {why}." for commit, why in result.skipped.items()]
     step, whole = result.percent, result.whole_percent
+    if result.exact and result.first_bad:
+        step = _level(result, result.first_bad.id) - _level(result, result.last_good)
+        whole = _level(result, result.bad) - _level(result, result.good)
     if result.first_bad and step and whole and not _MIN_STEP_RATIO < step / whole < _MAX_STEP_RATIO:
         warnings.append("This is not the only step in the range. Bisect on each side of it too.")
     if result.builds:

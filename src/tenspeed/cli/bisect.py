@@ -14,7 +14,10 @@ from tenspeed.cli import measuring, options, storing
 @click.option("--event", metavar="ID", help="Take the commits and the test from the history.")
 @click.option("--build", metavar="CMD", help="A shell command, run at each commit.")
 @click.option("--measure", metavar="CMD", help="A shell command whose last line is a sample.")
-@click.option("--test", metavar="NAME", help="Of pytest's tests, or else of the built-in suite.")
+@click.option(
+    "--test", metavar="NAME", help="Of pytest's tests, a model's event, or the built-in suite."
+)
+@click.option("--arch", metavar="BOARD", help="The mock board, if a plan's testbed names none.")
 @measuring.shape
 @measuring.timeout(3600, "one sample")
 @click.option("--fresh", is_flag=True, help="Discard the samples of an earlier try.")
@@ -35,7 +38,7 @@ def bisect(
     tenspeed bisect --event bfe62aa3 --build ./build_metal.sh
     tenspeed bisect --good HEAD~40 --bad HEAD --measure ./bench.sh
     """
-    from tenspeed.bisect.driver import BisectRequest, of_event
+    from tenspeed.bisect.driver import BisectRequest
     from tenspeed.bisect.driver import bisect as search
     from tenspeed.bisect.view import bisect_json, bisect_lines, bisect_warnings
     from tenspeed.measure.profiler import command_of
@@ -46,11 +49,15 @@ def bisect(
     if words and re.fullmatch(r"\w[^ ]*\w\.\.\w.*", words[0]):
         raise click.UsageError("Give the range as --good REV --bad REV.")
     command = command_of(words) if words else None
-    if command and not command.is_pytest:
-        raise click.UsageError("Only pytest may follow --. Give other commands as --measure.")
-    request = BisectRequest(**flags, pytest=(command.argv[1:] or ["."]) if command else [])
+    request = BisectRequest(**flags, command=command)
     if event:
-        request = of_event(request, db, branch, event)
+        from tenspeed.bisect.event import of_event
+
+        request = of_event(request, db, branch, event, terminal.warn)
+    if request.workload and request.workload.recorded:  # whoever writes to the store chose it
+        terminal.note("The store gives this command to run:", f"  {request.workload.command_line}")
+        if sys.stdin and sys.stdin.isatty():
+            click.confirm("Run it at each commit?", abort=True, err=True)
     with measuring.interruptible():
         result = search(request, terminal.note)
     shown = bisect_json(result) if as_json else bisect_lines(result)
