@@ -4,6 +4,7 @@ HISTORY ?= ../shared/data/history
 BIN := .venv/bin
 TTNN ?= .venv-rig/venv/bin/python
 INSTALL := -m pip install --quiet --disable-pip-version-check
+UV_INSTALL := $(BIN)/uv pip install --quiet --python
 
 .PHONY: example example-plan test lint rig actionlint peers bench bench-estimate bench-gate bench-plan bench-tune bench-sweep bench-history bench-models bench-detection bench-alerts bench-bisect bench-pages bench-site bench-mutation lock
 
@@ -96,7 +97,8 @@ lock: .venv/dev
 	@touch $@
 
 .venv/dev: .venv/installed
-	$(BIN)/python $(INSTALL) --requirement requirements.txt
+	$(BIN)/python $(INSTALL) --constraint requirements.txt uv
+	$(UV_INSTALL) .venv --requirements requirements.txt
 	@touch $@
 
 .venv/mutation: .venv/dev
@@ -120,7 +122,7 @@ lock: .venv/dev
 	.venv-peer/bin/python $(INSTALL) tt-perf-report==1.4.1
 	@touch $@
 
-.venv-visualizer/installed: pyproject.toml
-	$(PYTHON) -m venv .venv-visualizer
-	.venv-visualizer/bin/python $(INSTALL) ttnn-visualizer==0.108.0 --editable .
+.venv-visualizer/installed: pyproject.toml | .venv/dev
+	$(PYTHON) -m venv --without-pip .venv-visualizer
+	$(UV_INSTALL) .venv-visualizer ttnn-visualizer==0.108.0 --editable .
 	@touch $@
