@@ -10,13 +10,15 @@ import os
 import sys
 from types import SimpleNamespace
 
-if sys.orig_argv[1:3] == ["-m", "tracy"] and not os.environ.get("RIG_UNTRIMMED"):
-    atexit.register(gc.freeze)
-    if "--no-capture-tool" in sys.orig_argv:
-        # The workload's process would load pandas for the report, which only its parent writes,
+words = sys.orig_argv
+if any(w.endswith("/tenspeed_start.py") for w in words) and not os.environ.get("RIG_UNTRIMMED"):
+    if "tracy" in words:
+        atexit.register(gc.freeze)  # nothing is gained by collecting at exit
+    if "tracy" in words and "--no-capture-tool" not in words:
+        gc.disable()  # the launcher, which runs nothing of ours
+    else:
+        # The workload's process would load pandas for the report, which only the launcher writes,
         # and seaborn and matplotlib to choose four colours.
         palette = SimpleNamespace(as_hex=lambda: ["#000001", "#000002", "#000003", "#000004"])
         sys.modules["seaborn"] = SimpleNamespace(color_palette=lambda _: palette)
         sys.modules["tracy.process_ops_logs"] = SimpleNamespace(process_ops=None)
-    else:
-        gc.disable()
