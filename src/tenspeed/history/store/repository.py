@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -242,20 +243,22 @@ def _watch(connection: sa.Connection) -> dict[object, log.Change]:
 
 def _apply(connection: sa.Connection, change: log.Change, path: str) -> None:
     try:
-        table = _TABLES[change.table]
-        columns = [table.c[name] for name in change.row]  # so only our own names are in the query
-        if change.do == "put":
-            marks = ("CAST(? AS BLOB)" if c is _runs.c.original else "?" for c in columns)
-            names = ", ".join(column.name for column in columns)
-            query = f"INSERT OR REPLACE INTO {table.name} ({names}) VALUES ({', '.join(marks)})"
-        else:
-            columns = [table.c[name] for name in _key(table)]
-            query = f"DELETE FROM {table.name} WHERE " + " AND ".join(
-                f"{column.name} = ?" for column in columns
-            )
-        connection.exec_driver_sql(query, tuple(change.row[column.name] for column in columns))
+        query = _statement(change.do, change.table, tuple(change.row))
+        connection.exec_driver_sql(query, tuple(change.row.values()))
     except (KeyError, sa.exc.IntegrityError):
         raise log.BadFile(f"{path} has a row of no known form") from None
+
+
+@cache
+def _statement(do: str, name: str, names: tuple[str, ...]) -> str:
+    """KeyError unless the names are ours, so a file's own text is never in a query."""
+    table = _TABLES[name]
+    if not names or not {*names} <= {*table.c.keys()}:
+        raise KeyError(names)
+    if do == "drop":
+        return f"DELETE FROM {table.name} WHERE {' AND '.join(f'{one} = ?' for one in names)}"
+    marks = ("CAST(? AS BLOB)" if one == "original" else "?" for one in names)
+    return f"INSERT OR REPLACE INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(marks)})"
 
 
 @contextmanager
