@@ -10,10 +10,11 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from statistics import median
 from typing import Any
 
@@ -60,14 +61,15 @@ def measured_changes(track: Track, found: Detection) -> Iterator[tuple[str, Seri
 
 
 def steps_in(track: Track, found: Detection) -> Iterator[SeriesChange]:
+    creeps = defaultdict(list)
+    for creep in found.creeps:
+        creeps[creep.series].append(creep)
     for one in found.steps:
         span, levels = (one.previous, one.run), (one.before, one.after)
         change = _moved(track, found, one.series, span, levels, one.confidence)
         # A step inside a creep is part of that creep, so it is not open on its own.
-        creeps = (
-            c for c in found.creeps if c.series == one.series and c.start <= one.run <= c.stop
-        )
-        yield replace(change, open=False) if any(creeps) else change
+        in_creep = any(creep.start <= one.run <= creep.stop for creep in creeps[one.series])
+        yield replace(change, open=False) if in_creep else change
 
 
 def could_begin(tracks: list[Track], change: SeriesChange, time: datetime) -> bool:
@@ -118,9 +120,13 @@ def _moved(
     before, after = levels
     percent = slower_percent(before, after, track.series[series].higher_is_better)
     undone_at = before * (after / before) ** MAX_SHARE_LEFT
-    back = np.flatnonzero((found.levels[series, span[1] :] - undone_at) * (after - before) < 0)
-    undone = track.times[span[1] + back[0]] if lasts and len(back) else None
-    held = span[1] + np.flatnonzero(~np.isnan(track.samples[series, span[1] :]).all(axis=1))
+    undone = confirmed = None
+    if lasts:
+        later = found.levels[series, span[1] :]
+        back = later < undone_at if after > before else later > undone_at
+        undone = track.times[span[1] + back.argmax()] if back.any() else None
+        held = (run for run in range(span[1], len(track.times)) if _has_sample(track, series, run))
+        confirmed = track.times[max(islice(held, CONFIRMING_RUNS))]
     noise = 100 * float(found.noise[series])
     return change_at(
         track,
@@ -132,10 +138,14 @@ def _moved(
         confidence=confidence,
         noise_percent=None if math.isnan(noise) else noise,
         open=percent > 0 and not undone,
-        confirmed=track.times[held[:CONFIRMING_RUNS][-1]] if lasts else None,
+        confirmed=confirmed,
         undone=undone,
         delta_ns=after - before if track.method == GATE else None,
     )
+
+
+def _has_sample(track: Track, series: int, run: int) -> bool:
+    return not all(map(math.isnan, track.samples[series, run].tolist()))
 
 
 def slower_percent(before: float, after: float, higher_is_better: bool) -> float:

@@ -40,26 +40,34 @@ def find_creeps(values: Floats, noise: Floats, fit: Fit) -> Iterator[Ramp]:
     rise = fit.rise
     # In a noisy series the fit cannot resolve small steps, so the limit grows with the noise.
     small = np.abs(rise) < np.maximum(SMALL_STEP, CLIP_SIGMAS * noise[fit.series, fit.start])
-    for direction, group in groupby(
-        range(len(rise)), np.where(small, np.sign(rise), 0).__getitem__
-    ):
+    directions = np.where(small, np.sign(rise), 0).tolist()
+    for direction, group in groupby(range(len(rise)), directions.__getitem__):
         if not direction:
             continue
         stretch = list(group)
         first, last, row = stretch[0], stretch[-1], fit.series[stretch[0]]
         span = np.arange(fit.start[first - 1], fit.stop[last])
         # The drift began about one spacing before the first step, and ended one after the last.
-        spacing = np.ptp(fit.start[stretch]) // (last - first) if last > first else len(span)
-        start, stop = np.clip(
-            [fit.start[first] - spacing, fit.start[last] + spacing], *span[[0, -1]]
-        )
+        reach = fit.start[last] - fit.start[first]
+        spacing = reach // (last - first) if last > first else len(span)
+        start = max(fit.start[first] - spacing, span[0])
+        stop = min(fit.start[last] + spacing, span[-1])
         scale, stairs = noise[row, span], fit.fitted[row, span]
         off = np.clip(values[row, span] - stairs, -CLIP_SIGMAS * scale, CLIP_SIGMAS * scale)
         ramp = np.interp(span, [start, stop], [0, 1])
-        total, before = np.polyfit(ramp, stairs + off, 1)
+        before, total = _line(ramp, stairs + off)
+        if abs(total) < max(MIN_CREEP, np.abs(rise[stretch]).max() / MAX_STEP_SHARE):
+            continue
         ramp_extra_loss = (((stairs + off - before - total * ramp) ** 2 - off**2) / scale**2).sum()
         gradual = len(stretch) >= MIN_STEPS_FOR_SURE_CREEP or ramp_extra_loss < STEP_PENALTY * (
             len(stretch) - RAMP_PENALTY_STEPS
         )
-        if gradual and abs(total) >= max(MIN_CREEP, np.abs(rise[stretch]).max() / MAX_STEP_SHARE):
+        if gradual:
             yield Ramp(row, start, stop, before, before + total)
+
+
+def _line(x: Floats, y: Floats) -> tuple[float, float]:
+    """The least-squares intercept and slope, in a tenth of the time of `np.polyfit`."""
+    mean = x.sum() / len(x)
+    slope = (x - mean) @ y / ((x - mean) @ x)
+    return y.sum() / len(y) - slope * mean, slope

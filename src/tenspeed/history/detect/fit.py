@@ -18,6 +18,7 @@ last. A sigma is one standard deviation of that series' noise.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -50,14 +51,15 @@ EARLY_START_LOSS = 10.0
 FAR_SIGMAS = 2 * OUTLIER_SIGMAS
 
 
-def loss(z: Floats) -> Floats:
-    """Twice the negative log likelihood of a run that is `z` sigmas from its level."""
-    return (DEGREES_OF_FREEDOM + 1) * np.log1p(z * z / DEGREES_OF_FREEDOM)
+def loss(z2: Floats) -> Floats:
+    """Twice the negative log likelihood of a run. `z2` is its squared distance, in sigmas."""
+    # np.log is quicker than np.log1p, and exact enough.
+    return (DEGREES_OF_FREEDOM + 1) * np.log(1 + z2 / DEGREES_OF_FREEDOM)
 
 
-def robust_weight(z: Floats) -> Floats:
+def robust_weight(z2: Floats) -> Floats:
     """That run's weight in the mean: 1 at the level, and 1/3 at 4 sigmas."""
-    return DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + z * z)
+    return DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + z2)
 
 
 @dataclass(frozen=True)
@@ -93,64 +95,85 @@ def search(values: Floats, noise: Floats, penalty: Floats) -> Flags:
     """
     count, length = values.shape
     rows, sizes = np.arange(count), np.isfinite(values).sum(axis=1)
-    # The first level starts from a median, so that two leading outliers cannot set it.
-    level = np.repeat(
-        np.nanmedian(values[:, : 2 * MIN_SEGMENT_RUNS - 1], axis=1)[:, None], BEAM_WIDTH, axis=1
+    starts = np.zeros((count, length), np.bool_)
+    starts[:, 0] = True
+    if length < 2 * MIN_SEGMENT_RUNS:
+        return starts
+    # Series lie along the last axis from here on, which is where numpy's loops are quick.
+    by_run, variance, penalties = (
+        np.ascontiguousarray(one.T) for one in (np.nan_to_num(values), noise**2, penalty)
     )
-    cost = np.full((count, BEAM_WIDTH), np.inf)
-    cost[:, 0] = 0
-    mass, since = np.ones((count, BEAM_WIDTH)), np.zeros((count, BEAM_WIDTH), np.intp)
-    best_cost, best_level = np.full((2, length + 1, count), np.inf)
-    best_since = np.zeros((length + 1, count), np.intp)
-    by_run, scale = np.nan_to_num(values.T.copy()), noise.T.copy()
+    # The first runs of a segment, for each run at which it could start.
+    firsts = sliding_window_view(by_run, MIN_SEGMENT_RUNS, axis=0).swapaxes(1, 2)
+    means = firsts.mean(axis=1)
+    scatters = ((firsts - means[:, None]) ** 2).sum(axis=1) / variance[: len(means)]
+
+    cost, level, since, mass = beam = np.zeros((4, BEAM_WIDTH, count))
+    cost[1:], mass[:] = np.inf, 1
+    # The first level starts from a median, so that two leading outliers cannot set it.
+    level[:] = np.nanmedian(values[:, : 2 * MIN_SEGMENT_RUNS - 1], axis=1)
+    costs, levels, sinces, masses = beam.reshape(4, -1)  # flat views, which are quicker to index
+    best_cost, best_level, best_since = np.zeros((3, length + 1, count))
     for end in range(1, length + 1):
-        off = by_run[end - 1, :, None] - level
-        z = off / scale[end - 1, :, None]
-        weight = robust_weight(z)
-        cost += loss(z * np.sqrt(mass / (mass + 1)))
+        off = by_run[end - 1] - level
+        z2 = off * off / variance[end - 1]
+        weight = robust_weight(z2)
+        cost += loss(z2 * mass / (mass + 1))
         mass += weight
         level += off * weight / mass
         if (start := end - MIN_SEGMENT_RUNS) >= MIN_SEGMENT_RUNS:
             # A segment's first runs must agree. Their loss is squared error, not the robust loss,
             # or two outliers and one normal run would pass for a segment.
-            first = by_run[start:end]
-            mean = first.mean(axis=0)
-            spread = np.maximum(
-                scale[start], OPENING_SPREAD_SHARE * np.abs(first - best_level[start]).min(axis=0)
-            )
-            opening = (((first - mean) / spread) ** 2).sum(axis=0)
-            opening += (MIN_SEGMENT_RUNS - 1) * np.log(spread / scale[start])
-            worst = rows, cost.argmax(axis=1)
-            cost[worst] = best_cost[start] + penalty[:, start] + opening
-            level[worst], mass[worst], since[worst] = mean, MIN_SEGMENT_RUNS, start
-        best = rows, cost.argmin(axis=1)
-        best_cost[end], best_level[end], best_since[end] = cost[best], level[best], since[best]
-    starts = np.zeros((count, length), np.bool_)
+            step = np.abs(firsts[start] - best_level[start]).min(axis=0)
+            widening = np.maximum((OPENING_SPREAD_SHARE * step) ** 2 / variance[start], 1)
+            opening = scatters[start] / widening + (MIN_SEGMENT_RUNS - 1) / 2 * np.log(widening)
+            worst = cost.argmax(axis=0) * count + rows
+            costs[worst] = best_cost[start] + penalties[start] + opening
+            levels[worst], masses[worst], sinces[worst] = means[start], MIN_SEGMENT_RUNS, start
+        best = cost.argmin(axis=0) * count + rows
+        best_cost[end], best_level[end], best_since[end] = costs[best], levels[best], sinces[best]
     while sizes.any():  # backtrack from the end of each series
-        sizes = best_since[sizes, rows]
+        sizes = best_since[sizes, rows].astype(np.intp)
         starts[rows, sizes] = True
     return starts
 
 
-def estimate_levels(values: Floats, noise: Floats, starts: Flags) -> Fit:
-    """Each segment's level: its median, refined to a weighted mean without the outliers."""
-    known = np.isfinite(values)
-    flat, scale = values[known], noise[known]
-    segment = np.cumsum(starts[known]) - 1
-    sizes = np.bincount(segment)
-    # One sort orders the values within every segment.
-    ordered = flat[np.argsort(segment * (np.ptp(flat) + 1) + flat)]
-    level = ordered[np.cumsum(sizes) - sizes + sizes // 2]
-    usual = np.abs(flat - level[segment]) < OUTLIER_SIGMAS * scale
+def estimate_levels(
+    values: Floats, noise: Floats, starts: Flags, earlier: Fit | None = None
+) -> Fit:
+    """Each segment's level. An `earlier` fit of these values and noise gives those that it has."""
+    known, cells = np.isfinite(values), np.flatnonzero(starts)
+    series, start = np.divmod(cells, values.shape[1])
+    spans = np.diff(cells, append=values.size)  # with the NaN after a series' last value
+    stop = np.minimum(start + spans, np.count_nonzero(known, axis=1)[series])
+    level, weight = np.empty((2, len(cells)))
+    new = np.ones(len(cells), np.bool_)
+    if earlier:
+        old = np.searchsorted(np.flatnonzero(earlier.starts), cells, side="right") - 1
+        level, weight = earlier.level[old], earlier.weight[old]
+        new = (earlier.start[old] != start) | (earlier.stop[old] != stop)
+    if new.any():
+        own = known & np.repeat(new, spans).reshape(values.shape)
+        level[new], weight[new] = _robust_means(values[own], noise[own], (stop - start)[new])
+    fitted = np.repeat(level, spans).reshape(values.shape)
+    fitted[~known] = np.nan
+    return Fit(starts, series, start, stop, level, weight, fitted)
+
+
+def _robust_means(values: Floats, noise: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+    """Each segment's median, refined to a weighted mean without the outliers, and its weight."""
+    firsts = np.cumsum(sizes) - sizes
+    # With each segment lifted above the one before, one sort orders the values within all.
+    lift = np.arange(len(sizes)) * (np.ptp(values) + 1)
+    level = np.sort(values + np.repeat(lift, sizes))[firsts + sizes // 2] - lift
+    usual = np.abs(values - np.repeat(level, sizes)) < OUTLIER_SIGMAS * noise
+    precision = usual / noise**2
     for _ in range(LEVEL_ROUNDS):
-        off = flat - level[segment]
-        weights = usual * robust_weight(off / scale) / scale**2
-        weight = np.bincount(segment, weights).astype(np.float64)
-        level = level + np.bincount(segment, weights * off) / weight
-    fitted = np.full(values.shape, np.nan)
-    fitted[known] = level[segment]
-    series, start = np.nonzero(starts)
-    return Fit(starts, series, start, start + sizes, level, weight, fitted)
+        off = values - np.repeat(level, sizes)
+        weights = robust_weight(off * off * precision) * precision
+        weight = np.add.reduceat(weights, firsts)
+        level += np.add.reduceat(weights * off, firsts) / weight
+    return level, weight
 
 
 def relocate_steps(values: Floats, noise: Floats, penalty: Floats, fit: Fit) -> Flags:
@@ -161,7 +184,7 @@ def relocate_steps(values: Floats, noise: Floats, penalty: Floats, fit: Fit) -> 
     near, scale = values[series, at], noise[series, at]
     from_old, from_new = (np.abs(near - fit.level[i]) / scale for i in (new - 1, new))
     clearly_new = (from_old > FAR_SIGMAS) & (from_new < OUTLIER_SIGMAS)
-    extra_if_old = loss(from_old) - loss(from_new) + EARLY_START_LOSS * clearly_new
+    extra_if_old = loss(from_old**2) - loss(from_new**2) + EARLY_START_LOSS * clearly_new
     cost = np.cumsum(extra_if_old, axis=1) - extra_if_old + penalty[series, at]
     spare = fit.stop - fit.start - MIN_SEGMENT_RUNS
     barred = (moves < -spare[new - 1]) | (moves > spare[new])
@@ -181,4 +204,4 @@ def relocate_steps(values: Floats, noise: Floats, penalty: Floats, fit: Fit) -> 
 
 def segment(values: Floats, noise: Floats, penalty: Floats) -> Fit:
     rough = estimate_levels(values, noise, search(values, noise, penalty))
-    return estimate_levels(values, noise, relocate_steps(values, noise, penalty, rough))
+    return estimate_levels(values, noise, relocate_steps(values, noise, penalty, rough), rough)

@@ -39,53 +39,58 @@ MAX_LEVERAGE = 0.5
 MEDIAN_DIFFERENCE_SIGMAS = 0.954
 
 
-def sorted_median(ordered: Floats, count: Ints) -> Floats:
-    """The median of the first `count` along the last axis, which is sorted."""
-    both = np.stack([(count - 1) // 2, count // 2], axis=-1)
-    mean: Floats = np.take_along_axis(ordered, both, axis=-1).mean(axis=-1)
-    return mean
-
-
 def row_median(values: Floats) -> Floats:
     """Each row's lower median as a column, or 0 where it has no value."""
     at = (np.isfinite(values).sum(axis=1, keepdims=True) - 1) // 2
     return np.nan_to_num(np.take_along_axis(np.sort(values, axis=1), at, axis=1))
 
 
+def sample_counts(samples: Floats) -> Ints:
+    """For each series and run. Adding whole planes is far quicker than a sum along a short axis."""
+    planes = np.isfinite(samples).transpose(2, 0, 1)
+    return sum(planes, np.zeros(samples.shape[:2], np.intp))
+
+
 def summarise(samples: Floats) -> tuple[Floats, Floats]:
     """Each run's log median, and its `shape`, which holds the regressors for `median_error`.
 
-    `shape` is (series, run, 4): the distances from the median to the least and the greatest sample,
+    `shape` is (series, 4, run): the distances from the median to the least and the greatest sample,
     and the parts of those two beyond a typical distance.
     """
-    count = np.isfinite(samples).sum(axis=2)
-    logs = np.log(np.sort(samples, axis=2))
-    median = sorted_median(logs, count)
-    most = np.take_along_axis(logs, count[..., None] - 1, axis=2)[..., 0]
-    distances = np.stack([median - logs[..., 0], most - median], axis=2)
+    if samples.shape[2] == 1:  # a lone sample has no shape
+        return np.log(samples[..., 0]), np.empty((len(samples), 0, samples.shape[1]))
+    count = sample_counts(samples)
+    ordered = np.sort(samples, axis=2)
+    firsts = np.arange(0, samples.size, samples.shape[2]).reshape(count.shape)
+    last = np.maximum(count - 1, 0)
+    least, lower, upper, most = (
+        np.log(ordered.take(firsts + nth)) for nth in (0, last // 2, count // 2, last)
+    )
+    median = (lower + upper) / 2
+    distances = np.stack([median - least, most - median], axis=1)
     # A run with fewer samples than usual has a smaller range for that reason alone.
     whole = count >= np.maximum(row_median(np.where(count, count, np.nan)), 1)
-    distances[~whole] = np.nan
     # Only a long distance suggests an outlying sample, so a hinge gives those their own slope.
-    knee = row_median(distances.sum(axis=2))[..., None] / 2
-    shape = np.concatenate([distances, np.maximum(distances - knee, 0)], axis=2)
-    shape -= np.nanmean(shape, axis=1, keepdims=True)
-    return median, np.nan_to_num(shape, copy=False)
+    knee = row_median(np.where(whole, distances.sum(axis=1), np.nan))[..., None] / 2
+    shape = np.concatenate([distances, np.maximum(distances - knee, 0)], axis=1)
+    shape -= shape.mean(axis=2, keepdims=True, where=whole[:, None])
+    return median, np.where(whole[:, None], shape, 0)
 
 
 def median_error(shape: Floats, residual: Floats, noise: Floats) -> Floats:
     """The error in each run's median, as predicted from the shape of its samples."""
+    if not shape.size:
+        return np.zeros(residual.shape)
     # Runs with large residuals are the most informative, so only outliers are left out.
-    weight = ((np.abs(residual) < OUTLIER_SIGMAS * noise) / noise**2)[..., None]
-    centred = shape - (shape * weight).sum(axis=1, keepdims=True) / (
-        weight.sum(axis=1)[:, None] + 1
-    )
-    weighted = (centred * weight).transpose(0, 2, 1)
+    usual = np.abs(residual) < OUTLIER_SIGMAS * noise
+    weight = (usual / noise**2)[:, None]
+    centred = shape - shape @ weight.swapaxes(1, 2) / (weight.sum(axis=2, keepdims=True) + 1)
+    weighted = centred * weight
     slopes = np.linalg.solve(
-        weighted @ centred + RIDGE_RUNS * np.eye(shape.shape[2]),
-        weighted @ np.nan_to_num(residual)[..., None],
+        weighted @ centred.swapaxes(1, 2) + RIDGE_RUNS * np.eye(shape.shape[1]),
+        weighted @ np.where(usual, residual, 0)[..., None],
     )
-    error: Floats = (shape @ slopes)[..., 0]
+    error: Floats = (slopes.swapaxes(1, 2) @ shape)[:, 0]
     return error
 
 
@@ -99,7 +104,8 @@ def initial_noise(values: Floats) -> Floats:
 
 def window_sum(values: Floats) -> Floats:
     """The sum over each run's window."""
-    sums = np.cumsum(np.pad(values, ((0, 0), (WINDOW_RUNS + 1, WINDOW_RUNS))), axis=1)
+    sums = np.pad(values, ((0, 0), (WINDOW_RUNS + 1, WINDOW_RUNS)))
+    np.cumsum(sums, axis=1, out=sums)
     return sums[:, 2 * WINDOW_RUNS + 1 :] - sums[:, : -2 * WINDOW_RUNS - 1]
 
 
@@ -123,11 +129,16 @@ def shared_noise(z: Floats) -> Floats:
         return np.zeros(z.shape)
     z = np.clip(np.nan_to_num(z), -SHARED_CLIP_SIGMAS, SHARED_CLIP_SIGMAS)
     size = np.maximum(z.std(axis=1, keepdims=True), MIN_NOISE)
-    loadings, strength, components = np.linalg.svd(z / size, full_matrices=False)
-    real = strength > NOISE_EDGE_SHARE * np.sqrt(z.shape).sum()
-    if not real.any():
+    scaled = z / size
+    # With many runs, the square factor of an LQ decomposition has the same loadings for less work.
+    long = z.shape[1] >= 2 * len(z)
+    loadings, strength, _ = np.linalg.svd(
+        np.linalg.qr(scaled.T, mode="r").T if long else scaled, full_matrices=False
+    )
+    loadings = loadings[:, strength > NOISE_EDGE_SHARE * np.sqrt(z.shape).sum()]
+    if not loadings.size:
         return np.zeros(z.shape)
-    loadings, components = loadings[:, real], components[real] * strength[real, None]
+    components = loadings.T @ scaled
     # A lasting step in a component is a real change, so it is not subtracted as noise.
     penalty = np.full(components.shape, STEP_PENALTY)
     components -= segment(components, initial_noise(components), penalty).fitted

@@ -35,6 +35,7 @@ from tenspeed.history.detect.noise import (
     initial_noise,
     median_error,
     refine_noise,
+    sample_counts,
     shared_noise,
     summarise,
 )
@@ -98,7 +99,7 @@ class Detection:
 
 def detect(samples: Floats) -> Detection:
     """Examines (series, run, sample): positive values, NaN where missing, runs in time order."""
-    measured: Flags = np.isfinite(samples).sum(axis=2) > 0
+    measured: Flags = sample_counts(samples) > 0
     levels, noise = np.full(measured.shape, np.nan), np.full(len(samples), np.nan)
     names = np.flatnonzero(measured.any(axis=1))
     if not len(names):
@@ -139,30 +140,31 @@ def detect(samples: Floats) -> Detection:
     return Detection(steps, jumps, creeps, levels, noise)
 
 
-def _coincident_share(starts: Flags, runs: Ints) -> Floats:
-    """For each value, how many other series step in its run, as a share of all series."""
-    steps = starts.copy()
-    steps[:, 0] = False
-    share: Floats = (np.bincount(runs[steps], minlength=runs.shape[1])[runs] - steps) / len(runs)
-    return share
+def _coincident_share(fit: Fit, runs: Ints) -> tuple[Floats, Floats]:
+    """The share of all series that step: in each run, and besides each segment in its first run."""
+    at = runs[fit.series, fit.start]
+    counts = np.bincount(at[fit.steps], minlength=runs.shape[1])
+    return counts / len(runs), (counts[at] - (fit.start > 0)) / len(runs)
 
 
 def _penalty(fit: Fit, runs: Ints) -> Floats:
     """The penalty of a step at each value, lowered by twice the log of its prior odds."""
-    penalty: Floats = STEP_PENALTY - 2 * np.log1p(
-        (_coincident_share(fit.starts, runs) / COINCIDENT_SHARE) ** COINCIDENT_EXPONENT
+    of_run, of_segment = (
+        STEP_PENALTY - 2 * np.log1p((share / COINCIDENT_SHARE) ** COINCIDENT_EXPONENT)
+        for share in _coincident_share(fit, runs)
     )
+    penalty: Floats = of_run[runs]
+    penalty[fit.series, fit.start] = of_segment  # a series' own step does not count
     return penalty
 
 
 def _holds(values: Floats, fit: Fit) -> Flags:
     """Whether enough runs on each side of a segment's start are nearer their own level."""
-    flat = values[np.isfinite(values)]
-    own = np.repeat(np.arange(len(fit.level)), fit.stop - fit.start)
-    off = np.abs(flat - fit.level[own])
-    new, old = (
-        np.bincount(own, off < np.abs(flat - np.roll(fit.level, by)[own])) for by in (1, -1)
+    flat, sizes = values[np.isfinite(values)], fit.stop - fit.start
+    own, before, after = (
+        np.abs(flat - np.repeat(np.roll(fit.level, by), sizes)) for by in (0, 1, -1)
     )
+    new, old = (np.add.reduceat(own < other, np.cumsum(sizes) - sizes) for other in (before, after))
     holds: Flags = np.minimum(new, np.roll(old, 1)) >= MIN_SEGMENT_RUNS
     return holds
 
@@ -187,9 +189,10 @@ def _fit(medians: Floats, shape: Floats, runs: Ints) -> tuple[Floats, Floats, Fi
         noise = refine_noise(values - fit.fitted, noise, fit.starts)
         fit = segment(values, noise, np.maximum(_penalty(fit, runs), MIN_STEP_PENALTY))
     for _ in range(ALIGNMENT_ROUNDS):
-        fit = estimate_levels(
-            values, noise, relocate_steps(values, noise, _penalty(fit, runs), fit)
-        )
+        starts = relocate_steps(values, noise, _penalty(fit, runs), fit)
+        if np.array_equal(starts, fit.starts):
+            break
+        fit = estimate_levels(values, noise, starts, fit)
     return values, noise, fit
 
 
@@ -197,16 +200,20 @@ def _prune(medians: Floats, values: Floats, noise: Floats, fit: Fit, runs: Ints)
     """Merges the levels on both sides of each step that is too small, too unsure or too brief."""
     least = np.full(values.shape, MIN_STEP)
     small = np.abs(fit.rise) < SMALL_STEP
-    for row in np.flatnonzero(np.bincount(fit.series[small]) >= MIN_STEPS_FOR_WANDER):
-        wander = np.median(np.abs(fit.rise[small & (fit.series == row)]))
+    small_rows, small_sizes = fit.series[small], np.abs(fit.rise[small])
+    for row in np.flatnonzero(np.bincount(small_rows) >= MIN_STEPS_FOR_WANDER):
+        wander = np.median(small_sizes[small_rows == row])
         least[row] = np.clip(WANDER_MULTIPLE * wander, MIN_STEP, MAX_WANDER)
-    least[_coincident_share(fit.starts, runs) >= MIN_SHARE_FOR_SHARED_STEP] = MIN_STEP
+    shared = _coincident_share(fit, runs)[1] >= MIN_SHARE_FOR_SHARED_STEP
+    least[fit.series[shared], fit.start[shared]] = MIN_STEP
+    raw = None
     while True:
         size = np.abs(fit.rise)
         strength = size**2 / _variance(fit)
         keep = (size >= least[fit.series, fit.start]) & (strength >= MIN_STEP_PENALTY)
         # Checked on the raw medians: removing shared noise can smear two bad nights over a third.
-        keep &= _holds(medians, estimate_levels(medians, noise, fit.starts))
+        raw = estimate_levels(medians, noise, fit.starts, raw)
+        keep &= _holds(medians, raw)
         size[keep | (fit.start == 0)] = np.inf
         # Of two neighbouring steps only the smaller is dropped, since the other may then pass.
         drop = (size <= np.roll(size, 1)) & (size < np.append(size[1:], np.inf))
@@ -214,7 +221,7 @@ def _prune(medians: Floats, values: Floats, noise: Floats, fit: Fit, runs: Ints)
             return fit
         starts = fit.starts.copy()
         starts[fit.series[drop], fit.start[drop]] = False
-        fit = estimate_levels(values, noise, starts)
+        fit = estimate_levels(values, noise, starts, fit)
 
 
 def _jumps(off: Floats, noise: Floats, runs: Ints, sizes: Ints) -> Iterator[tuple[int, int]]:
