@@ -11,13 +11,12 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tenspeed.history.formats.as_runs import Given
-
 from run import row, titles
 from tenspeed.alerts.deliveries import deliver_once, told_to
 from tenspeed.alerts.due import due
 from tenspeed.alerts.settings import AlertSettings, Subscription
 from tenspeed.alerts.view import message_of
+from tenspeed.history.formats.base import Given
 from tenspeed.history.importing import import_paths
 from tenspeed.history.read import read_history
 from tenspeed.history.store.database import open_database
