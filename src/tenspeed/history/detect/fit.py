@@ -108,12 +108,13 @@ def search(values: Floats, noise: Floats, penalty: Floats) -> Flags:
     means = firsts.mean(axis=1)
     scatters = ((firsts - means[:, None]) ** 2).sum(axis=1) / variance[: len(means)]
 
-    cost, level, since, mass = beam = np.zeros((4, BEAM_WIDTH, count))
-    cost[1:], mass[:] = np.inf, 1
+    cost, level, mass = np.ones((3, BEAM_WIDTH, count))
+    cost[0], cost[1:] = 0, np.inf
+    since = np.zeros((BEAM_WIDTH, count), np.intp)
     # The first level starts from a median, so that two leading outliers cannot set it.
     level[:] = np.nanmedian(values[:, : 2 * MIN_SEGMENT_RUNS - 1], axis=1)
-    costs, levels, sinces, masses = beam.reshape(4, -1)  # flat views, which are quicker to index
-    best_cost, best_level, best_since = np.zeros((3, length + 1, count))
+    best_cost, best_level = np.zeros((2, length + 1, count))
+    best_since = np.zeros((length + 1, count), np.intp)
     for end in range(1, length + 1):
         off = by_run[end - 1] - level
         z2 = off * off / variance[end - 1]
@@ -127,13 +128,16 @@ def search(values: Floats, noise: Floats, penalty: Floats) -> Flags:
             step = np.abs(firsts[start] - best_level[start]).min(axis=0)
             widening = np.maximum((OPENING_SPREAD_SHARE * step) ** 2 / variance[start], 1)
             opening = scatters[start] / widening + (MIN_SEGMENT_RUNS - 1) / 2 * np.log(widening)
-            worst = cost.argmax(axis=0) * count + rows
-            costs[worst] = best_cost[start] + penalties[start] + opening
-            levels[worst], masses[worst], sinces[worst] = means[start], MIN_SEGMENT_RUNS, start
+            worst = cost.argmax(axis=0) * count + rows  # flat indices
+            cost.put(worst, best_cost[start] + penalties[start] + opening)
+            level.put(worst, means[start])
+            mass.put(worst, MIN_SEGMENT_RUNS)
+            since.put(worst, start)
         best = cost.argmin(axis=0) * count + rows
-        best_cost[end], best_level[end], best_since[end] = costs[best], levels[best], sinces[best]
+        best_cost[end], best_level[end] = cost.take(best), level.take(best)
+        best_since[end] = since.take(best)
     while sizes.any():  # backtrack from the end of each series
-        sizes = best_since[sizes, rows].astype(np.intp)
+        sizes = best_since[sizes, rows]
         starts[rows, sizes] = True
     return starts
 
