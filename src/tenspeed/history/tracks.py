@@ -35,10 +35,11 @@ def read_track(
             series = np.array([numbers.setdefault(key, len(numbers)) for key in found], np.int32)
         sizes = np.fromiter(map(len, lists), int, len(lists))
         values = np.fromiter(chain.from_iterable(lists), float)
-        if not sizes.all() or (values <= 0).any():
-            for number, some, up, why in zip(series.tolist(), lists, higher, reasons, strict=True):
-                if not some or (up and max(some) <= 0):  # a throughput of 0 is a failure
-                    failures[number, n] = why or ("it is 0" if some else "")
+        lacking = range(len(lists)) if (values <= 0).any() else np.flatnonzero(sizes == 0).tolist()
+        for at in lacking:
+            some = lists[at]
+            if not some or (higher[at] and max(some) <= 0):  # a throughput of 0 is a failure
+                failures[series.item(at), n] = reasons[at] or ("it is 0" if some else "")
         if sizes.max(initial=0) > _MOST_SAMPLES:
             sizes = sizes.clip(max=_MOST_SAMPLES)
             values = np.fromiter(chain.from_iterable(map(_thinned, lists)), float)
@@ -70,7 +71,7 @@ def read_track(
         commands=[run.command for run in own],
         series=[Series(*key) for key in keys],
         samples=samples,
-        failures={(int(rank[n]), int(column[run])): why for (n, run), why in failures.items()},
+        failures={(rank.item(n), column.item(run)): why for (n, run), why in failures.items()},
     )
 
 

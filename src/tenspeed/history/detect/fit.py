@@ -53,8 +53,12 @@ FAR_SIGMAS = 2 * OUTLIER_SIGMAS
 
 def loss(z2: Floats) -> Floats:
     """Twice the negative log likelihood of a run. `z2` is its squared distance, in sigmas."""
-    # np.log is quicker than np.log1p, and exact enough.
-    return (DEGREES_OF_FREEDOM + 1) * np.log(1 + z2 / DEGREES_OF_FREEDOM)
+    # In place, and without the slower np.log1p, since the search spends much of its time here.
+    result = z2 * (1 / DEGREES_OF_FREEDOM)
+    result += 1
+    np.log(result, out=result)
+    result *= DEGREES_OF_FREEDOM + 1
+    return result
 
 
 def robust_weight(z2: Floats) -> Floats:
@@ -93,20 +97,20 @@ def search(values: Floats, noise: Floats, penalty: Floats) -> Flags:
     (`mass`), and its `cost` so far. At each run, a candidate with a new step replaces the
     costliest.
     """
-    count, length = values.shape
-    rows, sizes = np.arange(count), np.isfinite(values).sum(axis=1)
-    starts = np.zeros((count, length), np.bool_)
+    sizes = np.count_nonzero(np.isfinite(values), axis=1)
+    count, length, rows = len(values), sizes.max(), np.arange(len(values))
+    starts = np.zeros(values.shape, np.bool_)
     starts[:, 0] = True
     if length < 2 * MIN_SEGMENT_RUNS:
         return starts
     # Series lie along the last axis from here on, which is where numpy's loops are quick.
-    by_run, variance, penalties = (
-        np.ascontiguousarray(one.T) for one in (np.nan_to_num(values), noise**2, penalty)
-    )
+    by_run, scale, penalties = (one[:, :length].T.copy() for one in (values, noise, penalty))
+    by_run[np.isnan(by_run)] = 0
+    precision = 1 / scale**2
     # The first runs of a segment, for each run at which it could start.
     firsts = sliding_window_view(by_run, MIN_SEGMENT_RUNS, axis=0).swapaxes(1, 2)
     means = firsts.mean(axis=1)
-    scatters = ((firsts - means[:, None]) ** 2).sum(axis=1) / variance[: len(means)]
+    scatters = sum((nth - means) ** 2 for nth in firsts.swapaxes(0, 1)) * precision[: len(means)]
 
     cost, level, mass = np.ones((3, BEAM_WIDTH, count))
     cost[0], cost[1:] = 0, np.inf
@@ -117,7 +121,7 @@ def search(values: Floats, noise: Floats, penalty: Floats) -> Flags:
     best_since = np.zeros((length + 1, count), np.intp)
     for end in range(1, length + 1):
         off = by_run[end - 1] - level
-        z2 = off * off / variance[end - 1]
+        z2 = off * off * precision[end - 1]
         weight = robust_weight(z2)
         cost += loss(z2 * mass / (mass + 1))
         mass += weight
@@ -126,7 +130,7 @@ def search(values: Floats, noise: Floats, penalty: Floats) -> Flags:
             # A segment's first runs must agree. Their loss is squared error, not the robust loss,
             # or two outliers and one normal run would pass for a segment.
             step = np.abs(firsts[start] - best_level[start]).min(axis=0)
-            widening = np.maximum((OPENING_SPREAD_SHARE * step) ** 2 / variance[start], 1)
+            widening = np.maximum((OPENING_SPREAD_SHARE * step) ** 2 * precision[start], 1)
             opening = scatters[start] / widening + (MIN_SEGMENT_RUNS - 1) / 2 * np.log(widening)
             worst = cost.argmax(axis=0) * count + rows  # flat indices
             cost.put(worst, best_cost[start] + penalties[start] + opening)

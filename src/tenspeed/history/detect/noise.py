@@ -132,9 +132,8 @@ def shared_noise(z: Floats) -> Floats:
     scaled = z / size
     # With many runs, the square factor of an LQ decomposition has the same loadings for less work.
     long = z.shape[1] >= 2 * len(z)
-    loadings, strength, _ = np.linalg.svd(
-        np.linalg.qr(scaled.T, mode="r").T if long else scaled, full_matrices=False
-    )
+    compact = np.transpose(np.linalg.qr(scaled.T, mode="r")) if long else scaled
+    loadings, strength, _ = np.linalg.svd(compact, full_matrices=False)
     loadings = loadings[:, strength > NOISE_EDGE_SHARE * np.sqrt(z.shape).sum()]
     if not loadings.size:
         return np.zeros(z.shape)

@@ -6,8 +6,9 @@ cache holds only a row for each run.
 
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 from math import fsum
-from typing import NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 import sqlalchemy as sa
@@ -32,7 +33,8 @@ class Columns(NamedTuple):
     failures: Sequence[str | None] = ()
 
 
-_COLUMNS = msgspec.json.Decoder(Columns, strict=False)  # SQLite has 0 and 1 for booleans
+# Not strict, since SQLite has 0 and 1 for booleans.
+_DECODERS = [msgspec.json.Decoder(kind, strict=False) for kind in get_type_hints(Columns).values()]
 
 
 class Bulk:
@@ -84,7 +86,7 @@ class Bulk:
             f"FROM {measurements.name} WHERE run_id = {_placeholder(connection)}"
         )
         texts = (text or "[]" for text in connection.exec_driver_sql(query, (run,)).one())
-        found = _COLUMNS.decode(f"[{','.join(texts)}]")
+        found = Columns(*map(_decoded, _DECODERS, texts))
         if len(found.samples) != len(found.tests):
             raise msgspec.DecodeError("a cell of samples is not one array")
         return found
@@ -99,6 +101,12 @@ class Bulk:
 def bulk_of(connection: sa.Connection) -> Bulk:
     found: Bulk = connection.get_execution_options().get("bulk", Bulk())
     return found
+
+
+@lru_cache(maxsize=32)
+def _decoded(decoder: msgspec.json.Decoder[Any], text: str) -> Any:
+    """Most runs have the names and units of the run before, and so share its lists."""
+    return decoder.decode(text)
 
 
 def _placeholder(connection: sa.Connection) -> str:

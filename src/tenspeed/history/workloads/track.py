@@ -111,7 +111,7 @@ def read_model_track(
 
 def _sums(versions: list[Version], times: list[Floats]) -> dict[str, Floats]:
     """An op that is never timed is in no sum. A run that lacks more or fewer times has no sums."""
-    untimed = [(len(run), int(np.isnan(run).sum())) for block in times for run in block]
+    untimed = [(block.shape[1], n) for block in times for n in np.isnan(block).sum(axis=1).tolist()]
     usual = []
     for _, alike in groupby(untimed, lambda run: run[0]):
         lacking = np.array([lacks for _, lacks in alike])
@@ -129,9 +129,12 @@ def _times(lineup: Lineup, runs: list[Columns], timed: bool) -> Floats:
     if timed:
         tests = {test: n for n, test in enumerate(dict.fromkeys(lineup.tests))}
         stored_order = np.argsort([tests[test] for test in lineup.calls()], kind="stable")
+        named, picks = None, list[int]()
         for row, run in zip(times, runs, strict=True):
-            samples = dict(zip(run.tests, run.samples, strict=True))
-            values = [*chain.from_iterable(filter(None, map(samples.get, tests)))]
+            if named != (named := run.tests):  # most runs have the last one's
+                places = {test: n for n, test in enumerate(run.tests)}
+                picks = [places[test] for test in tests if test in places]
+            values = [*chain.from_iterable(map(run.samples.__getitem__, picks))]
             if len(values) != len(row):
                 raise msgspec.DecodeError("a run's times do not fit its outline")
             row[stored_order] = values
