@@ -26,7 +26,7 @@ class Columns(NamedTuple):
     """A run's measurements, field by field as in `Measurement`. A history may hold millions."""
 
     tests: Sequence[str] = ()
-    samples: Sequence[Sequence[float]] = ()
+    samples: Sequence[tuple[float, ...]] = ()  # the garbage collector would keep visiting lists
     metrics: Sequence[str] = ()
     units: Sequence[str] = ()
     higher_is_better: Sequence[bool] = ()

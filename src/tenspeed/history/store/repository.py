@@ -32,7 +32,7 @@ from tenspeed.records import Measurement, digest
 
 _T = TypeVar("_T")
 _REFUSALS = 3  # failed pushes to a branch that has not moved; one may have met a racer's lock
-_MEASUREMENTS = msgspec.json.Decoder(tuple[str, list[float], str, str, bool, str | None])
+_MEASUREMENTS = msgspec.json.Decoder(tuple[str, tuple[float, ...], str, str, bool, str | None])
 
 _cache = sa.MetaData()
 _TABLES = {

@@ -54,7 +54,7 @@ def _run(connection: sa.Connection, row: sa.Row[Any]) -> Run:
         **fields,
         time=aware(row.measured_at),
         commit=row.commit_id,
-        measurements=[*map(Measurement._make, measured)],
+        measurements=[Measurement(test, [*samples], *rest) for test, samples, *rest in measured],
         original=row.original and bulk.original(connection, row.original),
         outline=row.outline and bulk.outline(connection, row.outline),
     )
