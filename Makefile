@@ -11,7 +11,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python
 example: .venv/installed
 	@$(BIN)/python examples/decode.py build/made_up_decode.csv
 	$(BIN)/tenspeed report build/made_up_decode.csv --html build/made_up_decode.html
-	@$(BIN)/python examples/nights.py build
+	@$(BIN)/python examples/nights.py build --db build/made_up.db
 	$(BIN)/tenspeed history import build/made_up_nights --db build/made_up.db
 	$(BIN)/tenspeed history site --db build/made_up.db -o build/site
 

@@ -140,8 +140,8 @@ class Run:
         return figures
 
 
-def write(path: Path, seed: int = 0, tuned: bool = False) -> None:
-    ops, run = model(tuned), Run(seed)
+def write(path: Path, seed: int = 0, tuned: bool = False, ops: list[Op] | None = None) -> None:
+    ops, run = ops or model(tuned), Run(seed)
     for call, op in enumerate(ops, 1):
         figures = run.execute(op, 40_000 if op in ops[: call - 1] else 600_000_000)
         run.rows += [run.dispatch(op, call, chip) | figures[chip] for chip in range(CHIPS)]

@@ -1,7 +1,8 @@
 """Write a made-up project: a git repository, and forty nightly sweeps of it that end today.
 
 Nothing here was measured. One commit slows `exp`, and another speeds `tanh` up. In the repository,
-`./bench.sh exp` prints a noisy time, for `tenspeed bisect`.
+`./bench.sh exp` prints a noisy time, for `tenspeed bisect`. With --db, the last twenty nights also
+trace the model in decode.py: a matmul is tuned, then an op is added, and then attention slows.
 """
 
 import argparse
@@ -9,11 +10,12 @@ import json
 import random
 import shutil
 import subprocess
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from statistics import fmean, stdev
 
-NIGHTS, COMMITS_A_DAY = 40, 6
+NIGHTS, MODEL_NIGHTS, COMMITS_A_DAY = 40, 20, 6
 OPS = {"abs": 1900, "add": 2600, "exp": 3100, "gelu": 4200, "log": 3500, "tanh": 5200}
 CHANGES = {81: ("tanh", 3900, "Use a table for tanh"), 200: ("exp", 3650, "Round exp's result")}
 BENCH = """#!/bin/sh
@@ -60,7 +62,25 @@ def sweep(commit, times, time, rng):
     return {"metadata": about | {"failed_test_names": []}, "results": results}
 
 
-def write(folder):
+def record_model(db, trace, ago, commit, time):
+    """As `tenspeed history import TRACE --workload NAME --commit ID --time TIME` does."""
+    import decode
+
+    from tenspeed.history.formats.base import Given
+    from tenspeed.history.importing import import_paths
+
+    ops = []
+    for op in decode.model(tuned=ago < 15):
+        slower = ago < 5 and op.name.startswith("Sdpa")
+        ops.append(replace(op, microseconds=op.microseconds * (1.2 if slower else 1)))
+        if ago < 10 and op.name.startswith("Rotary"):
+            ops.append(decode.Op("TypecastDeviceOperation", 6, 8, [op.output], op.output))
+    decode.write(trace, seed=ago, ops=ops)
+    import_paths([trace], db, Given("t3000", None, commit, time, workload="made-up-llm"))
+    trace.unlink()
+
+
+def write(folder, db=None):
     for name in ("made_up_repo", "made_up_nights"):
         shutil.rmtree(folder / name, ignore_errors=True)
     commits, rng = repository(folder / "made_up_repo"), random.Random(0)
@@ -71,9 +91,12 @@ def write(folder):
         time = today - timedelta(ago)
         path = nights / f"eltwise_perf_results_{time:%Y%m%d_%H%M%S}_final.json"
         path.write_text(json.dumps(sweep(commit, times, time.isoformat(), rng), indent=2))
+        if db and ago < MODEL_NIGHTS:
+            record_model(db, folder / "made_up_night.csv", ago, commit, time)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="gets made_up_repo and made_up_nights, anew")
-    write(parser.parse_args().folder)
+    parser.add_argument("--db", help="a history, which gets the nights of a model")
+    write(**vars(parser.parse_args()))

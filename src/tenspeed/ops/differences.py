@@ -66,6 +66,12 @@ def every_difference(
     ]
 
 
+def comparable_facts(op: Description, cores: int | None) -> dict[str, str]:
+    """What `differences` compares, by the words that `phrases` has for each."""
+    facts = {_subject(Difference(*fact, "", "")): _plain(v) for fact, v in _facts(op, cores) if v}
+    return {"name": lasting_name(op.name)} | facts
+
+
 def _is_renaming(*names: str | None) -> bool:
     """Whether either is known only by its position, as `argument_1` and `field_3` are."""
     return any(re.match(r"(?:argument|field)_\d", name or "") for name in names)

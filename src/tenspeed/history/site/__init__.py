@@ -16,11 +16,13 @@ from tenspeed import files
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import History, Track
 from tenspeed.history.site.categories import NAMES, categories
+from tenspeed.history.site.models import ops_of, summary_of
+from tenspeed.history.workloads.lineup import PEAKS
 from tenspeed.output.page import page
 
 RECENT_DAYS = 30  # before the newest run
 
-_SCRIPTS = ("common", "data", "state", "events", "grid", "table", "export", "trend", "site")
+_SCRIPTS = "common data state events grid table export trend compare models site"
 
 
 def write_site(folder: Path, history: History, repo: str | None) -> None:
@@ -35,21 +37,27 @@ def write_site(folder: Path, history: History, repo: str | None) -> None:
 
 def site_files(history: History, repo: str | None) -> dict[str, bytes]:
     """By name. The page is last, so that it is never written before the data that it names."""
-    site, tracks, used = {}, [], set[str]()
+    site, tracks, models, used = {}, [], [], set[str]()
     for track, detection in zip(history.tracks, history.detections, strict=True):
         kinds = [categories(series.test, track.workload) for series in track.series]
-        used.update(*kinds)
         name = f"track-{_digest(track.label.encode())}.js"
         site[name] = (
             f'document.currentScript.packed = "{_track(track, detection, kinds)}";\n'.encode()
         )
-        tracks.append({"label": track.label, "file": f"{name}?{_digest(site[name])}"})
+        entry = {"label": track.label, "file": f"{name}?{_digest(site[name])}"}
+        if track.ops:  # it has a view of its own, and its hundreds of ops stay out of the table
+            models.append(entry | summary_of(track, detection, RECENT_DAYS))
+        else:
+            tracks.append(entry)
+            used.update(*kinds)
 
     newest = max(((t.times[-1], t.commits[-1]) for t in history.tracks if t.times), default=None)
-    all_series = [series for track in history.tracks for series in track.series]
+    all_series = [series for track in history.tracks if not track.ops for series in track.series]
     data = {
         "repo": repo and repo.rstrip("/").removesuffix(".git"),
         "tracks": tracks,
+        "models": models,
+        "peaks": PEAKS,
         "events": history.events,
         "newest": newest and newest[0],
         "recent_days": RECENT_DAYS,
@@ -58,10 +66,12 @@ def site_files(history: History, repo: str | None) -> dict[str, bytes]:
     }
     site["index.html"] = page(
         "history/site/site.html",
-        scripts=[f"history/site/{name}.js" for name in _SCRIPTS],
+        scripts=[f"history/site/{name}.js" for name in _SCRIPTS.split()],
         styles=["output/page.css", "history/site/site.css"],
         history=history,
         newest=newest,
+        tracks=[track["label"] for track in tracks],
+        models=len({track.workload for track in history.tracks if track.ops}),
         runs=sum(len(track.times) for track in history.tracks),
         tests=len({series.test for series in all_series}),
         categories=[name for name in NAMES if name in used],
@@ -79,6 +89,7 @@ def _track(track: Track, detection: Detection, kinds: list[list[str]]) -> str:
         "noise": detection.noise,
         "failures": [(*where, reason) for where, reason in track.failures.items()],
         "depth": track.samples.shape[2],
+        **(ops_of(track) if track.ops else {}),
     }
     # Seven digits are more than any measurement has.
     arrays = (_base64(a.astype("<f4").tobytes()) for a in (track.samples, detection.levels))

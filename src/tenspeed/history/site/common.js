@@ -38,6 +38,7 @@ function groupsOf(items, keyOf) {
 
 const DAY_MS = 86_400_000;
 const UNIT_NS = new Map(Object.entries({ s: 1e9, ms: 1e6, us: 1e3, ns: 1 }));
+const BYTES = Object.entries({ GB: 1e9, MB: 1e6, kB: 1e3, B: 1 });
 const digits = new Intl.NumberFormat("en", {
   maximumSignificantDigits: 4,
   maximumFractionDigits: 0,
@@ -59,15 +60,20 @@ function unitFor(value, unit) {
 
 /** `like` chooses the unit, so that figures side by side share one. */
 function figure(value, unit, like = value) {
-  const [name, size] = unitFor(like, unit);
+  if (unit == "ops") return counted(value, "op");
+  const [name, size] = unit == "B" ? BYTES.find(([, n]) => like >= n || n == 1) : unitFor(like, unit);
   return `${digits(value / size)} ${name}`.trim();
 }
 
 // A change is in percent, and positive when slower. Its word says what its colour does.
 const toneOf = (change) => (change > 0 ? "slower" : "faster");
-const changeText = (change) =>
-  `${Math.abs(change).toFixed(Math.abs(change) < 9.95 ? 1 : 0)}% ${toneOf(change)}`;
-const verdict = (change) => make("b", { class: toneOf(change) }, changeText(change));
+// A plan has counts and sizes, and says nothing of speed.
+const wordOf = (change, method) =>
+  method == "plan" ? (change > 0 ? "more" : "less") : toneOf(change);
+const changeText = (change, method) =>
+  `${Math.abs(change).toFixed(Math.abs(change) < 9.95 ? 1 : 0)}% ${wordOf(change, method)}`;
+const verdict = (change, method) =>
+  make("b", { class: toneOf(change) }, changeText(change, method));
 const failedText = (reason) => (reason ? `failed: ${reason}` : "failed");
 
 // Commits

@@ -8,7 +8,7 @@ function unpack(text) {
 
 const data = await unpack($("#data").textContent).json();
 
-async function load({ label, file }) {
+async function load({ file, ...known }) {
   const script = make("script", { src: file });
   await new Promise((done, fail) => {
     script.onload = done;
@@ -18,7 +18,7 @@ async function load({ label, file }) {
   });
   const [about, ...arrays] = script.packed.split(" ").map(unpack);
   script.remove();
-  const track = { label, ...(await about.json()) };
+  const track = { ...known, ...(await about.json()) };
   const [samples, levels] = await Promise.all(
     arrays.map(async (array) => new Float32Array(await array.arrayBuffer())),
   );
@@ -30,6 +30,7 @@ async function load({ label, file }) {
   track.series = track.series.map((series, n) => ({
     ...series,
     track,
+    method: track.method,
     categories: track.categories[n],
     noise: track.noise[n] ?? 0,
     levels: levels.subarray(n * runs, (n + 1) * runs),
@@ -47,7 +48,12 @@ async function load({ label, file }) {
 
 const loadTracks = (labels) =>
   Promise.all(
-    data.tracks.filter((t) => labels.includes(t.label)).map((t) => (t.loaded ??= load(t))),
+    [...data.tracks, ...data.models]
+      .filter((t) => labels.includes(t.label))
+      .map((t) => (t.loaded ??= load(t))),
   );
 const mean = (values) => values.reduce((a, b) => a + b, 0) / values.length;
-const nameOf = ({ test, metric }) => (data.many_metrics ? `${test} · ${metric}` : test);
+const isModel = (label) => data.models.some((model) => model.label == label);
+/** Only a model's series and changes have a `method`. */
+const nameOf = ({ test, metric, method }) =>
+  method ? (data.peaks[metric] ?? test) : data.many_metrics ? `${test} · ${metric}` : test;

@@ -9,16 +9,42 @@ const isRecent = (event) => msOf(event.time) >= msOf(data.newest) - data.recent_
 
 /** One line: what it is about, then from what to what and by how much, or why it has no figure. */
 function changeLine(change, ...subject) {
-  const { before, after, unit, percent, reason } = change;
+  const { before, after, unit, percent, reason, method, op } = change;
   const like = Math.min(before, after);
+  if (op) return opChangeLine(change, subject);
   const outcome =
     percent == null
       ? make("span", { class: "reason muted" }, reason)
       : [
           make("span", {}, `${figure(before, unit, like)} → ${figure(after, unit, like)}`),
-          verdict(percent),
+          verdict(percent, method),
         ];
   return make("div", { class: "change" }, make("span", {}, subject), outcome);
+}
+
+/** The same for a model's op: the time of one call, and what all its calls add to a pass. */
+function opChangeLine({ before, after, unit, percent, delta_ns, op }, subject) {
+  const known = [before, after].filter(Boolean);
+  const times = known.map((time) => figure(time, unit, Math.min(...known))).join(" → ");
+  const differences = op.differences.map((text) => text.replace(" -> ", " → "));
+  return make(
+    "div",
+    { class: "change" },
+    make(
+      "span",
+      {},
+      subject,
+      op.edit && [" ", make("mark", {}, op.edit.replace("changed", "reconfigured"))],
+      opDetails(counted(op.calls, "call"), [op.inputs], [op.source?.label], differences),
+    ),
+    make("span", {}, times, times && op.calls > 1 && " each"),
+    make(
+      "span",
+      {},
+      delta_ns && make("b", { class: toneOf(delta_ns) }, signed(delta_ns, "ns")),
+      percent && make("small", {}, changeText(percent)),
+    ),
+  );
 }
 
 const markLine = ({ word, note, link, time }) =>
@@ -42,8 +68,9 @@ function eventCard(event, alone = false) {
   const shown = alone ? changes : tests.flatMap((own) => own.slice(0, most));
   const line = (change) => {
     const facts = [
-      change.track != event.testbed && change.track,
+      !change.method && change.track != event.testbed && change.track,
       alone &&
+        change.method != "plan" &&
         change.confidence != null &&
         `confidence ${change.confidence > 0.99 ? "> 0.99" : change.confidence.toFixed(2)}`,
       event.open && change.undone && "since undone",
@@ -83,6 +110,7 @@ function eventCard(event, alone = false) {
       event.whole_testbed && mark("whole testbed"),
       sameCode && event.kind != "gap" && mark("same commit: not the code's doing"),
       event.mark && markLine(event.mark),
+      changes[0]?.method && make("p", {}, make("a", { href: eventRuns(event) }, "Compare its ops")),
     ),
     make(
       "div",
@@ -144,7 +172,8 @@ function eventView(view, [track]) {
   }
   const command = (why, words) => make("p", {}, why, make("code", {}, `tenspeed ${words}`));
   if (["step", "jump"].includes(event.kind) && event.commit != event.previous_commit) {
-    view.append(command("To find the commit: ", `bisect --event ${event.id} --build CMD`));
+    const build = largest?.method ? "" : " --build CMD";
+    view.append(command("To find the commit: ", `bisect --event ${event.id}${build}`));
   }
   if (event.open) view.append(command("To take it on: ", `history triage ${event.id} acknowledged`));
   view.append(eventCard(event, true));

@@ -36,7 +36,7 @@ const SORTS = new Map([
 
 /** `tests` holds, for each test, its series in the chosen tracks. */
 async function grid() {
-  const tracks = await loadTracks(chosenTracks());
+  const tracks = await loadTracks(chosenTracks().filter((label) => !isModel(label)));
   let dates = datesOf(tracks).filter(inRange);
   if (state.has("eventful")) dates = dates.filter((d) => tracks.some((t) => isEventful(t, d)));
   const available = dates.length;

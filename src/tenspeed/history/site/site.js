@@ -3,6 +3,8 @@
 const VIEWS = new Map([
   ["changes", { title: "What changed", draw: changesView }],
   ["event", { title: "Event", draw: eventView, needs: eventTracks }],
+  ["models", { title: "Models", draw: modelsView }],
+  ["model", { title: "Model", draw: modelView, needs: () => loadTracks(state.getAll("track")) }],
   ["table", { title: "Tests by date", draw: tableView, needs: grid }],
   ["charts", { title: "Charts", draw: chartsView, needs: grid }],
   ["trend", { title: "Trend", draw: trendView, needs: () => loadTracks(chosenTracks()) }],
@@ -22,7 +24,8 @@ async function show() {
   for (const link of all("nav a")) {
     const { view } = link.dataset;
     // The table and the charts are two looks at one selection.
-    link.setAttribute("href", view && needs == grid ? address({ view }) : fresh({ view }));
+    const same = needs == grid && VIEWS.get(view)?.needs == grid;
+    link.setAttribute("href", same ? address({ view }) : fresh({ view }));
     link.ariaCurrent = (view || "changes") == name ? "page" : null;
   }
   const found = await needs?.().catch((error) => error);
@@ -49,7 +52,7 @@ onhashchange = async () => {
 // Phones also resize when their address bar slides away, which needs no new plot.
 let drawnWidth = innerWidth;
 onresize = () => {
-  if (innerWidth != drawnWidth && state.get("view") == "trend") show();
+  if (innerWidth != drawnWidth && $(".trend")) show();
   drawnWidth = innerWidth;
 };
 

@@ -40,6 +40,7 @@ function kept(key, value) {
 
 function fillForm(view) {
   for (const part of all("[data-in]")) part.hidden = !part.dataset.in.split(" ").includes(view);
+  if (view == "trend" && chosenTracks().some(isModel)) $(".chips").hidden = true;
   for (const input of form.elements) {
     const values = input.name == "track" ? chosenTracks() : state.getAll(input.name);
     if (input.type == "checkbox") input.checked = values.includes(input.value);

@@ -49,7 +49,9 @@ function axes({ x, y, low, high, log, first, last }, unit, width) {
     const text = dateOf(new Date(ms).toISOString());
     return shape("text", { x: x(ms), y: PLOT.height - 4, "text-anchor": anchor }, text);
   });
-  const values = ticksOf(low, high, log).map((tick) => [
+  const isWhole = (tick) => unit != "ops" || Math.abs(tick - Math.round(tick)) < 1e-9;
+  const ticks = ticksOf(low, high, log).filter(isWhole);
+  const values = ticks.map((tick) => [
     shape("line", { x1: PLOT.left, x2: width - PLOT.right, y1: y(tick), y2: y(tick) }),
     shape("text", { x: PLOT.left - 6, y: y(tick) + 4, "text-anchor": "end" }, figure(tick, unit)),
   ]);
@@ -69,7 +71,8 @@ function describe(series, run) {
   ];
 }
 
-function plot(series, runs, changes, width) {
+/** With `pick`, a click or Enter gives it a run, and the `chosen` runs are ringed. */
+function plot(series, runs, changes, width, { chosen = [], pick } = {}) {
   const scale = scales(series, runs, width);
   const { y, spread } = scale;
   const xs = series.track.times.map((time) => scale.x(msOf(time)));
@@ -86,7 +89,7 @@ function plot(series, runs, changes, width) {
   const failed = runs.filter((run) => series.failure(run) != undefined);
   const mark = ([event, { time, percent, before, after }]) => {
     const x = scale.x(msOf(time));
-    const size = percent == null ? "" : `, ${changeText(percent)}`;
+    const size = percent == null ? "" : `, ${changeText(percent, series.method)}`;
     const lasting = percent != null && event.kind != "odd";
     return shape(
       "a",
@@ -110,12 +113,19 @@ function plot(series, runs, changes, width) {
     const away = (n) => Math.abs(xs[runs[n]] - x);
     point(runs.reduce((best, _, n) => (away(n) < away(best) ? n : best), 0));
   };
-  const onkeydown = ({ key }) => point(at + (key == "ArrowRight") - (key == "ArrowLeft"));
+  const onkeydown = ({ key, target }) =>
+    key == "Enter" && target == svg
+      ? pick?.(runs[at])
+      : point(at + (key == "ArrowRight") - (key == "ArrowLeft"));
+  const onclick = (event) => void (event.target.closest("a") || (nearest(event), pick?.(runs[at])));
+  const ring = (run) =>
+    shape("circle", { class: "picked", cx: xs[run], cy: y(series.samples(run)[0]), r: 4 });
   const svg = shape(
     "svg",
     {
       ...{ width, height: PLOT.height, tabindex: 0, "aria-label": "Samples over time" },
-      ...{ onpointermove: nearest, onpointerdown: nearest, onkeydown },
+      ...{ onpointermove: nearest, onpointerdown: nearest, onkeydown, onclick },
+      id: pick ? "plot" : false,
     },
     axes(scale, series.unit, width),
     path("band", joined([...stairs(spread), ...stairs(1 / spread).reverse()])),
@@ -123,9 +133,10 @@ function plot(series, runs, changes, width) {
     path("level", joined(stairs(1))),
     path("failures", failed.map((run) => `M${xs[run] - 3} ${floor + 6}l6 6m0-6l-6 6`).join("")),
     cursor,
+    chosen.filter((run) => runs.includes(run)).map(ring),
     changes.map(mark),
   );
-  point(runs.length - 1);
+  point(runs.includes(chosen[0]) && state.has("before") ? runs.indexOf(chosen[0]) : Infinity);
   const facts = [
     series.noise && `noise ${(100 * series.noise).toFixed(1)}%`,
     series.higher_is_better && "higher is better",
@@ -134,19 +145,23 @@ function plot(series, runs, changes, width) {
   return [make("div", { class: "legend" }, facts.filter(Boolean).join(" · ")), svg, readout];
 }
 
+function zoomLinks(newest) {
+  const zoom = (text, from) => make("a", { href: address({ from, to: "" }) }, text);
+  const zooms = [30, 90].map((days) => zoom(`Last ${days} days`, daysAfter(newest, -days)));
+  return make("div", { class: "links" }, zooms, zoom("All dates", ""));
+}
+
 function trendView(view, tracks) {
   const wanted = { test: state.get("test") ?? "", metric: state.get("metric") ?? "" };
   const same = ({ test, metric }) => test == wanted.test && metric == wanted.metric;
-  entitle(nameOf(wanted));
+  entitle(nameOf({ ...wanted, method: tracks[0]?.method }));
   const found = tracks.flatMap((track) => track.series).filter(same);
   if (!found.length) return view.append(note("The chosen tracks lack this test. Choose others."));
   const newest = found
     .map((series) => series.track.times.at(-1))
     .sort()
     .at(-1);
-  const zoom = (text, from) => make("a", { href: address({ from, to: "" }) }, text);
-  const zooms = [30, 90].map((days) => zoom(`Last ${days} days`, daysAfter(newest, -days)));
-  view.append(make("div", { class: "links" }, zooms, zoom("All dates", "")));
+  fill(view, {}, [found[0].method && modelLine(found[0]), zoomLinks(newest)]);
   for (const series of found) {
     const { label, times } = series.track;
     const runs = [...times.keys()].filter((run) => inRange(dateOf(times[run])));

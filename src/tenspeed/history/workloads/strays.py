@@ -23,7 +23,7 @@ def with_strays_apart(
     versions: Sequence[Version], times: Sequence[Floats], names: list[str]
 ) -> list[Version]:
     """`times` has each version's, by run and call. The new series are added to `names`."""
-    ids = _lasting_ids(versions)
+    ids = lasting_ids(versions)
     ratios = np.full((1 + max(own.max() for own in ids), sum(map(len, times))), np.nan)
     for version, own, block in zip(versions, ids, times, strict=True):
         ratios[own, version.first : version.first + len(block)] = _ratios(version, block).T
@@ -46,7 +46,7 @@ def with_strays_apart(
     return apart
 
 
-def _lasting_ids(versions: Sequence[Version]) -> list[Ints]:
+def lasting_ids(versions: Sequence[Version]) -> list[Ints]:
     """For each version, a number for each call, which that call has in every version."""
     ids, used = list[Ints](), 0
     for version in versions:
