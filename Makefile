@@ -83,6 +83,9 @@ bench-site: .venv/dev
 	$(BIN)/tenspeed history import $(HISTORY) --db build/history.db
 	$(BIN)/tenspeed history site --db build/history.db -o build/real_site
 	$(BIN)/python benchmarks/dashboard.py build/real_site
+	$(BIN)/python benchmarks/models.py build/models.db 0 365
+	$(BIN)/tenspeed history site --db build/models.db -o build/models_site
+	$(BIN)/python benchmarks/dashboard.py build/models_site
 
 bench-mutation: .venv/mutation
 	$(BIN)/python benchmarks/mutation.py

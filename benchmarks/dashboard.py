@@ -1,6 +1,6 @@
 """Measure how long each view of a `history site` folder takes to open in Chromium.
 
-It prints the table in docs/site.md.
+It prints the tables in docs/site.md.
 """
 
 import argparse
@@ -35,6 +35,23 @@ def seconds_to_open(browser: Browser, address: str, runs: int = 5) -> float:
     return statistics.median(samples)
 
 
+def views_of(browser: Browser, index: str) -> dict[str, str]:
+    """Those of models, if the site has any, and else those of sweeps."""
+
+    def first_link(view: str, selector: str) -> str | None:
+        with browser.new_page() as page:
+            page.goto(index + view)
+            page.evaluate(DRAWN)
+            links = page.locator(selector)
+            return links.first.get_attribute("href") if links.count() else None
+
+    if not (model := first_link("#view=models", ".model a")):
+        return VIEWS | {"Trend": first_link(VIEWS["Table"], "#grid .test")}
+    model += "&rest=1"  # with all its ops in sight
+    trend = first_link(model, "#ops a")
+    return {"Changes": "", "Models": "#view=models", "A model": model, "An op": trend}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("site", type=Path, help="the folder that `tenspeed history site` wrote")
@@ -42,11 +59,7 @@ def main() -> None:
     titles("View", "Opens in")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page()
-        page.goto(index + VIEWS["Table"])
-        trend = page.locator("#grid .test").first.get_attribute("href")
-        page.close()
-        for name, view in {**VIEWS, "Trend": trend}.items():
+        for name, view in views_of(browser, index).items():
             row(name, f"{seconds_to_open(browser, f'{index}{view}'):.2f} s")
 
 

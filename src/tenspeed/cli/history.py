@@ -1,7 +1,7 @@
 import os
 import re
 import sys
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -10,15 +10,8 @@ from tenspeed.cli import options, storing
 from tenspeed.cli.alert import alert, triage
 from tenspeed.cli.publish import publish
 
-_TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"])
-
-
-def _utc(_: click.Context, __: click.Parameter, time: datetime | None) -> datetime | None:
-    return time.replace(tzinfo=timezone.utc) if time and not time.tzinfo else time
-
-
 _since = click.option(
-    "--since", type=_TIME, callback=_utc, metavar="DATE", help="From this day on."
+    "--since", type=storing.TIME, callback=storing.utc, metavar="DATE", help="From this day on."
 )
 
 
@@ -40,8 +33,8 @@ def history() -> None:
 @storing.testbed
 @storing.own_branch
 @storing.workload
-@click.option("--commit", metavar="ID", help="For files that name none.")
-@click.option("--time", type=_TIME, callback=_utc, metavar="TIME", help="For files that have none.")
+@storing.commit
+@storing.time
 @options.as_json
 def import_(
     paths: tuple[str, ...],

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from datetime import datetime, timezone
 from functools import wraps
 from typing import Any
 
@@ -51,6 +52,15 @@ workloads = click.option(
     "--workload", "workloads", multiple=True, metavar="NAME", help="Only this model; * is any text."
 )
 workload = click.option("--workload", metavar="NAME", help="The model's name in the history.")
+TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"])
+
+
+def utc(_: click.Context, __: click.Parameter, time: datetime | None) -> datetime | None:
+    return time.replace(tzinfo=timezone.utc) if time and not time.tzinfo else time
+
+
+commit = click.option("--commit", metavar="ID", help="For files that name none.")
+time = click.option("--time", type=TIME, callback=utc, metavar="TIME", help="For files with none.")
 
 
 def web_address(_: click.Context, __: click.Parameter, url: str | None) -> str | None:

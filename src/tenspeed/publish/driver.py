@@ -1,4 +1,4 @@
-"""Sweep results into the dashboard's git repository, whoever else is pushing to it."""
+"""Sweeps, traces and plans into the dashboard's git repository, whoever else is pushing to it."""
 
 import json
 import random
@@ -14,15 +14,15 @@ from tenspeed.formats.dashboard import DAILY_TESTBED, folder_of
 from tenspeed.formats.sweep import parse_sweep, sweep_of
 from tenspeed.history.formats.base import Given
 from tenspeed.history.importing import import_paths, runs_in
-from tenspeed.history.read import read_history
-from tenspeed.history.site import write_site
-from tenspeed.history.store.database import open_database
+from tenspeed.history.store.database import Refused
+from tenspeed.history.store.log import FOLDER
+from tenspeed.history.store.remote import PREFIX, Remote
+from tenspeed.history.workloads.importing import is_model_run
 from tenspeed.measure.git import GitError, ask, git, is_branch, login_settings, without_login
 from tenspeed.publish.tree import DAILY, SweepFile, Tree
 from tenspeed.records import MAIN, UNKNOWN
 from tenspeed.units import count, listing
 
-SITE = "tenspeed"  # its folder in the repository
 _OTHER_TESTBED = re.compile("large|p1[05]0|n300", re.IGNORECASE)  # in a file's name: not n150/small
 _PUSH_TRIES = 50  # a try fails only when someone else's push landed first
 
@@ -34,6 +34,7 @@ class Published:
     files: list[dict[str, object]] = field(default_factory=list)  # `path`, and `latest`
     warnings: list[str] = field(default_factory=list)
     failure: str | None = None
+    runs: int = 0  # of models, that are new to the repository's store
 
     @property
     def lines(self) -> list[str]:
@@ -42,7 +43,11 @@ class Published:
         listed = (
             f"  {one['path']}{' (the latest)' if one['latest'] else ''}" for one in self.files
         )
-        return [f"Pushed {self.commit[:8]} to {self.branch}:", *listed]
+        runs = [f"  {count(self.runs, 'run')} in {FOLDER}/"] if self.runs else []
+        return [
+            f"Pushed {self.commit[:8]} to {self.branch}:",
+            *([*listed, *runs] or ["  the site"]),
+        ]
 
 
 @dataclass(frozen=True)
@@ -59,21 +64,40 @@ def publish(
     given: Given,
     *,
     to_branch: str | None = None,
-    finish: Callable[[Path], None] = lambda _: None,
+    finish: Callable[[Path, str], None] | None = None,
 ) -> Published:
-    """Each try starts from a new clone, which `finish` may add to, so nothing is ever merged."""
+    """`finish` may add to the clone. It is also given the repository's store, as for --db."""
     if to_branch and not is_branch(to_branch):
         raise TenspeedError(f"{to_branch!r} is no name for a branch. Try results/new.")
-    if given.testbed and not re.fullmatch("[^/]+/[^/]+", given.testbed):
+    models = _models_among(paths, given, to_branch)
+    sweeps = [path for path in paths if path not in models]
+    if sweeps and given.testbed and not re.fullmatch("[^/]+/[^/]+", given.testbed):
         raise TenspeedError(f"--testbed {given.testbed}: give BOARD/SHAPE, such as n150/small.")
-    uploads = sorted((_upload(path, given) for path in paths), key=lambda one: one.entry.time)
+    uploads = sorted((_upload(path, given) for path in sweeps), key=lambda one: one.entry.time)
+    recorded = _record(models, PREFIX + repo, given) if models else Published()
+    if recorded.failure or not (uploads or finish):
+        return recorded
+    done = _push(uploads, repo, to_branch, finish)
+    done.commit, done.runs = done.commit or recorded.commit, recorded.runs
+    done.warnings += recorded.warnings
+    return done
+
+
+def _push(
+    uploads: list[_Upload],
+    repo: str,
+    to_branch: str | None,
+    finish: Callable[[Path, str], None] | None,
+) -> Published:
+    """Each try starts from a new clone, so nothing is ever merged."""
     for _ in range(_PUSH_TRIES):
         with draft_folder() as scratch:
             clone = Path(scratch, "clone")
             branch, tip = _clone(repo, clone, to_branch)
-            done = _add(clone, uploads)
+            done = _add(clone, uploads) if uploads else Published()
             done.branch = branch
-            finish(clone)
+            if finish:
+                finish(clone, PREFIX + repo + (f"#{branch}" if to_branch and tip else ""))
             try:
                 if commit := _commit(clone, uploads):
                     git("push", "--quiet", "origin", f"HEAD:refs/heads/{branch}", cwd=clone)
@@ -90,14 +114,37 @@ def publish(
     return done
 
 
-def add_site(clone: Path, db: str | None, commits: str | None) -> None:
-    """Of all the results in the repository; with `db`, also of what that holds, and its marks."""
-    if db:
-        with open_database(db):
-            pass  # a misspelt one is an error, and not a new store
-    db = db or str(clone.with_name("history.db"))
-    import_paths([clone / "data"], db, Given())
-    write_site(clone / SITE, read_history(db), commits)
+def _record(paths: Sequence[Path], store: str, given: Given) -> Published:
+    """Traces and plans go into the repository's own store, which settles its races itself."""
+    try:
+        imported = import_paths(paths, store, given)
+    except Refused as error:
+        return Published(failure=str(error))
+    if imported.broken:
+        raise TenspeedError(imported.broken[0])
+    with draft_folder() as scratch:
+        remote = Remote(store, Path(scratch))
+        tip = remote.tip()
+    runs = imported.counts.total() - imported.counts["known"]
+    return Published(remote.branch, tip if runs else None, warnings=imported.warnings, runs=runs)
+
+
+def _models_among(paths: Sequence[Path], given: Given, to_branch: str | None) -> list[Path]:
+    models = [p for p in paths if any(map(is_model_run, p.rglob("*") if p.is_dir() else [p]))]
+    if models and not given.workload:
+        raise TenspeedError(
+            f"{models[0]}: a trace or a plan does not name its model. Give --workload NAME."
+        )
+    if not models and (given.workload or given.commit or given.time):
+        raise TenspeedError(
+            "--workload, --commit and --time are for a trace or a plan. Name one, or drop them."
+        )
+    if models and to_branch:  # two branches would number their log files alike
+        raise TenspeedError(
+            "A model's run cannot come by a pull request. Leave out --to-branch, or keep the "
+            "store on a branch of its own: `history import --db git+URL#BRANCH`."
+        )
+    return models
 
 
 def _upload(path: Path, given: Given) -> _Upload:
@@ -172,6 +219,6 @@ def _commit(clone: Path, uploads: list[_Upload]) -> str | None:
     nobody = ask("var", "GIT_AUTHOR_IDENT", cwd=clone) is None
     who = ["-c", "user.name=tenspeed", "-c", "user.email=tenspeed@localhost"] if nobody else []
     folders = listing(sorted({str(one.folder) for one in uploads}), 4)
-    message = f"--message=Add {count(len(uploads), 'sweep')} to {folders}"
-    git(*who, "commit", "--quiet", message, cwd=clone)
+    message = f"Add {count(len(uploads), 'sweep')} to {folders}" if uploads else "Renew the site"
+    git(*who, "commit", "--quiet", f"--message={message}", cwd=clone)
     return git("rev-parse", "HEAD", cwd=clone)

@@ -98,6 +98,7 @@ function opRows(track, ...runs) {
       inputs: distinct(shown.map((call) => call.op.inputs)),
       sources: distinct(shown.map((call) => call.source)),
       quiet: before == after || (added == removed && isNoise(before, after, noise)),
+      noise,
     };
   });
 }
@@ -106,5 +107,5 @@ function opRows(track, ...runs) {
 function sumRow(series, ...runs) {
   const [before, after] = runs.map((run) => valueAt(series, run) || 0);
   const quiet = isNoise(before, after, series.noise);
-  return { series: [series], before, after, delta: after - before, quiet };
+  return { series: [series], before, after, delta: after - before, quiet, noise: series.noise };
 }

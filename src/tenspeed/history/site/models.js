@@ -13,19 +13,20 @@ function eventRuns({ kind, time, previous_commit, changes }) {
 }
 
 /** A difference, over its share of what was there before. */
-function outcome({ before, after, delta, quiet }, { unit, method }) {
+function outcome({ before, after, delta, quiet, noise }, { unit, method }) {
   const size = before && after && delta && changeText(100 * (after / before - 1), method);
-  const words = quiet ? (delta ? "within noise" : "") : size;
-  const tone = quiet ? "muted" : toneOf(delta);
+  const unsure = size && !noise && method != "plan"; // its series has too few runs
+  const words = unsure ? `${size}; noise not known yet` : quiet ? delta && "within noise" : size;
+  const tone = quiet || unsure ? "muted" : toneOf(delta);
   const text = delta ? signed(delta, unit) : "the same";
   return make("span", {}, make("b", { class: tone }, text), words && make("small", {}, words));
 }
 
 function modelsView(view) {
   const line = (model) => {
-    const { label, recent, unit, peaks } = model;
+    const { label, recent, unit, peaks, total_noise: noise } = model;
     const [before, after] = [recent[0], recent.at(-1)];
-    const quiet = isNoise(before, after, model.total_noise ?? 0);
+    const quiet = isNoise(before, after, noise);
     const open = eventsOf(label).filter((event) => event.open).length;
     const peak = ([metric, bytes]) => `${data.peaks[metric]} ${figure(bytes ?? 0, "B")}`;
     const facts = Object.entries(peaks).map(peak);
@@ -43,7 +44,7 @@ function modelsView(view) {
       ),
       make("span", {}, sparkline(recent), after ? figure(after, unit) : "no times"),
       recent.length > 1
-        ? outcome({ before, after, delta: after - before, quiet }, model)
+        ? outcome({ before, after, delta: after - before, quiet, noise }, model)
         : make("span"),
     );
   };
@@ -81,6 +82,7 @@ function rowLine(row) {
       {},
       series.map(link),
       Object.entries(edits).map(edit),
+      series[0].test == "gaps" && make("small", {}, "between ops, and not in the total"),
       calls &&
         opDetails(
           [...counts.slice(0, -1), counted(counts.at(-1), "call")].join(" → "),

@@ -44,7 +44,8 @@ function axes({ x, y, low, high, log, first, last }, unit, width) {
     Math.floor((last - first) / DAY_MS),
   );
   const dates = Array.from({ length: count + 1 }, (_, n) => {
-    const ms = first + (n * (last - first)) / (count || 1);
+    // Whole days after the first run, so that a date stands under its night.
+    const ms = first + DAY_MS * Math.floor((n * (last - first)) / (count || 1) / DAY_MS);
     const anchor = n ? (n == count ? "end" : "middle") : "start";
     const text = dateOf(new Date(ms).toISOString());
     return shape("text", { x: x(ms), y: PLOT.height - 4, "text-anchor": anchor }, text);
