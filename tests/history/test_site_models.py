@@ -56,7 +56,7 @@ def models(tmp_path_factory):
         add(trace(folder / "night.csv", toy(day), day), "toy", day)
     for day in range(2):
         add(planned(day).save(folder / "plan.jsonl"), "planned", day)
-        add(trace(folder / "night.csv", model(), day), "young", day)
+        add(trace(folder / "night.csv", model(layers=4 + 4 * day), day), "young", day)
     return read_history(str(folder / "db"))
 
 
@@ -173,4 +173,6 @@ def test_the_list_loads_no_model_and_the_table_has_none(visit, models):
     assert re.match(r"planned \(plan\) on n150 1 open .*peak L1 .* 2 ops \+1 op 100% more", plan)
     assert ns(old) == pytest.approx(32e3, abs=8000)
     assert young.endswith("noise not known yet")
+    page.click(".model >> text=young")
+    assert texts(page, ".warning") == ["It went from 35 ops to 67. Check that each is one pass."]
     assert not visit(models, "#view=table&track=n150+toy").locator("#grid .series").count()

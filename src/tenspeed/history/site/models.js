@@ -1,5 +1,7 @@
 // The list of models, and one model: its total over time, and its ops in two runs.
 
+const DOUBTFUL_RATIO = 1.5; // of the ops in two traces, as in an event's title
+const warning = (text) => make("p", { class: "warning" }, text);
 const modelAddress = (track, keys) => fresh({ view: "model", track, ...keys });
 const modelName = ({ workload, method }) => `${workload}${method == "plan" ? " (plan)" : ""}`;
 const eventsOf = (label) => data.events.filter((event) => event.tracks.includes(label));
@@ -119,6 +121,7 @@ function comparison(track, ...runs) {
   };
   // A series' mean leaves out a call that has no time. Samples have seven digits.
   const unexplained = total.delta - deltaOf(rows);
+  const calls = [0, 1].map((n) => sum(rows.map((row) => row.calls[n])));
   const others = sums.slice(track.total + 1).filter((row) => row.before || row.after);
   const isCategory = (row) => row.series[0].test.startsWith("category ");
   others.sort(byDelta);
@@ -129,11 +132,10 @@ function comparison(track, ...runs) {
       [total, ...sums.slice(0, track.total).filter((row) => row.before && row.after)].map(rowLine),
     ),
     Math.abs(unexplained) > 1e-6 * (total.before + total.after) &&
-      make(
-        "p",
-        { class: "warning" },
-        `Some calls have no time, so the ops below miss ${signed(unexplained, unit)} of this.`,
-      ),
+      warning(`Some calls have no time, so the ops below miss ${signed(unexplained, unit)}.`),
+    !plan &&
+      Math.max(...calls) >= DOUBTFUL_RATIO * Math.min(...calls) &&
+      warning(`It went from ${calls.map(digits).join(" ops to ")}. Check that each is one pass.`),
     make(
       "div",
       { id: "ops" },
@@ -225,8 +227,6 @@ function modelView(view, [track]) {
       : note("No runs on these dates."),
     make("p", { class: "legend" }, "Click one run and then another, to compare them."),
   ]);
-  const unknown = chosen.includes(undefined);
-  const warning = "No run with a total has that date or commit. Pick one from the list.";
   const line = (event) =>
     make(
       "p",
@@ -238,7 +238,9 @@ function modelView(view, [track]) {
     );
   fill(view, {}, [
     runPicker(track, chosen),
-    unknown ? make("p", { class: "warning" }, warning) : comparison(track, ...chosen),
+    chosen.includes(undefined)
+      ? warning("No run with a total has that date or commit. Pick one from the list.")
+      : comparison(track, ...chosen),
     events.length && [make("h2", {}, "Events"), make("div", { class: "card" }, events.map(line))],
   ]);
 }
@@ -249,7 +251,8 @@ function modelLine(series) {
   const own = (run) => callsAt(track, run).filter((call) => call.series == series);
   const calls = own(series.levels.findLastIndex((_, run) => valueAt(series, run) > 0 || !run));
   const of = (read) => distinct(calls.map(read));
-  const count = `${counted(calls.length, "call")}${track.method == "plan" ? "" : ", each as below"}`;
+  const isMean = track.method != "plan" && calls.length > 1;
+  const count = `${isMean ? "The mean of " : ""}${counted(calls.length, "call")}`;
   return make(
     "p",
     {},
