@@ -48,7 +48,7 @@ def ops_of(track: Track) -> dict[str, object]:
     """
     assert track.ops
     layouts, sources = _numbering(), _numbering()
-    numbers, ops, versions = _numbering(), [], []
+    numbers, ops, versions = _numbering(), list[object](), []
     for version, ids in zip(track.ops.versions, lasting_ids(track.ops.versions), strict=True):
         lineup = version.lineup
         for test, op in zip(lineup.tests, lineup.ops, strict=True):
