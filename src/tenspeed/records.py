@@ -48,6 +48,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     command: str | None = None  # what was profiled, quoted as for a shell
     # JSON that describes a model's ops. It is the same on most nights, and is stored once.
     outline: str | None = None
+    config: str | None = None  # a JSON object: the workload's settings; None if not known
 
 
 def digest(*plain: object) -> str:

@@ -17,7 +17,7 @@ from made_model import flags, inserted, model, slowed, trace
 from made_plan import MadePlan
 from tenspeed.formats.outline import OutlineOp
 from tenspeed.history.read import read_trends
-from tenspeed.history.workloads.follow import Follower
+from tenspeed.history.workloads.follow import SeriesFollower
 from tenspeed.history.workloads.lineup import Lineup
 
 MATMUL = "MatmulDeviceOperation"
@@ -254,7 +254,7 @@ def test_ops_keep_their_series_through_any_insertions_and_removals(seed):
 
     times = iter(rng.sample([1000 * 1.3**n for n in range(30)], 30))
     block = [new_op(next(times)) for _ in range(8)]
-    follower, before, series_of = Follower(), np.empty(0), {}
+    follower, before, series_of = SeriesFollower(), np.empty(0), {}
     for run in range(8):
         ops = [*dict.fromkeys(one for one, _ in block)]
         order = [ops.index(one) for one, _ in block] * layers

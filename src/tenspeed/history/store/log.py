@@ -33,7 +33,7 @@ class Change(msgspec.Struct, forbid_unknown_fields=True):
     row: dict[str, str | int | float | None]  # for a drop, only what identifies it
 
 
-class _Header(msgspec.Struct):
+class _LogHeader(msgspec.Struct):
     format: int
     writer: str = ""  # random, so that two writers of the same change can tell whose landed
 
@@ -64,7 +64,7 @@ def checked(path: str, content: bytes | None, name: str) -> bytes:
 
 def entry(number: int, changes: Iterable[Change]) -> tuple[str, bytes]:
     """The path and content of a log file."""
-    lines = [_Header(FORMAT, os.urandom(8).hex()), *changes]
+    lines = [_LogHeader(FORMAT, os.urandom(8).hex()), *changes]
     content = msgspec.json.Encoder().encode_lines(lines)
     return f"{_start(number)}{name_of(content)}.jsonl", content
 
@@ -73,7 +73,7 @@ def changes_in(number: int, path: str, content: bytes | None) -> list[Change]:
     """Of the log file that is `number`th in order."""
     first, _, rest = (content or b"").partition(b"\n")
     try:
-        if (header := msgspec.json.decode(first, type=_Header)).format > FORMAT:
+        if (header := msgspec.json.decode(first, type=_LogHeader)).format > FORMAT:
             raise NewerFormat(header.format)
     except ValueError:
         pass  # its name will not match

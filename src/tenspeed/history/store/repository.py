@@ -101,7 +101,7 @@ class _Files(Bulk):
         return log.checked(path, self.remote.read(f"{self.tip}:{path}"), name)
 
 
-class Repository(Database):
+class GitStore(Database):
     runs_per_write = 200  # each write is a push
     can_hold_a_write = False
 
@@ -265,7 +265,7 @@ def _statement(do: str, name: str, names: tuple[str, ...]) -> str:
 def open_repository(place: str, create: bool) -> Iterator[Database]:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     with closing(Remote(place, caches.absolute() / "tenspeed/stores")) as remote:
-        repository = Repository(remote)
+        repository = GitStore(remote)
         try:
             try:
                 with repository.locked():

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import msgspec
@@ -98,9 +98,11 @@ def _add(connection: sa.Connection, run: Run) -> str:
     )
     outcome, aside = "added", texts["aside"]
     if known:
-        new = _fullness(run.aside, samples, testbed, commit, run.original)
-        old = _fullness(known.aside, known.samples, known.testbed, known.commit_id, known.original)
-        if new < old or (new == old and known.content == content):
+        new = _fullness(run.aside, samples, testbed, commit, run.original or run.config)
+        more = known.original or known.config
+        old = _fullness(known.aside, known.samples, known.testbed, known.commit_id, more)
+        same = known.content == content and not _gains_rates(connection, known.id, measured)
+        if new < old or (new == old and same):
             return "known"
         outcome = "replaced" if new > old else "changed"
         aside = known.aside if (known.aside or "").startswith(BY_HAND) else aside
@@ -120,12 +122,20 @@ def _add(connection: sa.Connection, run: Run) -> str:
     return outcome
 
 
+def _gains_rates(connection: sa.Connection, run: int, measured: list[Measurement]) -> bool:
+    """Whether more is now better in a figure that was stored the other way round."""
+    if not (rates := {one.test for one in measured if one.higher_is_better}):
+        return False
+    stored = bulk_of(connection).measurements(connection, run)
+    return not rates <= {*compress(stored.tests, stored.higher_is_better)}
+
+
 def _fullness(
-    aside: str | None, samples: int, testbed: str, commit: str, file: bytes | None
+    aside: str | None, samples: int, testbed: str, commit: str, more: object
 ) -> tuple[int, ...]:
     """How complete a form of a run is. Of two forms, the one with the greater tuple is kept."""
     whole = aside is None or aside.startswith(BY_HAND)
-    return whole, samples, testbed != UNKNOWN, commit != UNKNOWN, file is not None
+    return whole, samples, testbed != UNKNOWN, commit != UNKNOWN, more is not None
 
 
 def storable(text: str) -> str:

@@ -29,6 +29,7 @@ runs = sa.Table(
     sa.Column("host", sa.Text),
     sa.Column("command", sa.Text),
     sa.Column("outline", sa.Text),  # an id in `outlines`
+    sa.Column("config", sa.Text),  # a JSON object
 )
 outlines = sa.Table(
     "tenspeed_outlines",

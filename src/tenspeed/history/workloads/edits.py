@@ -17,7 +17,7 @@ _RESTLESS_TIMES, _RESTLESS_SHARE = 3, 1 / 3
 
 
 @dataclass(frozen=True)
-class Edit:
+class OpEdit:
     run: int  # the first with it
     kind: str  # added, removed or changed
     series: int  # as in `Version`
@@ -28,7 +28,9 @@ class Edit:
     differences: tuple[Difference, ...] = ()
 
 
-def edits_of(old: Version, before: Floats, new: Version, after: Floats, timed: bool) -> list[Edit]:
+def edits_of(
+    old: Version, before: Floats, new: Version, after: Floats, timed: bool
+) -> list[OpEdit]:
     """`before` and `after` are the times of each version, by run and call."""
     pairs = new.partners or {}
     old_calls, new_calls = old.lineup.calls(), new.lineup.calls()
@@ -48,7 +50,7 @@ def edits_of(old: Version, before: Floats, new: Version, after: Floats, timed: b
     edits, before, after = [], before[-_NEAR_RUNS:], after[:_NEAR_RUNS]
     for (kind, series, _), calls in found.items():
         op = (old if kind == "removed" else new).op(calls[0])
-        edit = Edit(new.first, kind, series, op, len(calls), None, None)
+        edit = OpEdit(new.first, kind, series, op, len(calls), None, None)
         if kind == "removed":
             edits.append(replace(edit, before_ns=time(before, calls)))
         elif kind == "added":
@@ -62,7 +64,7 @@ def edits_of(old: Version, before: Floats, new: Version, after: Floats, timed: b
     return edits
 
 
-def without_restless(edits: list[Edit], runs: int) -> list[Edit]:
+def without_restless(edits: list[OpEdit], runs: int) -> list[OpEdit]:
     """Leaves out the settings that differ on many nights, and the edits that are nothing more."""
     counts = Counter((e.series, one.what, one.where) for e in edits for one in e.differences)
     least = max(_RESTLESS_TIMES, _RESTLESS_SHARE * runs)

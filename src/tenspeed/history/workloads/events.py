@@ -16,7 +16,7 @@ from tenspeed.formats.outline import OutlineOp
 from tenspeed.history.changes import LARGE_PERCENT, change_at, measured_changes, slower_percent
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import ChangedOp, Event, SeriesChange, Track, event_id
-from tenspeed.history.workloads.edits import Edit
+from tenspeed.history.workloads.edits import OpEdit
 from tenspeed.history.workloads.lineup import OPS, described
 from tenspeed.history.workloads.titles import title_of
 from tenspeed.ops.differences import phrases
@@ -76,12 +76,14 @@ def op_at(track: Track, row: int, run: int) -> ChangedOp:
     return _changed_op(version.op(calls[0]), len(calls))
 
 
-def _changed_op(op: OutlineOp, calls: int, edit: Edit | None = None) -> ChangedOp:
+def _changed_op(op: OutlineOp, calls: int, edit: OpEdit | None = None) -> ChangedOp:
     kind, told = (edit.kind, (*phrases(edit.differences),)) if edit else (None, ())
     return ChangedOp(op.name, described(op).input_sizes, calls, op.source, kind, told)
 
 
-def _edited(track: Track, found: Detection, edit: Edit, step: SeriesChange | None) -> SeriesChange:
+def _edited(
+    track: Track, found: Detection, edit: OpEdit, step: SeriesChange | None
+) -> SeriesChange:
     assert track.ops
     op, row = _changed_op(edit.op, edit.calls, edit), track.ops.first_op + edit.series
     if step and step.op:

@@ -36,7 +36,7 @@ class Version:
 
     first: int  # that run
     lineup: Lineup
-    series: NDArray[np.intp]  # of each call, as an index into `Follower.names`
+    series: NDArray[np.intp]  # of each call, as an index into `SeriesFollower.names`
     groups: Sequence[str]  # each call's kind of layer, as first found
     partners: dict[int, int] | None  # each call's place in the version before; None if the same
 
@@ -44,7 +44,7 @@ class Version:
         return self.lineup.ops[self.lineup.order[call]]
 
 
-class Follower:
+class SeriesFollower:
     def __init__(self) -> None:
         self.names: list[str] = []  # of the series
         self.versions: list[Version] = []

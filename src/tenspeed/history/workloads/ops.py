@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
-from tenspeed.history.workloads.edits import Edit
+from tenspeed.history.workloads.edits import OpEdit
 from tenspeed.history.workloads.follow import Version
 
 
@@ -14,12 +14,12 @@ class ModelOps:
     total: int  # indices into `Track.series`
     first_op: int  # a `Version.series` counts from here
     versions: list[Version]  # in the order of their runs
-    edits: list[Edit]
+    edits: list[OpEdit]
 
     def version_at(self, run: int) -> Version:
         return self.versions[bisect_right(self.versions, run, key=lambda one: one.first) - 1]
 
-    def undone(self, edit: Edit) -> int | None:
+    def undone(self, edit: OpEdit) -> int | None:
         """The first run in which the op that it brought has no more calls than before it."""
         if edit.kind == "removed":
             return None

@@ -15,7 +15,7 @@ from tenspeed.history.model import Series, Track
 from tenspeed.history.store.bulk import Columns, bulk_of
 from tenspeed.history.store.runs import aware
 from tenspeed.history.workloads.edits import edits_of, without_restless
-from tenspeed.history.workloads.follow import Follower, Version
+from tenspeed.history.workloads.follow import SeriesFollower, Version
 from tenspeed.history.workloads.lineup import OPS, OTHER_METRICS, Lineup, sums_of
 from tenspeed.history.workloads.ops import ModelOps
 from tenspeed.history.workloads.strays import with_strays_apart
@@ -66,7 +66,7 @@ def read_model_track(
 ) -> Track:
     timed = place[2] == TRACE
     others: dict[Series, dict[int, float]] = defaultdict(dict)  # what is no sum of ops, by run
-    bulk, follower, times = bulk_of(connection), Follower(), list[Floats]()
+    bulk, follower, times = bulk_of(connection), SeriesFollower(), list[Floats]()
     for name, group in groupby(range(len(own)), lambda run: own[run].outline):
         runs = [*group]
         stored = [bulk.measurements(connection, own[run].id) for run in runs]

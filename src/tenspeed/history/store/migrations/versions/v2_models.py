@@ -1,4 +1,4 @@
-"""A run may have a host, the command that made it, and an outline of a model's ops."""
+"""A run may have a host, a configuration, the command that made it, and an outline of a model's ops."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -7,7 +7,7 @@ revision, down_revision = "2", "1"
 
 
 def upgrade() -> None:
-    for name in ("host", "command", "outline"):
+    for name in ("host", "command", "outline", "config"):
         op.add_column("tenspeed_runs", sa.Column(name, sa.Text))
     op.create_table(
         "tenspeed_outlines",
