@@ -1,4 +1,4 @@
-"""A run may have a host, a configuration, the command that made it, and an outline of a model's ops."""
+"""A run may have a host, a configuration, a command, and an outline of a model's ops."""
 
 import sqlalchemy as sa
 from alembic import op
