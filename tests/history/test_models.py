@@ -74,6 +74,12 @@ def test_an_inserted_twin_is_added_and_no_other_op_moves(nights, as_json):
     assert not any(MATMUL in test for test in changes)
 
 
+def test_a_twin_keeps_its_series_when_one_op_comes_before_it_and_its_twin_goes(nights):
+    new = matmul(32, 1024, 512, 20_000)
+    [event] = nights(from_night(6, lambda ops, _: [*ops[:4], new, ops[4], *ops[6:]]))
+    assert op_changes(event) == [(f"{MATMUL}#3", "removed", 4), (f"{MATMUL}#6", "added", 4)]
+
+
 def test_the_total_is_told_with_an_edit_from_the_second_night_on(nights):
     extra = op("TransposeDeviceOperation", 30_000)
     [event] = nights(from_night(1, lambda ops, _: inserted(ops, 3, extra)), days=2)

@@ -140,7 +140,7 @@ def partners(old: Lineup, before: Floats, new: Lineup, after: Floats) -> dict[in
             for side, own, (start, stop) in zip(sides, times, spans, strict=True)
         )
         if (key := (left.traits, right.traits)) not in known:
-            known[key] = align(left, right)
+            known[key] = _identical_first(left, right)
         return {spans[0][0] + ours: spans[1][0] + theirs for ours, theirs in known[key].items()}
 
     if len(new.order) > _MAX_CALLS_ALIGNED_WHOLE and len(new.sections) == len(old.sections):
@@ -150,6 +150,30 @@ def partners(old: Lineup, before: Floats, new: Lineup, after: Floats) -> dict[in
         if len(pairs) == (Counter(names[0]) & Counter(names[1])).total():  # none could pair more
             return pairs
     return aligned((0, len(new.order)), (0, len(old.order)))
+
+
+def _identical_first(left: OpSequence, right: OpSequence) -> dict[int, int]:
+    """Pairs identical ops, and then by name those that lie between the same two pairs.
+
+    In one alignment, pairing two unlike matmuls would be worth more than the times of two twins.
+    """
+    sides = left, right
+    pairs = align(*(OpSequence([(op[3], *op[3:]) for op in s.traits], s.times_ns) for s in sides))
+    gaps: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for n, anchors in enumerate((pairs, {old: old for old in pairs.values()})):
+        anchor = -1
+        for call in range(len(sides[n].traits)):
+            if call in anchors:
+                anchor = anchors[call]
+            else:
+                gaps[anchor][n].append(call)
+    for gap in gaps.values():
+        parts = (
+            OpSequence([side.traits[n] for n in calls], [side.times_ns[n] for n in calls])
+            for side, calls in zip(sides, gap, strict=True)
+        )
+        pairs |= {gap[0][ours]: gap[1][theirs] for ours, theirs in align(*parts).items()}
+    return pairs
 
 
 def _traits(lineup: Lineup) -> list[tuple[Hashable, ...]]:
