@@ -46,15 +46,15 @@ def find_creeps(values: Floats, noise: Floats, fit: Fit) -> Iterator[Ramp]:
             continue
         stretch = list(group)
         first, last, row = stretch[0], stretch[-1], fit.series[stretch[0]]
-        span = np.arange(fit.start[first - 1], fit.stop[last])
+        span = slice(fit.start[first - 1], fit.stop[last])
         # The drift began about one spacing before the first step, and ended one after the last.
         reach = fit.start[last] - fit.start[first]
-        spacing = reach // (last - first) if last > first else len(span)
-        start = max(fit.start[first] - spacing, span[0])
-        stop = min(fit.start[last] + spacing, span[-1])
+        spacing = reach // (last - first) if last > first else span.stop
+        start = max(fit.start[first] - spacing, span.start)
+        stop = min(fit.start[last] + spacing, span.stop - 1)
         scale, stairs = noise[row, span], fit.fitted[row, span]
-        off = np.clip(values[row, span] - stairs, -CLIP_SIGMAS * scale, CLIP_SIGMAS * scale)
-        ramp = np.interp(span, [start, stop], [0, 1])
+        off = (values[row, span] - stairs).clip(-CLIP_SIGMAS * scale, CLIP_SIGMAS * scale)
+        ramp = np.interp(np.arange(span.start, span.stop), [start, stop], [0, 1])
         before, total = _line(ramp, stairs + off)
         if abs(total) < max(MIN_CREEP, np.abs(rise[stretch]).max() / MAX_STEP_SHARE):
             continue
@@ -67,7 +67,7 @@ def find_creeps(values: Floats, noise: Floats, fit: Fit) -> Iterator[Ramp]:
 
 
 def _line(x: Floats, y: Floats) -> tuple[float, float]:
-    """The least-squares intercept and slope, in a tenth of the time of `np.polyfit`."""
+    """The least-squares intercept and slope. `np.polyfit` is slow for so many small fits."""
     mean = x.sum() / len(x)
     slope = (x - mean) @ y / ((x - mean) @ x)
     return y.sum() / len(y) - slope * mean, slope
