@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from conftest import ROOT
+from tenspeed.history.detect.fit import estimate_levels
 from tenspeed.history.detect.steps import detect
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -215,6 +216,19 @@ def test_any_shape_and_any_gaps_give_a_consistent_answer():
             assert levels == pytest.approx([step.before, step.after])
         steps += len(found.steps)
     assert steps > 10
+
+
+def test_levels_that_build_on_an_earlier_fit_equal_those_estimated_afresh():
+    rng, fit = np.random.default_rng(0), None
+    values, noise = rng.normal(0, 1, (5, 30)), np.ones((5, 30))
+    values[1:3, 20:] = np.nan
+    for _ in range(30):
+        starts = (rng.random(values.shape) < 0.05) & np.isfinite(values)
+        starts[:, 0] = True
+        fit = estimate_levels(values, noise, starts, fit)
+        afresh = estimate_levels(values, noise, starts)
+        np.testing.assert_allclose(fit.fitted, afresh.fitted)
+        np.testing.assert_allclose(fit.weight, afresh.weight)
 
 
 @functools.cache
