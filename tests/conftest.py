@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import textwrap
 import time
@@ -58,6 +59,18 @@ def stand_in(monkeypatch, name, script):
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     monkeypatch.setenv("PATH", f"{path.parent}:{os.environ['PATH']}")
+
+
+@pytest.fixture
+def cards(cli, monkeypatch):
+    """The addresses of a made-up machine's two cards. See tests/rig/tt_smi.py."""
+    addresses = ["0000:0a:00.0", "0000:0b:00.0"]
+    for address in addresses:
+        Path("pci", address).mkdir(parents=True)
+        Path("pci", address, "vendor").write_text("0x1e52\n")
+    monkeypatch.setattr("tenspeed.measure.machine.PCI_DEVICES", Path("pci"))
+    stand_in(monkeypatch, "tt-smi", f'exec "{sys.executable}" "{ROOT}/tests/rig/tt_smi.py" "$@"')
+    return addresses
 
 
 @pytest.fixture(autouse=True)

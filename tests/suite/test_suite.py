@@ -12,7 +12,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conftest import left_running, stand_in, wait_for
+from conftest import left_running, wait_for
 from made import job, registry
 from tenspeed import TenspeedError
 from tenspeed.suite import host
@@ -341,16 +341,27 @@ def test_requirements_are_checked_first_and_repaired_once(run, monkeypatch):
     assert Path("tries").read_text() == "\n\n"
 
 
-@pytest.mark.parametrize(("code", "after"), [(0, "passed"), (1, "skipped")])
-def test_the_chosen_card_is_reset_after_a_timeout(run, monkeypatch, code, after):
-    stand_in(monkeypatch, "tt-smi", f'echo "$@" >> resets; exit {code}')
-    jobs = [
-        job("a", "false"),
-        job("b", "sleep 600", timeout=0.002),
-        job("c", "test $TT_VISIBLE_DEVICES"),
-    ]
-    result = run(jobs, "--card", "0000:0a:00.0", "--reset-after-hang")
-    assert [*statuses(result).values()] == ["failed", "timeout", after]
-    assert Path("resets").read_text() == "-r 0000:0a:00.0\n"
-    [last] = run(jobs[1:2], "--card", "0000:0a:00.0", "--reset-after-hang")["jobs"]
-    assert ("reset of card 0000:0a:00.0 failed" in last["reason"]) == bool(code)
+@pytest.mark.parametrize(
+    ("hang", "is_reset", "trouble"),
+    [
+        ("true", True, None),
+        ("touch pci/$TT_VISIBLE_DEVICES/dead", False, "tt-smi exited with 1"),
+        ("rm -r pci/$TT_VISIBLE_DEVICES", False, "no longer on the PCI bus"),
+        ("touch pci/$TT_VISIBLE_DEVICES/fragile", True, "did not come back"),
+    ],
+)
+def test_only_the_chosen_card_is_reset_after_a_timeout(run, cards, hang, is_reset, trouble):
+    Path("resets").touch()
+    jobs = job("a", "false"), job("b", f"{hang}; sleep 600", timeout=0.02), job("c", "true")
+    result = run(jobs, "--card", cards[1], "--reset-after-hang")
+    assert [*statuses(result).values()] == ["failed", "timeout", "skipped" if trouble else "passed"]
+    assert Path("resets").read_text().split() == [cards[1]] * is_reset
+    assert (trouble or "ended after") in result["jobs"][1]["reason"]
+
+
+def test_a_card_that_the_machine_lacks_is_refused_before_any_test(cli, cards):
+    suite = "suite", "run", registry(job("a", "touch ran")), "--sku", "wh_n150"
+    for words in (suite, ("sweep", "--builtin")):
+        said = cli(*words, "--card", "0000:0c:00.0", "--reset-after-hang", code=2).said
+        assert f"no such card to reset. Give one of {cards[0]}, {cards[1]}." in said
+    assert not Path("ran").exists()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import made
-from conftest import left_running, stand_in, wait_for
+from conftest import left_running, wait_for
 from tenspeed.sweep import dispatch
 
 
@@ -153,7 +153,7 @@ def test_a_rerun_of_the_nightly_scripts_file_measures_only_what_failed(rig, cli)
     assert (final()["metadata"]["failed_tests"], final()["metadata"]["method"]) == (0, "isolated")
 
 
-def test_cards_work_at_once_and_only_the_hung_one_is_reset(rig, cli, monkeypatch):
+def test_cards_work_at_once_and_only_the_hung_one_is_reset(rig, cli, cards):
     tests = """
         def meet(name):
             note("cards", " ".join(os.environ[v] for v in ("TT_METAL_CACHE", "TRACY_PORT")))
@@ -163,11 +163,10 @@ def test_cards_work_at_once_and_only_the_hung_one_is_reset(rig, cli, monkeypatch
         def test_a(): meet("a"); run(1)
         def test_b(): meet("b"); time.sleep(600)
     """
-    stand_in(monkeypatch, "tt-smi", 'echo "$@" >> resets')
     flags = "--card", "0000:0a:00.0", "--card", "0000:0B:00.0", "--reset-after-hang"
     cli("sweep", rig("test_a.py", tests), *flags, "--repeat", 1, "--timeout", 8, code=1)
     assert sorted(lines("a") + lines("b")) == ["0000:0a:00.0", "0000:0b:00.0"]
-    assert lines("resets") == [f"-r {lines('b')[0]}"]
+    assert lines("resets") == lines("b")
     assert len({word for line in lines("cards") for word in line.split()}) == 4
     assert final()["results"][0]["cards"] == lines("a")
 

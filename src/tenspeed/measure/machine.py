@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from tenspeed.errors import TenspeedError
+from tenspeed.measure.process import public
 
 # The characters that are safe in a path, since the profiler's launcher quotes nothing.
 SAFE = re.compile(r"[\w./+:,@=-]+", re.ASCII)
@@ -127,15 +128,28 @@ def check_cards(addresses: list[str], *, reset: bool) -> None:
         raise TenspeedError("A reset needs to know which card is yours. Give --card ADDRESS.")
     if reset and not shutil.which("tt-smi"):
         raise TenspeedError("A reset needs tt-smi on PATH. Run: pip install tt-smi")
+    if reset and (absent := [address for address in addresses if address not in cards()]):
+        fix = f"Give one of {', '.join(cards())}" if cards() else "It has no card, so drop the flag"
+        raise TenspeedError(f"--card {absent[0]}: this machine has no such card to reset. {fix}.")
 
 
 def reset_card(address: str) -> str | None:
-    """Why it failed, if it did."""
+    """Why it failed, if it did.
+
+    tt-smi takes an address that matches no card to mean all the cards that it sees. So it is shown
+    this card alone, and is not run if the hang took the card off the bus.
+    """
+    if address not in cards():
+        return "it is no longer on the PCI bus"
+    env = {**public(os.environ), "TT_VISIBLE_DEVICES": address}
     try:
         said = subprocess.run(
-            ["tt-smi", "-r", address], input=b"", capture_output=True, timeout=300
+            ["tt-smi", "-r", address], input=b"", capture_output=True, timeout=300, env=env
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     words = " ".join((said.stderr or said.stdout).decode(errors="replace").split())[-200:]
-    return f"tt-smi exited with {said.returncode}: {words}" if said.returncode else None
+    if said.returncode:
+        return f"tt-smi exited with {said.returncode}: {words}"
+    # tt-smi exits with 0 also when the card does not come back.
+    return None if address in cards() else "it did not come back on the PCI bus"
