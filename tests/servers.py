@@ -40,8 +40,13 @@ class Slack(BaseHTTPRequestHandler):
         if status == 429:
             server.not_before = time.monotonic() + 2
             self.send_header("Retry-After", "2")
+        if status // 100 == 3:
+            self.send_header("Location", "/home")
         self.end_headers()
         self.wfile.write(body.encode())
+
+    def do_GET(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n<html>The home page</html>")
 
     def log_message(self, *_):
         pass
@@ -145,13 +150,14 @@ def github_server():
 
 class Mailbox:
     def __init__(self):
-        self.mails, self.refused = [], set()
+        self.mails, self.refused, self.encrypted = [], set(), []
 
     async def handle_DATA(self, server, session, envelope):
         if self.refused & {*envelope.rcpt_tos}:
             return "451 try later"
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
         self.mails += [(to, mail) for to in envelope.rcpt_tos]
+        self.encrypted.append(bool(session.ssl))
         return "250 ok"
 
 

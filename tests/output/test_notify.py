@@ -4,20 +4,22 @@ import json
 import os
 import re
 import shlex
+import ssl
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import trustme
 from hypothesis import given
 from hypothesis import strategies as st
 
 import made
 from conftest import wait_for
 from made import job, registry, spell
-from servers import SECRET, breaks_the_rules
+from servers import SECRET, breaks_the_rules, mail_server
 from tenspeed import compat
-from tenspeed.output import slack
+from tenspeed.output import mail, slack
 
 TENSPEED = shlex.join([sys.executable, "-m", "tenspeed"])
 
@@ -111,6 +113,7 @@ def test_a_pass_is_not_told(cli, server):
         ([(429, "rate_limited")], 2, None),
         ([(500, SECRET)] * 3, 3, "it answered 500. Check"),
         ([(410, "channel_is_archived")], 1, "410 channel_is_archived"),
+        ([(302, "")], 1, "302, a redirect"),
     ],
 )
 def test_only_what_may_pass_is_tried_again(cli, server, answers, tries, warning):
@@ -120,6 +123,19 @@ def test_only_what_may_pass_is_tried_again(cli, server, answers, tries, warning)
     assert "Failed: 1 failed" in shown.out
     assert (warning or "") in shown.said
     assert SECRET not in shown.said
+
+
+@pytest.mark.parametrize("has_certificate", [True, False])
+def test_a_relay_with_no_login_gets_tls_if_that_works_and_the_mail_anyway(
+    monkeypatch, has_certificate
+):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    if has_certificate:  # that nobody trusts, and for another name
+        trustme.CA().issue_cert("relay.example.com").configure_cert(tls)
+    with mail_server(tls_context=tls) as relay:
+        monkeypatch.setenv("TENSPEED_SMTP_URL", f"smtp://127.0.0.1:{relay.port}")
+        assert mail.send("a@example.com", "b@example.com", "Slower", "By 5%") is None
+    assert relay.encrypted == [has_certificate]
 
 
 def test_slack_being_down_changes_nothing(cli, server, monkeypatch):

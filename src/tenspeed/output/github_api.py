@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from tenspeed.output.web import direct_opener
+
 _T = TypeVar("_T")
 _TIMEOUT_S = 20
 _MAX_PAGES = 100
@@ -37,11 +39,7 @@ class Api:
             "User-Agent": "tenspeed",
         }
         # urllib's usual opener follows a redirect to any host, with the token.
-        self._opener = urllib.request.OpenerDirector()
-        self._opener.add_handler(urllib.request.ProxyHandler())
-        self._opener.add_handler(urllib.request.HTTPHandler())
-        self._opener.add_handler(urllib.request.HTTPSHandler())
-        self._opener.add_handler(urllib.request.UnknownHandler())
+        self._opener = direct_opener()
 
     def call(self, method: str, path: str, kind: type[_T], **fields: str) -> _T:
         return _decoded(self._send(method, self._root + path, fields)[0], kind)

@@ -44,11 +44,14 @@ def _through_server(mail: EmailMessage) -> None:
     url, trust = urlsplit(os.environ[SERVER].strip()), ssl.create_default_context()
     if url.scheme not in ("smtp", "smtps") or not url.hostname or url.path.strip("/"):
         raise ValueError
-    server = (
-        smtplib.SMTP_SSL(url.hostname, url.port or 0, timeout=_TIMEOUT_S, context=trust)
-        if url.scheme == "smtps"
-        else smtplib.SMTP(url.hostname, url.port or 0, timeout=_TIMEOUT_S)
-    )
+    if url.scheme == "smtps":
+        server: smtplib.SMTP = smtplib.SMTP_SSL(
+            url.hostname, url.port or 0, timeout=_TIMEOUT_S, context=trust
+        )
+    elif url.username:
+        server = smtplib.SMTP(url.hostname, url.port or 0, timeout=_TIMEOUT_S)
+    else:
+        server = _relay(url.hostname, url.port or 0)
     try:
         if url.username:
             if url.scheme == "smtp":
@@ -57,3 +60,21 @@ def _through_server(mail: EmailMessage) -> None:
         server.send_message(mail)
     finally:
         server.close()  # a QUIT that fails must not make a delivered mail a failure
+
+
+def _relay(host: str, port: int) -> smtplib.SMTP:
+    """Opportunistic TLS (RFC 7435), for a server that takes mail with no login.
+
+    Such a relay's certificate is often its own, and encrypting to it still beats plain text.
+    """
+    anyone = ssl.create_default_context()
+    anyone.check_hostname, anyone.verify_mode = False, ssl.CERT_NONE
+    server = smtplib.SMTP(host, port, timeout=_TIMEOUT_S)
+    try:
+        server.ehlo_or_helo_if_needed()
+        if server.has_extn("starttls"):
+            server.starttls(context=anyone)
+    except OSError:  # it offers TLS, and cannot do it
+        server.close()
+        return smtplib.SMTP(host, port, timeout=_TIMEOUT_S)
+    return server

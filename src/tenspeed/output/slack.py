@@ -1,7 +1,7 @@
 """One message to a Slack incoming webhook. Its URL is a secret, and is in nothing that we say."""
 
 import html
-import logging
+import json
 import os
 import re
 import time
@@ -14,6 +14,7 @@ from tenspeed.output.terminal import safe
 WEBHOOK = "SLACK_WEBHOOK_URL"
 MOST_CHARACTERS = 4000
 _LINE = 600
+_HEADERS = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "tenspeed"}
 _TRIES, _TIMEOUT_S, _LONGEST_WAIT_S = 3, 10, 60
 
 
@@ -62,26 +63,32 @@ def is_set_up() -> bool:
 
 def post(text: str, variable: str = WEBHOOK) -> str | None:
     """Why it was not delivered, if it was not."""
-    from slack_sdk.webhook import WebhookClient
+    from urllib.request import Request
 
-    silent = logging.Logger("slack", logging.CRITICAL)
+    from tenspeed.output.web import direct_opener
+
     url = os.environ[variable].strip()
-    client = WebhookClient(url, timeout=_TIMEOUT_S, logger=silent, retry_handlers=[])
+    content = json.dumps({"text": text, "unfurl_links": False}).encode()
     for attempt in range(1, _TRIES + 1):
         wait = attempt
         try:
-            answer = client.send(text=text, unfurl_links=False)
+            # Slack redirects an unknown webhook to its home page, which answers 200.
+            with direct_opener().open(
+                Request(url, content, _HEADERS), timeout=_TIMEOUT_S
+            ) as answer:
+                body = answer.read(_LINE).decode(errors="replace")
         except Exception as error:  # its text may quote the URL
             why = f"it cannot be reached ({type(error).__name__})"
         else:
-            if answer.status_code == 200:
+            if answer.status == 200:
                 return None
-            known = re.fullmatch("[a-z]+(?:_[a-z]+){1,4}", answer.body or "")
-            why = f"it answered {answer.status_code}" + (f" {known[0]}" if known else "")
-            if answer.status_code < 500 and answer.status_code != 429:
+            known = re.fullmatch("[a-z]+(?:_[a-z]+){1,4}", body)
+            why = f"it answered {answer.status}" + (f" {known[0]}" if known else "")
+            why += ", a redirect, as for an unknown webhook" if answer.status // 100 == 3 else ""
+            if answer.status < 500 and answer.status != 429:
                 break
-            after = next((v for k, v in answer.headers.items() if k.lower() == "retry-after"), "")
-            wait = int(after) if str(after).isdecimal() else wait
+            after = answer.headers.get("Retry-After", "")
+            wait = int(after) if after.isdecimal() else wait
         if attempt == _TRIES or wait > _LONGEST_WAIT_S:
             break
         time.sleep(wait)
