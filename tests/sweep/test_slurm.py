@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from conftest import ROOT, wait_for
+from conftest import ROOT, stand_in, wait_for
 from made import job, lacks, registry
 from tenspeed.measure import process
+from tenspeed.measure.slurm import Array
 
 
 @pytest.fixture
@@ -103,6 +104,22 @@ def test_a_suite_on_slurm_and_ctrl_c(slurm):
     assert "Cancelled Slurm job" in running.communicate()[1]
     assert running.returncode == 130
     wait_for(lambda: not said(*slurm, "squeue", "-h"), 30)
+
+
+def test_a_job_on_another_cluster_is_watched_and_cancelled_there(cli, monkeypatch):
+    """With stand-ins, since -M needs Slurm's accounting database."""
+    stand_in(monkeypatch, "sbatch", "echo '17;far'")
+    queue = 'case "$*" in *--clusters=far*) printf "CLUSTER: far\\n"; cat states; : > states; esac'
+    stand_in(monkeypatch, "squeue", queue)
+    stand_in(monkeypatch, "scancel", 'echo "$@" > cancelled')
+    Path("states").write_text("RUNNING\nPENDING\n")
+    told = []
+    Array(2, ["sweep"], [], "-M near,far", told.append).run([1, 2], Path("shards"))
+    assert told[1:] == ["Shards: 1 pending, 1 running"]
+
+    with pytest.raises(SystemExit):
+        Array(2, ["sweep"], [], "-M near,far", sys.exit).run([1, 2], Path("shards"))
+    assert Path("cancelled").read_text() == "--clusters=far 17\n"
 
 
 def test_without_slurm(cli, monkeypatch):

@@ -51,21 +51,24 @@ class Array:
         if submitted.returncode:
             why = " ".join(submitted.stderr.split())
             raise TenspeedError(f"Slurm refused the job ({why}). Check --sbatch, and `sinfo`.")
-        job = submitted.stdout.split()[-1].partition(";")[0]
+        # With -M it answers JOB;CLUSTER. On the default cluster, that number is another job.
+        job, _, cluster = submitted.stdout.split()[-1].partition(";")
+        where = [f"--clusters={cluster}"] if cluster else []
         try:
             self.say(f"Submitted {numbered('shard', shards)} of {self.count} as Slurm job {job}.")
-            self._wait(job)
+            self._wait(job, where)
         except BaseException:
-            _ask("scancel", job)
+            _ask("scancel", *where, job)
             self.say(f"Cancelled Slurm job {job}. --rerun goes on from what was saved.")
             raise
 
-    def _wait(self, job: str) -> None:
+    def _wait(self, job: str, where: list[str]) -> None:
         pause, silences, told = 0.5, 0, ""
         while True:
             time.sleep(pause := min(pause * 1.1, _LONGEST_PAUSE_S))
-            queue = _ask("squeue", "--noheader", "--array", "--format=%T", f"--jobs={job}")
-            states = queue.stdout.lower().split()
+            queue = _ask("squeue", "--noheader", "--array", "--format=%T", f"--jobs={job}", *where)
+            lines = queue.stdout.lower().splitlines()
+            states = [line.strip() for line in lines if line and not line.startswith("cluster:")]
             if not states and (not queue.returncode or "Invalid job id" in queue.stderr):
                 return
             silences = silences + 1 if queue.returncode else 0
