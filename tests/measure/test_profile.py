@@ -62,6 +62,25 @@ def test_dropped_markers_get_a_larger_buffer_once(rig, cli):
     assert Path("counts").read_text().splitlines() == ["1000 None", "4000 None", "4000 None"]
 
 
+def test_with_counters_the_retries_reach_the_buffer_that_the_launcher_says_is_needed(
+    rig, cli, monkeypatch
+):
+    script = """
+        from tracy.perf_counter_multipass import ops_per_run, records_per_pass
+        groups = "fpu pack unpack instrn l1_0".split()
+        records = [records_per_pass([groups], arch)[0] for arch in ("wormhole_b0", "blackhole")]
+        room = ops_per_run(max(records))
+        note("rooms", room)
+        if room < 3000:
+            print("Profiler DRAM buffers were full, markers were dropped!")
+    """
+    monkeypatch.setenv("ARCH_NAME", "wormhole_b0")
+    flags = "--counters", "fpu,pack,unpack", "--counters", "instrn", "--counters", "L1_0"
+    said = cli("profile", *flags, rig("a.py", script), code=1).said  # the rig plays no counters
+    assert Path("rooms").read_text().split() == ["17", "1000", "4000"]
+    assert "with room for 17 ops" in said
+
+
 @pytest.mark.parametrize(
     ("body", "code", "words"),
     [

@@ -1,6 +1,7 @@
 """One launch of `python -m tracy`, kept clear of its hazards. See docs/measuring.md."""
 
 import json
+import math
 import os
 import re
 import socket
@@ -22,6 +23,9 @@ from tenspeed.trace.model import Trace
 DEFAULT_OP_SUPPORT_COUNT = 1000  # the profiler's own
 # The marker buffer takes the card's DRAM, so it starts small, and grows after each overflow.
 _BUFFER_GROWTH, _BUFFER_RETRIES = 4, 3
+# The records that an op leaves for each group of counters, each half the size of the op's own
+# markers. A pass has one L1 bank at most. From the launcher's perf_counter_multipass.py.
+_RECORDS = {"fpu": 3, "pack": 14, "unpack": 18, "instrn": 59, "l1": 16}
 _WORKLOAD_FAILED = 4  # the launcher's exit code
 _COUNT = "TT_METAL_PROFILER_PROGRAM_SUPPORT_COUNT"
 _DROPPED = re.compile("markers were dropped|report will be partial")
@@ -147,7 +151,9 @@ class Profiler:
         inherited = os.environ.get(_COUNT, "")
         first = int(inherited) if inherited.isdecimal() else DEFAULT_OP_SUPPORT_COUNT
         self._count = self.op_support_count or first
-        self._most = self._count * _BUFFER_GROWTH**_BUFFER_RETRIES
+        self._slots = _slots_per_op(self.counters)
+        self._first_retry = math.ceil(self._count * self._slots)
+        self._most = self._first_retry * _BUFFER_GROWTH**_BUFFER_RETRIES
 
     @contextmanager
     def launch(
@@ -172,10 +178,11 @@ class Profiler:
                 if not launch.dropped or count >= self._most:
                     yield launch
                     return
-            self._count = max(self._count, count * _BUFFER_GROWTH)
+            grown = min(max(count * _BUFFER_GROWTH, self._first_retry), self._most)
+            self._count = max(self._count, grown)
             self.say(
-                f"The profiler dropped markers with room for {count:,} ops. Trying again with "
-                f"--op-support-count {self._count}."
+                f"The profiler dropped markers with room for {int(count / self._slots):,} ops. "
+                f"Trying again with --op-support-count {self._count}."
             )
 
     @contextmanager
@@ -217,6 +224,12 @@ class Profiler:
         whole = {"TRACY_NO_SYS_TRACE": "1", **os.environ, **env, **ours}
         argv = [self.software.python, *argv, str(launch.start)]
         launch.code = process.run(argv, whole, launch.log, lambda: go_on(launch))
+
+
+def _slots_per_op(counters: Sequence[str]) -> float:
+    """How much of --op-support-count one op takes: 1 without counters, and 56 with all of them."""
+    groups = {name.partition("_")[0] for name in ",".join(counters).lower().split(",")}
+    return 1 + sum(n for group, n in _RECORDS.items() if groups & {group, "all"}) / 2
 
 
 def misuse(launch: Launch) -> str | None:
