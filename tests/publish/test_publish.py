@@ -197,3 +197,21 @@ def test_sweep_uploads_and_a_failed_upload_keeps_the_result(rig, cli):
     assert stored(LATEST)["results"][0]["runs"] == [700]
     assert "history publish" in cli(*words, "--upload", "nowhere.git", "-o", "out", code=1).said
     assert [*Path("out").glob("*_final.json")]
+
+
+def test_a_date_in_the_future_neither_takes_nor_holds_the_latest(cli):
+    def publish(path):
+        return cli("history", "publish", path, *SMALL).said
+
+    publish(sweep(2))
+    future = sweep(9, measurement_date="2126-03-09T01:00:00")
+    assert "dated in the future, 2126-03-09" in publish(future)
+    assert stored(LATEST)["results"][0]["runs"] == [2]
+
+    git("clone", "dash board.git", "theirs")  # another uploader has no such rule
+    shutil.copy(future, f"theirs/{LATEST}")
+    git("commit", "-am", "A night with a wrong clock", cwd="theirs")
+    git("push", cwd="theirs")
+    assert "newer, of 2026-03-02" in publish(sweep(1))
+    publish(sweep(3))
+    assert stored(LATEST)["results"][0]["runs"] == [3]

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import msgspec
@@ -17,6 +17,7 @@ DAILY = Path("daily")
 # The nightly script does not mark its shards. A file with less than this share of a whole sweep's
 # results is taken for one.
 _MIN_WHOLE_SHARE = 0.6
+_MAX_AHEAD = timedelta(days=1)  # a local time with no offset is read as UTC, so up to 14 h ahead
 _INDEXED = "measurement_date", "git_commit_id", "total_tests", "successful_tests", "failed_tests"
 _STAMP = re.compile(r"(\d{4})(\d\d)(\d\d)_\d{6}")
 _DATED = re.compile(r"\d{4}-\d\d-\d\d_")
@@ -40,6 +41,10 @@ class SweepFile:
     def identity(self) -> tuple[str, str, int]:
         shard = self.about.shard
         return self.about.measurement_date, self.about.git_commit_id, shard.index if shard else 0
+
+    @property
+    def in_future(self) -> bool:
+        return self.time > datetime.now(timezone.utc) + _MAX_AHEAD
 
     def is_part_of(self, other: "SweepFile") -> bool:
         return self.about.successful_tests < _MIN_WHOLE_SHARE * other.about.successful_tests
@@ -80,12 +85,17 @@ class Tree:
         entries[name] = SweepFile(name, new.about)
         if not (latest := _latest(folder)):
             return folder / name, "it is of another branch; a nightly should give --branch main"
-        if not (why := new.lack or self._yields(new, latest)):
+        if not (why := new.lack or self._yields(new, latest, [*entries.values()])):
             self._write(latest, content)
         return folder / name, why
 
-    def _yields(self, new: SweepFile, latest: Path) -> str | None:
+    def _yields(self, new: SweepFile, latest: Path, there: list[SweepFile]) -> str | None:
+        if new.in_future:
+            return f"it is dated in the future, {new.time:%Y-%m-%d}. Check its machine's clock"
         old = self._read(self.data / latest)
+        if old and old.in_future:  # it would stay the latest until that day
+            whole = (e for e in there if not (e.lack or e.in_future or e.identity == new.identity))
+            old = max(whole, key=lambda entry: entry.time, default=None)
         if not old or old.lack:  # the older route lets anything be the latest
             return None
         if old.time > new.time:
