@@ -4,13 +4,15 @@ from pathlib import Path
 
 from tenspeed.bisect.result import Commit
 from tenspeed.errors import TenspeedError
-from tenspeed.measure.git import GitError, ask, git
+from tenspeed.measure.git import GitError, NotOwned, ask, git
 
 
 class Repository:
     def __init__(self) -> None:
         try:
             top, own = git("rev-parse", "--show-toplevel", "--absolute-git-dir").splitlines()
+        except NotOwned as error:
+            raise TenspeedError(f"{error}.") from error
         except GitError as error:
             raise TenspeedError(
                 f"{Path.cwd()}: it is no git checkout ({error}). Go into the one to bisect."

@@ -92,6 +92,7 @@ def run(
     tenspeed suite run models_device_perf_tests.yaml --sku wh_n150 --model resnet50
     """
     from tenspeed.errors import TenspeedError
+    from tenspeed.measure.git import check_rerun
     from tenspeed.measure.machine import check_cards
     from tenspeed.output import terminal
     from tenspeed.suite.driver import Host, Suite
@@ -110,6 +111,8 @@ def run(
     array = cluster.array() if slurm else None
     if not array:
         check_cards([host.card] if host.card else [], reset=host.reset)
+    if rerun:
+        check_rerun()
     sku = chosen[0].job.sku
     added = read_skus(sku_config, chosen)[sku] if sku_config else {}
     jobs = Suite(path, [one for one in entries if one.job.sku == sku], added, output, warnings)

@@ -3,10 +3,12 @@
 import os
 import re
 import subprocess
+from functools import cache
 from pathlib import Path
 from textwrap import shorten
 
 from tenspeed.errors import TenspeedError
+from tenspeed.output.terminal import warn
 
 _LOCATION_VARIABLES = (
     "GIT_DIR",
@@ -14,11 +16,17 @@ _LOCATION_VARIABLES = (
     "GIT_INDEX_FILE",
 )  # hooks set these, overriding `cwd`
 _LOGIN = re.compile(r"(?<=://)\S*@")
+# The command in git's advice, which is the same in every language.
+_TRUST = re.compile(r"git config --global --add safe\.directory (.+)")
 _TOKEN = '!f() { echo username=x-access-token; echo "password=$TENSPEED_GIT_TOKEN"; }; f'
 
 
 class GitError(TenspeedError):
     """What git said."""
+
+
+class NotOwned(GitError):
+    """Git refuses a repository that another user owns, as a container's checkout often is."""
 
 
 def git(
@@ -42,6 +50,8 @@ def git(
     except OSError as error:
         raise GitError(f"git does not run: {error.strerror}") from error
     if process.returncode:
+        if trust := _TRUST.search(complaint):
+            raise NotOwned(f"git refuses {trust[1]}, since another user owns it. Run `{trust[0]}`")
         lines = [line for line in complaint.splitlines() if not line.startswith("hint:")]
         last = (shorten(without_login(line), 200, placeholder="...") for line in lines[-5:])
         raise GitError(" ".join(filter(None, last)))
@@ -52,8 +62,26 @@ def ask(*words: str, cwd: Path | None = None) -> str | None:
     """None if git fails."""
     try:
         return git(*words, cwd=cwd)
+    except NotOwned as error:
+        _warn_once(f"{error}. Until then, git tells neither its commit nor its branch.")
     except GitError:
-        return None
+        pass
+    return None
+
+
+@cache
+def _warn_once(text: str) -> None:
+    warn([text])
+
+
+def check_rerun() -> None:
+    """Were the commit just unknown, the results of any other commit would pass for this one's."""
+    try:
+        git("rev-parse", "--git-dir")
+    except NotOwned as error:
+        raise TenspeedError(f"--rerun needs the commit, but {error}.") from error
+    except GitError:
+        pass  # there is no checkout
 
 
 def git_environment() -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from msgspec import structs, to_builtins
 
 from tenspeed.formats.benchmark import BenchmarkRun, write_records
-from tenspeed.measure.git import head_commit
+from tenspeed.measure.git import ask, head_commit
 from tenspeed.output.encode import json_bytes
 
 _CARDS = ("wormhole_b0", "blackhole", "grayskull")
@@ -50,8 +49,4 @@ def _here() -> dict[str, Any]:
 
 def head_branch() -> str | None:
     """None outside git, and when HEAD is detached."""
-    try:
-        said = subprocess.run(["git", "branch", "--show-current"], input=b"", capture_output=True)
-    except OSError:
-        return None
-    return said.stdout.decode(errors="replace").strip() or None
+    return ask("branch", "--show-current") or None

@@ -22,7 +22,7 @@ from tenspeed.formats.sweep import (
     read_sweep,
 )
 from tenspeed.measure.batch import collect
-from tenspeed.measure.git import head_commit, pull_request
+from tenspeed.measure.git import check_rerun, head_commit, pull_request
 from tenspeed.measure.machine import check_cards
 from tenspeed.measure.profiler import Command, Profiler, inside, scratch
 from tenspeed.sweep.dispatch import Dispatcher, batches
@@ -73,6 +73,8 @@ class Swept:
 def sweep(profiler: Profiler, request: SweepRequest) -> Swept:
     zone, cards = zone_of(request.timezone), [card.lower() for card in request.cards]
     check_cards(cards, reset=request.reset)
+    if request.rerun:
+        check_rerun()
     warnings: list[str] = []
     with selected(profiler, request, warnings) as (command, tests, shard):
         now = datetime.now(zone)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.sweep import PREFIX, UNKNOWN_COMMIT, Sweep, read_sweep
-from tenspeed.measure.git import head_commit
+from tenspeed.measure.git import check_rerun, head_commit
 from tenspeed.measure.slurm import Array
 from tenspeed.sweep.driver import SweepRequest, Swept
 from tenspeed.sweep.merge import merged_of
@@ -14,6 +14,8 @@ from tenspeed.sweep.result_files import ResultFiles, newest_of_each, reserve, zo
 
 def sweep_on_slurm(request: SweepRequest, array: Array) -> Swept:
     """Shard I of N works in `DIR/shards/<stamp>_of_N/I`."""
+    if request.rerun:
+        check_rerun()
     commit, warnings = head_commit() or UNKNOWN_COMMIT, []
     earlier = sorted(request.output.glob(f"shards/*_of_{array.count}")) if request.rerun else []
     found = _shards(earlier[-1], array.count) if earlier else {}
