@@ -12,6 +12,7 @@ KERNEL_TIME = "kernel_duration"
 RERUN = " rerun"
 TOTAL = "total"  # the test that is a whole model
 TRACE, PLAN = "trace", "plan"  # the methods of a model's runs
+PER_OP = "per-op"  # the method of a model's run from tt-perf-report's CSV
 GATE = "gate"  # the method of what `check` measured
 MAIN = "main"
 UNKNOWN = "unknown"  # a commit or a testbed

@@ -52,7 +52,18 @@ workloads = click.option(
     "--workload", "workloads", multiple=True, metavar="NAME", help="Only this model; * is any text."
 )
 workload = click.option("--workload", metavar="NAME", help="The model's name in the history.")
-TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"])
+
+
+def _time(text: str) -> datetime:
+    from tenspeed.formats.times import Times
+
+    try:
+        return Times([text.strip()]).read(text.strip())
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from error
+
+
+TIME = click.types.FuncParamType(_time)
 
 
 def utc(_: click.Context, __: click.Parameter, time: datetime | None) -> datetime | None:

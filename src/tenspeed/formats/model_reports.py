@@ -5,15 +5,15 @@ import io
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from unicodedata import normalize
 
-import webencodings
-
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.cells import Numbers, check_names, is_number, text_of
 from tenspeed.formats.model_rows import (
     COMPILE,
     DEVICE,
@@ -80,19 +80,20 @@ def is_merged(path: Path) -> bool:
 
 def read_model_report(path: Path) -> ModelReport:
     try:
-        text, modified = _text(path, MAX_BYTES), path.stat().st_mtime
+        content, modified = _content(path, MAX_BYTES), path.stat().st_mtime
     except OSError as error:
         raise TenspeedError(
             f"{path}: cannot read it ({error.strerror}). Check the path."
         ) from error
-    if (separator := _separator(text)) is None:
+    if (separator := _separator(text := text_of(content))) is None:
         raise TenspeedError(
             f"{path}: it is no model report, since no header has Model, Setting and Batch. Give "
             "a perf_*.csv or device_perf_*.csv, or run its test again."
         )
     merged = _is_merged(path, text)
     lines = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
-    header, about, rows, warnings = list[str](), dict[str, str](), list[Row](), list[str]()
+    header, about, warnings = list[str](), dict[str, str](), list[str]()
+    written: dict[int, Row] = {}  # by line, with their cells as they are in the file
     try:
         for line in lines:
             if not any(cells := [cell.strip() for cell in line]):
@@ -102,35 +103,42 @@ def read_model_report(path: Path) -> ModelReport:
             elif not header:
                 key, _, value = cells[0].partition(":")
                 about |= {key: value.strip()} if value.strip() != UNKNOWN else {}
-            elif len(rows) == MAX_ROWS:
+            elif len(written) == MAX_ROWS:
                 raise ValueError(f"there are over {MAX_ROWS:,} rows, which is the limit")
             else:
                 row = _row(header, _rejoined(header, line, path.name), merged=merged)
-                rows.append(_unshifted(row, path, warnings) if merged else row)
+                check_names([row.model, row.setting], content)
+                written[lines.line_num] = row
     except (ValueError, csv.Error) as error:
-        raise TenspeedError(
-            f"{path}, line {lines.line_num}: {error}. Correct it, or run its test again."
-        ) from error
-    if not rows:
+        raise _damaged(path, lines.line_num, error) from error
+    if not written:
         raise TenspeedError(f"{path}: it has a header and no model. Run the tests that fill it.")
-    time = _time(path, modified)
+    rows = [
+        _unshifted(row, path, warnings) if merged else row
+        for row in _in_plain_numbers(written, separator, path, warnings)
+    ]
+    time, warnings = _time(path, modified), [*dict.fromkeys(warnings)]
     return ModelReport(path, rows, time, about.get("branch"), about.get("hash"), warnings)
 
 
-def _text(path: Path, most: int, *, whole: bool = True) -> str:
+def _damaged(path: Path, line: int, error: Exception) -> TenspeedError:
+    return TenspeedError(f"{path}, line {line}: {error}. Correct it, or run its test again.")
+
+
+def _content(path: Path, most: int, *, whole: bool = True) -> bytes:
     with path.open("rb") as file:
         content = file.read(most + 1)
     if whole and len(content) > most:
         raise TenspeedError(
             f"{path}: it is over {most // 2**20} MiB, the limit for a model report. Split it."
         )
-    return str(webencodings.decode(content, "utf-8")[0])
+    return content
 
 
 def _head(path: Path) -> str:
     with suppress(OSError):
         if path.is_file():  # a pipe can be read only once
-            return _text(path, _HEAD_BYTES, whole=False)
+            return text_of(_content(path, _HEAD_BYTES, whole=False))
     return ""
 
 
@@ -198,18 +206,39 @@ def _row(header: list[str], cells: list[str], *, merged: bool) -> Row:
         if not merged:
             raise ValueError(misfit)
         return Row(kind, model, setting, batch, {}, misfit)
-    if not any("." in cell for column, cell in found.items() if column in _KNOWN):
-        found = {column: cell.replace(",", ".") for column, cell in found.items()}
-    numbers: dict[str, str] = {}
-    for column, cell in found.items():
-        if _NUMBER.fullmatch(cell):
-            numbers |= {column: cell} if column else {}
-        elif cell.lower() in ("", UNKNOWN):
-            # A threshold that was lost must not turn into no threshold.
-            numbers |= {column: "nan"} if column.startswith((LOWER, UPPER)) else {}
-        elif column in _KNOWN or column.startswith((LOWER, UPPER)):
-            raise ValueError(f"{column} is {cell[:40]!r}, and not a plain number such as 1234.5")
-    return Row(kind, model, setting, batch, numbers)
+    return Row(kind, model, setting, batch, {c: cell for c, cell in found.items() if c})
+
+
+def _in_plain_numbers(
+    written: dict[int, Row], separator: str, path: Path, warnings: list[str]
+) -> Iterator[Row]:
+    """A report may have one row, so all its figures together settle what their marks mean."""
+    figures = (x for row in written.values() for c, x in row.cells.items() if _is_figure(c))
+    numbers = Numbers(figures, separator, lambda doubt: warnings.append(f"{path}: {doubt}."))
+    for line, row in written.items():
+        try:
+            cells = {column: _plain(column, cell, numbers) for column, cell in row.cells.items()}
+            batch = numbers.plain(row.batch) if is_number(row.batch) else row.batch
+        except ValueError as error:
+            raise _damaged(path, line, error) from error
+        yield replace(row, batch=batch, cells={c: cell for c, cell in cells.items() if cell})
+
+
+def _is_figure(column: str) -> bool:
+    return column in _KNOWN or column.startswith((LOWER, UPPER))
+
+
+def _plain(column: str, cell: str, numbers: Numbers) -> str | None:
+    if is_number(cell):
+        return numbers.plain(cell)
+    if _NUMBER.fullmatch(cell):  # NaN or infinite
+        return cell
+    if cell.lower() in ("", UNKNOWN):
+        # A threshold that was lost must not turn into no threshold.
+        return "nan" if column.startswith((LOWER, UPPER)) else None
+    if _is_figure(column):
+        raise ValueError(f"{column} is {cell[:40]!r}, and not a plain number such as 1234.5")
+    return None
 
 
 def _unshifted(row: Row, path: Path, warnings: list[str]) -> Row:

@@ -11,15 +11,14 @@ from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.dashboard import folder_of
 from tenspeed.formats.sweep import PREFIX
-from tenspeed.history.formats.plain_csv import RUN_COLUMNS, SAMPLE_COLUMNS
+from tenspeed.history.formats.samples import LATER_COLUMNS, RUN_COLUMNS, SAMPLE_COLUMNS
 from tenspeed.history.store.database import open_database
 from tenspeed.history.store.runs import every_run
 from tenspeed.output.encode import csv_bytes
 from tenspeed.records import Run
 
-_SCHEMA = pl.Schema(
-    {c: pl.Float64() if c == "value" else pl.String() for c in (*RUN_COLUMNS, *SAMPLE_COLUMNS)}
-)
+_COLUMNS = (*RUN_COLUMNS, *SAMPLE_COLUMNS, *LATER_COLUMNS)
+_SCHEMA = pl.Schema({c: pl.Float64() if c == "value" else pl.String() for c in _COLUMNS})
 
 
 def export(place: str, output: Path) -> tuple[int, int]:
@@ -37,6 +36,7 @@ def export(place: str, output: Path) -> tuple[int, int]:
                 pl.DataFrame([row for run in batch for row in _rows(run)], _SCHEMA, orient="row")
             )
     table, buffer = pl.concat(tables), BytesIO()
+    table = table.drop(column for column in LATER_COLUMNS if not table[column].count())
     if output.suffix.lower() == ".parquet":
         table.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).write_parquet(buffer)
     files.write(output, buffer.getvalue() or csv_bytes(table), inputs=[place])
@@ -56,13 +56,14 @@ def _rows(run: Run) -> Iterator[tuple[object, ...]]:
         run.commit,
         run.aside,
     )
+    later = run.host, run.config
     for one in run.measurements:
         better = "higher" if one.higher_is_better else "lower"
         samples: list[float | None] = [*one.samples]
         for value in samples or [None]:
-            yield *labels, one.test, one.metric, one.unit, better, value, one.failure
+            yield *labels, one.test, one.metric, one.unit, better, value, one.failure, *later
     if not run.measurements:
-        yield *labels, *[None] * len(SAMPLE_COLUMNS)
+        yield *labels, *[None] * len(SAMPLE_COLUMNS), *later
 
 
 def _nightly(runs: Iterator[Run], folder: Path) -> tuple[int, int]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timezone
 from functools import partial
@@ -13,11 +14,12 @@ import msgspec
 
 from tenspeed.drafts import draft_folder
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.cells import check_names
 from tenspeed.formats.dashboard import place_of
 from tenspeed.formats.sweep import PREFIX
 from tenspeed.history.formats import sweep
 from tenspeed.history.formats.base import Given, Note, load
-from tenspeed.history.formats.table import format_of, has_known_suffix, recognising
+from tenspeed.history.formats.table import format_of, has_known_suffix, recognising, summarised
 from tenspeed.history.model import History
 from tenspeed.history.read import read_trends
 from tenspeed.history.store import runs as store
@@ -139,6 +141,9 @@ def _is_result(path: Path) -> bool:
     """Whether a file that was found in a folder is to be imported."""
     if not has_known_suffix(path) or _is_placeholder(path):
         return False
+    if path.name.endswith("_stacked.csv") and path.is_file():  # as tt-perf-report names its summary
+        with suppress(TenspeedError):
+            return not summarised(load(path))
     if not _BY_PRODUCT.fullmatch(path.name):
         return True
     # A name must not hide a file that a format recognises, unless it is a copy of a sweep.
@@ -180,11 +185,22 @@ def runs_in(path: Path, given: Given, note: Note) -> list[Run]:
         ) from error
     if given.workload:
         runs = [msgspec.structs.replace(run, workload=given.workload) for run in runs]
+    try:
+        check_names(() if file.content.isascii() else _names(runs), file.content)
+    except ValueError as error:
+        raise TenspeedError(f"{path}: {error}.") from error
     if not all(run.measurements for run in runs):
         note("a run in it has no measurement")
     if any(run.testbed == UNKNOWN for run in runs):
         note("nothing names its testbed, so it is `unknown`; give --testbed")
     return runs
+
+
+def _names(runs: list[Run]) -> Iterator[str]:
+    for run in runs:
+        yield from (run.testbed, run.branch, run.workload, run.method, run.commit, run.config or "")
+        for one in run.measurements:
+            yield from (one.test, one.metric, one.unit)
 
 
 def _checked(run: Run, path: Path) -> Run:

@@ -8,9 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import webencodings
-
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.cells import text_of
 from tenspeed.formats.sweep import MAX_BYTES
 from tenspeed.records import MAIN, UNKNOWN, Run
 
@@ -27,8 +26,7 @@ class ResultFile:
 
     @cached_property
     def text(self) -> str:
-        """As UTF-8, or as its byte-order mark says."""
-        return str(webencodings.decode(self.content, "utf-8")[0])
+        return text_of(self.content)
 
     @cached_property
     def looks_like_json(self) -> bool:

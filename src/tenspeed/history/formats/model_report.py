@@ -11,8 +11,8 @@ from tenspeed.records import Run
 
 def _read(file: ResultFile, given: Given, note: Note) -> list[Run]:
     report = read_model_report(file.path)
-    if report.warnings:
-        note("its thresholds are shifted, and some columns may be left out")
+    for warning in report.warnings:
+        note(warning.removeprefix(f"{file.path}: ").partition(". ")[0].rstrip("."))
     own = replace(
         given, branch=given.branch_of(report.branch), commit=given.commit_of(report.commit)
     )

@@ -19,7 +19,7 @@ from tenspeed.history.workloads.follow import SeriesFollower, Version
 from tenspeed.history.workloads.lineup import OPS, OTHER_METRICS, Lineup, sums_of
 from tenspeed.history.workloads.ops import ModelOps
 from tenspeed.history.workloads.strays import with_strays_apart
-from tenspeed.records import KERNEL_TIME, TRACE
+from tenspeed.records import KERNEL_TIME, PLAN
 
 _LINEUP = msgspec.json.Decoder(Lineup)
 _Runs = Sequence[sa.Row[Any]]
@@ -64,7 +64,7 @@ def read_model_track(
     own: _Runs,
     lineups: dict[str, Lineup],
 ) -> Track:
-    timed = place[2] == TRACE
+    timed = place[2] != PLAN
     others: dict[Series, dict[int, float]] = defaultdict(dict)  # what is no sum of ops, by run
     bulk, follower, times = bulk_of(connection), SeriesFollower(), list[Floats]()
     for name, group in groupby(range(len(own)), lambda run: own[run].outline):
