@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from run import row, titles
 from tenspeed.alerts.deliveries import deliver_once, told_to
 from tenspeed.alerts.due import due
+from tenspeed.alerts.retractions import retractions
 from tenspeed.alerts.settings import AlertSettings, Subscription
 from tenspeed.alerts.view import message_of
 from tenspeed.history.formats.base import Given
@@ -53,11 +54,13 @@ def replay(nights, db):
         history = read_history(db, now=now)
         with open_database(db) as database:
             told = told_to(database, history, "replay")
-            for alert in due(history, [Subscription(webhook="SLACK_WEBHOOK_URL")], told, now):
+            news = due(history, [Subscription(webhook="SLACK_WEBHOOK_URL")], told, now)
+            for alert in (*news, *retractions(history, told, now)):
                 deliver_once(database, history.branch, "replay", alert, now, lambda: None)
                 message = message_of(alert, history, AlertSettings(), None)
                 print(date, message.title, file=sys.stderr)
-                yield date, "recovery" if alert.recovery else alert.event.kind, message.text
+                kind = message.title.split(" on ")[0] if alert.recovery else alert.event.kind
+                yield date, kind, message.text
 
 
 def five_percent(nights):
@@ -75,7 +78,7 @@ def told_in_time(nights, messages):
         first = next(n for n, night in enumerate(measured) if night[1] == commit)
         start, end = (measured[n][0].date() for n in (first, first + 2))
         told += any(
-            start <= date <= end and kind != "recovery" and f"test_{op}:" in text
+            start <= date <= end and kind in ("step", "jump", "creep") and f"test_{op}:" in text
             for date, kind, text in messages
         )
     return f"{told} of {len(LARGE)}"

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta, timezone
 import msgspec
 import sqlalchemy as sa
 
-from tenspeed.alerts.due import Alert, Subject, Told
+from tenspeed.alerts.due import Alert
+from tenspeed.alerts.told import Subject, Told
 from tenspeed.errors import TenspeedError
 from tenspeed.history.model import History
 from tenspeed.history.store.database import Database
@@ -21,7 +22,7 @@ def told_to(database: Database, history: History, recipient: str) -> Told:
     told = Told(history)
     with database.reading() as connection:
         own = deliveries.select().filter_by(recipient=recipient, branch=history.branch)
-        for row in connection.execute(own):
+        for row in connection.execute(own.order_by(deliveries.c.sent_at, deliveries.c.recovery)):
             subjects = msgspec.json.decode(row.subjects, type=list[Subject])
             told.add(row.event, subjects, recovery=row.recovery)
     return told

@@ -3,24 +3,18 @@
 An event is due if the part that the recipient subscribes to is recent, not yet sent, and large
 enough. By default, one test that is 12% slower is enough, and so are 20 tests that are 1% slower. A
 provisional jump needs 25%. A recovery is due only to those who heard of the slowdown.
-
-More data can regroup events, so "already sent" is judged by the event's id and also by each change.
-The same test and direction within two runs is the same news, and so is the same commit on another
-testbed.
 """
 
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 import numpy as np
 
 from tenspeed.alerts.settings import Subscription
-from tenspeed.history.changes import LARGE_PERCENT, could_begin
-from tenspeed.history.events import MAX_MOVE_RUNS, part_of, run_times
+from tenspeed.alerts.told import SILENT, Subject, Told
+from tenspeed.history.changes import LARGE_PERCENT
+from tenspeed.history.events import part_of
 from tenspeed.history.model import Event, History, SeriesChange
 from tenspeed.records import UNKNOWN
 
@@ -30,18 +24,6 @@ _MIN_TESTS_TOGETHER = 20
 _MIN_PERCENT_TOGETHER = 1
 _MIN_JUMP_PERCENT = 25  # higher than for a step, since a jump rests on one or two runs
 _MIN_TOTAL_PERCENT, _MIN_OP_PERCENT = 2, 5  # in a model; an op that is added is always sent
-_SILENT = "silent"
-
-
-class Subject(NamedTuple):
-    """One change or silence that a message reported. The store keeps these fields as JSON."""
-
-    what: str  # slower, faster, creep, failing or silent
-    test: str
-    metric: str
-    testbed: str
-    time: datetime
-    commit: str
 
 
 @dataclass(frozen=True)
@@ -49,41 +31,6 @@ class Alert:
     event: Event  # only what the recipient subscribes to
     subjects: list[Subject]
     recovery: bool = False
-
-
-class Told:
-    """The events and subjects that one recipient has been sent."""
-
-    def __init__(self, history: History) -> None:
-        self._tracks, self._times = history.tracks, run_times(history.tracks)
-        self._events: set[tuple[bool, str]] = set()
-        self._subjects: dict[tuple[bool, str, str, str], list[Subject]] = defaultdict(list)
-
-    def add(self, event: str, subjects: list[Subject], *, recovery: bool) -> None:
-        self._events.add((recovery, event))
-        for one in subjects:
-            self._subjects[recovery, one.what, one.test, one.metric].append(one)
-
-    def has_event(self, event: Event, *, recovery: bool = False) -> bool:
-        return event.kind != "creep" and (recovery, event.id) in self._events
-
-    def has(
-        self, one: Subject, change: SeriesChange | None = None, *, recovery: bool = False
-    ) -> bool:
-        earlier = self._subjects.get((recovery, one.what, one.test, one.metric), [])
-        return any(self._same(one, other, change) for other in earlier)
-
-    def _same(self, one: Subject, other: Subject, change: SeriesChange | None) -> bool:
-        if one.testbed != other.testbed:
-            return one.commit != UNKNOWN and one.commit == other.commit
-        if one.what == _SILENT:
-            return one.time == other.time
-        times = self._times[one.testbed]
-        apart = bisect_left(times, one.time) - bisect_left(times, other.time)
-        near = abs(apart) <= MAX_MOVE_RUNS and (
-            not change or could_begin(self._tracks, change, other.time)
-        )
-        return near or one.what == "creep"
 
 
 def due(
@@ -122,7 +69,7 @@ def _silence_alert(
             good = np.flatnonzero(~np.isnan(track.samples).all(axis=(0, 2)))
             since = track.times[good[-1] if len(good) else 0]
             subjects.append(
-                Subject(_SILENT, track.workload, track.method, track.testbed, since, UNKNOWN)
+                Subject(SILENT, track.workload, track.method, track.testbed, since, UNKNOWN)
             )
     untold = any(not told.has(subject) for subject in subjects)
     if untold and not event.mark and _is_recent(event.confirmed, now):

@@ -10,6 +10,7 @@ from functools import partial
 
 from tenspeed.alerts.deliveries import deliver_once, told_to
 from tenspeed.alerts.due import due
+from tenspeed.alerts.retractions import retractions
 from tenspeed.alerts.settings import AlertSettings, Subscription, names_test
 from tenspeed.alerts.view import Message, message_of
 from tenspeed.errors import TenspeedError
@@ -94,7 +95,8 @@ def alert(
     with open_database(place) as database:
         for recipient, wishes in recipients(settings, dry_run=dry_run).items():
             send = _Sender(recipient, settings.sender)
-            for one in due(history, wishes, told_to(database, history, recipient), now):
+            told = told_to(database, history, recipient)
+            for one in (*due(history, wishes, told, now), *retractions(history, told, now)):
                 message, failure = message_of(one, history, settings, repo), None
                 try:
                     if not dry_run and not deliver_once(

@@ -1,13 +1,13 @@
 """An alert in words, for Slack, mail and the terminal alike."""
 
 import re
-import shlex
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from tenspeed.alerts.due import Alert
 from tenspeed.alerts.settings import AlertSettings, Owner
-from tenspeed.history.formats.sweep import shape_of
+from tenspeed.alerts.told import TAKEN_BACK
+from tenspeed.history.actions import with_actions
 from tenspeed.history.model import Event, History
 from tenspeed.history.views.events import change_line, facts_of
 from tenspeed.output.terminal import safe
@@ -15,8 +15,6 @@ from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
 
 _MOST_CHANGES = 12
-_PLAIN = re.compile(r"\w[\w.,:/=+\[\] -]{0,99}")  # it reads the same after any chat's escaping
-_SWEEPS = ("isolated", "batched")
 
 
 @dataclass(frozen=True)
@@ -52,21 +50,21 @@ def message_of(
         parts.append((f"Owner: {listing([*dict.fromkeys(o.name for o in owners)], 8)}", []))
     links = {}
     both_known = UNKNOWN not in (event.commit, event.previous_commit)
+    both_known = both_known and not any(change.host_move for change in event.changes[:1])
     if repo and both_known and event.commit != event.previous_commit:
         ends = (quote(commit, safe="") for commit in (event.previous_commit, event.commit))
         links["Commits"] = f"{repo}/compare/{'...'.join(ends)}"
     if alert.recovery:
         back = max((c for c in event.changes if c.undone), key=lambda c: c.undone or c.time)
-        title = f"Recovered on {back.undone:%Y-%m-%d}: {event.title} ({event.testbed})"
+        word = "Taken back" if alert.subjects[0].what == TAKEN_BACK else "Recovered"
+        title = f"{word} on {back.undone:%Y-%m-%d}: {event.title} ({event.testbed})"
+        parts.append(("There is nothing to do.", []))
         return Message(title, owners, links, parts)
     if event.kind == "jump":
-        parts.append(("It has not yet held for three runs. If it does, no message repeats it.", []))
-    if command := _bisect(event, history):
-        where = event.changes[0].testbed
-        build = "" if "--build" in settings.bisect else " (add your --build command)"
         parts.append(
-            (f"To find the commit, on {where}{build}:", [f"{command} {settings.bisect}".strip()])
+            ("It has not yet held for three runs. You will hear again only if it goes away.", [])
         )
+    parts += _next_step(event, history, settings.bisect)
     parts.append(("To take it on:", [f"tenspeed history triage {event.id} acknowledged"]))
     return Message(f"{event.title} ({event.testbed})", owners, links, parts)
 
@@ -78,22 +76,14 @@ def _owns(owner: Owner, event: Event, history: History) -> bool:
     return not owner.tests and any(owner.covers(t.testbed, t.workload, None) for t in tracks)
 
 
-def _bisect(event: Event, history: History) -> str | None:
-    if event.kind not in ("step", "jump"):
-        return None
-    change = event.changes[0]
-    good, bad = change.previous_commit, change.commit
-    if good == bad or UNKNOWN in (good, bad):
-        return None
-    if event.of_model:
-        return f"tenspeed bisect --event {event.id}"
-    track = next(track for track in history.tracks if track.label == change.track)
-    words = ["--good", good, "--bad", bad]
-    if track.method in _SWEEPS:
-        words += ["--test", change.test]
-        words += ["--shape", shape] if (shape := shape_of(change.testbed)) else []
-    if not all(map(_PLAIN.fullmatch, words[1::2])):
-        words = ["--event", event.id]
-    if track.method not in _SWEEPS:
-        words += ["--measure", "A COMMAND WHOSE LAST LINE IS THE TIME"]
-    return f"tenspeed bisect {shlex.join(words)}"
+def _next_step(event: Event, history: History, more: str) -> list[tuple[str, list[str]]]:
+    """For the part of the event that is sent. `more` is the settings' words for a bisection."""
+    [event] = with_actions(replace(history, events=[event])).events
+    assert event.action
+    text, command = event.action.text, event.action.command
+    if command.startswith("tenspeed bisect"):
+        text = text if "--build" in more else f"{text[:-1]} (add your --build command):"
+        # What follows `--` is a sweep's tests, and a model has its own workload.
+        own = re.split(r"(?:^|\s)--\s", more)[0] if event.of_model else more
+        command = f"{command} {own}".strip()
+    return [(text, [command])]

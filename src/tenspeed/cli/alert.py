@@ -54,7 +54,7 @@ def alert(
 
 
 @click.command()
-@click.argument("name", metavar="EVENT|RUN")
+@click.argument("names", metavar="EVENT|RUN...", nargs=-1, required=True)
 @click.argument(
     "word", type=click.Choice(["acknowledged", "expected", "noise", "new", "aside", "restored"])
 )
@@ -65,7 +65,7 @@ def alert(
 @storing.branch
 @options.as_json
 def triage(
-    name: str,
+    names: tuple[str, ...],
     word: str,
     note: str | None,
     link: str | None,
@@ -74,35 +74,36 @@ def triage(
     branch: str,
     as_json: bool,
 ) -> None:
-    """Mark an event, or set a bad run aside.
+    """Mark events, or set bad runs aside.
 
     An event is acknowledged, expected or noise; `new` takes the mark off. A run, named by its
     commit or its day or minute in UTC, is set `aside` or `restored`. Nothing is deleted.
 
     \b
     tenspeed history triage bfe62aa3 expected --note 'More accurate polygamma'
+    tenspeed history triage 67d7b832 07b23878 noise
     tenspeed history triage 2026-05-21 aside --testbed n150/small --note 'Edited by hand'
     """
     from tenspeed.history.model import Mark
     from tenspeed.history.read import read_history
     from tenspeed.history.store.database import open_database
-    from tenspeed.history.triage import put_mark, set_aside
+    from tenspeed.history.triage import put_marks, set_aside
     from tenspeed.output import terminal
     from tenspeed.units import count
 
     if word in ("aside", "restored"):
         why = " ".join(filter(None, [note, link]))
         with open_database(db) as database:
-            runs = set_aside(database, branch, testbeds, name, why, aside=word == "aside")
+            runs = set_aside(database, branch, testbeds, names, why, aside=word == "aside")
         lines = [f"{'Set aside' if word == 'aside' else 'Restored'} {count(len(runs), 'run')}:"]
         lines += (f"  {run.time:%Y-%m-%dT%H:%M}  {run.commit[:8]}  {run.testbed}" for run in runs)
         marked = [f"{run.time:%Y-%m-%dT%H:%M}" for run in runs]
     else:
-        event = read_history(db, branch, testbeds).event(name)
-        if old := event.mark:
-            note, link = old.note if note is None else note, old.link if link is None else link
-        mark = Mark(word, note or None, link or None, datetime.now(timezone.utc))
+        history, now = read_history(db, branch, testbeds), datetime.now(timezone.utc)
+        events = {event.id: event for event in map(history.event, names)}
+        mark = None if word == "new" else Mark(word, note, link, now)
         with open_database(db) as database:
-            put_mark(database, branch, event, None if word == "new" else mark)
-        lines, marked = [f"{event.id} is now {word}: {event.title}"], [event.id]
+            put_marks(database, branch, [*events.values()], mark)
+        lines = [f"{event.id} is now {word}: {event.title}" for event in events.values()]
+        marked = [*events]
     terminal.tell(as_json, map(terminal.safe, lines), [], word=word, marked=marked)

@@ -1,7 +1,7 @@
 """Turning one track's detections and missing samples into changes, series by series.
 
-- A step is undone once the level is three quarters of the way back, on a log scale. After a step
-  from 100 to 200, that is below 100 * 2 ** 0.25 = 119.
+- A step is undone once the level is within 5% of the old one, and three quarters of the way back.
+  After a step from 100 to 200, that is below 105; after one from 100 to 108, below 102.
 - A test is failing or has vanished once it has no sample for three runs, and for twice its median
   interval. A test that runs every 7th night has vanished after 14. A new failure in the newest run
   counts at once.
@@ -20,13 +20,15 @@ from typing import Any
 
 import numpy as np
 
-from tenspeed.history.detect.fit import Floats
+from tenspeed.history.detect.fit import Flags, Floats
 from tenspeed.history.detect.steps import Detection
+from tenspeed.history.hosts import host_move
 from tenspeed.history.model import SeriesChange, Track
 from tenspeed.records import GATE, PLAN
 
 CONFIRMING_RUNS = 3  # a change is confirmed by its third run
-MAX_SHARE_LEFT = 0.25  # a step is undone when less of it is left, on a log scale
+MAX_SHARE_LEFT = 0.25  # a step is undone when less of it is left,
+_MAX_LEFT = 0.05  # and less than this share of the old level
 LARGE_PERCENT = 10  # worth a message on its own
 _CLEAR_STEP_SIGMAS = 8  # noise cannot put a step this large at the wrong run
 _BEGUN_SHARE = 1 / 3  # of a step, on a log scale: a run that has moved less is at the old level
@@ -57,7 +59,8 @@ def measured_changes(track: Track, found: Detection) -> Iterator[tuple[str, Seri
         yield "jump", _moved(track, found, one.series, span, levels, one.confidence, lasts=False)
     for creep in found.creeps:
         span, levels = (creep.start, creep.stop), (creep.before, creep.after)
-        yield "creep", _moved(track, found, creep.series, span, levels)
+        change = _moved(track, found, creep.series, span, levels)
+        yield "creep", replace(change, since=track.times[creep.start], host_move=None)
 
 
 def steps_in(track: Track, found: Detection) -> Iterator[SeriesChange]:
@@ -89,8 +92,9 @@ def could_begin(tracks: list[Track], change: SeriesChange, time: datetime) -> bo
     track = next(track for track in tracks if track.label == change.track)
     series = [(one.test, one.metric) for one in track.series].index((change.test, change.metric))
     between = slice(*(bisect_left(track.times, edge) for edge in (time, change.time)))
-    risen = np.log(run_means(track.samples[series, between]) / change.before)
-    return not (risen / math.log(change.after / change.before) < _BEGUN_SHARE).any()
+    begun = change.before * (change.after / change.before) ** _BEGUN_SHARE
+    risen = run_means(track.samples[series, between]) - begun
+    return not (risen * (change.after - change.before) < 0).any()
 
 
 def run_means(samples: Floats) -> Floats:
@@ -118,12 +122,11 @@ def _moved(
     lasts: bool = True,
 ) -> SeriesChange:
     before, after = levels
-    percent = slower_percent(before, after, track.series[series].higher_is_better)
-    undone_at = before * (after / before) ** MAX_SHARE_LEFT
+    higher_is_better = track.series[series].higher_is_better
+    percent = slower_percent(before, after, higher_is_better) if before else None
     undone = confirmed = None
     if lasts:
-        later = found.levels[series, span[1] :]
-        back = later < undone_at if after > before else later > undone_at
+        back = is_back(found.levels[series, span[1] :], before, after)
         undone = track.times[span[1] + back.argmax()] if back.any() else None
         held = (run for run in range(span[1], len(track.times)) if _has_sample(track, series, run))
         confirmed = track.times[max(islice(held, CONFIRMING_RUNS))]
@@ -137,11 +140,20 @@ def _moved(
         percent=percent,
         confidence=confidence,
         noise_percent=None if math.isnan(noise) else noise,
-        open=percent > 0 and not undone,
+        open=(percent is None or percent > 0) and not undone,
         confirmed=confirmed,
         undone=undone,
         delta_ns=after - before if track.method == GATE else None,
+        host_move=host_move(track, series, span[1], levels),
     )
+
+
+def is_back(later: Floats, before: float, after: float) -> Flags:
+    """Which of the later levels have undone a step from `before` to `after`."""
+    if not (before and after):
+        return later <= 0 if after else later >= before * (1 - _MAX_LEFT)
+    left = min(MAX_SHARE_LEFT * abs(math.log(after / before)), math.log1p(_MAX_LEFT))
+    return later < before * math.exp(left) if after > before else later > before / math.exp(left)
 
 
 def _has_sample(track: Track, series: int, run: int) -> bool:
@@ -190,7 +202,7 @@ def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[Serie
     """Runs in which many series stray in one direction. No level changes, but it is reported."""
     means = run_means(track.samples)
     enough = np.maximum(_ODD_RUN_MIN_SERIES, _ODD_RUN_SHARE * (~np.isnan(means)).sum(axis=0))
-    off = 100 * (means / found.levels - 1)
+    off = 100 * (means / np.where(found.levels > 0, found.levels, np.nan) - 1)
     first_jump = min((jump.run for jump in found.jumps), default=math.inf)
     for strays in (off >= _ODD_RUN_PERCENT, off <= -_ODD_RUN_PERCENT):
         many = strays.sum(axis=0) >= enough

@@ -55,6 +55,8 @@ def compare(history: History, first: str, second: str) -> list[Pair]:
             percent = slower_percent(before, after, series.higher_is_better)
             limit = _SIGNIFICANT_SIGMAS * math.hypot(a, b)
             beyond = None if math.isnan(limit) else abs(math.log(after / before)) > limit
+        elif before is not None and after is not None:  # one of them is 0
+            percent, beyond = -100.0 if before else None if after else 0.0, before != after
         pairs.append(
             Pair(track, series.test, series.metric, series.unit, before, after, percent, beyond)
         )

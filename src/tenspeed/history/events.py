@@ -15,7 +15,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Container
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from statistics import median
 
 from tenspeed.history.changes import LARGE_PERCENT, MAX_SHARE_LEFT, changes_in
@@ -36,6 +36,7 @@ from tenspeed.history.workloads.titles import LEADS
 from tenspeed.records import UNKNOWN
 from tenspeed.units import count, listing
 
+RECENT = timedelta(days=30)  # before the newest run
 MAX_MOVE_RUNS = 2  # how far noise can move a small step
 _MIN_WIDE_SERIES = 10  # an event with this many series is wide
 _UNCERTAIN_SIGMAS = 4  # the run of a smaller step is uncertain
@@ -58,7 +59,8 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
             of_models += model_events(track, found)
             continue
         for kind, change in changes_in(track, found):
-            groups[kind, track.testbed, _group_key(kind, change)].append(change)
+            is_recent = kind == "creep" and change.time >= track.times[-1] - RECENT
+            groups[kind, track.testbed, _group_key(kind, change, is_recent)].append(change)
     times = run_times(tracks)
     _merge_nearby(groups, times)
     sizes = Counter(track.testbed for track in tracks if not track.ops for _ in track.series)
@@ -67,7 +69,7 @@ def events_of(tracks: list[Track], detections: list[Detection], now: datetime) -
     for (kind, testbed, key), changes in groups.items():
         across[kind, key if isinstance(key, str) else (testbed, key)] += changes
     events = [
-        _event(event_id(kind.replace("jump", "step"), when), kind, changes, sizes)
+        _event(_name(kind, when, changes, across), kind, changes, sizes)
         for (kind, when), changes in across.items()
     ]
     silent: dict[object, Event] = {}
@@ -103,7 +105,9 @@ def part_of(event: Event, changes: list[SeriesChange]) -> Event:
 
 def marked(event: Event, mark: Mark | None) -> Event:
     settled = mark is not None and mark.word != "acknowledged"
-    return replace(event, mark=mark, open=event.open and not settled)
+    return replace(
+        event, mark=mark, open=event.open and not settled, large=event.large and not settled
+    )
 
 
 def _ranked(events: list[Event]) -> list[Event]:
@@ -118,12 +122,27 @@ def run_times(tracks: list[Track]) -> dict[str, list[datetime]]:
     return {testbed: sorted(own) for testbed, own in times.items()}
 
 
-def _group_key(kind: str, change: SeriesChange) -> object:
-    """The commit, or the time if that is unknown or unchanged. Creep is grouped by track."""
+def _group_key(kind: str, change: SeriesChange, is_recent: bool) -> object:
+    """The commit, or the time if no commit is to blame. Creep goes by track, old and recent."""
     if kind == "creep":
-        return change.track, (change.percent or 0) > 0, change.open
+        return change.track, change.is_worse, change.open, is_recent
     same = change.commit in (change.previous_commit, UNKNOWN)
+    if change.host_move:
+        return change.time, change.host_move
     return change.time if same or kind == "odd" else change.commit
+
+
+def _name(kind: str, when: object, changes: list[SeriesChange], groups: Container[object]) -> str:
+    if kind != "creep":
+        return event_id(kind.replace("jump", "step"), when)
+    old = changes[0].testbed, _group_key(kind, changes[0], is_recent=False)
+    return creep_ids(changes[0])[when != old and (kind, old) in groups]
+
+
+def creep_ids(change: SeriesChange) -> tuple[str, str]:
+    """The id of its track's creep, and that of the recent part if there is an older one too."""
+    key = change.testbed, (change.track, change.is_worse, change.open)
+    return event_id("creep", key), event_id("creep", key, "recent")
 
 
 def _merge_nearby(
@@ -131,7 +150,7 @@ def _merge_nearby(
 ) -> None:
     """Merges into each wide group the nearby steps that are uncertain, or wide and as large."""
     wide: list[tuple[str, int, list[SeriesChange]]] = []
-    steps = [key for key in groups if key[0] == "step"]
+    steps = [key for key in groups if key[0] == "step" and not groups[key][0].host_move]
     for key in sorted(steps, key=lambda key: -len(groups[key])):
         changes, testbed = groups[key], key[1]
         run = bisect_left(times[testbed], changes[0].time)
@@ -155,7 +174,12 @@ def _merge_nearby(
 
 def _size(changes: list[SeriesChange]) -> float:
     """The median log ratio. Positive is slower."""
-    return median(math.log1p((change.percent or 0) / 100) for change in changes)
+    return median(map(_log_ratio, changes))
+
+
+def _log_ratio(change: SeriesChange) -> float:
+    """A fall to 0 counts as one to a hundredth."""
+    return math.log1p(max(change.percent or 0, -99) / 100)
 
 
 def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str]) -> Event:
@@ -166,7 +190,7 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
         last = max(changes, key=lambda change: change.time)
         time, commit, previous = last.time, last.commit, last.previous_commit
     changes = sorted(
-        changes, key=lambda c: (-max(c.delta_ns or 0, 0), -_weight(c), c.test, c.metric)
+        changes, key=lambda c: (not c.open, -max(c.delta_ns or 0, 0), -_weight(c), c.test, c.metric)
     )
     slower = [change for change in changes if (change.percent or 0) > 0]
     faster = [change for change in changes if (change.percent or 0) < 0]
@@ -191,6 +215,9 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
         tracks=sorted({change.track for change in changes}),
         confirmed=max((change.confirmed for change in changes if change.confirmed), default=None),
         fixed=fixed,
+        large=not fixed
+        and needs_attention
+        and math.hypot(*map(_weight, standing)) >= math.log1p(LARGE_PERCENT / 100),
         workload=", ".join(sorted({change.workload for change in changes} - {""})),
     )
 
@@ -211,7 +238,7 @@ def _percent(change: SeriesChange) -> float:
 def _weight(change: SeriesChange) -> float:
     if change.percent is None:
         return FAILURE_WEIGHT
-    size = math.log1p(change.percent / 100) * (change.confidence or 1)
+    size = _log_ratio(change) * (change.confidence or 1)
     size *= min(1, abs(change.delta_ns or math.inf) / _SMALL_DELTA_NS)
     return size if size > 0 else -size * _WEIGHTS["faster"]
 
@@ -233,6 +260,8 @@ def _title(
     if kind in ("failing", "vanished"):
         return f"{model}{names(changes)} {'began to fail' if kind == 'failing' else 'vanished'}"
     parts = []
+    if risen := [change for change in changes if change.percent is None]:
+        parts.append(f"{names(risen)} rose from 0")
     for some, word in ((slower, "slower"), (faster, "faster")):
         if some:
             sizes = [abs(change.percent or 0) for change in some]
@@ -247,4 +276,9 @@ def _title(
             by = "by a median of" if len(some) > 1 else "by"
             parts.append(f"{what} {by} {size:,.1f}%")
     lead = LEADS.get(kind, "")
-    return lead + model + "; ".join(parts if changes[0] in slower[:1] else reversed(parts))
+    text = "; ".join(parts if changes[0].is_worse else reversed(parts))
+    if starts := [change.since for change in changes if change.since]:
+        text += f", from {min(starts):%Y-%m-%d} to {max(c.time for c in changes):%Y-%m-%d}"
+    if moves := [*dict.fromkeys(change.host_move for change in changes if change.host_move)]:
+        text += f", on a move from the host {moves[0]}"
+    return lead + model + text

@@ -39,6 +39,7 @@ class Track:
     failures: dict[tuple[int, int], str] = field(repr=False)  # by series and run, with no sample
     aside: Sequence[datetime] = ()  # runs that came, and that a person set aside
     commands: Sequence[str | None] = ()  # of each run, as in `Run`
+    hosts: Sequence[str | None] = ()  # likewise
     ops: ModelOps | None = field(default=None, repr=False)  # if its runs are traces or plans
 
 
@@ -68,7 +69,7 @@ class SeriesChange:
     previous_commit: str
     before: float | None = None  # none of these for a test that fails or is gone
     after: float | None = None
-    percent: float | None = None  # positive is slower
+    percent: float | None = None  # positive is slower; none for a rise from 0
     confidence: float | None = None
     noise_percent: float | None = None  # of one run
     open: bool = True  # it is slower, and has not come back
@@ -76,6 +77,8 @@ class SeriesChange:
     undone: datetime | None = None  # the time of the first run back at the old level
     reason: str | None = None  # of a failure
     workload: str = ""
+    since: datetime | None = None  # when a creep began
+    host_move: str | None = None  # "alder to birch", if it came with a move to another machine
     # The rest are of a model. An op's `before` and `after` are of one call.
     method: str | None = None  # trace or plan
     op: ChangedOp | None = None
@@ -104,6 +107,12 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Action:
+    text: str  # a sentence, which ends in a colon
+    command: str
+
+
+@dataclass(frozen=True)
 class Event:
     """What a reader looks at: all that happened at one commit."""
 
@@ -117,12 +126,14 @@ class Event:
     importance: float
     open: bool
     whole_testbed: bool
-    changes: list[SeriesChange]  # the largest first; none for an outage or a gap
+    changes: list[SeriesChange]  # the open first, and the largest; none for an outage or a gap
     tracks: Sequence[str] = ()  # their labels
     confirmed: datetime | None = None  # when the last of it was known to hold
     fixed: bool = False  # the level has returned, or the tests pass again
     mark: Mark | None = None
     workload: str = ""  # or several, with commas between
+    large: bool = False  # enough of it is open that it is shown however old it is
+    action: Action | None = None  # what to do next
 
     @property
     def of_model(self) -> bool:

@@ -1,6 +1,6 @@
 """From the store to a `History`."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -9,24 +9,26 @@ from typing import Any
 import sqlalchemy as sa
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.detect.steps import Detection, detect
+from tenspeed.history.actions import with_actions
+from tenspeed.history.detect.steps import Detection
 from tenspeed.history.events import events_of, narrowed
+from tenspeed.history.grouping import TrackRuns, tracks_of
 from tenspeed.history.ids import with_lasting_ids
 from tenspeed.history.model import History, Track
 from tenspeed.history.patterns import among
 from tenspeed.history.store.database import Database, open_database
-from tenspeed.history.store.runs import BY_HAND, aware
+from tenspeed.history.store.runs import aware, naive
 from tenspeed.history.store.schema import runs
 from tenspeed.history.tracks import read_track
 from tenspeed.history.triage import with_marks
 from tenspeed.history.workloads.ordinals import with_lasting_keys
 from tenspeed.history.workloads.steps import model_detection
 from tenspeed.history.workloads.track import cut_short, lineups_of, read_model_track
-from tenspeed.records import GATE, MAIN, RERUN
+from tenspeed.history.zeros import detect_with_zeros
+from tenspeed.records import GATE, MAIN
 from tenspeed.units import count, listing
 
 _Runs = Sequence[sa.Row[Any]]
-_Place = tuple[str, str, str]  # a track's testbed, workload and method
 
 
 def read_history(
@@ -43,7 +45,7 @@ def read_history(
         events = events_of(tracks, detections, now or datetime.now(timezone.utc))
         events = with_marks(database, branch, with_lasting_ids(database, branch, tracks, events))
     whole = History(branch, tracks, detections, events, warnings)
-    return narrowed(whole, chosen) if testbeds or workloads else whole
+    return with_actions(narrowed(whole, chosen) if testbeds or workloads else whole)
 
 
 def read_trends(
@@ -56,7 +58,7 @@ def read_trends(
 
 
 def _detection(track: Track) -> Detection:
-    return model_detection(track) if track.ops else detect(track.samples)
+    return model_detection(track) if track.ops else detect_with_zeros(track.samples)
 
 
 def _tracks(
@@ -77,25 +79,31 @@ def _tracks(
         if testbeds:
             chosen = _having(database, chosen, "testbed", testbeds)
         chosen, warnings = _of_workloads(database, chosen, workloads)
-        grouped, aside = _grouped(chosen if only else every)
-        by_hand = [run for run in every if (run.aside or "").startswith(BY_HAND)]
-        tracks = []
-        for place, own in sorted(grouped.items()):
-            label, left_out = _label(place, [*grouped]), [r for r in by_hand if _place(r) == place]
-            if own[0].outline:
-                lineups = lineups_of(connection, own)
-                if cut := cut_short(own, lineups):
-                    aside[f"{label}: the trace lacks ops that the run before has"] = len(cut)
-                own, left_out = [run for run in own if run not in cut], left_out + cut
-                track = read_model_track(connection, place, label, own, lineups)
-            else:
-                track = read_track(connection, place, label, own)
-                track = with_lasting_keys(track) if track.method == GATE else track
-            tracks.append(replace(track, aside=[aware(run.measured_at) for run in left_out]))
+        grouped, aside = tracks_of(chosen if only else every)
+        tracks = [_track(connection, one, aside) for one in grouped]
     wanted = {(run.testbed, run.workload) for run in chosen}
     labels = {track.label for track in tracks if (track.testbed, track.workload) in wanted}
     warnings += (f"Left out {count(n, 'run')} ({why})." for why, n in aside.items())
     return tracks, labels, warnings
+
+
+def _track(connection: sa.Connection, own: TrackRuns, left_out: Counter[str]) -> Track:
+    kept, cut = own.runs, []
+    if kept[0].outline:
+        lineups = lineups_of(connection, kept)
+        if cut := cut_short(kept, lineups):
+            left_out[f"{own.label}: the trace lacks ops that the run before has"] = len(cut)
+        kept = [run for run in kept if run not in cut]
+        track = read_model_track(connection, own.place, own.label, kept, lineups)
+    else:
+        track = read_track(connection, own.place, own.label, kept)
+        track = with_lasting_keys(track) if track.method == GATE else track
+    hosts = {run.measured_at: run.host for run in kept}
+    return replace(
+        track,
+        aside=[aware(run.measured_at) for run in (*own.aside, *cut)],
+        hosts=[hosts[naive(time)] for time in track.times],
+    )
 
 
 def _of_workloads(
@@ -121,31 +129,3 @@ def _having(database: Database, rows: _Runs, what: str, wanted: Sequence[str]) -
             f"{listing(known, 12)}."
         )
     return [run for run in rows if getattr(run, what) in wanted]
-
-
-def _grouped(rows: _Runs) -> tuple[dict[_Place, list[sa.Row[Any]]], Counter[str]]:
-    """Each track's runs, and how many are left out for each reason."""
-    grouped, echoes, aside = defaultdict(list), set(), Counter[str]()
-    outlined = {_place(run) for run in rows if run.outline}
-    for run in rows:
-        echo = run.testbed, (run.echo or "").removesuffix(RERUN)
-        if run.aside:
-            aside[run.aside] += 1
-        elif (run.echo or "").endswith(RERUN) and echo in echoes:
-            aside["a rerun that only repeats earlier results"] += 1
-        elif not run.outline and _place(run) in outlined:
-            aside["a model's run from an exported CSV, which lacks the order of its ops"] += 1
-        else:
-            grouped[_place(run)].append(run)
-            echoes.add(echo)
-    return grouped, aside
-
-
-def _place(run: sa.Row[Any]) -> _Place:
-    return run.testbed, run.workload, run.method
-
-
-def _label(place: _Place, places: list[_Place]) -> str:
-    testbed, workload, method = place
-    twins = sum(other[:2] == place[:2] for other in places) > 1
-    return " ".join(filter(None, [testbed, workload, f"({method})" if twins else ""]))

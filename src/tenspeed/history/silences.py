@@ -62,6 +62,7 @@ def _notice(
         tracks=[track.label],
         confirmed=track.times[run] + wait,
         workload=track.workload,
+        large=current,
     )
 
 

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.events import marked
+from tenspeed.history.events import creep_ids, marked
 from tenspeed.history.model import Event, Mark
 from tenspeed.history.store.database import Database
 from tenspeed.history.store.runs import BY_HAND, aware, naive, storable
@@ -31,28 +31,36 @@ def with_marks(database: Database, branch: str, events: list[Event]) -> list[Eve
     found = []
     for event in events:
         row = rows.get(event.id)
-        # A creep event keeps its id as tests join it, so its mark lapses when a new one does.
-        if not row or (event.kind == "creep" and not {*_tests(event)} <= {*json.loads(row.tests)}):
+        if event.kind == "creep":
+            # It keeps its id as tests join it, so its mark lapses when a new one does.
+            names = event.id, *creep_ids(event.changes[0])
+            own = (rows[name] for name in names if name in rows)
+            row = next((one for one in own if {*_tests(event)} <= {*json.loads(one.tests)}), None)
+        if not row:
             found.append(event)
         else:
             found.append(marked(event, Mark(row.word, row.note, row.link, aware(row.marked_at))))
     return found
 
 
-def put_mark(database: Database, branch: str, event: Event, mark: Mark | None) -> None:
-    where = {"event": event.id, "branch": branch}
+def put_marks(database: Database, branch: str, events: list[Event], mark: Mark | None) -> None:
+    """Each keeps its old note and link, unless `mark` has one, which may be empty."""
 
     def put(connection: sa.Connection) -> None:
-        connection.execute(marks.delete().filter_by(**where))
-        if mark:
-            texts = {"note": mark.note, "link": mark.link, "tests": json.dumps(_tests(event))}
+        for event in events:
+            # A creep may have its mark under either of its ids.
+            ids = creep_ids(event.changes[0]) if event.kind == "creep" and not mark else [event.id]
             connection.execute(
-                marks.insert().values(
-                    **where,
-                    **{name: text and storable(text) for name, text in texts.items()},
-                    word=mark.word,
-                    marked_at=naive(mark.time),
-                )
+                marks.delete().filter_by(branch=branch).where(marks.c.event.in_(ids))
+            )
+            if not mark:
+                continue
+            row = {"event": event.id, "branch": branch, "tests": json.dumps(_tests(event))}
+            for name in ("note", "link"):
+                text = getattr(event.mark if getattr(mark, name) is None else mark, name, None)
+                row |= {name: storable(text)} if text else {}
+            connection.execute(
+                marks.insert().values(**row, word=mark.word, marked_at=naive(mark.time))
             )
 
     database.write(put)
@@ -66,25 +74,25 @@ def set_aside(
     database: Database,
     branch: str,
     testbeds: Sequence[str],
-    name: str,
+    names: Sequence[str],
     note: str | None,
     *,
     aside: bool,
 ) -> list[RunName]:
-    """The runs of a commit, a day or a minute, which are now set aside or brought back."""
+    """The runs of some commits, days or minutes, which are now set aside or brought back."""
     why = storable(f"{BY_HAND}: {note}" if note else BY_HAND) if aside else None
     columns = runs.c.id, runs.c.testbed, runs.c.measured_at, runs.c.commit_id, runs.c.aside
     every = sa.select(*columns).filter_by(branch=branch).order_by(runs.c.measured_at)
 
     def put(connection: sa.Connection) -> list[RunName]:
-        chosen = [
+        movable = [
             run
             for run in connection.execute(every)
-            if _is_named(name, run.commit_id, run.measured_at)
-            and (not testbeds or run.testbed in testbeds)
+            if (not testbeds or run.testbed in testbeds)
             and (run.aside.startswith(BY_HAND) if run.aside else aside)
         ]
-        if not chosen:
+        chosen = [run for run in movable if any(_is_named(name, run) for name in names)]
+        for name in (name for name in names if not any(_is_named(name, run) for run in chosen)):
             which = "in a series" if aside else "that was set aside"
             which += f" on {', '.join(testbeds)}" if testbeds else ""
             raise TenspeedError(
@@ -98,7 +106,8 @@ def set_aside(
     return database.write(put)
 
 
-def _is_named(name: str, commit: str, time: datetime) -> bool:
+def _is_named(name: str, run: Any) -> bool:
+    commit, time = run.commit_id, run.measured_at
     if name == commit or (len(name) >= _LEAST_COMMIT and commit.startswith(name)):
         return True
     return name in (f"{time:%Y-%m-%d}", f"{time:%Y-%m-%dT%H:%M}", f"{time:%Y-%m-%dT%H:%M:%S}")

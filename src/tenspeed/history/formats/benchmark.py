@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from datetime import timezone
 
+import msgspec
+
 from tenspeed.formats.benchmark import BenchmarkRun, read_benchmark
 from tenspeed.formats.model_rows import DEVICE, END_TO_END
 from tenspeed.history.formats.base import Format, Given
@@ -22,13 +24,14 @@ def run_of(record: BenchmarkRun, given: Given) -> Run:
     steps = defaultdict(set)
     for one in record.measurements:
         steps[one.name].add(one.step_name)
-    samples = defaultdict(list)
+    samples, warm_ups = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
     for one in record.measurements:
-        if not _NO_MEASUREMENT.match(one.name) and one.iteration >= (
-            one.step_warm_up_num_iterations or 0
-        ):
+        if not _NO_MEASUREMENT.match(one.name):
             name = f"{one.step_name} {one.name}" if len(steps[one.name]) > 1 else one.name
-            samples[name].append(one.value)
+            is_warm = one.iteration >= (one.step_warm_up_num_iterations or 0)
+            (samples if is_warm else warm_ups)[name].append(one.value)
+    # The demos file a step's summary under iteration 0, beside that step's count of warm-ups.
+    summaries = {name: own for name, own in warm_ups.items() if len(own) == 1}
     sizes = {
         "batch": record.batch_size,
         "layers": record.num_layers,
@@ -48,10 +51,23 @@ def run_of(record: BenchmarkRun, given: Given) -> Run:
         commit=given.commit_of(record.git_commit_hash),
         measurements=[
             Measurement(model, values, name, unit := _unit(name), higher_is_better(unit, name))
-            for name, values in samples.items()
+            for name, values in (summaries | samples).items()
         ],
         origin=digest(when, record.run_type, sorted(samples.items())),
+        host=record.device_hostname,
+        config=_config(record),
     )
+
+
+def _config(record: BenchmarkRun) -> str | None:
+    """What may tell its series from others of its workload. A model report has no settings."""
+    own = {name: getattr(record, name) for name in ("precision", "image_dimension", "dataset_name")}
+    own["device_name"] = (record.device_info or {}).get("device_name")
+    config = {name: value for name, value in own.items() if value} | (record.config_params or {})
+    config.pop("setting", None)  # it is in the model's name
+    if not config and record.run_type in (END_TO_END, DEVICE):
+        return None
+    return msgspec.json.encode(config, order="sorted").decode()
 
 
 def _unit(name: str) -> str:

@@ -2,7 +2,9 @@
 
 import re
 
-_RATE = re.compile(r"(?:/|\bper )(?:s|secs?|seconds?)\b")
+from tenspeed.history.scales import nanoseconds_in
+
+_PER = re.compile(r"(?:/ ?|\bper )(\w+)")
 _SENSE = re.compile(
     r"\b(?:(?:error|miss|failure) rate|\w*time|latency|duration|ttft|[nµum]?s|secs?|seconds|cycles"
     r"|(?P<higher>throughput|bandwidth|rate|speedup|accuracy|pcc|top ?[15]|tsu|[kmg]?hz|[fqir]ps"
@@ -17,7 +19,7 @@ def higher_is_better(*names: str) -> bool:
     """
     for name in names:
         words = re.sub("[_-]", " ", name.lower())
-        if _RATE.search(words):
+        if any(map(nanoseconds_in, _PER.findall(words))):  # more of anything in a given time
             return True
         if telling := [*_SENSE.finditer(words)]:
             return bool(telling[-1]["higher"])

@@ -53,6 +53,7 @@ def _read(file: ResultFile, given: Given, note: Note) -> list[Run]:
         aside=aside,
         echo=digest(results) + (RERUN if about.rerun_mode else "") if results else None,
         original=file.content,
+        host=about.host,
     )
     return [run]
 

@@ -1,33 +1,45 @@
 """The history's events and comparisons, in the terminal and as JSON."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from tenspeed.history.compare import Pair
+from tenspeed.history.events import RECENT
 from tenspeed.history.model import ChangedOp, Event, History, SeriesChange, name_of
+from tenspeed.history.scales import nanoseconds_in
 from tenspeed.output.encode import SCHEMA, json_bytes
-from tenspeed.output.terminal import Column, heading, headline, numbers, paragraph, sections, table
+from tenspeed.output.terminal import (
+    Column,
+    heading,
+    headline,
+    numbers,
+    paragraph,
+    safe,
+    sections,
+    table,
+)
 from tenspeed.records import PLAN, UNKNOWN
 from tenspeed.units import count, duration, listing, signed, signed_percent, size
 
-RECENT = timedelta(days=30)  # before the newest run
 _SURE_CONFIDENCE = 0.995  # it would be shown as 1.00, so it is left out
 _COMMIT_CHARS = 40  # a full hash, which is shortened
 _SCREEN_EVENTS, _SCREEN_CHANGES, _SCREEN_PAIRS, _SCREEN_SETTINGS = 10, 3, 20, 4
-_NS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
 
 def amount(value: float | None, unit: str) -> str:
     if unit == "B":
         return size(value)
-    if value is None or unit in _NS:
-        return duration(value and value * _NS[unit])
+    if value is None or (ns := nanoseconds_in(unit)):
+        return duration(value and value * (ns or 0))
     return f"{value:,.4g} {unit}".strip() if abs(value) < 1000 else f"{value:,.0f} {unit}".strip()
 
 
 def commit_range(one: Event | SeriesChange) -> str:
     if UNKNOWN in (one.commit, one.previous_commit):
         return "commit unknown"
+    first = one if isinstance(one, SeriesChange) else next(iter(one.changes), None)
+    if first and first.host_move:
+        return f"the host changed from {first.host_move}, so no commit is blamed"
     if one.commit == one.previous_commit:
         return f"both runs at {one.commit[:8]}, so not the code's doing"
     return f"{one.previous_commit[:8]}..{one.commit[:8]}"
@@ -53,13 +65,25 @@ def changes_lines(
     notes = [*history.warnings]
     if hidden := len(chosen) - len(shown):
         notes.insert(0, f"{hidden:,} more matter less; --top N shows them.")
-    if older := sum(event.open for event in history.events) - sum(e.open for e in recent):
-        notes.append(f"{count(older, 'older event')} still open; --since DATE goes further back.")
+    older = [event for event in history.events if event.open and start and event.time < start]
+    large = [event for event in older if event.large and not since]
+    if rest := len(older) - len(large):
+        notes.append(f"{count(rest, 'older event')} more still open; --since DATE goes back.")
     if not everything and (others := sum(not event.open for event in history.events)):
         notes.append(f"--all adds the {others:,} that are faster, slight, fixed or settled.")
     return sections(
-        [heading(title), *paragraph(about)], *map(event_lines, shown), paragraph(" ".join(notes))
+        [heading(title), *paragraph(about)],
+        *map(event_lines, shown),
+        _older_lines(large),
+        paragraph(" ".join(notes)),
     )
+
+
+def _older_lines(events: list[Event]) -> list[str]:
+    lines = [heading("Older, large and still open (`history show ID` says what to do)")]
+    for event in events:
+        lines += paragraph(f"{event.id}  {event.time:%Y-%m-%d}  {event.title}", hang=" " * 22)
+    return lines if events else []
 
 
 def event_lines(event: Event, most: int | None = _SCREEN_CHANGES) -> list[str]:
@@ -74,12 +98,15 @@ def event_lines(event: Event, most: int | None = _SCREEN_CHANGES) -> list[str]:
     ops = [change for change in event.changes if change.op] if most else []
     for change in (ops or event.changes)[:most]:
         lines += paragraph(change_line(change, event), indent + "  ")
+    if event.action:  # a command is not wrapped, so that it can be copied
+        lines += paragraph(event.action.text, indent, hang="")
+        lines.append(safe(f"{indent}  {event.action.command}"))
     return lines
 
 
 def facts_of(event: Event) -> str:
     facts = [f"{event.time:%Y-%m-%d}", event.testbed]
-    if event.kind != "gap":
+    if event.kind not in ("gap", "creep"):
         facts.append(commit_range(event))
     if event.whole_testbed and event.changes:
         facts.append("a shift of the whole testbed")
@@ -92,10 +119,18 @@ def change_line(change: SeriesChange, event: Event) -> str:
         return f"{name}: {_in_model(change)}"
     if change.track not in (event.testbed, f"{event.testbed} {event.workload}"):
         name += f" on {change.track}"
-    if change.percent is None:
+    if change.after is None:
         return f"{name}: {change.reason}" if change.reason else name
-    way = "slower" if change.percent > 0 else "faster"
     levels = f"{amount(change.before, change.unit)} to {amount(change.after, change.unit)}"
+    if change.since:
+        levels += (
+            f" in {count((change.time - change.since).days, 'day')} from {change.since:%Y-%m-%d}"
+        )
+    if change.undone and not event.fixed and change.is_worse:
+        levels += f", back on {change.undone:%Y-%m-%d}"
+    if change.percent is None:
+        return f"{name}: {levels}"
+    way = "slower" if change.percent > 0 else "faster"
     doubt = (
         f", confidence {change.confidence:.2f}"
         if (change.confidence or 1) < _SURE_CONFIDENCE
@@ -128,7 +163,11 @@ def changes_json(history: History, since: datetime | None) -> bytes:
     events = [event for event in history.events if not since or event.time >= since]
     steps = [(e, change) for e in events if e.kind == "step" for change in e.changes]
     # A model's event may also hold ops that came or went, and jumps that have yet to last.
-    steps = [(e, c) for e, c in steps if c.percent is not None and c.confirmed]
+    steps = [
+        (e, c)
+        for e, c in steps
+        if None not in (c.before, c.after, c.confirmed) and (c.percent or not c.op)
+    ]
     steps.sort(key=lambda one: (one[1].time, one[1].track, one[1].test, one[1].metric))
     return json_bytes(
         {
@@ -142,9 +181,9 @@ def changes_json(history: History, since: datetime | None) -> bytes:
 
 
 def compare_lines(pairs: Sequence[Pair], names: tuple[str, str], top: int | None) -> list[str]:
-    moved = [pair for pair in pairs if pair.percent and pair.beyond_noise is not False]
-    slower = sum((pair.percent or 0) > 0 for pair in moved)
-    lone = [pair for pair in pairs if pair.percent is None]
+    moved = [p for p in pairs if p.beyond_noise or (p.percent and p.beyond_noise is None)]
+    slower = sum((pair.percent or 1) > 0 for pair in moved)
+    lone = [pair for pair in pairs if None in (pair.before, pair.after)]
     first, second = (name if len(name) < _COMMIT_CHARS else name[:8] for name in names)
     title = (
         f"{second} against {first}: {slower:,} slower, {len(moved) - slower:,} faster, "

@@ -39,15 +39,18 @@ def _title(trend: Trend) -> str:
 
 
 def _picture(trend: Trend) -> list[str]:
-    """On a log scale, so that equal ratios look alike."""
+    """On a log scale, so that equal ratios look alike; on a plain one if it reaches 0."""
     buckets = [
         part[~np.isnan(part)]
         for part in np.array_split(trend.values, min(_COLUMNS, len(trend.values)))
     ]
     points = [float(np.median(part)) if len(part) else None for part in buckets]
-    low, high = min(filter(None, points)), max(filter(None, points))
-    span = math.log(high / low) or 1
-    rows = [None if p is None else round((_ROWS - 1) * math.log(p / low) / span) for p in points]
+    low, high = (end(p for p in points if p is not None) for end in (min, max))
+    scale = math.log if low else float
+    span = scale(high) - scale(low) or 1
+    rows = [
+        None if p is None else round((_ROWS - 1) * (scale(p) - scale(low)) / span) for p in points
+    ]
     wide = max(1, min(3, _COLUMNS // len(rows)))
     lines = []
     for row in reversed(range(_ROWS if high > low else 1)):

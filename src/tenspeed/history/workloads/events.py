@@ -26,6 +26,7 @@ from tenspeed.records import KERNEL_TIME, PLAN, TOTAL, UNKNOWN
 _OPEN_TOTAL_PERCENT, _OPEN_OP_PERCENT = 1, 5
 # In ranking, 10% of a whole model counts as 33% of one test, and an op's own change for little.
 _TOTAL_WEIGHT, _OP_WEIGHT = 3, 0.1
+_LARGE_SIZE = 0.1  # about 3% of the total
 _WEIGHTS = {"jump": 0.7, "faster": 0.2}
 
 
@@ -156,6 +157,10 @@ def _event(
         confirmed=max((change.confirmed for change in changes if change.confirmed), default=None),
         fixed=bool(worse) and all(change.undone for change in worse),
         workload=track.workload,
+        large=any(
+            change.open and (size >= _LARGE_SIZE or (change.percent or 0) >= LARGE_PERCENT)
+            for change in changes
+        ),
     )
 
 

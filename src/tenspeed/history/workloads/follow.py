@@ -127,9 +127,9 @@ def partners(old: Lineup, before: Floats, new: Lineup, after: Floats) -> dict[in
     """For each call of `new` that `old` has too, perhaps with other settings, its place there."""
     sides = _traits(new), _traits(old)
     names = [[traits[0] for traits in side] for side in sides]
-    # With the same names, ops were only reconfigured, unless one now stands in another's place.
-    unlike = [(a, b) for a, b in zip(new.calls(), old.calls(), strict=False) if a != b]
-    if names[0] == names[1] and {a for a, _ in unlike}.isdisjoint(b for _, b in unlike):
+    # With the same names, ops were only reconfigured, unless one that seems to be may have moved.
+    replaced = {was for now, was in zip(new.calls(), old.calls(), strict=False) if now != was}
+    if names[0] == names[1] and replaced.isdisjoint(new.tests):
         return {call: call for call in range(len(new.order))}
     times = [np.nan_to_num(side).tolist() for side in (after, before)]
     known: dict[Hashable, dict[int, int]] = {}

@@ -1,0 +1,71 @@
+"""Taking back a provisional jump that went away, to whoever was told of it."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from datetime import datetime
+
+import numpy as np
+
+from tenspeed.alerts.due import WINDOW, Alert
+from tenspeed.alerts.told import TAKEN_BACK, Subject, Told
+from tenspeed.history.changes import CONFIRMING_RUNS, change_at, is_back, run_means, slower_percent
+from tenspeed.history.model import Event, History, SeriesChange, name_of
+from tenspeed.units import listing
+
+
+def retractions(history: History, told: Told, now: datetime) -> Iterator[Alert]:
+    """For each message whose event is gone, if all that it named is at its old level again."""
+    current = {event.id for event in history.events}
+    for name, subjects in told.standing():
+        moved = [one for one in subjects if one.what in ("slower", "faster")]
+        if name in current or not moved or max(one.time for one in moved) < now - WINDOW:
+            continue
+        found = [_gone_again(history, one) for one in moved]
+        changes = [change for own in found if own for change in own]
+        if None in found or not changes:
+            continue
+        first = changes[0]
+        tests = listing([*dict.fromkeys(name_of(c.subject, c.metric) for c in changes)], 2)
+        event = Event(
+            id=name,
+            kind="jump",
+            testbed=", ".join(sorted({change.testbed for change in changes})),
+            time=first.time,
+            commit=first.commit,
+            previous_commit=first.previous_commit,
+            title=f"the provisional jump in {tests} did not last",
+            importance=0,
+            open=False,
+            whole_testbed=False,
+            changes=changes,
+            fixed=True,
+        )
+        yield Alert(event, [one._replace(what=TAKEN_BACK) for one in moved], recovery=True)
+
+
+def _gone_again(history: History, one: Subject) -> list[SeriesChange] | None:
+    """The jump as it was, in each series that had it; None if one is still away from its level."""
+    changes = []
+    for track in (track for track in history.tracks if track.testbed == one.testbed):
+        run = bisect_left(track.times, one.time)
+        if not run or track.times[run : run + 1] != [one.time]:
+            continue
+        for row, series in enumerate(track.series):
+            if series.metric != one.metric or not one.test.endswith(series.test):
+                continue
+            if change_at(track, row, (run - 1, run)).subject != one.test:
+                continue
+            values = run_means(track.samples[row])
+            earlier = values[:run][~np.isnan(values[:run])][-2 * CONFIRMING_RUNS :]
+            later = run + np.flatnonzero(~np.isnan(values[run:]))
+            if not len(earlier) or math.isnan(values[run]):
+                return None
+            levels = float(np.median(earlier)), float(values[run])
+            if not is_back(values[later[-1] :][:1], *levels).all():
+                return None
+            percent = slower_percent(*levels, series.higher_is_better) if levels[0] else None
+            figures = {"before": levels[0], "after": levels[1], "percent": percent}
+            undone = track.times[later[-1]]
+            changes.append(change_at(track, row, (run - 1, run), **figures, undone=undone))
+    return changes

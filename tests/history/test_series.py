@@ -1,0 +1,212 @@
+"""What belongs in a series, when a slowdown has recovered, and what to do about each event."""
+
+import json
+import random
+import shlex
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+import pytest
+
+from made import NEW_YEAR, commit, nights
+from tenspeed.history.formats.direction import higher_is_better
+from tenspeed.history.scales import base_of
+
+
+def table(rows, days=16, commits=commit):
+    """A CSV in which `rows(day)` is {name: (value, unit)}."""
+    rng, lines = random.Random(0), ["time,commit,testbed,name,value,unit"]
+    for day in range(days):
+        for name, (value, unit) in rows(day).items():
+            value *= 1 if unit == "count" else rng.gauss(1, 0.002)
+            time = (NEW_YEAR + timedelta(day)).isoformat()
+            lines.append(f"{time},{commits(day)},bed,{name},{value:.6f},{unit}")
+    Path("a.csv").write_text("\n".join(lines))
+    return "a.csv"
+
+
+def record(day, value, hour=0, warm_up=1, **more):
+    time = (NEW_YEAR + timedelta(day, hours=hour)).isoformat()
+    value *= random.Random(f"{day} {hour}").gauss(1, 0.002)
+    step = {"step_start_ts": time, "step_end_ts": time, "step_name": "decode", "iteration": 0}
+    step |= {"step_warm_up_num_iterations": warm_up, "name": "tokens/s", "value": value}
+    about = {"run_start_ts": time, "run_end_ts": time, "run_type": "demo", "ml_model_name": "toy"}
+    about |= {"git_commit_hash": commit(day), "device_info": {"sku": "bed"}}
+    Path("records").mkdir(exist_ok=True)
+    Path(f"records/{day}-{hour}.json").write_text(
+        json.dumps(about | more | {"measurements": [step]})
+    )
+
+
+@pytest.fixture
+def events(cli, as_json):
+    def run(*paths):
+        cli("history", "import", *paths)
+        found = as_json("history", "changes")["events"]
+        return sorted((e for e in found if e["kind"] != "gap"), key=lambda event: event["time"])
+
+    return run
+
+
+def steps(events):
+    return sorted(
+        (c["commit"][:4], c["test"] if c["metric"] == "value" else c["metric"], c["open"], percent)
+        for event in events
+        for c in event["changes"]
+        if not c["host_move"]
+        for percent in [c["percent"] and round(c["percent"])]
+    )
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        (
+            "decode_speed",
+            [("a108", "inference_decode tokens/s", True, 25), ("a108", "tokens/s/user", True, 25)],
+        ),
+        (
+            "partly_back.csv",
+            [
+                ("a304", "pack_tiles", False, 50),
+                ("a306", "fold_rows", True, 200),
+                ("a309", "pack_tiles", False, -33),
+                ("a312", "fold_rows", False, -58),
+            ],
+        ),
+        ("two_configs", [("a211", "tokens/s", True, 11)]),
+        ("old_commit_again.csv", [("a408", "scan_rows", True, 30)]),
+        ("slow_runner", [("a516", "time_to_token", True, 15)]),
+        (
+            "rate_units.csv",
+            [
+                ("a605", "queue_pop", False, -20),
+                ("a608", "queue_push", True, 25),
+                ("a610", "hash_fold", True, 20),
+            ],
+        ),
+        ("unit_changes.csv", [("a707", "untilize", True, 30)]),
+        ("from_zero.csv", [("a808", "host_fallbacks", True, None)]),
+    ],
+)
+def test_the_shared_cases(data, events, case, expected):
+    assert steps(events(data / "faults/history" / case)) == expected
+
+
+def test_a_summary_is_no_warm_up_and_each_configuration_is_a_series(events):
+    for day in range(12):
+        settings = {"started": day, "mesh": [1, 8]}
+        record(day, 80 if day >= 6 else 100, config_params={"parallel": 1} | settings)
+        if day % 3:
+            record(day, 300, hour=1, config_params=settings | {"parallel": 4})
+    [event] = events("records")
+    assert steps([event]) == [(commit(6)[:4], "tokens/s", True, 25)]
+    assert event["tracks"] == ["bed toy [parallel 1]"]
+
+
+def test_a_move_to_a_slower_host_blames_no_commit(events, cli):
+    for day in range(18):
+        host = "birch" if 5 <= day < 9 else "alder"
+        record(
+            day, {"alder": 100, "birch": 78}[host] / (1.2 if day >= 13 else 1), device_hostname=host
+        )
+    there, back, real = events("records")
+    moves = [event["changes"][0]["host_move"] for event in (there, back, real)]
+    assert moves == ["alder to birch", "birch to alder", None]
+    assert "no commit is blamed" in cli("history", "show", there["id"]).said
+
+
+def test_throwaway_hosts_are_no_moves(events):
+    for day in range(12):
+        record(day, 80 if day >= 6 else 100, device_hostname=f"vm-{day}")
+    assert steps(events("records")) == [(commit(6)[:4], "tokens/s", True, 25)]
+
+
+@pytest.mark.parametrize("unit", ["ops/ms", "GB/s", "items per minute", "tokens/s/user", "1/us"])
+def test_more_in_a_given_time_is_better(unit):
+    assert higher_is_better(unit)
+    assert not higher_is_better("ms/op")
+
+
+def test_a_series_goes_on_in_another_unit(events, as_json):
+    def rows(day):
+        if day < 8:
+            return {"a": (2000, "ns"), "b": (3, "ops/ms"), "c": (2048, "KiB")}
+        return {"a": (2.6, "microseconds"), "b": (3000, "ops/s"), "c": (2, "MiB")}
+
+    [event] = events(table(rows))
+    assert steps([event]) == [(commit(8)[:4], "a", True, 30)]
+    assert event["changes"][0]["before"] == pytest.approx(2, rel=0.01)
+    assert base_of("GB/s") == ("B/ns", 1)
+
+
+def test_zero_is_a_value(events, cli):
+    rows = lambda day: {"a": (12 * (5 <= day < 10), "count"), "b": (0, "count")}  # noqa: E731
+    rose, fell = events(table(rows))
+    assert (rose["title"], rose["fixed"]) == ("a rose from 0", True)
+    assert fell["changes"][0]["percent"] == -100
+    assert "12 count" in cli("history", "show", "a").said
+    assert "1 slower" in cli("history", "compare", commit(0), commit(6)).said
+    cli("history", "site", "-o", "site")
+
+
+@pytest.mark.parametrize(("left", "fixed"), [(1.25, False), (1.07, False), (1.01, True)])
+def test_recovered_means_recovered(events, left, fixed):
+    slower, _ = events(table(lambda day: {"a": (1 if day < 5 else 3 if day < 10 else left, "ms")}))
+    assert (slower["fixed"], slower["open"]) == (fixed, not fixed)
+
+
+def test_a_rerun_of_an_old_commit_says_nothing_of_the_newest(events, as_json):
+    rows = lambda day: {"a": (1.3 if 6 <= day < 12 else 1, "ms")}  # noqa: E731
+    [event] = events(table(rows, commits=lambda day: commit(2 if day >= 12 else day)))
+    assert event["open"]
+    assert "4 runs (a rerun of an older commit)" in as_json("history", "changes")["warnings"][0]
+
+
+def test_a_jump_that_goes_away_is_taken_back_to_those_who_were_told(cli, as_json, server):
+    start, told = datetime.now(timezone.utc) - timedelta(12.9), []
+    for days in range(8, 14):
+        levels = lambda day: {"test_a": 1500 if day in (8, 11, 12) else 1000}  # noqa: E731
+        cli("history", "import", nights("daily", levels, days, start=start))
+        messages = as_json("history", "alert")["messages"]
+        told += [(days - 1, m["title"][:10]) for m in messages if "missing" not in m["title"]]
+    assert told == [(8, "Provisiona"), (9, "Taken back"), (11, "Provisiona")]
+
+
+def test_every_event_ends_in_a_command_that_is_understood(events, cli):
+    def levels(day):
+        drift = 1000 * 1.004 ** min(max(day - 10, 0), 40)
+        found = {"test_creep": drift, "test_late": 1000 * 1.004 ** max(day - 70, 0)}
+        found |= {"test_old": 2000 if day >= 20 else 1000, "test_fails": 500 * (day < 100)}
+        found |= {"test_a;b": 1300 if day >= 105 else 1000} | ({"test_gone": 9} if day < 95 else {})
+        return None if day == 60 else found
+
+    found = events(nights("daily", levels, 110))
+    old, recent = (event for event in found if event["kind"] == "creep")
+    assert [c["test"] for event in (old, recent) for c in event["changes"]] == [
+        "test_creep",
+        "test_late",
+    ]
+    screen = cli("history", "changes").out
+    above, below = screen.split("Older, large and still open")
+    assert (recent["id"] in above, old["id"] in below, "test_old slower" in below) == (True,) * 3
+    assert " days from 2026-03-" in above
+    for event in found:
+        command = event["action"]["command"]
+        assert command in cli("history", "show", event["id"]).out
+        assert ";" not in command
+        if not command.startswith("tenspeed bisect"):
+            cli(*shlex.split(command)[1:])
+    [failing] = (event for event in found if event["kind"] == "failing")
+    assert failing["action"]["command"] == f"tenspeed bisect --event {failing['id']}"
+
+
+def test_triage_marks_many_events_or_none(events, cli, as_json):
+    first, second = (e["id"] for e in events(table(lambda day: {"a": (1 + day // 6, "ms")})))
+    cli("history", "triage", first, "ffffffff", "noise", code=2)
+    assert not any(event["mark"] for event in events("a.csv"))
+    cli("history", "triage", first, "acknowledged", "--note", "Mine")
+    assert as_json("history", "triage", first, second, "expected")["marked"] == [first, second]
+    marks = [(e["mark"]["word"], e["mark"]["note"], e["large"]) for e in events("a.csv")]
+    assert marks == [("expected", "Mine", False), ("expected", None, False)]
+    assert len(as_json("history", "triage", commit(1), commit(2), "aside")["marked"]) == 2
