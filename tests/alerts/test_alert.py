@@ -104,6 +104,7 @@ def test_what_is_told_and_when(replay):
         (11, "Provisional: test_jump"),
         (16, "test_step slower"),
         (17, "Provisional: test_spike"),
+        (18, "Taken back"),
         (21, "test_broken began"),
         (22, "Recovered on"),
         (23, "Recovered on"),
@@ -114,7 +115,8 @@ def test_what_is_told_and_when(replay):
 def test_a_spike_does_not_hide_the_larger_step_after_it(replay, before):
     levels = dict(enumerate(before, 12))
     told = replay(lambda day: {"test_exp": 1000 * levels.get(day, 1 if day < 12 else 3)}, 19)
-    assert [round(float(title.split("by ")[1].split("%")[0]), -1) for _, title in told] == [30, 200]
+    sizes = [title.split("by ")[1].split("%")[0] for _, title in told if "Taken back" not in title]
+    assert [round(float(size), -1) for size in sizes] == [30, 200]
 
 
 def test_runs_that_are_set_aside_are_no_missing_nights(until_today, cli, as_json):

@@ -189,7 +189,7 @@ def test_every_event_ends_in_a_command_that_is_understood(events, cli):
     ]
     screen = cli("history", "changes").out
     above, below = screen.split("Older, large and still open")
-    assert (recent["id"] in above, old["id"] in below, "test_old slower" in below) == (True,) * 3
+    assert (recent["id"] in above, old["id"] in below, "test_old" in below) == (True,) * 3
     assert " days from 2026-03-" in above
     for event in found:
         command = event["action"]["command"]

@@ -124,10 +124,14 @@ def _moved(
     before, after = levels
     higher_is_better = track.series[series].higher_is_better
     percent = slower_percent(before, after, higher_is_better) if before else None
-    undone = confirmed = None
+    undone = confirmed = left = None
     if lasts:
-        back = is_back(found.levels[series, span[1] :], before, after)
+        later = found.levels[series, span[1] :]
+        back = is_back(later, before, after)
         undone = track.times[span[1] + back.argmax()] if back.any() else None
+        if (percent or 0) > 0 and not undone and (now := float(later[~np.isnan(later)][-1])):
+            left = slower_percent(before, now, higher_is_better)
+            left = left if left < (1 - MAX_SHARE_LEFT) * (percent or 0) else None
         held = (run for run in range(span[1], len(track.times)) if _has_sample(track, series, run))
         confirmed = track.times[max(islice(held, CONFIRMING_RUNS))]
     noise = 100 * float(found.noise[series])
@@ -144,6 +148,7 @@ def _moved(
         confirmed=confirmed,
         undone=undone,
         delta_ns=after - before if track.method == GATE else None,
+        left_percent=left,
         host_move=host_move(track, series, span[1], levels),
     )
 

@@ -178,8 +178,8 @@ def _size(changes: list[SeriesChange]) -> float:
 
 
 def _log_ratio(change: SeriesChange) -> float:
-    """A fall to 0 counts as one to a hundredth."""
-    return math.log1p(max(change.percent or 0, -99) / 100)
+    """Of what is left of it. A fall to 0 counts as one to a hundredth."""
+    return math.log1p(max(change.left_percent or change.percent or 0, -99) / 100)
 
 
 def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str]) -> Event:
@@ -198,6 +198,14 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
     standing = [change for change in changes if change.open]
     needs_attention = any(_percent(change) >= _OPEN_PERCENT for change in standing)
     fixed = _is_fixed([change for change in changes if _percent(change) > 0])
+    is_open = not fixed and (needs_attention or len(standing) >= _MIN_WIDE_SERIES)
+    back = [change for change in slower if change.undone and is_open]
+    rank = math.hypot(
+        *(_weight(c) * (_WEIGHTS["faster"] if c.undone and is_open else 1) for c in changes)
+    )
+    title = _title(kind, changes, slower, faster)
+    if 2 * len(back) >= len(slower) > 0:
+        title += f" ({len(back):,} of the {len(slower):,} slowdowns are over)"
     return Event(
         id=name,
         kind=kind,
@@ -205,9 +213,9 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
         time=time,
         commit=commit,
         previous_commit=previous,
-        title=_title(kind, changes, slower, faster),
-        importance=100 * _WEIGHTS.get(kind, 1) * math.hypot(*map(_weight, changes)),
-        open=not fixed and (needs_attention or len(standing) >= _MIN_WIDE_SERIES),
+        title=title,
+        importance=100 * _WEIGHTS.get(kind, 1) * rank,
+        open=is_open,
         whole_testbed=any(
             n >= max(_MIN_WIDE_SERIES, _WHOLE_SHARE * sizes[bed]) for (bed, _), n in moved.items()
         ),
@@ -215,7 +223,7 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
         tracks=sorted({change.track for change in changes}),
         confirmed=max((change.confirmed for change in changes if change.confirmed), default=None),
         fixed=fixed,
-        large=not fixed
+        large=is_open
         and needs_attention
         and math.hypot(*map(_weight, standing)) >= math.log1p(LARGE_PERCENT / 100),
         workload=", ".join(sorted({change.workload for change in changes} - {""})),

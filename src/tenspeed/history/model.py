@@ -77,6 +77,7 @@ class SeriesChange:
     undone: datetime | None = None  # the time of the first run back at the old level
     reason: str | None = None  # of a failure
     workload: str = ""
+    left_percent: float | None = None  # of an open change that has come part of the way back
     since: datetime | None = None  # when a creep began
     host_move: str | None = None  # "alder to birch", if it came with a move to another machine
     # The rest are of a model. An op's `before` and `after` are of one call.

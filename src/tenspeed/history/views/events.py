@@ -68,7 +68,7 @@ def changes_lines(
     older = [event for event in history.events if event.open and start and event.time < start]
     large = [event for event in older if event.large and not since]
     if rest := len(older) - len(large):
-        notes.append(f"{count(rest, 'older event')} more still open; --since DATE goes back.")
+        notes.append(f"Open and not shown: {count(rest, 'older event')}; --since DATE goes back.")
     if not everything and (others := sum(not event.open for event in history.events)):
         notes.append(f"--all adds the {others:,} that are faster, slight, fixed or settled.")
     return sections(
@@ -126,6 +126,8 @@ def change_line(change: SeriesChange, event: Event) -> str:
         levels += (
             f" in {count((change.time - change.since).days, 'day')} from {change.since:%Y-%m-%d}"
         )
+    if change.left_percent:
+        levels += f", and still {change.left_percent:,.1f}% slower"
     if change.undone and not event.fixed and change.is_worse:
         levels += f", back on {change.undone:%Y-%m-%d}"
     if change.percent is None:
