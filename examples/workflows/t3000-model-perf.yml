@@ -66,7 +66,7 @@ jobs:
       - uses: ./tenspeed
         env:
           JOB: ${{ matrix.test.job }}
-          SKU: ${{ matrix.test.sku }}
+          SKU: ${{ matrix.test.logical_sku || matrix.test.sku }}
           SLACK_WEBHOOK_URL: ${{ github.ref == 'refs/heads/main' && secrets.SLACK_WEBHOOK_URL || '' }}
         with:
           run: >-

@@ -267,6 +267,62 @@ def test_the_matrix_is_tt_metals(cli):
     )
 
 
+ROUTES = """
+skus:
+  gate: {default_sku: box, merge_queue_sku: queue}
+  box: {runs_on: [box], weights-cache-mode: disk, merge_queue_sku: absent}
+  queue: {runs_on: [x-exabox-multihost-4], weights-cache-mode: share}
+"""
+
+
+@pytest.mark.parametrize(
+    ("event", "sku", "mode"),
+    [("", "box", "disk"), ("push", "box", "disk"), ("merge_group", "queue", "share")],
+)
+def test_a_sku_is_routed_by_the_event(cli, monkeypatch, event, sku, mode):
+    Path("skus.yaml").write_text(ROUTES)
+    cmd = "echo {sku} {logical_sku} {weights-cache-mode} > seen"
+    path = registry(job("a", cmd, sku="gate", **{"weights-cache-mode": "mine"}))
+    flags = path, "--sku", "gate", "--sku-config", "skus.yaml"
+    [entry] = json.loads(cli("suite", "matrix", *flags, "--event", event).out)
+    assert (entry["name"], entry["sku"], entry["logical_sku"]) == (f"a [{sku}]", sku, "gate")
+    assert entry["multihost"] == (sku == "queue")
+    monkeypatch.setenv("MATRIX_EVENT_NAME", event)
+    cli("suite", "run", *flags)
+    assert Path("seen").read_text() == f"{sku} gate {mode}\n"
+
+
+def test_a_route_to_a_sku_that_the_table_lacks(cli):
+    Path("skus.yaml").write_text(ROUTES)
+    words = "suite", "matrix", registry(job("a", "true", sku="box")), "--sku-config", "skus.yaml"
+    assert "logical_sku" not in cli(*words).out
+    assert "no SKU 'absent'" in cli(*words, "--event", "merge_group", code=2).said
+
+
+def test_a_job_with_no_cmd_never_passes_for_having_run(cli):
+    idle = {"name": "idle", "skus": {"wh_n150": {"timeout": 1, "tier": 2}}}
+    words = "suite", "run", registry(idle, job("a", "true", tier=1)), "--sku", "wh_n150"
+    assert "--allow-missing-cmd" in cli(*words, "--tier", 1, code=2).said
+    assert "no `cmd` to run for idle" in cli(*words, "--allow-missing-cmd", code=2).said
+    assert "Passed: 1 job" in cli(*words, "--allow-missing-cmd", "--tier", 1).out
+    cli("suite", "matrix", registry(job("a", " ")), "--allow-missing-cmd", code=2)
+
+
+def test_registries_of_todays_form(cli, data):
+    def matrix(name, *flags):
+        cases = data / "faults/history/registry"
+        words = cases / f"{name}.yaml", "--sku-config", cases / "skus.yaml", *flags
+        return json.loads(cli("suite", "matrix", *words).out)
+
+    routed, plain = matrix("routed")
+    assert routed["runs_on"] == ["box-big", "general-pool"]
+    assert (routed["cmd"].split()[-1], routed["timeout"], routed["tier"]) == ("local-disk", 12, 1)
+    assert plain["cmd"].endswith("--cache none")
+    assert [one["multihost"] for one in matrix("multihost")] == [True, True, False]
+    served = matrix("no_cmd", "--allow-missing-cmd")
+    assert [("cmd" in one, one["server-timeout"]) for one in served] == [(False, 8)] * 2
+
+
 WORDS = st.sampled_from(["name", "cmd", "skus", "timeout", "env", "report", "x", ""])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.floats() | st.dates() | st.binary(max_size=2) | WORDS,

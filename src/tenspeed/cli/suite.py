@@ -20,9 +20,17 @@ _SELECTION = [
     click.option(
         "--model", "models", multiple=True, metavar="NAME", help="Only this model's jobs."
     ),
+    click.option("--tier", "tiers", multiple=True, metavar="N", help="Only this tier's jobs."),
     click.option(
         "--sku-config", type=options.PATH, metavar="FILE", help="tt-metal's table of SKUs."
     ),
+    click.option(
+        "--event",
+        envvar="MATRIX_EVENT_NAME",
+        metavar="NAME",
+        help="GitHub's event, such as merge_group, by which the table routes a SKU.",
+    ),
+    click.option("--allow-missing-cmd", is_flag=True, help="Accept jobs that have no cmd."),
 ]
 
 
@@ -75,6 +83,8 @@ def run(
     path: Path,
     sku: str,
     sku_config: Path | None,
+    event: str | None,
+    allow_missing_cmd: bool,
     output: Path,
     shard: str | None,
     rerun: bool,
@@ -102,8 +112,9 @@ def run(
     from tenspeed.suite.view import suite_json, suite_lines
     from tenspeed.sweep.selection import parse_shard
 
-    entries, warnings = read_registry(path)
-    chosen = select(path, entries, [sku], **{n: flags.pop(n) for n in ("names", "teams", "models")})
+    entries, warnings = read_registry(path, allow_missing_cmd=allow_missing_cmd)
+    choice = {name: flags.pop(name) for name in ("names", "teams", "models", "tiers")}
+    chosen = select(path, entries, [sku], **choice)
     if len({entry.job.sku for entry in chosen}) != 1:
         raise TenspeedError(f"{path}: a machine is one SKU. Give --sku one that a job names.")
     index, count = (1, 1) if shard is None else parse_shard(shard)
@@ -114,7 +125,7 @@ def run(
     if rerun:
         check_rerun()
     sku = chosen[0].job.sku
-    added = read_skus(sku_config, chosen)[sku] if sku_config else {}
+    added = read_skus(sku_config, chosen, event)[sku] if sku_config else {}
     jobs = Suite(path, [one for one in entries if one.job.sku == sku], added, output, warnings)
     jobs.choose(chosen[index - 1 :: count], rerun=rerun)
     with measuring.interruptible():
@@ -144,7 +155,14 @@ def run(
     help="Only these SKUs. By default, all that are named.",
 )
 @actions.telling_errors("tenspeed suite")
-def matrix(path: Path, skus: tuple[str, ...], sku_config: Path | None, **choice: Any) -> None:
+def matrix(
+    path: Path,
+    skus: tuple[str, ...],
+    sku_config: Path | None,
+    event: str | None,
+    allow_missing_cmd: bool,
+    **choice: Any,
+) -> None:
     """Print each job on each SKU, as JSON for GitHub's fromJSON.
 
     \b
@@ -154,9 +172,9 @@ def matrix(path: Path, skus: tuple[str, ...], sku_config: Path | None, **choice:
     from tenspeed.output.encode import json_bytes
     from tenspeed.suite.registry import expanded, read_registry, read_skus, select
 
-    entries, warnings = read_registry(path)
+    entries, warnings = read_registry(path, allow_missing_cmd=allow_missing_cmd)
     chosen = select(path, entries, skus, **choice)
-    added = read_skus(sku_config, chosen) if sku_config else {}
+    added = read_skus(sku_config, chosen, event) if sku_config else {}
     rows = [expanded(one, added.get(one.job.sku, {})) | {"job": one.job.name} for one in chosen]
     if len(rows) > github.MATRIX_JOBS:
         warnings.append(f"GitHub runs {github.MATRIX_JOBS} jobs of a matrix at most. Select fewer.")

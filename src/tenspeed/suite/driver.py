@@ -64,6 +64,10 @@ class Suite:
 
     def choose(self, entries: list[RegistryEntry], *, rerun: bool) -> None:
         """With `rerun`, what passed in `output` stands, and so does what is not chosen now."""
+        if idle := [entry.job.name for entry in entries if not entry.job.cmd]:
+            raise TenspeedError(
+                f"{self.path}: there is no `cmd` to run for {listing(idle, 3)}. Select other jobs."
+            )
         self._chosen = [entry.job.name for entry in entries]
         earlier = read_suite_result(self.output / _RESULT) if rerun else None
         listed = {(one.name, one.sku) for one in (earlier.jobs if earlier else [])}
@@ -196,7 +200,7 @@ class Suite:
 def _filled(entry: RegistryEntry, added: dict[str, Any]) -> Job:
     fields, job = expanded(entry, added), entry.job
     patterns = [job.report] if isinstance(job.report, str) else job.report
-    return replace(job, cmd=fields["cmd"], report=[filled(one, fields) for one in patterns])
+    return replace(job, cmd=fields.get("cmd", ""), report=[filled(one, fields) for one in patterns])
 
 
 def _result(job: Job, status: Status, reason: str | None) -> JobResult:

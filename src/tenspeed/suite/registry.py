@@ -15,16 +15,17 @@ from tenspeed.units import listing
 
 MAX_BYTES = 4 * 2**20  # also with its aliases spelt out; tt-metal's largest has under 0.1 MiB
 EVERY_SKU = "ALL_SKUS_IN_TESTS"
+_MULTIHOST_LABEL = "exabox-multihost"
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]+)\}")  # ${name} is the shell's
 _Words = Annotated[str, msgspec.Meta(pattern=r"\A(?=\s*\S)[^\x00]*\Z")]
 _Value = Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")] | int | float
 
 
-class Job(msgspec.Struct, frozen=True):
+class Job(msgspec.Struct, frozen=True, kw_only=True):
     """One test on one SKU: the fields that running it needs."""
 
     name: _Words
-    cmd: _Words
+    cmd: _Words = ""  # a workflow may build it from the other fields
     sku: str
     timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)]  # minutes
     owner_id: str | None = None
@@ -41,8 +42,13 @@ class RegistryEntry:
     job: Job
     fields: dict[str, Any]  # all of them, as in the matrix
 
+    def text(self, field: str) -> str:
+        return "" if self.fields.get(field) is None else str(self.fields[field])
 
-def read_registry(path: Path) -> tuple[list[RegistryEntry], list[str]]:
+
+def read_registry(
+    path: Path, *, allow_missing_cmd: bool = False
+) -> tuple[list[RegistryEntry], list[str]]:
     """Every test on each of its SKUs, and warnings."""
     tests = _typed(
         read_yaml(path, MAX_BYTES) or [], list[Any], path, "the top, which is a list of jobs,"
@@ -59,6 +65,11 @@ def read_registry(path: Path) -> tuple[list[RegistryEntry], list[str]]:
             own = _typed(own or {}, dict[str, Any], path, f"skus.{sku} of {place}")
             fields = test | {"sku": sku} | {k: v for k, v in own.items() if v is not None}
             job = _typed(fields, Job, path, f"{place} on {sku}")
+            if not (job.cmd or allow_missing_cmd):
+                raise TenspeedError(
+                    f"{path}: {place} has no `cmd`. Add it, or give --allow-missing-cmd if a "
+                    "workflow builds the command."
+                )
             if (job.name, sku) in seen:
                 raise TenspeedError(f"{path}: {place} stands twice for {sku}. Change one name.")
             seen.add((job.name, sku))
@@ -74,11 +85,13 @@ def select(
     names: Sequence[str] = (),
     teams: Sequence[str] = (),
     models: Sequence[str] = (),
+    tiers: Sequence[str] = (),
 ) -> list[RegistryEntry]:
     """Each word must match a job, so that a misspelt one drops nothing. `*` is anything."""
     skus = [sku.strip() for text in skus for sku in text.split(",") if sku != EVERY_SKU]
-    for field, words in (("sku", skus), ("name", names), ("team", teams), ("model", models)):
-        known = sorted({value for entry in entries if (value := getattr(entry.job, field))})
+    wanted = {"sku": skus, "name": names, "team": teams, "model": models, "tier": tiers}
+    for field, words in wanted.items():
+        known = sorted({entry.text(field) for entry in entries} - {""})
         kept = set()
         for word in words:
             pattern = re.compile(".*".join(map(re.escape, word.split("*"))), re.DOTALL)
@@ -88,34 +101,48 @@ def select(
                 fix = f"Use {listing(near, 12)}." if near else "Check the file and the other flags."
                 raise TenspeedError(f"{path}: no job has the {field} {word!r}. {fix}")
             kept |= found
-        entries = [entry for entry in entries if not words or getattr(entry.job, field) in kept]
+        entries = [entry for entry in entries if not words or entry.text(field) in kept]
     return entries
 
 
-def read_skus(path: Path, entries: list[RegistryEntry]) -> dict[str, dict[str, Any]]:
-    """What the table adds to each SKU's jobs."""
+def read_skus(
+    path: Path, entries: list[RegistryEntry], event: str | None
+) -> dict[str, dict[str, Any]]:
+    """What the table adds to each SKU's jobs, on this event of GitHub's."""
     table = _typed(
         _typed(read_yaml(path, MAX_BYTES), dict[str, Any], path, "the top").get("skus"),
         dict[str, Any],
         path,
         "skus",
     )
-    added = {}
-    for sku in {entry.job.sku: None for entry in entries}:
+
+    def row_of(sku: str) -> dict[str, Any]:
         if sku not in table:
             near = listing(get_close_matches(sku, table) or sorted(table), 12)
             raise TenspeedError(f"{path}: it has no SKU {sku!r}. Add it, or use {near}.")
-        row = _typed(table[sku], dict[str, Any], path, f"skus.{sku}")
+        row: dict[str, Any] = _typed(table[sku], dict[str, Any], path, f"skus.{sku}")
+        return row
+
+    added = {}
+    for logical in {entry.job.sku: None for entry in entries}:
+        routes = row_of(logical)
+        queued = event == "merge_group" and routes.get("merge_queue_sku")
+        sku = str(queued or routes.get("default_sku") or logical)
+        row = row_of(sku)
         labels = _typed(row.get("runs_on"), list[str] | str, path, f"skus.{sku}.runs_on")
-        added[sku] = {"runs_on": labels, "multihost": "allocation" in row}
-        added[sku] |= {key: row[key] for key in ["weights-cache-mode"] if key in row}
+        multihost = "allocation" in row or _MULTIHOST_LABEL in str(labels)
+        added[logical] = {"runs_on": labels, "multihost": multihost}
+        added[logical] |= {key: row[key] for key in ["weights-cache-mode"] if key in row}
+        added[logical] |= {"sku": sku, "logical_sku": logical} if sku != logical else {}
     return added
 
 
 def expanded(entry: RegistryEntry, added: dict[str, Any]) -> dict[str, Any]:
     """As tt-metal's matrix has it, with each `{key}` in its command filled in."""
-    fields = added | entry.fields | {"name": f"{entry.job.name} [{entry.job.sku}]"}
-    return fields | {"cmd": filled(entry.job.cmd, fields)}
+    # A job may choose its own runner. All else that the table gives is a fact of the machine.
+    fields = added | entry.fields | {key: added[key] for key in added if key != "runs_on"}
+    fields["name"] = f"{entry.job.name} [{fields['sku']}]"
+    return fields | ({"cmd": filled(entry.job.cmd, fields)} if entry.job.cmd else {})
 
 
 def filled(text: str, fields: dict[str, Any]) -> str:
