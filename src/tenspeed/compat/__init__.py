@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from tenspeed.compat.device_perf import (
         PROFILER_DEFAULT_OP_SUPPORT_COUNT,
         get_latest_ops_log_filename,
+        post_process_ops_log_detailed,
         run_device_perf,
+        run_device_perf_detailed,
+        run_device_profiler,
+        run_model_device_perf_test,
     )
     from tenspeed.compat.layer_gate import (
         merge_device_rows,
@@ -33,11 +37,15 @@ __all__ = [
     "check_device_perf",
     "get_latest_ops_log_filename",
     "merge_device_rows",
+    "post_process_ops_log_detailed",
     "prep_device_perf_report",
     "prep_perf_report",
     "print_dict",
     "process_measurements",
     "run_device_perf",
+    "run_device_perf_detailed",
+    "run_device_profiler",
+    "run_model_device_perf_test",
     "split_compile_and_trace",
     "verify_value_within_margin",
 ]

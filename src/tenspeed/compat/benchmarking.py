@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import pickle
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
@@ -26,6 +27,8 @@ from tenspeed.formats.benchmark import (
 from tenspeed.model_reports.benchmark_records import save_records
 
 FOLDER = "generated/benchmark_data/"
+_BOARDS = "N150", "N300", "N150x4", "T3K", "P100", "P150", "P300", "P150x4", "P150x8"
+_DEVICE_NAMES = {name: name.lower() for name in _BOARDS} | {"TG": "galaxy", "BHGLX": "galaxy_bh"}
 _log = logging.getLogger("tenspeed")
 _Struct = TypeVar("_Struct", BenchmarkMeasurement, BenchmarkRun)
 
@@ -123,9 +126,17 @@ class BenchmarkData:
         image_dimension: str | None = None,
         perf_analysis: bool | None = None,
         training: bool | None = None,
+        *,
+        device_name: str = "",
+        device_hostname: str | None = None,
     ) -> None:
         """The profiler needs a finished step named `run`."""
         given = locals() | {"measurements": self.measure_data}
+        if device_name:
+            given["device_info"] = {"device_name": _DEVICE_NAMES.get(device_name, device_name)}
+            # Only here, since a call without it is of an older tt-metal, and its series must go on.
+            bare = str(ml_model_name).rstrip("/").split("/", 1)[-1]
+            given["ml_model_name"] = re.sub(r"[\s_]+", "-", bare.lower())
         save(_filled(BenchmarkRun, given, "run", _span(profiler, "run", 0)), self.output_folder)
 
 

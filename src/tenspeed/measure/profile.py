@@ -48,15 +48,45 @@ def profile(
                 raise TenspeedError(f"pytest ran nothing: {why}. Correct the command. {log}")
             if failure := _failure(launch, timeout_s):
                 return Profile(traces, totals, f"{failure} {log}")
-            assert launch.trace and launch.csv
+            assert launch.trace
             totals.append(int(launch.trace.ops.filter(beside=False)["kernel_ns"].sum()))
-            written = launch.csv.rename(launch.csv.with_name(f"ops_perf_results_{kept.name}.csv"))
-            if lines := lines_of(launch.calls, launch.trace.rows):
-                files.write(lines_path(kept / written.name), lines)
-            for path in written.parent.iterdir():
-                _move(path, kept)
-            traces.append(kept / written.name)
+            traces.append(_keep_report(launch, kept))
     return Profile(traces, totals, None)
+
+
+def profile_raw(
+    profiler: Profiler, command: Command, root: Path, echo: Callable[[bytes], object]
+) -> tuple[int, str | None]:
+    """One launch, which leaves `root/reports/STAMP/` and `root/.logs/` as the launcher would.
+
+    Gives its exit code and why it failed. To record no op is no failure here.
+    """
+    profiler.software.require(pytest=command.is_pytest)
+    files.make_folder(root / "reports")
+    watch = _Watch(None, echo)
+    with profiler.launch(command, watch) as launch:
+        watch(launch)
+        kept = _new_folder(root / "reports")
+        _move(launch.log, kept, copy=True)
+        shutil.rmtree(root / ".logs", ignore_errors=True)  # or old logs would pass for this one's
+        if (logs := launch.folder / "out/.logs").exists():
+            shutil.move(logs, root / ".logs")
+        if launch.code or launch.dropped:
+            return launch.code or 1, _failure(launch, None)
+        if launch.csv:
+            _keep_report(launch, kept)
+    return 0, None
+
+
+def _keep_report(launch: Launch, kept: Path) -> Path:
+    assert launch.csv
+    trace = launch.trace
+    written = launch.csv.rename(launch.csv.with_name(f"ops_perf_results_{kept.name}.csv"))
+    if trace and (lines := lines_of(launch.calls, trace.rows)):
+        files.write(lines_path(kept / written.name), lines)
+    for path in written.parent.iterdir():
+        _move(path, kept)
+    return kept / written.name
 
 
 class _Watch:

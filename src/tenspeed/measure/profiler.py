@@ -140,6 +140,8 @@ class Profiler:
     counters: Sequence[str] = ()
     op_info_cache: bool = False
     say: Callable[[str], None] = lambda _: None
+    flags: Sequence[str] = ("-r",)  # more of the launcher's; -r writes the report
+    check_exit_code: bool = True
 
     def __post_init__(self) -> None:
         for word in (*self.analysis_types, *self.counters):
@@ -172,7 +174,7 @@ class Profiler:
             with prepared(command, tests, plugin=plugin, recorder=recorder) as launch:
                 count = self._count
                 argv = self._arguments(launch.folder, count)
-                if not tests:
+                if self.check_exit_code and not tests:
                     argv.append("--check-exit-code")
                 self._run(launch, argv, command.env, go_on)
                 if not launch.dropped or count >= self._most:
@@ -194,8 +196,8 @@ class Profiler:
             yield launch
 
     def _arguments(self, folder: Path, count: int) -> list[str]:
-        argv = ["-m", "tracy", "-p", "-r", "-o", str(folder / "out"), "-t", str(_free_port())]
-        argv += ["--op-support-count", str(count)]
+        argv = ["-m", "tracy", "-p", *self.flags, "-o", str(folder / "out")]
+        argv += ["-t", str(_free_port()), "--op-support-count", str(count)]
         if not self.op_info_cache:
             argv.append("--no-op-info-cache")
         argv += [word for name in self.analysis_types for word in ("-a", name)]
