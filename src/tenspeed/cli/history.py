@@ -48,9 +48,10 @@ def import_(
 ) -> None:
     """Add results to the store, in any order and as often as you like.
 
-    It takes sweep results, model reports, benchmark records, the gate's measurements, a CSV of
-    names and values, and with --workload a model's traces and plans. A broken file is named and
-    skipped, and the exit code is then 1. Another store, named as for --db, is copied whole.
+    It takes sweep results, model reports, benchmark records, tt-forge results, the gate's
+    measurements, CSVs (long, wide, or tt-perf-report's), and with --workload a model's traces and
+    plans. A broken file is named and skipped, and the exit code is then 1. Another store, named as
+    for --db, is copied whole.
 
     \b
     tenspeed history import ttnn-performance-dashboard/data

@@ -229,7 +229,9 @@ def _is_figure(column: str) -> bool:
 
 
 def _plain(column: str, cell: str, numbers: Numbers) -> str | None:
-    if is_number(cell):
+    # Beside decimal points, `2,4` in a column of the user's own is a list, such as a mesh's shape.
+    is_list = "," in cell and "." in numbers.shown and not _is_figure(column)
+    if is_number(cell) and not is_list:
         return numbers.plain(cell)
     if _NUMBER.fullmatch(cell):  # NaN or infinite
         return cell
@@ -270,7 +272,7 @@ def _out_of_order(row: Row, mean: str) -> bool:
 def _time(path: Path, modified: float) -> datetime:
     """A copy has a new time of change, so the date in the name wins."""
     time = datetime.fromtimestamp(modified).astimezone()
-    if (dated := re.search(rf"{_DATE}$", path.name)) and dated[1] != f"{time:%Y_%m_%d}":
+    if (dated := re.search(rf"{_DATE}$", path.name, re.I)) and dated[1] != f"{time:%Y_%m_%d}":
         with suppress(ValueError, OverflowError):
             return datetime.strptime(f"{dated[1]} 12", "%Y_%m_%d %H").astimezone()
     return time

@@ -97,7 +97,7 @@ def _read(file: ResultFile, given: Given, note: Note) -> list[Run]:
 
 def _settings(result: _Result, device: _Device) -> str:
     own = {
-        key: value
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in (result.config or {}).items()
         if key not in _LABELS and not key.startswith(_COMPILER)
     }

@@ -78,7 +78,9 @@ def _calls(sheet: Sheet, note: Note) -> list[_Call]:
         numbers = Numbers(chain.from_iterable(figures), sheet.separator, note)
         for row in sheet.rows(least=max(places) + 1):
             row.append("")  # for the columns that it lacks
-            number, code, time, device, cores, *settings = (row[place] for place in places)
+            number, code, time, device, cores, *settings = (
+                " ".join(row[n].split()) for n in places
+            )
             if _NOT_ON_DEVICE.search(code):
                 continue
             if not (code and is_number(number)):

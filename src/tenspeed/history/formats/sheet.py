@@ -10,12 +10,15 @@ from functools import cached_property
 from itertools import islice
 
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.cells import text_of
 from tenspeed.formats.times import Times, is_date, is_time
 from tenspeed.history.formats.base import Given, Note, ResultFile
 
 _HEAD_LINES = 10  # a title may come before the header
-_HEAD_CHARACTERS = 2**18
+_HEAD_BYTES = 2**18
 _SPELLINGS = {"name": "test", "test_name": "test", "date": "time", "timestamp": "time"}
+_NO_TIMES = {"test", "run", "branch", "workload", "commit"}  # labels, even if they are dates
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _CLOCK = re.compile(r"\d\d?:\d\d")
 _DEFUSED = ("'=", "'+", "'-", "'@")  # text that would be a formula, as we and others write it
 
@@ -79,7 +82,7 @@ class Sheet:
 def head_of(file: ResultFile) -> list[str]:
     if file.looks_like_json:
         return []
-    return [*islice(io.StringIO(file.text[:_HEAD_CHARACTERS], None), _HEAD_LINES)]
+    return [*islice(io.StringIO(text_of(file.content[:_HEAD_BYTES]), None), _HEAD_LINES)]
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -105,20 +108,28 @@ def time_places(sheet: Sheet, given: Given, note: Note) -> list[int]:
     """The column of the runs' times, and then any that has the time of day apart."""
     cells = sheet.cells
     named = [n for n, column in enumerate(sheet.columns) if column == "time"]
-    if dated := [n for n in named if any(map(is_time, cells[n]))]:
+    dated = [n for n in named if any(map(is_date, cells[n]))]
+    if dated := dated or [n for n in named if any(map(is_time, cells[n]))]:
         clocks = [n for n in named if cells[n] and all(map(_CLOCK.match, cells[n]))]
         has_clock = any(":" in cell for cell in cells[dated[-1]])
         return dated[-1:] if has_clock else [dated[-1], *clocks[:1]]
     if named:
         return named[-1:]
-    for n, title in enumerate(sheet.titles):
-        if sheet.columns[n] != "test" and cells[n] and all(map(is_date, cells[n])):
-            # One date throughout may as well be that of a driver or a release.
-            if not given.time and (len(cells[n]) > 1 or sheet.columns[n] == "day"):
+    for n, (title, column) in enumerate(zip(sheet.titles, sheet.columns, strict=True)):
+        if column not in _NO_TIMES and cells[n] and all(map(is_date, cells[n])):
+            # Under another title, one date throughout may be a driver's, and 1.2.26 its version.
+            if not given.time and (column == "day" or _are_several_days(cells[n])):
                 note(f"its column {title!r} is taken for the time of each run")
                 return [n]
-            note(f"its column {title!r} is left out; if it dates the runs, name it `time`")
+            if column == "day" or _YEAR.search(min(cells[n])):
+                note(f"its column {title!r} is left out; if it dates the runs, name it `time`")
     return []
+
+
+def _are_several_days(cells: set[str]) -> bool:
+    with suppress(ValueError):
+        return all(map(_YEAR.search, cells)) and len({*map(Times(cells).read, cells)}) > 1
+    return False
 
 
 def time_reader(sheet: Sheet, places: list[int]) -> Callable[[list[str]], str]:

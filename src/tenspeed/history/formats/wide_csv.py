@@ -21,7 +21,7 @@ from tenspeed.units import listing
 
 _COMMIT = re.compile(r"(?:git.)?(?:commit|sha|hash|revision)(?:.(?:id|sha|hash))?")
 # Titles of numbers that measure nothing. pandas gives its index no title.
-_NO_METRIC = re.compile(r"|unnamed: \d+|build|index|pr|seed|(?:.*[ _-])?(?:id|number|version)")
+_NO_METRIC = re.compile(r"|unnamed: \d+|build|index|pr|seed|(?:.*[ _-])?(?:id|ip|number|version)")
 _UNIT = re.compile(r"[(\[]([^()\[\]]{1,20})[)\]]$|(?<!per)[ _]([nuµm]?s)$", re.I)
 _BLANK = {"", "-", "na", "n/a", "nan", "null", "none"}
 
@@ -59,11 +59,12 @@ def _samples(sheet: Sheet, given: Given, note: Note) -> Iterator[SampleRow]:
     whole = Numbers(chain.from_iterable(sheet.cells[n] for n in metrics), sheet.separator, note)
     own = {n: Numbers(sheet.cells[n], sheet.separator, note) for n in metrics}
     numbers = {n: one if one.shown else whole for n, one in own.items()}
-    units = {n: "".join(found.groups("")) for n in metrics if (found := _UNIT.search(titles[n]))}
+    units = {n: at[1] or at[2].lower() for n in metrics if (at := _UNIT.search(titles[n]))}
     higher = [n for n in metrics if higher_is_better(units.get(n, ""), titles[n])]
     if told < 0 and shared_unit < 0:
-        rates = listing([repr(titles[n]) for n in higher], 5) or "no column"
-        note(f"by its name, more is taken for better in {rates}, and less in the others")
+        rates = listing([repr(titles[n]) for n in higher], 5)
+        but = f" but {rates}" if rates else ""
+        note(f"by the titles, less is taken for better in every column{but}")
 
     time_of, seen = time_reader(sheet, times), dict[object, list[str]]()
     for row in sheet.rows(least=metrics[-1] + 1):
@@ -97,10 +98,9 @@ def _check_columns(sheet: Sheet, metrics: list[int], texts: list[int], note: Not
         raise ValueError("no column holds plain numbers, such as 1234.5")
     if len({*titles}) < len(titles):
         raise ValueError(f"two columns are named {max(titles, key=titles.count)!r}")
-    left_out = listing([repr(sheet.titles[n]) for n in texts], 5)
-    if texts and "value" in sheet.columns and "test" not in sheet.columns:
-        raise ValueError(f"it has `value` and no `name`; rename one of {left_out}")
-    if texts:
+    if "value" in sheet.columns and "test" not in sheet.columns:  # its rows may be of many tests
+        raise ValueError("it has `value` and no `name`; add one, or call `value` by its metric")
+    if left_out := listing([repr(sheet.titles[n]) for n in texts], 5):
         note(f"these columns are not taken for metrics, and are left out: {left_out}")
 
 
