@@ -10,6 +10,7 @@ from test_gate import LAYERS, check, inserted, model, run, scaled  # noqa: F401
 from test_plan_gate import model as planned
 
 import made
+import made_model
 import tenspeed
 from made import KERNEL, REPLAY, SKEW, op, tensor
 
@@ -153,6 +154,37 @@ def test_diff_fails_only_past_its_limit(as_json, monkeypatch, factor, limit, cod
     sides = run(model(), 1), run(model(scaled(factor, *range(8))), 2)
     assert as_json("diff", *sides, "--fail-slower", limit, code=code)["passed"] == (not code)
     assert f"passed={str(not code).lower()}" in Path("out").read_text()
+
+
+def distinct(*sizes):
+    return [made.matmul(32, 32 * n, 64, 1000 * n) for n in sizes]
+
+
+@pytest.mark.parametrize(
+    ("after", "code"),
+    [
+        (distinct(*range(1, 11)), 1),  # cut short
+        (distinct(*range(1, 20)), 1),  # by one op
+        ([made.op("New", 10), *distinct(*range(1, 11))], 1),  # changed, and cut short
+        (distinct(*range(1, 31)), 1),  # the run before is cut short, or this one has grown
+        ([*distinct(*range(1, 20)), made.matmul(32, 640, 64, 0)], 1),  # untimed
+        ([*distinct(*range(1, 19)), made.op("Fused", 100)], 0),
+        (distinct(*range(1, 5), *range(6, 21)), 0),  # an op was removed
+    ],
+)
+def test_diff_does_not_pass_what_it_could_not_judge(as_json, after, code):
+    sides = made.eager(*distinct(*range(1, 21))), made.eager(*after)
+    found = as_json("diff", *sides, "--fail-slower", 2, code=code)
+    assert (found["passed"], bool(found["unjudged"])) == (not code, bool(code))
+    assert "passed" not in as_json("diff", *sides)
+
+
+def test_fewer_layers_pass_unless_the_tail_is_gone_too(as_json):
+    before = made.eager(*made_model.model(layers=6))
+    after = made_model.model(layers=4, edit=lambda ops, _: [made.op("New", 10), *ops])
+    as_json("diff", before, made.eager(*after), "--fail-slower", 2)
+    found = as_json("diff", before, made.eager(*after[:-2]), "--fail-slower", 2, code=1)
+    assert "cut short" in found["unjudged"]
 
 
 def test_a_limit_that_could_never_fail_is_refused(cli):

@@ -208,3 +208,7 @@ def test_a_slower_profile_fails(origin, rig, cli, hub):
     assert (outputs(hub)["passed"], outputs(hub)["verdict"]) == ("false", "slower")
     assert len([*Path(outputs(hub)["folder"]).glob("b*/*/ops_perf_results_*.csv")]) == 2
     assert not [*Path("..").rglob("evaluated")]
+
+
+def test_a_gate_records_nothing(cli):
+    assert "Drop --db" in cli("gate", "profile", "--db", "a.db", "model.py", code=2).said

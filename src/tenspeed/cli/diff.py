@@ -10,7 +10,7 @@ from tenspeed.cli import actions, choosing, options
 @click.argument("before")
 @click.argument("after")
 @click.option(
-    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more than this."
+    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more, or cut short."
 )
 @choosing.ops
 @options.top

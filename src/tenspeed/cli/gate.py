@@ -24,7 +24,7 @@ _TITLE = "tenspeed gate"
 @click.option("--base", metavar="REV", help="By default, that of the job's pull request.")
 @click.option("--build", metavar="CMD", help="A shell command, run on each side first.")
 @click.option(
-    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more than this."
+    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more, or cut short."
 )
 @click.option(
     "--comment", metavar="NAME", help="The comment's name; '' for none. By default, the workload."
@@ -92,6 +92,11 @@ def _parsed(ctx: click.Context, words: tuple[str, ...], limit: float | None) -> 
     inner = command.make_context(words[0], [*words[1:]], parent=ctx.parent)
     if inner.get_parameter_source("output") == ParameterSource.COMMANDLINE:
         raise click.UsageError(f"Give -o before `{words[0]}`.")
+    # The base would be recorded as tonight's run, though its commit is an old one.
+    if inner.get_parameter_source("db") == ParameterSource.COMMANDLINE:
+        raise click.UsageError("A gate records nothing in the history. Drop --db.")
+    if "db" in inner.params:  # from the settings
+        inner.params["db"] = None
     return inner
 
 

@@ -26,6 +26,7 @@ from tenspeed.compare.one_repeat import takes_one_repeat
 from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bounds_settled
 from tenspeed.compare.sample import Sample, sample_of, samples_of
 from tenspeed.compare.selection import Selection, as_tuple
+from tenspeed.compare.unjudged import unjudged
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.outline import CallSite
 from tenspeed.formats.targets import MODEL, Method
@@ -82,12 +83,17 @@ class Diff:
     # The keys of `group_by`, the same three, and `changed_ns`: the part that is beyond noise.
     groups: pl.DataFrame = field(repr=False)
     fail_slower: float | None = None  # in percent
+    unjudged: str | None = None  # why a slowdown may have gone unseen
+
+    @property
+    def too_slow(self) -> bool:
+        if self.fail_slower is None or self.verdict != "slower":
+            return False
+        return 100 * (self.after_ns - self.before_ns) > self.fail_slower * self.before_ns
 
     @property
     def passed(self) -> bool:
-        if self.fail_slower is None or self.verdict != "slower":
-            return True
-        return 100 * (self.after_ns - self.before_ns) <= self.fail_slower * self.before_ns
+        return self.fail_slower is None or not (self.too_slow or self.unjudged)
 
 
 def diff(
@@ -201,6 +207,7 @@ def diff(
         filters=selection.words,
         groups=selection.groups(timed, sides[0][0], sides[1][0], "ns"),
         fail_slower=fail_slower,
+        unjudged=unjudged(old, new, rows, keeps),
     )
 
 

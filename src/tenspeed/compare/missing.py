@@ -25,7 +25,7 @@ from tenspeed.units import count, duration
 
 # A change to a model can look like a loss. It is taken for a change only if it is this small.
 _MAX_SHARE_REMOVED = 1 / 3  # of the ops
-_MAX_OPS_REMOVED_AT_THE_END = 5  # such as sampling; the end is also where files are cut
+MAX_OPS_REMOVED_AT_THE_END = 5  # such as sampling; the end is also where files are cut
 
 
 def completed(before: list[Sample], after: list[Sample]) -> tuple[list[Sample], list[Sample]]:
@@ -134,7 +134,7 @@ def _may_be_a_change(lacking: list[int], part: Sample, whole: Sample) -> bool:
     if layers["lacks"].any():
         return bool(layers.select((col("lacks").n_unique().over("key") == 1).all()).item())
     at_the_start, at_the_end = lacking[-1] < len(lacking), lacking[0] == length - len(lacking)
-    few_at_the_end = at_the_end and len(lacking) <= _MAX_OPS_REMOVED_AT_THE_END
+    few_at_the_end = at_the_end and len(lacking) <= MAX_OPS_REMOVED_AT_THE_END
     return (at_the_start or few_at_the_end) and not part.lacks_rows
 
 

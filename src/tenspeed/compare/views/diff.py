@@ -73,7 +73,8 @@ def diff_markdown(result: Diff) -> bytes:
         markdown.table(*group_columns(result.groups, None)) if len(result.groups) else [],
         *(markdown.table(*_sums(*item)) for item in _breakdowns(result, _SCREEN_ROWS).items()),
     ]
-    return markdown.page(_title(result), blocks, result.warnings)
+    title = _title(result) if result.passed else f"Failed. {_title(result)}"
+    return markdown.page(title, blocks, result.warnings)
 
 
 def _title(result: Diff) -> str:
@@ -119,6 +120,8 @@ def _context(result: Diff) -> list[str]:
 def _limit(result: Diff) -> list[str]:
     if result.fail_slower is None:
         return []
+    if result.unjudged and not result.too_slow:
+        return [f"Failed: not all could be judged, since {result.unjudged}. Profile again."]
     outcome = "Passed: not" if result.passed else "Failed:"
     return [f"{outcome} slower by more than {result.fail_slower:g}%."]
 
@@ -192,6 +195,7 @@ def diff_fields(result: Diff) -> dict[str, object]:
     delta = result.after_ns - result.before_ns
     return {
         "verdict": result.verdict,
+        "unjudged": result.unjudged,
         **({} if result.fail_slower is None else {"passed": result.passed}),
         "before_ns": result.before_ns,
         "after_ns": result.after_ns,
