@@ -304,3 +304,11 @@ def test_an_empty_name_is_no_store(cli, monkeypatch):
     assert "write git+git@" in cli("history", "import", "0.csv", "--db", "git@x:y", code=2).said
     assert [path.name for path in Path().iterdir()] == ["0.csv"]
     cli("history", "import", "0.csv", "--db", "named.db")
+
+
+def test_no_new_log_is_begun_where_the_old_one_was_deleted(history):
+    history("import", result(0))
+    by_hand(lambda top: shutil.rmtree(top / "tenspeed-history/log"))
+    assert "log is missing" in history("import", result(1), code=2)
+    by_hand(lambda top: git("revert", "--no-commit", "HEAD", cwd=top))
+    assert history("import", result(1))["runs"] == 2

@@ -1,5 +1,6 @@
 import shlex
 import sys
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from tenspeed.cli import measuring, options, storing
+from tenspeed.errors import TenspeedError
 
 if TYPE_CHECKING:
     from tenspeed.history.recording import Recorder
@@ -41,7 +43,7 @@ def profile(
 ) -> None:
     """Run pytest or a script under the profiler, and show the report.
 
-    It exits 1 if the workload fails, times out or records nothing.
+    It exits 1 if the workload fails, times out or records nothing, or if --db cannot take the run.
 
     \b
     tenspeed profile -- pytest test_model.py -k 'decode and batch32'
@@ -80,15 +82,18 @@ def profile(
         save_records(Path(benchmark), [record])
     # A store that is only in the settings does not get every profile that someone tries.
     asked = click.get_current_context().get_parameter_source("db") is ParameterSource.COMMANDLINE
-    if recorder and (asked or recorder.workload) and not result.failure:
+    ran = not result.failure
+    if recorder and (asked or recorder.workload) and ran:
         traces = (load(path, arch=arch, boards=boards) for path in result.traces)
-        terminal.warn(recorder.traces(traces, recorder.workload or shlex.join(words), words))
-    if result.failure:
-        terminal.show([terminal.safe(f"Failed: {result.failure}")], err=True)
+        try:
+            terminal.warn(recorder.model(traces, recorder.workload or shlex.join(words), words))
+        except TenspeedError as error:  # a nightly that stayed green would never alert again
+            result = replace(result, failure=f"Not recorded: {error} The traces are in {output}.")
     if as_json:
         terminal.answer(profile_json(result), [])
-    elif not result.failure:
+    elif ran:
         last = report(last_trace())
         terminal.answer(profile_lines(result, report_lines(last)), last.warnings)
     if result.failure:
+        terminal.show([terminal.safe(f"Failed: {result.failure}")], err=True)
         sys.exit(1)

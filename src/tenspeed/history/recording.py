@@ -27,7 +27,7 @@ from tenspeed.trace.model import Trace
 
 @dataclass(frozen=True)
 class Recorder:
-    """Each method gives warnings: a result stands, whether or not it could be stored."""
+    """Each method but `model` gives warnings: a result stands, whether or not it is stored."""
 
     place: str
     testbed: str | None
@@ -44,15 +44,21 @@ class Recorder:
         return [f"For the history, {note}." for note in dict.fromkeys(notes)] + self.add(runs)
 
     def traces(self, traces: Iterable[Trace], workload: str, command: Sequence[str]) -> list[str]:
-        """Repeats of one run of a model, or its plan."""
+        try:
+            return self.model(traces, workload, command)
+        except TenspeedError as error:
+            return [f"Not recorded: {error}"]
+
+    def model(self, traces: Iterable[Trace], workload: str, command: Sequence[str]) -> list[str]:
+        """Repeats of one run of a model. Raises unless the run joins its series."""
         notes: list[str] = []
         given = self.given(UNKNOWN, head_commit())
         given = replace(given, time=datetime.now(timezone.utc))
-        try:
-            run = run_of(traces, workload, given, notes.append, shlex.join(command) or None)
-        except TenspeedError as error:
-            return [f"Not recorded: {error}"]
-        return [f"For the history, {note}." for note in notes] + self.add([run])
+        run = run_of(traces, workload, given, notes.append, shlex.join(command) or None)
+        self._store([run])
+        if run.aside:
+            raise TenspeedError(f"the run is left out of the series: {run.aside}. Profile again.")
+        return [f"For the history, {note}." for note in notes]
 
     def check(self, result: Check) -> list[str]:
         """Under the targets' keys, so that a series goes on when an op is inserted before it."""
@@ -90,8 +96,11 @@ class Recorder:
 
     def add(self, runs: list[Run]) -> list[str]:
         try:
-            with open_database(self.place, create=True) as database:
-                store.add(database, runs)
+            self._store(runs)
         except TenspeedError as error:
             return [f"Not recorded: {error}"]
         return []
+
+    def _store(self, runs: list[Run]) -> None:
+        with open_database(self.place, create=True) as database:
+            store.add(database, runs)

@@ -174,6 +174,8 @@ class GitStore(Database):
         entries = self._remote.files(tip, log.LOG) if tip else {}
         if tip and not entries and self._remote.files(tip, log.FOLDER, below=False):
             raise log.BadFile(f"{log.FOLDER} is not a folder")
+        if tip and not entries and self._remote.files(tip, f"{log.FOLDER}/{log.MEASUREMENTS}"):
+            raise log.BadFile(f"{log.LOG} is missing")  # a new log would clash with its return
         listed = [*entries.items()]
         with self.engine.begin() as connection:
             connection.exec_driver_sql("BEGIN")
