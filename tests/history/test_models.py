@@ -163,6 +163,66 @@ def test_blank_times_and_changing_seeds_are_no_events(nights, as_json):
     assert not nights(ops)
     [total] = as_json("history", "show", "toy")["series"]
     assert [run["value"] is None for run in total["runs"]] == [5 <= day < 9 for day in range(12)]
+    assert "4 runs (n150 toy: from the total only" in as_json("history", "changes")["warnings"][0]
+
+
+def test_blank_times_on_the_night_of_an_edit_are_no_speedup(nights, cli):
+    edited = inserted(model(), 0, op("TilizeDeviceOperation", 1000))
+    [event] = nights(lambda day: slowed(slowed(edited, 34, 0), 35, 0) if day > 5 else model(), 7)
+    assert op_changes(event) == [("TilizeDeviceOperation#1", "added", 1)]
+    assert "faster" not in event["title"]
+    cli("history", "export", "-o", "all.csv")
+    *_, last = (row for row in made.read("all.csv") if row["test"] == "total")
+    assert (last["value"], last["failure"]) == ("", "ops have no time")
+
+
+def test_a_slowdown_on_a_night_with_no_total_is_one_event_at_that_commit(nights):
+    slower = from_night(6, lambda ops, _: slowed(ops, 5, 1.2))
+    [event] = nights(lambda day: slowed(slower(day), 33, day != 6))
+    assert (event["commit"], event["changes"][0]["test"]) == (commit(6), "total")
+
+
+def test_an_op_that_is_back_after_a_night_is_told_again(nights):
+    edited = inserted(model(), 3, op("TransposeDeviceOperation", 30_000))
+    came, _, back = nights(lambda day: edited if day == 3 or day > 4 else model(), 7)
+    assert (came["fixed"], back["open"], back["commit"]) == (True, True, commit(5))
+
+
+def test_a_few_blank_times_each_night_hide_no_slowdown_of_the_total(nights):
+    def ops(day):
+        found = model(layers=12, edit=lambda ops, _: slowed(ops, 5, 1.5 if day >= 6 else 1))
+        for layer in range(day):
+            found = slowed(found, 1 + 8 * layer, 0)
+        return found
+
+    [event] = nights(ops)
+    total = event["changes"][0]
+    assert (total["test"], total["percent"]) == ("total", pytest.approx(13.6, abs=0.3))
+
+
+def test_a_slow_chip_that_goes_untimed_is_no_speedup(cli, as_json):
+    start = until_today(8)
+    for day in range(8):
+        ops = [one | {"times": {0: one["times"][0], 1: one["times"][0] // 2}} for one in model()]
+        rows = made.eager(*ops)
+        for row in rows[-4:] * (day >= 4):
+            row[made.KERNEL] = "" if int(row["DEVICE ID"]) == 0 else row[made.KERNEL]
+        said = cli("history", "import", made.write("a.csv", rows), *flags(day, "toy", start)).said
+    assert "2 of its 35 ops have no time" in said
+    assert not as_json("history", "changes", "--all")["events"]
+
+
+@pytest.mark.parametrize("cut", [[0], [3, 4, 5, 6]])
+def test_a_whole_run_after_runs_that_were_cut_short_is_no_slowdown(nights, as_json, cut):
+    ops = [matmul(32, 32 * n, 64, 1000 * n) for n in range(1, 21)]
+    assert not nights(lambda day: ops[:12] if day in cut else ops, 9)
+    assert f"Left out {len(cut)} run" in as_json("history", "changes")["warnings"][0]
+
+
+def test_a_model_that_grows_at_its_end_is_told(nights):
+    ops = [matmul(32, 32 * n, 64, 1000 * n) for n in range(1, 21)]
+    [event] = nights(lambda day: ops[:12] if day < 3 else ops, 5)
+    assert len(op_changes(event)) == 8
 
 
 def test_two_models_have_their_own_events_owners_and_marks(nights, cli, as_json):
@@ -288,3 +348,14 @@ def test_profile_and_the_fixture_record(rig, cli, as_json):
     totals = {one["workload"]: [run["value"] for run in one["runs"]] for one in found}
     assert totals == {"toy": [1600], "test_a.py::test_a": [9700]}
     assert {track.commands[0] for track in read_trends("tenspeed.db").tracks} == {"model.py"}
+
+
+def test_a_profile_that_cannot_be_recorded_fails_and_keeps_its_trace(rig, cli, git_db):
+    hook = Path(git_db.removeprefix("git+"), "hooks/pre-receive")
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    words = "profile", "--json", "--db", git_db, rig("model.py", "run(700)")
+    found = json.loads(cli(*words, code=1).out)
+    assert found["failure"].startswith("Not recorded")
+    assert Path(found["traces"][0]).exists()

@@ -23,7 +23,7 @@ from tenspeed.history.tracks import read_track
 from tenspeed.history.triage import with_marks
 from tenspeed.history.workloads.ordinals import with_lasting_keys
 from tenspeed.history.workloads.steps import model_detection
-from tenspeed.history.workloads.track import cut_short, lineups_of, read_model_track
+from tenspeed.history.workloads.track import cut_short, lineups_of, read_model_track, without_total
 from tenspeed.history.zeros import detect_with_zeros
 from tenspeed.records import GATE, MAIN
 from tenspeed.units import count, listing
@@ -92,9 +92,11 @@ def _track(connection: sa.Connection, own: TrackRuns, left_out: Counter[str]) ->
     if kept[0].outline:
         lineups = lineups_of(connection, kept)
         if cut := cut_short(kept, lineups):
-            left_out[f"{own.label}: the trace lacks ops that the run before has"] = len(cut)
+            left_out[f"{own.label}: the trace lacks ops that the runs beside it have"] = len(cut)
         kept = [run for run in kept if run not in cut]
         track = read_model_track(connection, own.place, own.label, kept, lineups)
+        if blank := without_total(track):
+            left_out[f"{own.label}: from the total only, since ops have no time"] = blank
     else:
         track = read_track(connection, own.place, own.label, kept)
         track = with_lasting_keys(track) if track.method == GATE else track

@@ -15,6 +15,7 @@ OPS = "ops"  # the metric and the unit of a plan's counts
 GAPS = "gaps"  # the test for the waits between the ops of a replay
 PEAKS = {"peak_l1_bytes": "peak L1", "peak_dram_bytes": "peak DRAM"}  # a plan's other metrics
 OTHER_METRICS = {GAP, *PEAKS}
+MAX_BLANK_SHARE = 0.05  # of a sum; with more of it untimed, the sum is not known
 
 
 class Lineup(msgspec.Struct, frozen=True):
@@ -60,12 +61,15 @@ def measurements_of(lineup: Lineup, values: list[float], timed: bool) -> list[Me
     calls = defaultdict(list)
     for test, value in zip(lineup.calls(), values, strict=True):
         calls[test].append(value)
-    sums = {
-        test: [sum(values[call] for call in own)]
-        for test, own in sums_of(lineup, lineup.groups()).items()
-    }
+    sums = []
+    for test, own in sums_of(lineup, lineup.groups()).items():
+        parts = [values[call] for call in own]
+        if parts.count(0) > MAX_BLANK_SHARE * len(parts):
+            sums.append(Measurement(test, [], metric, unit, failure="ops have no time"))
+        else:
+            sums.append(Measurement(test, [sum(parts)], metric, unit))
     ops = calls if timed else {test: [float(len(own))] for test, own in calls.items()}
-    return [Measurement(test, own, metric, unit) for test, own in (*sums.items(), *ops.items())]
+    return sums + [Measurement(test, own, metric, unit) for test, own in ops.items()]
 
 
 @lru_cache(maxsize=4096)

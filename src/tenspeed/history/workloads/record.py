@@ -11,12 +11,13 @@ from pathlib import Path
 from statistics import median
 
 import msgspec
+from polars import col
 
 from tenspeed.compare.keys import sections_of
 from tenspeed.compare.outline import outline_of, refuse_unfinished
 from tenspeed.compare.sample import Sample, sample_of
 from tenspeed.formats.outline import OutlineOp
-from tenspeed.formats.targets import GAP, Method
+from tenspeed.formats.targets import GAP, KERNEL, Method
 from tenspeed.history.formats.base import Given, Note
 from tenspeed.history.workloads.lineup import (
     GAPS,
@@ -49,8 +50,12 @@ def reading_of(trace: Trace) -> Reading:
     sample = sample_of(trace, Method(), layered=True)
     lineup = _lineup(sample, [tuple(f.text for f in place.frames) for place in trace.places])
     if trace.measured:
-        gaps = [Measurement(GAPS, [sample.gaps_ns], GAP)] if sample.kind == "replay" else []
-        return Reading(lineup, [time or 0 for time in sample.times_ns], gaps, sample)
+        # A chip with no time may be the slowest, so the others do not stand in for it.
+        whole_ns = col(KERNEL).filter(~col("partial")).mean().fill_null(0)
+        times = sample.calls.group_by("at").agg(whole_ns).sort("at")[KERNEL].to_list()
+        has_gaps = sample.kind == "replay" and all(times)  # an untimed kernel counts as a gap
+        gaps = [Measurement(GAPS, [sample.gaps_ns], GAP)] if has_gaps else []
+        return Reading(lineup, times, gaps, sample)
     refuse_unfinished(sample)
     whole = outline_of(sample, Method())[0].runs[-1]
     peaks = zip(PEAKS, (whole.l1.bytes, whole.dram.bytes), strict=True)
@@ -72,11 +77,11 @@ def run_of(
     by_call = zip(*(one.values for one in readings), strict=True)
     values = [round(median([*filter(None, own)] or [0.0]), 0) for own in by_call]
     if not all(values):
-        note("some ops have no time")
+        note(f"{values.count(0):,} of its {len(values):,} ops have no time, on one chip or more")
     if sample.lacks_rows:
         note("it lacks rows, so it is stored and left out of the series")
     measurements = measurements_of(lineup, values, sample.planned is None)
-    for others in zip(*(one.others for one in readings), strict=True):
+    for others in zip(*(one.others for one in readings if one.others), strict=True):
         middle = float(median(one.samples[0] for one in others))
         measurements.append(others[0]._replace(samples=[round(middle, 0)]))
 

@@ -52,6 +52,8 @@ def model_detection(track: Track) -> Detection:
             if step.series < first_op or _size(step) >= _MIN_OP_STEP:
                 anchors.add((run, slower))
 
+    steps = [_at_its_cause(step, steps) if step.series < first_op else step for step in steps]
+
     # A category or a layer only says where a change is, so it makes no event on its own.
     def matters(series: int, size: float, least: float) -> bool:
         return series <= total or (series >= first_op and size >= least)
@@ -116,6 +118,17 @@ def _total_steps(
         if run in found or _size(step) > max(_EDIT_STANDARD_ERRORS * error, _MIN_EDIT_STEP):
             steps.append(step)
     return steps
+
+
+def _at_its_cause(step: Step, steps: list[Step]) -> Step:
+    """If a sum steps across runs in which it is unknown, an op that stepped there says when."""
+    between = (
+        other.run
+        for other in (steps if step.run - step.previous > 1 else ())
+        if step.previous < other.run < step.run
+        and (other.after > other.before) == (step.after > step.before)
+    )
+    return replace(step, run=next(between, step.run))
 
 
 def _size(step: Step) -> float:

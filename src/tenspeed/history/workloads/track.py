@@ -3,22 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, compress, count, groupby, pairwise
-from statistics import median_low
 from typing import Any
 
 import msgspec
 import numpy as np
 import sqlalchemy as sa
 
+from tenspeed.compare.missing import MAX_OPS_REMOVED_AT_THE_END
 from tenspeed.history.detect.fit import MIN_SEGMENT_RUNS, Floats
 from tenspeed.history.model import Series, Track
 from tenspeed.history.store.bulk import Columns, bulk_of
 from tenspeed.history.store.runs import aware
 from tenspeed.history.workloads.edits import edits_of, without_restless
 from tenspeed.history.workloads.follow import SeriesFollower, Version
-from tenspeed.history.workloads.lineup import OPS, OTHER_METRICS, Lineup, sums_of
+from tenspeed.history.workloads.lineup import OPS, OTHER_METRICS, Lineup
 from tenspeed.history.workloads.ops import ModelOps
 from tenspeed.history.workloads.strays import with_strays_apart
+from tenspeed.history.workloads.sums import sums_by_run
 from tenspeed.records import KERNEL_TIME, PLAN
 
 _LINEUP = msgspec.json.Decoder(Lineup)
@@ -37,24 +38,42 @@ def lineups_of(connection: sa.Connection, own: _Runs) -> dict[str, Lineup]:
 
 
 def cut_short(own: _Runs, lineups: dict[str, Lineup]) -> list[sa.Row[Any]]:
-    """The runs that only lack ops, for too few nights to be believed.
-
-    After `abcd`, the run `abd` is one if `abcd` follows it, and so is `ab` if it is the newest.
-    """
+    """The runs that only lack ops, and are not believed."""
     calls = {name: lineup.calls() for name, lineup in lineups.items()}
     stretches = [(ops, [*runs]) for ops, runs in groupby(own, lambda run: calls[run.outline])]
     found: list[sa.Row[Any]] = []
-    whole: list[str] = []
+    believed: list[list[str]] = []
     for n, (ops, runs) in enumerate(stretches):
         following = [later for later, _ in stretches[n + 1 : n + MIN_SEGMENT_RUNS]]
-        rest = iter(whole)
-        only_lacks = len(ops) < len(whole) and all(op in rest for op in ops)
-        stops_early = ops == whole[: len(ops)]
-        if only_lacks and len(runs) < MIN_SEGMENT_RUNS and (stops_early or whole in following):
+        if _is_cut(ops, believed, following, is_brief=len(runs) < MIN_SEGMENT_RUNS):
             found += runs
         else:
-            whole = ops
+            believed.append(ops)
     return found
+
+
+def _is_cut(
+    ops: list[str], believed: list[list[str]], following: list[list[str]], *, is_brief: bool
+) -> bool:
+    """`believed` are the model's ops in earlier runs, and `following` in the next few."""
+
+    def lacks_end_of(whole: list[str], most_removed: int) -> bool:
+        return len(whole) - len(ops) > most_removed and ops == whole[: len(ops)]
+
+    if not believed:
+        return is_brief and any(lacks_end_of(one, MAX_OPS_REMOVED_AT_THE_END) for one in following)
+    whole = believed[-1]
+    if not is_brief:
+        return whole in following and lacks_end_of(whole, MAX_OPS_REMOVED_AT_THE_END)
+    # Between two runs of `abcd`, `abd` lost a row. If the model was once `abd`, it is a revert.
+    rest = iter(whole)
+    only_lacks = len(ops) < len(whole) and all(op in rest for op in ops)
+    return lacks_end_of(whole, 0) or (only_lacks and whole in following and ops not in believed)
+
+
+def without_total(track: Track) -> int:
+    """How many runs have too many blank times for a total."""
+    return int(np.isnan(track.samples[track.ops.total]).sum()) if track.ops else 0
 
 
 def read_model_track(
@@ -84,7 +103,7 @@ def read_model_track(
         for edit in edits_of(old, before, new, after, timed)
     ]
     versions = with_strays_apart(versions, times, names) if timed else versions
-    sums = _sums(versions, times)
+    sums = sums_by_run(versions, times)
 
     metric, unit = (KERNEL_TIME, "ns") if timed else (OPS, OPS)
     series = [*others, *(Series(test, metric, unit, False) for test in (*sums, *names))]
@@ -107,20 +126,6 @@ def read_model_track(
         failures={},
         ops=ModelOps(len(others), first_op, versions, without_restless(edits, len(own))),
     )
-
-
-def _sums(versions: list[Version], times: list[Floats]) -> dict[str, Floats]:
-    """An op that is never timed is in no sum. A run that lacks more or fewer times has no sums."""
-    untimed = [(block.shape[1], n) for block in times for n in np.isnan(block).sum(axis=1).tolist()]
-    usual = []
-    for _, alike in groupby(untimed, lambda run: run[0]):
-        lacking = np.array([lacks for _, lacks in alike])
-        usual += (lacking == median_low(lacking)).tolist()
-    sums: dict[str, Floats] = defaultdict(lambda: np.full(len(usual), np.nan))
-    for version, block in zip(versions, times, strict=True):
-        for test, calls in sums_of(version.lineup, version.groups).items():
-            sums[test][version.first : version.first + len(block)] = np.nansum(block[:, calls], 1)
-    return {test: np.where(usual, values, np.nan) for test, values in sums.items()}
 
 
 def _times(lineup: Lineup, runs: list[Columns], timed: bool) -> Floats:
