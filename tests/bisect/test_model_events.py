@@ -184,6 +184,18 @@ def test_a_gates_event_says_what_to_give(checkout, launches, cli, as_json):
     assert (found["first_bad"], found["percent"]) == (commits[2], pytest.approx(7.5, abs=0.5))
 
 
+def test_an_event_of_per_op_csvs_samples_the_total(checkout, launches, cli, as_json):
+    models = [slowed(model(), -2, factor) for factor in (1, 1, 1.5, 1.5)]
+    commits = [save("ops.json", json.dumps(ops)) for ops in models]
+    for day in range(12):
+        us = (450 if day >= 6 else 300) + day % 3
+        Path("m.csv").write_text(f"ID,OP Code,Device Time\n2,Add,50\n3,Matmul,{us}")
+        cli("history", "import", "m.csv", *made_flags(day, commits[-(day >= 6)]))
+    words = "bisect", "--event", as_json("history", "changes")["events"][0]["id"]
+    found = json.loads(cli(*words, "--json", "--", "model.py").out)
+    assert (found["first_bad"], found["percent"]) == (commits[2], pytest.approx(7.5, abs=0.5))
+
+
 def made_flags(day, commit):
     return "--commit", commit, "--time", f"{START + timedelta(day):%FT%T}", "--testbed", "ci"
 

@@ -58,6 +58,7 @@ def reads_whole(cli, as_json):
     def check(db):
         cli("history", "export", "--db", db, "-o", "now.csv")
         rows = [row for row in made.read("now.csv") if row["branch"] == "main"]
+        assert {row.pop("host", "") for row in rows} == {""}  # a later run may add the column
         assert rows == made.read(STORED / "v1/history.csv")
         cli("history", "export", "--db", db, "-o", "files")
         [sweep] = Path("files").rglob("*.json")

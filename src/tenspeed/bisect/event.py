@@ -20,7 +20,7 @@ from tenspeed.history.workloads.lineup import GAPS, PEAKS
 from tenspeed.measure.mock import mock_board
 from tenspeed.measure.profiler import Command, command_of
 from tenspeed.ops.differences import phrases
-from tenspeed.records import GATE, KERNEL_TIME, PLAN, TOTAL, UNKNOWN
+from tenspeed.records import GATE, KERNEL_TIME, PER_OP, PLAN, TOTAL, UNKNOWN
 from tenspeed.units import listing
 
 _GIVE = "Give the workload as `-- pytest ARGS` or `-- script.py ARGS`"
@@ -85,6 +85,8 @@ def _chosen(event: Event, test: str | None) -> SeriesChange:
 def _figure(track: Track, run: int, change: SeriesChange) -> tuple[Figure, str]:
     """With its name."""
     assert track.ops
+    if track.method == PER_OP:  # its ops lack the tensors by which one is found in a trace
+        return Sum(TOTAL, KERNEL_TIME), "the total kernel time"
     if not change.op:
         what = "the number of ops" if track.method == PLAN else "the kernel time"
         names = {TOTAL: f"{what} of a pass", GAPS: "the gaps between the ops of a pass"}
