@@ -12,10 +12,10 @@ from types import SimpleNamespace
 
 words = sys.orig_argv
 if any(w.endswith("/tenspeed_start.py") for w in words) and not os.environ.get("RIG_UNTRIMMED"):
-    if "tracy" in words:
-        atexit.register(gc.freeze)  # nothing is gained by collecting at exit
     if "tracy" in words and "--no-capture-tool" not in words:
-        gc.disable()  # the launcher, which runs nothing of ours
+        # Only in the launcher: ttnn frees its objects when they are collected.
+        gc.disable()
+        atexit.register(gc.freeze)
     else:
         # The workload's process would load pandas for the report, which only the launcher writes,
         # and seaborn and matplotlib to choose four colours.
