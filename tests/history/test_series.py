@@ -7,10 +7,15 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from made import NEW_YEAR, commit, nights
+from tenspeed.history.formats.base import Given
 from tenspeed.history.formats.direction import higher_is_better
+from tenspeed.history.importing import runs_in
 from tenspeed.history.scales import base_of
+from tenspeed.history.store import runs as store
+from tenspeed.history.store.database import open_database
 
 
 def table(rows, days=16, commits=commit):
@@ -102,6 +107,20 @@ def test_a_summary_is_no_warm_up_and_each_configuration_is_a_series(events):
     [event] = events("records")
     assert steps([event]) == [(commit(6)[:4], "tokens/s", True, 25)]
     assert event["tracks"] == ["bed toy [parallel 1]"]
+
+
+def test_importing_again_gains_what_an_earlier_release_dropped(events, as_json):
+    for day in range(8):
+        record(day, 80 if day >= 4 else 100, config_params={"parallel": 1})
+    paths = [*Path("records").iterdir(), Path(table(lambda day: {"a": (5 + day // 8, "ops/ms")}))]
+    runs = [run for path in paths for run in runs_in(path, Given(), print)]
+    with open_database("tenspeed.db", create=True) as database:
+        for run in runs:
+            kept = [m._replace(higher_is_better=False) for m in run.measurements if m.test == "a"]
+            store.add(database, [replace(run, measurements=kept, config=None, host=None)])
+    again = as_json("history", "import", *paths)
+    assert (again["runs"], again["replaced"], again["changed"]) == (24, 8, 16)
+    assert [percent for *_, percent in steps(events(*paths))] in ([25, -17], [-17, 25])
 
 
 def test_a_move_to_a_slower_host_blames_no_commit(events, cli):
