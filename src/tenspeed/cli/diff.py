@@ -9,9 +9,7 @@ from tenspeed.cli import actions, choosing, options
 @click.command()
 @click.argument("before")
 @click.argument("after")
-@click.option(
-    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more, or cut short."
-)
+@options.fail_slower
 @choosing.ops
 @options.top
 @options.plan

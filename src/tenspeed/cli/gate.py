@@ -23,9 +23,7 @@ _TITLE = "tenspeed gate"
 @click.argument("words", metavar="plan|profile ARGS...", nargs=-1, required=True)
 @click.option("--base", metavar="REV", help="By default, that of the job's pull request.")
 @click.option("--build", metavar="CMD", help="A shell command, run on each side first.")
-@click.option(
-    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more, or cut short."
-)
+@options.fail_slower
 @click.option(
     "--comment", metavar="NAME", help="The comment's name; '' for none. By default, the workload."
 )
@@ -45,7 +43,7 @@ def gate(
     """Compare this branch with its base, and comment on the pull request.
 
     It runs one `plan` or `profile` command on both commits, puts the checkout back, and shows the
-    `diff`. It exits 1 if the workload fails on either, or is slower than --fail-slower allows.
+    `diff`. It exits 1 if the workload fails on either, or if --fail-slower fails the diff.
 
     \b
     tenspeed gate --base main plan --arch t3k -- pytest test_model.py

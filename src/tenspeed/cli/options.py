@@ -33,6 +33,9 @@ top = click.option(
     "--top", type=click.IntRange(min=1), metavar="N", help="How many rows of a list to show."
 )
 markdown = click.option("--markdown", metavar="FILE", help="Write a summary for a pull request.")
+fail_slower = click.option(
+    "--fail-slower", type=float, metavar="PERCENT", help="Exit 1 if slower by more, or cut short."
+)
 num_layers = click.option(
     "--num-layers",
     type=click.IntRange(min=1),

@@ -56,8 +56,12 @@ def name_of(op: OutlineOp) -> str:
     return " ".join(filter(None, [op.name, described(op).input_sizes, f"[{key[:8]}]"]))
 
 
+def metric_and_unit(timed: bool) -> tuple[str, str]:
+    return (KERNEL_TIME, "ns") if timed else (OPS, OPS)
+
+
 def measurements_of(lineup: Lineup, values: list[float], timed: bool) -> list[Measurement]:
-    metric, unit = (KERNEL_TIME, "ns") if timed else (OPS, OPS)
+    metric, unit = metric_and_unit(timed)
     calls = defaultdict(list)
     for test, value in zip(lineup.calls(), values, strict=True):
         calls[test].append(value)

@@ -16,11 +16,11 @@ from tenspeed.history.store.bulk import Columns, bulk_of
 from tenspeed.history.store.runs import aware
 from tenspeed.history.workloads.edits import edits_of, without_restless
 from tenspeed.history.workloads.follow import SeriesFollower, Version
-from tenspeed.history.workloads.lineup import OPS, OTHER_METRICS, Lineup
+from tenspeed.history.workloads.lineup import OTHER_METRICS, Lineup, metric_and_unit
 from tenspeed.history.workloads.ops import ModelOps
 from tenspeed.history.workloads.strays import with_strays_apart
 from tenspeed.history.workloads.sums import sums_by_run
-from tenspeed.records import KERNEL_TIME, PLAN
+from tenspeed.records import PLAN
 
 _LINEUP = msgspec.json.Decoder(Lineup)
 _Runs = Sequence[sa.Row[Any]]
@@ -105,7 +105,7 @@ def read_model_track(
     versions = with_strays_apart(versions, times, names) if timed else versions
     sums = sums_by_run(versions, times)
 
-    metric, unit = (KERNEL_TIME, "ns") if timed else (OPS, OPS)
+    metric, unit = metric_and_unit(timed)
     series = [*others, *(Series(test, metric, unit, False) for test in (*sums, *names))]
     first_op = len(series) - len(names)
     values = np.full((len(series), len(own)), np.nan)
