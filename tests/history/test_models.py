@@ -13,7 +13,7 @@ import pytest
 
 import made
 from made import commit, matmul, op, tensor
-from made_model import flags, inserted, model, slowed, trace
+from made_model import block, flags, inserted, model, slowed, trace
 from made_plan import MadePlan
 from tenspeed.formats.outline import OutlineOp
 from tenspeed.history.read import read_trends
@@ -78,6 +78,11 @@ def test_a_twin_keeps_its_series_when_one_op_comes_before_it_and_its_twin_goes(n
     new = matmul(32, 1024, 512, 20_000)
     [event] = nights(from_night(6, lambda ops, _: [*ops[:4], new, ops[4], *ops[6:]]))
     assert op_changes(event) == [(f"{MATMUL}#3", "removed", 4), (f"{MATMUL}#6", "added", 4)]
+
+
+def test_a_trace_with_one_more_pass_is_doubted(nights):
+    [event] = nights(lambda day: block(1024) * (3 + day // 4), days=6)
+    assert "from 24 ops to 32, so check that each is one pass" in event["title"]
 
 
 def test_the_total_is_told_with_an_edit_from_the_second_night_on(nights):

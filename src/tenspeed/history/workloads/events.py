@@ -13,7 +13,13 @@ from datetime import datetime
 import numpy as np
 
 from tenspeed.formats.outline import OutlineOp
-from tenspeed.history.changes import LARGE_PERCENT, change_at, measured_changes, slower_percent
+from tenspeed.history.changes import (
+    CONFIRMING_RUNS,
+    LARGE_PERCENT,
+    change_at,
+    measured_changes,
+    slower_percent,
+)
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import ChangedOp, Event, SeriesChange, Track, event_id
 from tenspeed.history.workloads.edits import OpEdit
@@ -121,7 +127,8 @@ def _event(
     assert track.ops
     first = max(changes, key=lambda change: change.time)
     run = runs[first.time]
-    level = float(np.nan_to_num(found.levels[track.ops.total, run]))
+    has_total = track.samples[track.ops.total, run : run + CONFIRMING_RUNS] > 0
+    level = float(np.nan_to_num(found.levels[track.ops.total, run])) if has_total.any() else 0
     before, after = track.ops.version_at(run - 1), track.ops.version_at(run)
     edits = [change for change in changes if change.op and change.op.edit]
     # Ops that replace others are no slowdown if, together, they save time or calls.
@@ -148,7 +155,7 @@ def _event(
         time=first.time,
         commit=first.commit,
         previous_commit=first.previous_commit,
-        title=title_of(kind, changes, level, (len(before.series), len(after.series))),
+        title=title_of(kind, changes, level, (before.lineup.calls(), after.lineup.calls())),
         importance=100 * _WEIGHTS.get(kind, 1) * max(size, -size * _WEIGHTS["faster"]),
         open=any(change.open for change in changes),
         whole_testbed=False,

@@ -9,14 +9,15 @@ from tenspeed.records import PLAN, TOTAL
 from tenspeed.units import count, duration, signed, size
 
 LEADS = {"jump": "Provisional: ", "creep": "Creep: ", "odd": "For one run: "}
-_DOUBTFUL_RATIO = 1.5  # of the ops in two traces: one may hold more passes
+# Of the numbers of ops in two traces. From these, one may hold more passes.
+_DOUBTFUL_RATIO, _DOUBTFUL_RATIO_OF_SAME_OPS = 1.5, 1.2
 
 
 def title_of(
-    kind: str, changes: Sequence[SeriesChange], level: float, sizes: tuple[int, int]
+    kind: str, changes: Sequence[SeriesChange], level: float, calls: tuple[list[str], list[str]]
 ) -> str:
     """`changes` are in the event's order, and `level` is the model's total after them.
-    `sizes` are its numbers of ops before and after.
+    `calls` are its ops before and after.
 
     For example: `llama: kernel time 1.2% slower, now 8.12 ms; Matmul#3 10.0% slower (+96.0 µs)`.
     """
@@ -26,14 +27,17 @@ def title_of(
         model, same = f"{first.workload} (plan)", f"still {count(round(level), 'op')}"
         totals = totals if first.metric == OPS and first.test == TOTAL else [same, *totals]
     else:
-        model, totals = first.workload, totals or [f"kernel time steady at {duration(level)}"]
+        same = f"kernel time steady at {duration(level)}" if level else "kernel time unknown"
+        model, totals = first.workload, totals or [same]
     parts = [", ".join(totals), *map(_op, ops[:1])]
     rest = Counter(_word(change) for change in ops[1:])
     if rest:
         parts[-1] += ", and " + ", ".join(f"{n:,} more {word}" for word, n in rest.items())
     if not ops and not totals[1:] and first.test != TOTAL:
         parts.append(f"{first.test} {_moved(first)}")
-    if first.method != PLAN and max(sizes) >= _DOUBTFUL_RATIO * min(sizes):
+    sizes, same_ops = [*map(len, calls)], {*calls[0]} == {*calls[1]}
+    least = _DOUBTFUL_RATIO_OF_SAME_OPS if same_ops else _DOUBTFUL_RATIO
+    if first.method != PLAN and max(sizes) >= least * min(sizes):
         parts.append(
             f"it went from {sizes[0]:,} ops to {sizes[1]:,}, so check that each is one pass"
         )
