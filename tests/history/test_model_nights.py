@@ -1,26 +1,28 @@
 """Thirty made-up nights of two models on runners that keep nothing, from traces to the commit."""
 
 import json
+import random
 import shlex
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+import made
 from made import NEW_YEAR, git, op, tensor
 from made_model import inserted, model, slowed, trace
+from tenspeed.measure.profile import Profile, profile
 
 COMMITS_A_NIGHT = 6
 INSERTED, SLOWED = 9 * COMMITS_A_NIGHT - 2, 20 * COMMITS_A_NIGHT - 3
 # Another op of the slow one's name, which comes and goes between two nights.
 VISITS = range(SLOWED - 2, SLOWED + 1)
+KERNEL = "DEVICE KERNEL DURATION [ns]"
 UNARY = 6  # its place in a layer
 
 WORKLOAD = """
-    import random
-
     for one in json.loads(pathlib.Path("wren.json").read_text()):
-        ns = round(one.pop("times")["0"] * random.gauss(1, 0.004))
+        ns = one.pop("times")["0"]
         card.run([one | {"DEVICE ID": 0, card.KERNEL: ns, card.GAP: 1000}])
 """
 
@@ -66,6 +68,22 @@ def commit_all(last):
     return git("rev-list", "--reverse", "HEAD").split()
 
 
+def launch_once_a_commit(monkeypatch):
+    """A launch takes seconds, so a commit's further samples are its first trace with new noise."""
+    first, rng = {}, random.Random(0)
+
+    def launch(profiler, command, folder, timeout_s):
+        if folder not in first:
+            first[folder] = made.read(*profile(profiler, command, folder).traces)
+        rows = [
+            row | {KERNEL: round(int(row[KERNEL]) * rng.gauss(1, 0.004))} for row in first[folder]
+        ]
+        (own := folder / f"{rng.getrandbits(32)}").mkdir()
+        return Profile([made.write(own / "ops_perf_results_again.csv", rows)], [], None)
+
+    monkeypatch.setattr("tenspeed.bisect.workload.profile", launch)
+
+
 def test_two_changes_are_two_events_told_once_and_the_slowdown_is_bisected(
     rig, cli, as_json, git_db, server, monkeypatch, tmp_path
 ):
@@ -97,6 +115,7 @@ def test_two_changes_are_two_events_told_once_and_the_slowdown_is_bisected(
     [command] = (line for line in server.texts[1].splitlines() if "tenspeed bisect" in line)
     words = *shlex.split(command.strip("`"))[1:], "--db", git_db
     assert "-- pytest ARGS" in cli(*words, code=2).said
+    launch_once_a_commit(monkeypatch)
     found = json.loads(cli(*words, "--json", "--", rig("wren.py", WORKLOAD)).out)
     assert (found["first_bad"], found["percent"]) == (commits[SLOWED], pytest.approx(10, abs=1))
     assert "UnaryDeviceOperation#1" in found["sampled"]
