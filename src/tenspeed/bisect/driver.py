@@ -12,7 +12,8 @@ import msgspec
 
 from tenspeed import files
 from tenspeed.bisect.checkout import Checkout
-from tenspeed.bisect.gauges import ByCommand, ByTests, Unmeasurable, shell, traces_in
+from tenspeed.bisect.failures import FAILED, PASSED, failure_search
+from tenspeed.bisect.gauges import ByCommand, ByTests, Failed, Unmeasurable, shell, traces_in
 from tenspeed.bisect.result import Bisection
 from tenspeed.bisect.search import Found, exact_search, search
 from tenspeed.bisect.workload import ByWorkload, Workload
@@ -25,6 +26,7 @@ from tenspeed.trace.load import load_runs
 from tenspeed.units import count
 
 _TRIES_PER_SAMPLE = 3  # at one sample, before its commit is skipped
+_FAILURE = "failure.txt"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class BisectRequest:
     fresh: bool
     arch: str | None
     workload: Workload | None = None  # of a model's event
+    pass_or_fail: bool = False  # of an event in which tests began to fail
 
 
 def bisect(request: BisectRequest, say: Callable[[str], None]) -> Bisection:
@@ -91,6 +94,8 @@ def bisect(request: BisectRequest, say: Callable[[str], None]) -> Bisection:
         diff=bench.diff(before, suspects[-1]) if named else None,
         sampled=request.workload.sampled if request.workload else None,
         exact=bench.exact,
+        pass_or_fail=request.pass_or_fail,
+        failure=bench.failure(suspects[-1]),
     )
 
 
@@ -101,6 +106,7 @@ class _Bench:
         self.checkout, self.build, self.say = checkout, request.build, checkout.say
         self.gauge: ByCommand | ByTests | ByWorkload
         self.exact = bool(request.workload and request.workload.exact)
+        self.pass_or_fail = request.pass_or_fail
         what: list[object]
         if request.measure:
             self.gauge, what = ByCommand(request.measure, checkout.top, request.timeout), []
@@ -112,6 +118,7 @@ class _Bench:
             tests = arguments, request.test, request.shape, request.python
             self.gauge = ByTests(*tests, request.timeout, self.say, stack)
             what = [*tests, str(Path.cwd())]
+        what += ["pass or fail"] if self.pass_or_fail else []
         key = digest(socket.gethostname(), request.build, request.measure, what)
         self.folder = checkout.folder / key[:12]
         if request.fresh:
@@ -144,7 +151,8 @@ class _Bench:
             given[commit] += 1
             return self.samples[commit][given[commit] - 1]
 
-        return (exact_search if self.exact else search)(len(line) - 1, measure)
+        method = failure_search if self.pass_or_fail else exact_search if self.exact else search
+        return method(len(line) - 1, measure)
 
     def _take(self, commit: str) -> None:
         folder = self.folder / commit[:12]
@@ -155,7 +163,9 @@ class _Bench:
             value = self._sample(folder)
             self.samples.setdefault(commit, []).append(value)
             files.write(self._file, msgspec.json.encode(self.samples))
-            self.say(f"  sample {len(self.samples[commit])}: {value:,.10g}")
+            outcome = self.failure(commit) if value == FAILED else "passed"
+            shown = outcome if self.pass_or_fail else f"{value:,.10g}"
+            self.say(f"  sample {len(self.samples[commit])}: {shown}")
         except Unmeasurable as why:
             self.skipped[commit] = str(why)
             self.say(f"  skipped, since {why}")
@@ -177,10 +187,24 @@ class _Bench:
     def _sample(self, folder: Path) -> float:
         for _ in range(_TRIES_PER_SAMPLE):
             try:
-                return self.gauge.sample(folder)
+                return self._outcome(folder) if self.pass_or_fail else self.gauge.sample(folder)
             except Unmeasurable as error:
                 why = error
         raise Unmeasurable(f"its measurement {why}")
+
+    def _outcome(self, folder: Path) -> float:
+        assert not isinstance(self.gauge, ByWorkload)
+        try:
+            self.gauge.check(folder)
+        except Failed as why:
+            files.write(folder / _FAILURE, str(why).encode(errors="replace"))
+            (folder / "measure.log").replace(folder / "failure.log")  # a pass would overwrite it
+            return FAILED
+        return PASSED
+
+    def failure(self, commit: str) -> str | None:
+        path = self.folder / commit[:12] / _FAILURE
+        return path.read_bytes().decode(errors="replace") if path.exists() else None
 
     def no_end(self, line: list[str]) -> TenspeedError:
         which, end = ("good", line[0]) if line[0] in self.skipped else ("bad", line[-1])

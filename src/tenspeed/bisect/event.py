@@ -23,26 +23,37 @@ from tenspeed.ops.differences import phrases
 from tenspeed.records import GATE, KERNEL_TIME, PER_OP, PLAN, TOTAL, UNKNOWN
 from tenspeed.units import listing
 
+_SWEEPS = "isolated", "batched"  # their methods
 _GIVE = "Give the workload as `-- pytest ARGS` or `-- script.py ARGS`"
 
 
 def of_event(
     request: BisectRequest, db: str, branch: str, name: str, warn: Callable[[list[str]], None]
 ) -> BisectRequest:
-    """Fills in the flags that were not given from the event's largest change."""
+    """Fills in the flags that were not given, from the event's largest open change."""
     history = read_history(db, branch)
     event = history.event(name)
-    if event.kind not in ("step", "jump"):
-        raise TenspeedError(f"Event {name} is no step in time ({event.title}). Take one that is.")
-    change = _chosen(event, request.test) if event.of_model else event.changes[0]
-    good, bad = request.good or change.previous_commit, request.bad or change.commit
-    if good == bad or UNKNOWN in (good, bad):
+    tracks = {track.label: track for track in history.tracks}
+    if event.kind == "outage":
+        track = tracks[event.tracks[0]]
+        return _of_failure(_ranged(request, name, event), name, track, _last_measured(track, event))
+    if event.kind not in ("step", "jump", "failing"):
         raise TenspeedError(
-            f"Event {name} lies between {good[:8]} and {bad[:8]}, so no commit can be blamed. Look "
-            "at the machine, or give --good and --bad."
+            f"Event {name} is no step in time, and no failure ({event.title}). Take one that is."
         )
-    request = replace(request, good=good, bad=bad)
-    track = next(track for track in history.tracks if track.label == change.track)
+    if event.of_model:
+        change = _chosen(event, request.test)
+    else:
+        asked = (c for c in event.changes if request.test in (c.test, c.test.removeprefix("test_")))
+        change = next(asked, event.changes[0])
+    if change.host_move and not (request.good and request.bad):
+        raise TenspeedError(
+            f"Event {name} came with a move from host {change.host_move}, so no commit can be "
+            "blamed. Look at the machine, or give --good and --bad."
+        )
+    request, track = _ranged(request, name, change), tracks[change.track]
+    if event.kind == "failing":
+        return _of_failure(request, name, track, change.test)
     if track.ops and not request.measure:
         run = {time: run for run, time in enumerate(track.times)}[change.time]
         command = request.command or _recorded(track, run, warn)
@@ -60,6 +71,36 @@ def of_event(
         return replace(request, workload=total)
     test, shape = request.test or change.test, request.shape or shape_of(change.testbed)
     return replace(request, test=test, shape=shape)
+
+
+def _ranged(request: BisectRequest, name: str, span: Event | SeriesChange) -> BisectRequest:
+    good, bad = request.good or span.previous_commit, request.bad or span.commit
+    if good == bad or UNKNOWN in (good, bad):
+        raise TenspeedError(
+            f"Event {name} lies between {good[:8]} and {bad[:8]}, so no commit can be blamed. Look "
+            "at the machine, or give --good and --bad."
+        )
+    return replace(request, good=good, bad=bad)
+
+
+def _of_failure(request: BisectRequest, name: str, track: Track, test: str | None) -> BisectRequest:
+    """Only a sweep's tests are known to pytest by the names in the history."""
+    if track.method in _SWEEPS:
+        shape = request.shape or shape_of(track.testbed)
+        request = replace(request, test=request.test or test, shape=shape)
+    elif not (request.measure or request.command or request.test):
+        raise TenspeedError(
+            f"Event {name} is not from a sweep, so its test cannot be run by name. Give --measure "
+            "with a command that fails as it does, or `-- pytest ARGS`."
+        )
+    return replace(request, pass_or_fail=True)
+
+
+def _last_measured(track: Track, outage: Event) -> str | None:
+    """In an outage every test fails, so one that passed just before it stands for all."""
+    run = track.times.index(outage.time)
+    before = zip(track.series, track.samples[:, max(run - 1, 0), 0], strict=True)
+    return next((series.test for series, value in before if not np.isnan(value)), None)
 
 
 def _chosen(event: Event, test: str | None) -> SeriesChange:

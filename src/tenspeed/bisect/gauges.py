@@ -20,11 +20,20 @@ from tenspeed.sweep.driver import SweepRequest, selected
 from tenspeed.sweep.selection import matching
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_CANNOT_RUN = (
+    125,
+    126,
+    127,
+)  # `git bisect run`'s code for a skip, and the shell's for no such command
 TRACES_PER_COMMIT = 3  # kept of a commit: enough for a diff to learn the noise
 
 
 class Unmeasurable(TenspeedError):
     """Why this commit gave no sample."""
+
+
+class Failed(Unmeasurable):
+    """The test or the command ran, and failed."""
 
 
 def shell(command: str, top: Path, log: Path, timeout_s: float = math.inf) -> str:
@@ -37,7 +46,8 @@ def shell(command: str, top: Path, log: Path, timeout_s: float = math.inf) -> st
     if code != 0:
         why = f"timed out after {timeout_s:g} s" if code is None else f"exited with {code}"
         last = _last_line(log) or _last_line(out)
-        raise Unmeasurable(f"{why}: {last[-200:]}" if last else why)
+        kind = Unmeasurable if code in _CANNOT_RUN else Failed
+        raise kind(f"{why}: {last[-200:]}" if last else why)
     return _last_line(out)
 
 
@@ -57,6 +67,9 @@ class ByCommand:
         if len(numbers) != 1 or not 0 < numbers[0] < math.inf:
             raise Unmeasurable(f"ended with {line[-100:]!r}, and not with one positive number")
         return numbers[0]
+
+    def check(self, folder: Path) -> None:
+        shell(self.command, self.top, folder / "measure.log", self.timeout_s)
 
 
 @dataclass
@@ -91,19 +104,27 @@ class ByTests:
             )
         return profiler, command, [test for test in tests if test in wanted]
 
-    def sample(self, folder: Path) -> float:
-        profiler, command, tests = self._ready
-        trace = folder / "last.part"
+    def _launch(self, folder: Path, keep: Callable[[Path], object]) -> batch.Outcome:
         outcome = batch.measure(
-            profiler,
-            command,
-            tests,
-            timeout_s=self.timeout_s,
-            env={},
-            go_on=lambda _: True,
-            keep=lambda csv: shutil.move(csv, trace),
+            *self._ready, timeout_s=self.timeout_s, env={}, go_on=lambda _: True, keep=keep
         )
         files.write(folder / "measure.log", outcome.log)
+        return outcome
+
+    def check(self, folder: Path) -> None:
+        """A test fails for whatever a sweep would list it as failed."""
+        outcome = self._launch(folder, lambda _: None)
+        for one in outcome.attempts:
+            if one.reason and one.kind != "skipped":
+                raise Failed(f"failed ({one.test}: {one.reason})")
+        if outcome.again:
+            raise Failed("failed (the launch gave no report)")
+        if not any(one.kind == "passed" for one in outcome.attempts):
+            raise Unmeasurable("was skipped by pytest")
+
+    def sample(self, folder: Path) -> float:
+        trace = folder / "last.part"
+        outcome = self._launch(folder, lambda csv: shutil.move(csv, trace))
         ran = [one for one in outcome.attempts if one.kind != "skipped"]
         if outcome.again or not ran or not all(one.kernel_ns for one in ran):
             why = (f"{one.test}: {one.reason}" for one in ran or outcome.attempts if one.reason)

@@ -29,6 +29,8 @@ class Bisection:
     diff: Diff | None
     sampled: str | None  # in words, if an event chose it
     exact: bool  # the samples are counts or bytes, with no noise, so there is no percentage
+    pass_or_fail: bool  # a sample is 1 for a run that failed, and 0 for one that passed
+    failure: str | None  # how the test failed, at the last suspect or else at the bad commit
 
     @property
     def first_bad(self) -> Commit | None:

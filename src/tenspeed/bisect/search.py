@@ -102,7 +102,7 @@ def exact_search(last: int, measure: Callable[[int], float | None]) -> Found:
         return Found("same", 0, last)
     while True:
         a, b = max(pairwise(sorted(values)), key=lambda g: whole * (values[g[1]] - values[g[0]]))
-        if (commit := _untried(a, b, skipped)) is None:
+        if (commit := untried(a, b, skipped)) is None:
             return Found("found" if b - a == 1 else "hidden", a, b, confidence=1.0)
         if (value := measure(commit)) is None:
             skipped.add(commit)
@@ -125,7 +125,7 @@ def _narrow(samples: _Samples, last: int, whole: float) -> Found:
             samples.take(commit)
         elif (
             gap.chance > _MIN_CHANCE_TO_SPLIT
-            and (commit := _untried(gap.before, gap.after, samples.skipped)) is not None
+            and (commit := untried(gap.before, gap.after, samples.skipped)) is not None
         ):
             samples.take(commit, _MIN_SAMPLES)
         elif gap.chance < _MIN_CONFIDENCE:
@@ -163,7 +163,7 @@ def _to_resample(gap: Gap, samples: _Samples) -> int | None:
     )
 
 
-def _untried(before: int, after: int, skipped: set[int]) -> int | None:
+def untried(before: int, after: int, skipped: set[int]) -> int | None:
     """The middle of the longest untried stretch, since broken commits tend to be consecutive."""
     tried = sorted({before, after, *(n for n in skipped if before < n < after)})
     start, end = max(pairwise(tried), key=lambda pair: pair[1] - pair[0])

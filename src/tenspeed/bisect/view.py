@@ -2,11 +2,12 @@
 
 from statistics import median
 
+from tenspeed.bisect.failures import FAILED
 from tenspeed.bisect.result import Bisection
 from tenspeed.compare.views.diff import diff_fields, diff_lines
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
-from tenspeed.units import count, percent, signed_percent
+from tenspeed.units import count, listing, percent, signed_percent
 
 _SCREEN_SUSPECTS = 10
 # A step outside this range of ratios to the whole change is not the only one.
@@ -27,6 +28,8 @@ def bisect_lines(result: Bisection) -> list[str]:
 def _sentences(result: Bisection) -> list[str]:
     ends = f"from {result.good[:8]} to {result.bad[:8]}"
     whole = signed_percent(result.whole_percent or 0)
+    if result.pass_or_fail and not result.suspects:
+        return _no_culprit(result)
     if result.verdict == "same" and result.exact:
         return [
             f"No commit is named: it is {_level(result, result.good):,.0f} at both ends, {ends}.",
@@ -39,7 +42,10 @@ def _sentences(result: Bisection) -> list[str]:
             "Check that --build builds what is measured, and that this is the machine and the "
             "shape that showed it. If so, the machine had changed.",
         ]
-    if result.exact:
+    if result.pass_or_fail:
+        did = "made it fail more often" if _flaky(result) else "made it fail"
+        about = [f"There it {result.failure}."] if result.failure else []
+    elif result.exact:
         before, after = (_level(result, c) for c in (result.last_good, result.suspects[-1].id))
         did, about = f"changed it from {before:,.0f} to {after:,.0f}", []
     elif result.percent is None or result.confidence is None:
@@ -64,6 +70,36 @@ def _sentences(result: Bisection) -> list[str]:
     ]
 
 
+def _no_culprit(result: Bisection) -> list[str]:
+    good, bad = (f"{_failures(result, end)} at {end[:8]}" for end in (result.good, result.bad))
+    if result.verdict == "unclear":
+        advice = (
+            "No one commit accounts for that: the test is flaky, or the machine has gone bad "
+            "meanwhile. After a hang, reset the card and try again with --fresh."
+        )
+    elif result.failure:
+        advice = (
+            f"At the bad commit it {result.failure}. Check the machine and the command, and then "
+            "give --fresh; or give an earlier --good."
+        )
+    else:
+        advice = (
+            "Check that --build builds what is tested, and that this is the machine and the shape "
+            "on which it failed. If so, the machine was at fault."
+        )
+    return [f"No commit is named: it fails in {good}, and in {bad}.", advice]
+
+
+def _failures(result: Bisection, commit: str) -> str:
+    runs = result.samples[commit]
+    return f"{runs.count(FAILED)} of {count(len(runs), 'run')}"
+
+
+def _flaky(result: Bisection) -> list[str]:
+    """The commits at which it both passed and failed."""
+    return [commit for commit, runs in result.samples.items() if len({*runs}) > 1]
+
+
 def _level(result: Bisection, commit: str | None) -> float:
     return median(result.samples[str(commit)])
 
@@ -73,18 +109,25 @@ def _samples(result: Bisection) -> list[str]:
     words = {result.good: "good", result.bad: "bad"}
     if result.first_bad and result.last_good:
         words |= {result.last_good: "before it", result.first_bad.id: "the step"}
+    commits = Column("Commit", [commit[:8] for commit in levels], left=True)
+    notes = Column("", [words.get(commit, "") for commit in levels], left=True)
+    if result.pass_or_fail:
+        return table(commits, Column("Failed", [_failures(result, c) for c in levels]), notes)
     changes = (100 * (level / levels[result.good] - 1) for level in levels.values())
     return table(
-        Column("Commit", [commit[:8] for commit in levels], left=True),
+        commits,
         numbers("Samples", map(len, result.samples.values())),
         numbers("Median", levels.values(), lambda x: f"{x:,.0f}" if x >= 1000 else f"{x:.4g}"),
         *([] if result.exact else [numbers("Change", changes, signed_percent)]),
-        Column("", [words.get(commit, "") for commit in levels], left=True),
+        notes,
     )
 
 
 def bisect_warnings(result: Bisection) -> list[str]:
     warnings = [f"{commit[:8]} was skipped, since {why}." for commit, why in result.skipped.items()]
+    if result.pass_or_fail and (flaky := _flaky(result)):
+        where = listing([f"{_failures(result, commit)} at {commit[:8]}" for commit in flaky], 4)
+        warnings.append(f"The test is flaky: it fails in {where}. Confirm any commit by hand.")
     step, whole = result.percent, result.whole_percent
     if result.exact and result.first_bad:
         step = _level(result, result.first_bad.id) - _level(result, result.last_good)

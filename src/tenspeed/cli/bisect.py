@@ -13,7 +13,11 @@ from tenspeed.cli import measuring, options, storing
 @click.option("--bad", metavar="REV", help="A commit after it.")
 @click.option("--event", metavar="ID", help="Take the commits and the test from the history.")
 @click.option("--build", metavar="CMD", help="A shell command, run at each commit.")
-@click.option("--measure", metavar="CMD", help="A shell command whose last line is a sample.")
+@click.option(
+    "--measure",
+    metavar="CMD",
+    help="A shell command whose last line is a sample; for a failure, its exit code counts.",
+)
 @click.option(
     "--test", metavar="NAME", help="Of pytest's tests, a model's event, or the built-in suite."
 )
@@ -28,7 +32,7 @@ from tenspeed.cli import measuring, options, storing
 def bisect(
     words: tuple[str, ...], event: str | None, db: str, branch: str, as_json: bool, **flags: Any
 ) -> None:
-    """Find the commit that made it slower, in spite of noise.
+    """Find the commit that made it slower or fail, in spite of noise.
 
     It works in the checkout around the current folder, and puts that back afterwards. A second
     try resumes. It exits 1 if it names no commit.
