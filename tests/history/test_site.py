@@ -127,6 +127,38 @@ def texts(page, selector):
     return [" ".join(text.split()) for text in drawn(page).locator(selector).all_inner_texts()]
 
 
+def along(page, share):
+    """The point of the window that is this far from a plot's first run to its last."""
+    box = page.locator(".trend .samples").evaluate("e => e.getBoundingClientRect().toJSON()")
+    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+
+
+def turned(page, width):
+    """Waits until the plot has been drawn again, to fill its card."""
+    page.set_viewport_size({"width": width, "height": 600})
+    fills = "s => Math.abs(s.viewBox.baseVal.width - s.previousSibling.clientWidth) < 1"
+    for _ in range(50):
+        if drawn(page).locator(".trend svg").evaluate(fills):
+            return page
+    pytest.fail("The plot kept its old width.")
+
+
+def clashes(page):
+    """A plot's labels and marks that are cut by its edge, or lie on another."""
+    return page.locator(".trend svg").evaluate(
+        """svg => {
+          const frame = svg.getBoundingClientRect();
+          const parts = [...svg.querySelectorAll(":scope > text, .mark")];
+          const boxes = parts.map(part => part.getBoundingClientRect());
+          const shared = (a, b, low, high) => Math.min(a[high], b[high]) - Math.max(a[low], b[low]);
+          const both = (a, b) => [shared(a, b, "left", "right"), shared(a, b, "top", "bottom")];
+          const cut = a => both(a, frame).some((n, axis) => n < [a.width, a.height][axis] - 1);
+          const hit = a => boxes.some(b => a != b && both(a, b).every(n => n > 0.5));
+          return parts.filter((_, n) => cut(boxes[n]) || hit(boxes[n])).map(p => p.textContent);
+        }"""
+    )
+
+
 def dates(page):
     return [text[:10] for text in texts(page, "thead th")[1:]]
 
@@ -187,7 +219,7 @@ def test_events_are_found_by_kind_or_by_any_of_their_tests(visit):
     page.fill("[name=q]", "TANH")
     assert texts(page, ".change a") == ["tanh_bw", "a", "b", "c"]
     page.click("text=All 6 changes")
-    assert texts(page, ".change a") == [*"abcde", "tanh_bw"]
+    assert texts(page, ".change a") == ["tanh_bw", *"abcde"]
 
 
 def test_missing_nights_and_unknown_commits_do_not_clear_the_code(visit):
@@ -302,11 +334,11 @@ def test_a_trend_has_samples_a_level_in_its_band_and_marked_steps(visit):
     assert drawn(page).get_attribute(".samples", "d").count("M") == 2 * 60
     box = {
         name: page.locator(f".trend .{name}").evaluate("e => e.getBoundingClientRect().toJSON()")
-        for name in ("level", "band", "mark line")
+        for name in ("level", "band", "edge")
     }
     # The level spans 2,000 to 3,000 ns, and the band adds about 4% of each.
     assert box["band"]["height"] / box["level"]["height"] == pytest.approx(1.2, abs=0.01)
-    along = (box["mark line"]["x"] - box["level"]["x"]) / box["level"]["width"]
+    along = (box["edge"]["x"] - box["level"]["x"]) / box["level"]["width"]
     assert along == pytest.approx(50 / 59, abs=0.005)
     page.locator(".trend svg").press("ArrowLeft")
     assert texts(page, ".readout") == ["2026-02-28 03:00 · 00000057…00000058 · 2.97 µs, 3.03 µs"]
@@ -435,9 +467,3 @@ def test_a_mark_shows_as_text(visit):
     assert page.locator(".event mark").all_inner_texts() == ["step", "fixed", "expected"]
     assert "Marked expected on 2026-02-21. <b>more accurate</b>" in page.inner_text(".triage")
     assert page.get_attribute(".triage a", "href") == mark.link
-
-
-def test_an_event_has_its_trend_and_the_next_commands(visit):
-    view = visit(at="#view=event&id=exp slower").locator("#view")
-    expect(view.locator(".trend path.samples")).to_have_count(1)
-    expect(view).to_contain_text("tenspeed bisect --event exp slower")

@@ -6,7 +6,7 @@ import re
 from datetime import timedelta
 
 import pytest
-from test_site import browser, drawn, tab, texts, visit  # noqa: F401
+from test_site import along, browser, clashes, drawn, tab, texts, turned, visit  # noqa: F401
 
 from made import NEW_YEAR, commit, matmul, op
 from made_model import inserted, model, slowed, trace
@@ -108,10 +108,13 @@ def test_only_what_changed_between_two_runs_stands_out(visit, models, runs, told
 def test_runs_are_picked_on_the_chart_or_by_name_and_back_undoes_it(visit, models):
     page = visit(models, TOY)
     assert picked(page) == ["2026-01-01", "2026-01-20"]
-    width = page.locator("#plot").bounding_box()["width"] - 72
     for day in (13, 10):
-        drawn(page).click("#plot", position={"x": 62 + width * day / 19, "y": 150})
+        drawn(page).mouse.click(*along(page, day / 19))
     assert picked(page) == ["2026-01-11", "2026-01-14"]
+    page.mouse.move(*along(page, 0))
+    assert texts(page, ".readout")[0].startswith("2026-01-01")
+    page.hover("h1")  # off the chart, the run last clicked is read out
+    assert texts(page, ".readout")[0].startswith("2026-01-11")
     assert texts(page, "#ops section a") == [f"{SDPA}#1"]
     for key, name in (("before", "2026-01-03"), ("after", commit(6)[:6])):
         drawn(page).fill(f"#{key}", name)
@@ -140,13 +143,26 @@ def test_an_op_opens_its_trend_and_back_keeps_the_place(visit, models):
     assert drawn(page).evaluate("scrollY") == place > 0
 
 
+def test_a_models_chart_is_legible_on_a_phone_either_way_up(visit, models):
+    page = visit(models, f"{TOY}&unit=ns", width=800)
+    assert turned(page, 320).locator(".mark").count() >= 4
+    assert not clashes(page)
+
+
+def test_an_op_stays_in_view_from_its_trend_to_its_event(visit, models):
+    page = visit(models, between(10, 13))
+    page.click("#ops section a")
+    drawn(page).click(".mark")
+    assert texts(page, ".trend h2") == [f"{SDPA}#1 on n150 toy"]
+
+
 def test_an_event_shows_its_ops_and_leads_to_its_two_runs(visit, models):
     event = next(e for e in models.events if e.workload == "toy" and e.commit == commit(8))
     page = visit(models, f"#view=event&id={event.id}")
     [clone] = (line for line in texts(page, ".change") if "Clone" in line)
     assert "added 4 calls · 32x1024" in clone
     assert ns(clone) == pytest.approx(20e3, rel=0.02)
-    assert f"tenspeed bisect --event {event.id}" in texts(page, "p > code")
+    assert texts(page, ".action code")[0] == f"tenspeed bisect --event {event.id}"
     page.click("text=Compare its ops")
     assert picked(page) == ["2026-01-08", "2026-01-09"]
 

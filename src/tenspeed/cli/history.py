@@ -221,7 +221,7 @@ def site(
     from tenspeed.history.site import write_site
     from tenspeed.output import terminal
 
-    write_site(output, read_history(db, branch, testbeds), commits)
+    write_site(output, read_history(db, branch, testbeds), commits, db)
     page = str(output / "index.html")
     terminal.tell(as_json, [terminal.safe(f"Wrote {page}")], [], page=page)
 

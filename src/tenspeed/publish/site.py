@@ -24,4 +24,4 @@ def add_site(clone: Path, store: str, db: str | None, commits: str | None) -> No
                 copy_store(store, whole)
     if any((clone / "data").glob("*/**/*.json")):
         import_paths([clone / "data"], place, Given())
-    write_site(clone / SITE, read_history(place), commits)
+    write_site(clone / SITE, read_history(place), commits, place)

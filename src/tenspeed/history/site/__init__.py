@@ -7,6 +7,8 @@ a view needs its samples, so years of runs add little to its opening.
 import base64
 import gzip
 import hashlib
+import shlex
+from bisect import bisect_left
 from pathlib import Path
 
 import msgspec
@@ -14,19 +16,22 @@ import numpy as np
 
 from tenspeed import files
 from tenspeed.history.detect.steps import Detection
-from tenspeed.history.model import History, Track
+from tenspeed.history.model import Event, History, Track
 from tenspeed.history.site.categories import NAMES, categories
 from tenspeed.history.site.models import ops_of, summary_of
+from tenspeed.history.site.skips import Skips, read_skips
 from tenspeed.history.workloads.lineup import PEAKS
 from tenspeed.output.page import page
+from tenspeed.records import MAIN
 
 RECENT_DAYS = 30  # before the newest run
 
 _SCRIPTS = "common data state events grid table export trend compare models site"
 
 
-def write_site(folder: Path, history: History, repo: str | None) -> None:
-    site = site_files(history, repo)
+def write_site(folder: Path, history: History, repo: str | None, place: str) -> None:
+    """`place` is the store that `history` was read from."""
+    site = site_files(history, repo, read_skips(place, history))
     files.make_folder(folder)
     for name, content in site.items():
         files.write(folder / name, content)
@@ -35,15 +40,14 @@ def write_site(folder: Path, history: History, repo: str | None) -> None:
             path.unlink()
 
 
-def site_files(history: History, repo: str | None) -> dict[str, bytes]:
+def site_files(history: History, repo: str | None, skips: Skips | None = None) -> dict[str, bytes]:
     """By name. The page is last, so that it is never written before the data that it names."""
     site, tracks, models, used = {}, [], [], set[str]()
     for track, detection in zip(history.tracks, history.detections, strict=True):
         kinds = [categories(series.test, track.workload) for series in track.series]
         name = f"track-{_digest(track.label.encode())}.js"
-        site[name] = (
-            f'document.currentScript.packed = "{_track(track, detection, kinds)}";\n'.encode()
-        )
+        packed = _track(track, detection, kinds, skips or {})
+        site[name] = f'document.currentScript.packed = "{packed}";\n'.encode()
         entry = {"label": track.label, "file": f"{name}?{_digest(site[name])}"}
         if track.ops:  # it has a view of its own, and its hundreds of ops stay out of the table
             models.append(entry | summary_of(track, detection, RECENT_DAYS))
@@ -53,12 +57,15 @@ def site_files(history: History, repo: str | None) -> dict[str, bytes]:
 
     newest = max(((t.times[-1], t.commits[-1]) for t in history.tracks if t.times), default=None)
     all_series = [series for track in history.tracks if not track.ops for series in track.series]
+    by_label = {track.label: track for track in history.tracks}
     data = {
         "repo": repo and repo.rstrip("/").removesuffix(".git"),
         "tracks": tracks,
         "models": models,
         "peaks": PEAKS,
         "events": history.events,
+        "commits": {event.id: _commits_of(event, by_label) for event in history.events},
+        "branch_flag": "" if history.branch == MAIN else f" --branch {shlex.quote(history.branch)}",
         "newest": newest and newest[0],
         "recent_days": RECENT_DAYS,
         "categories": NAMES,
@@ -80,7 +87,19 @@ def site_files(history: History, repo: str | None) -> dict[str, bytes]:
     return site
 
 
-def _track(track: Track, detection: Detection, kinds: list[list[str]]) -> str:
+def _commits_of(event: Event, tracks: dict[str, Track]) -> list[str]:
+    """For the search: the ends of its ranges, and the commits of runs within them."""
+    found = {event.previous_commit, event.commit}
+    for label, previous, time in {(c.track, c.previous_commit, c.time) for c in event.changes}:
+        found.add(previous)
+        if track := tracks.get(label):
+            run = min(bisect_left(track.times, time), len(track.times) - 1)
+            start = next((n for n in range(run, -1, -1) if track.commits[n] == previous), run)
+            found.update(track.commits[start : run + 1])
+    return sorted(found)
+
+
+def _track(track: Track, detection: Detection, kinds: list[list[str]], skips: Skips) -> str:
     about = {
         "times": track.times,
         "commits": track.commits,
@@ -88,6 +107,8 @@ def _track(track: Track, detection: Detection, kinds: list[list[str]]) -> str:
         "categories": kinds,
         "noise": detection.noise,
         "failures": [(*where, reason) for where, reason in track.failures.items()],
+        "skips": skips.get(track.label, []),
+        "aside": [time.date() for time in track.aside],
         "depth": track.samples.shape[2],
         **(ops_of(track) if track.ops else {}),
     }

@@ -18,13 +18,15 @@ const shape = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const note = (...text) => make("p", { class: "muted" }, text);
 
+let unfolded = {}; // how many items each list of the view shows, by its name
+
 /** Append a page of items, and after `anchor` a button for the next. */
-function paged(parent, items, render, size, anchor = parent, from = 0) {
-  fill(parent, {}, items.slice(from, from + size).map(render));
-  const left = items.length - from - size;
-  if (left <= 0) return;
-  const onclick = () => (more.remove(), paged(parent, items, render, size, anchor, from + size));
-  const more = make("button", { class: "more", onclick }, `Show more (${left} left)`);
+function paged(name, parent, items, render, size, anchor = parent, from = 0) {
+  const to = (unfolded[name] = Math.max(from + size, unfolded[name] ?? 0));
+  fill(parent, {}, items.slice(from, to).map(render));
+  if (to >= items.length) return;
+  const onclick = () => (more.remove(), paged(name, parent, items, render, size, anchor, to));
+  const more = make("button", { class: "more", onclick }, `Show more (${items.length - to} left)`);
   anchor.after(more);
 }
 
@@ -71,7 +73,11 @@ const toneOf = (change) => (change > 0 ? "slower" : "faster");
 const wordOf = (change, method) =>
   method == "plan" ? (change > 0 ? "more" : "less") : toneOf(change);
 const changeText = (change, method) =>
-  `${Math.abs(change).toFixed(Math.abs(change) < 9.95 ? 1 : 0)}% ${wordOf(change, method)}`;
+  change == Infinity
+    ? "up from 0"
+    : `${Math.abs(change).toFixed(Math.abs(change) < 9.95 ? 1 : 0)}% ${wordOf(change, method)}`;
+/** Of a change in an event. It is null for a test that fails or is gone. */
+const percentOf = ({ before, after, percent }) => percent ?? (before === 0 && after ? Infinity : null);
 const verdict = (change, method) =>
   make("b", { class: toneOf(change) }, changeText(change, method));
 const failedText = (reason) => (reason ? `failed: ${reason}` : "failed");
@@ -89,4 +95,11 @@ function commitRange(previous, commit) {
   if (!data.repo || !isHash(commit) || !(one || isHash(previous))) return text;
   const path = one ? `commit/${commit}` : `compare/${previous}...${commit}`;
   return make("a", { href: `${data.repo}/${path}`, rel: "noreferrer" }, text);
+}
+
+/** What a change is put down to: its commits, unless it is a drift or came with another host. */
+function causeOf({ since, host_move, previous_commit, commit }) {
+  if (since) return `a drift since ${dateOf(since)}`;
+  if (host_move) return `the host changed from ${host_move}, so no commit is blamed`;
+  return commitRange(previous_commit, commit);
 }

@@ -23,7 +23,9 @@ async function load({ file, ...known }) {
     arrays.map(async (array) => new Float32Array(await array.arrayBuffer())),
   );
   const runs = track.times.length;
-  const reasons = new Map(track.failures.map(([n, run, reason]) => [n * runs + run, reason]));
+  const [reasons, skips] = [track.failures, track.skips].map(
+    (cells) => new Map(cells.map(([n, run, reason]) => [n * runs + run, reason])),
+  );
   const byDate = new Map(track.times.map((time, run) => [dateOf(time), run]));
   track.lastRuns = [...byDate.values()]; // of each date
   track.places = new Map([...byDate.keys()].map((date, n) => [date, n])); // in `lastRuns`
@@ -35,6 +37,7 @@ async function load({ file, ...known }) {
     noise: track.noise[n] ?? 0,
     levels: levels.subarray(n * runs, (n + 1) * runs),
     failure: (run) => reasons.get(n * runs + run),
+    skip: (run) => skips.get(n * runs + run),
     samples(run) {
       const [start, found] = [(n * runs + run) * track.depth, []];
       for (let i = start; i < start + track.depth; i++) {
@@ -44,6 +47,19 @@ async function load({ file, ...known }) {
     },
   }));
   return track;
+}
+
+const lastMeasured = (series, before) =>
+  series.track.times.findLastIndex((_, run) => run < before && series.samples(run).length);
+
+/** Why a series has no sample in a run. */
+function whyMissing(series, run) {
+  const { track } = series;
+  if (series.failure(run) != undefined) return failedText(series.failure(run));
+  if (series.skip(run) != undefined) return `skipped: ${series.skip(run) || "no reason was given"}`;
+  if (!track.series.some((one) => one.samples(run).length)) return "this run measured nothing";
+  const last = track.times[lastMeasured(series, run)];
+  return `not in this run; ${last ? `last measured on ${dateOf(last)}` : "never measured before it"}`;
 }
 
 const loadTracks = (labels) =>

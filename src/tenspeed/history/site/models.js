@@ -9,9 +9,8 @@ const signed = (delta, unit) =>
   `${delta < 0 ? "−" : delta > 0 ? "+" : ""}${figure(Math.abs(delta), unit)}`;
 
 /** The runs on each side of a model's event. */
-function eventRuns({ kind, time, previous_commit, changes }) {
-  const before = kind == "creep" && isHash(previous_commit) && previous_commit;
-  return modelAddress(changes[0].track, { before, after: time.replace("Z", "") });
+function eventRuns({ time, changes: [{ track, since }] }) {
+  return modelAddress(track, { before: since?.replace("Z", ""), after: time.replace("Z", "") });
 }
 
 /** A difference, over its share of what was there before. */
@@ -115,10 +114,7 @@ function comparison(track, ...runs) {
   const [moved, quiet] = [rows.filter((row) => !row.quiet), rows.filter((row) => row.quiet)];
   const rest = quiet.filter((row) => !isEdited(row));
   // In the link, so that Back from an op's trend finds the list as it was left.
-  const ontoggle = ({ target }) => {
-    history.replaceState(history.state, "", address({ rest: target.open && "1" }));
-    state = new URLSearchParams(location.hash.slice(1));
-  };
+  const ontoggle = ({ target }) => amend({ rest: target.open && "1" });
   // A series' mean leaves out a call that has no time. Samples have seven digits.
   const unexplained = total.delta - deltaOf(rows);
   const calls = [0, 1].map((n) => sum(rows.map((row) => row.calls[n])));
@@ -159,16 +155,6 @@ function comparison(track, ...runs) {
   ];
 }
 
-/** Draws the view again with other keys, as a step in the history, and keeps the reader's place. */
-async function choose(keys) {
-  const [place, { id }] = [{ scrollY }, document.activeElement];
-  history.replaceState(place, "");
-  history.pushState(place, "", address(keys));
-  await show();
-  scrollTo(0, place.scrollY);
-  document.getElementById(id)?.focus({ preventScroll: true });
-}
-
 /** Undefined for a name that no run has. */
 function chosenRuns(track) {
   const whole = wholeRuns(track);
@@ -184,7 +170,7 @@ function runPicker(track, runs) {
     const onchange = ({ target: { value } }) => {
       const run = runNamed(track, value);
       const name = run == undefined ? value : runName(track, run);
-      if (value.trim()) choose({ before: names[0], after: names[1], [key]: name });
+      if (value.trim()) choose({ before: names[0], after: names[1], [key]: name, pin: "" });
     };
     const attributes = { id: key, list: "runs", placeholder: "Date or commit", onchange };
     const text = names[n] && names[n].replace(/T(\d\d:\d\d)\S*/, " $1");
@@ -216,14 +202,15 @@ function modelView(view, [track]) {
     const started = state.has("before") && !state.has("after") && chosen[0] != undefined;
     const ends = started ? [chosen[0], run].sort((a, b) => a - b) : [run];
     const [before, after] = ends.map((one) => runName(track, one));
-    choose({ before, after });
+    choose({ before, after, pin: track.times[run] });
   };
+  const start = state.has("before") && runs.includes(chosen[0]) ? chosen[0] : runs.at(-1);
   const title = make("h2", {}, track.method == "plan" ? "Ops in a pass" : "Kernel time of a pass");
   const card = make("section", { class: "card trend" }, title);
   view.append(zoomLinks(track.times.at(-1)), card);
   fill(card, {}, [
     runs.length
-      ? plot(total, runs, marks, title.clientWidth, { chosen, pick })
+      ? plot(total, runs, marks, title.clientWidth, { chosen, pick, start })
       : note("No runs on these dates."),
     make("p", { class: "legend" }, "Click one run and then another, to compare them."),
   ]);

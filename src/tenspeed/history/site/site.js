@@ -31,30 +31,35 @@ async function show() {
   const found = await needs?.().catch((error) => error);
   if (state != mine) return; // the reader moved on while a track was loading
   entitle(title);
+  const place = history.state ?? {};
+  unfolded = { ...place.unfolded };
   $("#view").replaceChildren();
   if (found instanceof Error) $("#view").append(make("p", { class: "warning" }, found.message));
   else draw($("#view"), found);
+  if (history.state) scrollTo(0, place.scrollY);
+  $("#grid")?.scrollTo({ top: place.top, left: place.left });
+  if (place.focus) document.getElementById(place.focus)?.focus({ preventScroll: true });
   document.body.ariaBusy = "false";
 }
 
 // A link opens its view at the top, and going back returns to where the link was.
 history.scrollRestoration = "manual";
-document.addEventListener("click", ({ target }) => {
-  if (target.closest("a")) history.replaceState({ scrollY, rows: $("#grid")?.scrollTop }, "");
-});
+document.addEventListener("click", ({ target }) => target.closest("a") && keepPlace());
 onhashchange = async () => {
   await show();
   $("h1").focus({ preventScroll: true });
-  scrollTo(0, history.state?.scrollY ?? 0);
-  $("#grid")?.scrollBy(0, history.state?.rows ?? 0);
+  if (!history.state) scrollTo(0, 0);
 };
 
-// Phones also resize when their address bar slides away, which needs no new plot.
-let drawnWidth = innerWidth;
-onresize = () => {
-  if (innerWidth != drawnWidth && $(".trend")) show();
-  drawnWidth = innerWidth;
-};
+// Plots and the table are drawn to a width. A phone that was turned may report the window's late.
+let drawnWidth = $("main").clientWidth;
+new ResizeObserver(([{ target }]) => {
+  const resized = target.clientWidth != drawnWidth;
+  drawnWidth = target.clientWidth;
+  if (!resized || document.body.ariaBusy == "true" || !$(".trend, #grid")) return;
+  keepPlace({ left: undefined });
+  setTimeout(show); // an observer may not change the size of what it observes
+}).observe($("main"));
 
 const { style } = document.documentElement;
 style.colorScheme = kept("theme") ?? "";

@@ -16,7 +16,29 @@ function address(changes, from = state) {
 const fresh = (changes) => address({ ...changes, unit: state.get("unit") }, "");
 const trendAddress = ({ test, metric }, track, dates) =>
   fresh({ view: "trend", test, metric, track, ...dates });
-const eventAddress = (event) => fresh({ view: "event", id: event.id });
+/** With one of its changes, the event opens on that test. */
+const eventAddress = ({ id }, { test, metric, track } = {}) =>
+  fresh({ view: "event", id, test, metric, track });
+
+/** Changes the address to match what is already drawn, with no step in the history. */
+function amend(keys) {
+  history.replaceState(history.state, "", address(keys));
+  state = new URLSearchParams(location.hash.slice(1));
+}
+
+/** Notes where the reader is in this view. `show` returns there. */
+function keepPlace(changes) {
+  const { scrollTop: top, scrollLeft: left } = $("#grid") ?? {};
+  const focus = document.activeElement.id;
+  history.replaceState({ scrollY, top, left, unfolded, focus, ...changes }, "");
+}
+
+/** Draws the view again with other keys, as a step in the history, and keeps the reader's place. */
+function choose(keys, changes) {
+  keepPlace();
+  history.pushState({ ...history.state, ...changes }, "", address(keys));
+  show();
+}
 
 const chosenTracks = () =>
   state.has("track")
@@ -27,7 +49,9 @@ const inRange = (date) => date >= (state.get("from") ?? "") && date <= (state.ge
 /** Whether every word of the search is in these texts. */
 function matches(...texts) {
   const [text, words] = [texts.join(" "), state.get("q") ?? ""].map((t) => t.toLowerCase());
-  return words.split(/\s+/).every((word) => text.includes(word));
+  // A range is its two commits, and a full hash also finds a commit that was stored shortened.
+  const cut = (word) => (word.length >= 40 && isHash(word) ? word.slice(0, 7) : word);
+  return words.split(/\s+|\.{2,}|…/).every((word) => text.includes(cut(word)));
 }
 
 // Browsers may refuse storage to a page on disk, which then only forgets its settings.
@@ -59,6 +83,7 @@ form.oninput = ({ target: { name, type, value } }) => {
   if (name == "track" && !value.length) value = "-"; // no key at all would mean the first ones
   // What is typed is one step back, not one for each letter.
   const typing = ["search", "date"].includes(type) && state.has(name) && value;
+  keepPlace();
   history[typing ? "replaceState" : "pushState"](null, "", address({ [name]: value }));
   show();
 };
