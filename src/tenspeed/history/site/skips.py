@@ -30,7 +30,7 @@ def read_skips(place: str, history: History) -> Skips:
 
 
 def _skips_in(connection: sa.Connection, branch: str, track: Track) -> list[tuple[int, int, str]]:
-    missing = np.isnan(track.samples).all(axis=2)
+    missing = np.asarray(np.isnan(track.samples).all(axis=2))
     for cell in track.failures:
         missing[cell] = False
     wanted = {naive(track.times[run]): run for run in np.flatnonzero(missing.any(axis=0)).tolist()}
