@@ -228,7 +228,7 @@ def test_the_card_gate_builds_both_sides_and_fails_a_slowdown(rig, runner, hub):
     card = runner(files | {"op.cpp": "60000"} | resnet(text, "int(open('built').read())"))
     pull_request(card, hub, {"op.cpp": "90000"})
     assert card.run(text) == {"gate": False}
-    assert "### Slower: +30.0%" in hub.comments[0]["body"]
+    assert "### Failed. Slower: +30.0%" in hub.comments[0]["body"]
     assert sum(name.endswith("build.log") for name in card.artifacts["perf-gate"]) == 2
 
 
