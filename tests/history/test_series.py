@@ -135,6 +135,73 @@ def test_a_move_to_a_slower_host_blames_no_commit(events, cli):
     assert "no commit is blamed" in cli("history", "show", there["id"]).said
 
 
+@pytest.mark.parametrize(
+    ("hosts", "slower_from"),
+    [
+        ("abababababababababab", 11),
+        ("aabaaabbbabbabaaaaab", 14),
+        ("acabadbdaaccdacbdbdd", 9),
+        ("aaaaaacccccccaaaaaaa", 6),  # on the night of a move between equals
+        ("bbbbbaaaaaabbbbbbbbb", 11),  # and of one to a host that is known to be slower
+        ("bbbbbbbbbbbbbaaaaaaa", 6),  # a faster host then hides it
+    ],
+)
+def test_a_commit_is_blamed_for_its_own_slowdown_whatever_the_hosts(events, hosts, slower_from):
+    for day, host in enumerate(hosts):
+        speed = {"a": 100, "b": 78, "c": 100, "d": 70}[host] / (1.28 if day >= slower_from else 1)
+        record(day, speed, device_hostname=host)
+    [(blamed, _, is_open, percent)] = steps(events("records"))
+    assert (blamed, is_open, percent >= 27) == (commit(slower_from)[:4], True, True)
+
+
+@pytest.mark.parametrize(
+    "more", [lambda day: {"trace": True} if day >= 6 else {}, lambda day: {"build": day // 2}]
+)
+def test_an_added_key_or_a_version_hides_no_slowdown(events, more):
+    for day in range(12):
+        record(day, 80 if day >= 6 else 100, config_params={"parallel": 1} | more(day))
+    assert steps(events("records")) == [(commit(6)[:4], "tokens/s", True, 25)]
+
+
+@pytest.mark.parametrize("night", [4, 9])
+def test_one_nights_sweep_of_a_setting_stays_out_of_the_nightly_series(events, night):
+    for day in range(10):
+        record(day, 100, config_params={"parallel": 1})
+    for n in range(2, 16):
+        record(night, 100 * n, hour=n, config_params={"parallel": n})
+    assert not events("records")
+
+
+def test_a_configuration_that_stops_or_is_replaced_is_noticed(cli, as_json):
+    for day in range(12):
+        record(day, 100, config_params={"parallel": 1 if day < 6 else 2})
+    cli("history", "import", "records")
+    [warning] = as_json("history", "changes")["warnings"]
+    assert "[parallel 2] follows bed toy [parallel 1]" in warning
+    record(12, 100, config_params={"parallel": 4})
+    record(10, 100, hour=1, config_params={"parallel": 4})
+    cli("history", "import", "records")
+    gaps = [e["tracks"] for e in as_json("history", "changes")["events"] if e["open"]]
+    assert gaps == [["bed toy [parallel 2]"]]
+
+
+def test_a_count_that_flickers_is_no_event_but_a_small_rise_before_a_large_one_is(events):
+    def rows(day):
+        flickers = int(day in (3, 9, 10, 11, 17, 22, 26, 29))
+        return {"a": (flickers, "count"), "b": ((0, 2, 9000, 9000, 9000)[day // 6], "count")}
+
+    found = [step[:2] for step in steps(events(table(rows, 30)))]
+    assert found == sorted([(commit(6)[:4], "b"), (commit(12)[:4], "b")])
+
+
+def test_a_test_that_passes_again_but_slower_is_told_of(cli, as_json):
+    start = datetime.now(timezone.utc) - timedelta(13.9)
+    levels = lambda day: {"test_a": 900 if day < 8 else 1800 * (day > 10), "test_b": 900}  # noqa: E731
+    cli("history", "import", nights("daily", levels, 14, start=start))
+    [message] = as_json("history", "alert", "--dry-run")["messages"]
+    assert "test_a slower by" in message["title"]
+
+
 def test_throwaway_hosts_are_no_moves(events):
     for day in range(12):
         record(day, 80 if day >= 6 else 100, device_hostname=f"vm-{day}")
@@ -175,9 +242,10 @@ def test_recovered_means_recovered(events, left, fixed):
     assert (slower["fixed"], slower["open"]) == (fixed, not fixed)
 
 
-def test_a_rerun_of_an_old_commit_says_nothing_of_the_newest(events, as_json):
+@pytest.mark.parametrize("old", [commit(2), commit(2)[:8]])
+def test_a_rerun_of_an_old_commit_says_nothing_of_the_newest(events, as_json, old):
     rows = lambda day: {"a": (1.3 if 6 <= day < 12 else 1, "ms")}  # noqa: E731
-    [event] = events(table(rows, commits=lambda day: commit(2 if day >= 12 else day)))
+    [event] = events(table(rows, commits=lambda day: old if day >= 12 else commit(day)))
     assert event["open"]
     assert "4 runs (a rerun of an older commit)" in as_json("history", "changes")["warnings"][0]
 

@@ -46,7 +46,9 @@ def due(
         if event.kind in ("outage", "gap") and event.open:
             alerts += _silence_alert(history, event, subscriptions, told, now)
         elif event.kind in ("step", "jump", "creep", "failing"):
-            changes = [c for c in event.changes if _series_at(c, c.time) not in returns]
+            changes = [
+                c for c in event.changes if c.is_worse or _series_at(c, c.time) not in returns
+            ]
             alerts += _change_alert(replace(event, changes=changes), subscriptions, told, now)
     return sorted(alerts, key=lambda alert: alert.recovery)
 

@@ -56,7 +56,7 @@ def _gone_again(history: History, one: Subject) -> list[SeriesChange] | None:
                 continue
             if change_at(track, row, (run - 1, run)).subject != one.test:
                 continue
-            values = run_means(track.samples[row])
+            values = run_means(track.levelled[row])
             earlier = values[:run][~np.isnan(values[:run])][-2 * CONFIRMING_RUNS :]
             later = run + np.flatnonzero(~np.isnan(values[run:]))
             if not len(earlier) or math.isnan(values[run]):

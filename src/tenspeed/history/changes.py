@@ -22,7 +22,7 @@ import numpy as np
 
 from tenspeed.history.detect.fit import Flags, Floats
 from tenspeed.history.detect.steps import Detection
-from tenspeed.history.hosts import host_move
+from tenspeed.history.hosts import host_move, without_moves
 from tenspeed.history.model import SeriesChange, Track
 from tenspeed.records import GATE, PLAN
 
@@ -93,7 +93,7 @@ def could_begin(tracks: list[Track], change: SeriesChange, time: datetime) -> bo
     series = [(one.test, one.metric) for one in track.series].index((change.test, change.metric))
     between = slice(*(bisect_left(track.times, edge) for edge in (time, change.time)))
     begun = change.before * (change.after / change.before) ** _BEGUN_SHARE
-    risen = run_means(track.samples[series, between]) - begun
+    risen = run_means(track.levelled[series, between]) - begun
     return not (risen * (change.after - change.before) < 0).any()
 
 
@@ -125,8 +125,11 @@ def _moved(
     higher_is_better = track.series[series].higher_is_better
     percent = slower_percent(before, after, higher_is_better) if before else None
     undone = confirmed = left = None
+    move = host_move(track, series, span[1], levels)
     if lasts:
         later = found.levels[series, span[1] :]
+        if not move:  # a faster host does not undo what a commit did
+            later = without_moves(track, series, span[1], later)
         back = is_back(later, before, after)
         undone = track.times[span[1] + back.argmax()] if back.any() else None
         if (percent or 0) > 0 and not undone and (now := float(later[~np.isnan(later)][-1])):
@@ -149,7 +152,7 @@ def _moved(
         undone=undone,
         delta_ns=after - before if track.method == GATE else None,
         left_percent=left,
-        host_move=host_move(track, series, span[1], levels),
+        host_move=move,
     )
 
 
@@ -205,7 +208,7 @@ def _missing_stretches(
 
 def _odd_runs(track: Track, found: Detection, runs: list[int]) -> Iterator[SeriesChange]:
     """Runs in which many series stray in one direction. No level changes, but it is reported."""
-    means = run_means(track.samples)
+    means = run_means(track.levelled)
     enough = np.maximum(_ODD_RUN_MIN_SERIES, _ODD_RUN_SHARE * (~np.isnan(means)).sum(axis=0))
     off = 100 * (means / np.where(found.levels > 0, found.levels, np.nan) - 1)
     first_jump = min((jump.run for jump in found.jumps), default=math.inf)

@@ -95,7 +95,7 @@ def _at(history: History, commit: str) -> _Side:
             continue
         noise = _noise(track, found.noise)
         for n, series in enumerate(track.series):
-            samples = track.samples[n, runs]
+            samples = track.levelled[n, runs]
             seen = ~np.isnan(samples)
             if seen.any():
                 deviation = noise[n] / math.sqrt(seen.any(axis=1).sum())

@@ -1,9 +1,10 @@
 """Sorting a branch's stored runs into tracks, and leaving out those that belong in none."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -14,6 +15,9 @@ from tenspeed.records import RERUN, UNKNOWN
 
 MAX_RUN_SPAN = timedelta(hours=12)  # parts of one run start within this time
 _MIN_DATES = 4  # to tell a setting from a value that is new each night
+_MIN_VERSIONS = 4  # values that follow each other and never return are a version, and no setting
+_BREAK_TOLD_FOR = timedelta(days=30)
+_WHOLE_COMMIT, _SHORT_COMMITS = 40, range(7, 13)  # characters
 _Row = sa.Row[Any]
 _Place = tuple[str, str, str]
 
@@ -56,6 +60,22 @@ def tracks_of(rows: Sequence[_Row]) -> tuple[list[TrackRuns], Counter[str]]:
     return tracks, +left_out
 
 
+def breaks_in(tracks: list[TrackRuns]) -> Iterator[str]:
+    """A warning for each configuration that lately began where another one ended."""
+    for _, same in groupby(tracks, lambda track: track.place):
+        own = sorted(same, key=lambda track: track.runs[-1].measured_at)
+        lately = own[-1].runs[-1].measured_at - _BREAK_TOLD_FOR
+        ends = [(one.runs[-1].measured_at, one.label) for one in own if len(one.runs) > 1]
+        for track in own:
+            start, last = track.runs[0].measured_at, track.runs[-1].measured_at.date()
+            ended = [label for end, label in ends if lately < end < start and end.date() < last]
+            if ended:
+                yield (
+                    f"{track.label} follows {ended[-1]} on {start:%Y-%m-%d}. Their settings "
+                    "differ, so a change between the two is not seen."
+                )
+
+
 def _place(run: _Row) -> _Place:
     return run.testbed, run.workload, run.method
 
@@ -87,24 +107,36 @@ def _text(value: object) -> str:
 
 
 def _is_setting(values: list[tuple[str, date]]) -> bool:
-    """Not if all runs agree, nor if most values are of one day only, as a time stamp's are."""
+    """Whether a key tells configurations apart, by its value in each run, in the order of time."""
     days = defaultdict(set)
     for value, day in values:
         days[value].add(day)
-    lasting = sum(len(days[value]) > 1 for value, _ in values)
-    is_early = len({day for _, day in values}) < _MIN_DATES
-    return len(days) > 1 and (is_early or 2 * lasting >= len(values))
+    every = {day for _, day in values}
+    returns = len([*groupby(value for value, _ in values)]) > len(days)
+    takes_turns = returns or sum(map(len, days.values())) > len(every)  # or two share a day
+    if not takes_turns and len(days.keys() - {_text(None)}) < 2:
+        return False  # all runs agree, but for those from before it was added or after it went
+    if len(every) < _MIN_DATES:
+        return True
+    if not takes_turns and len(days) >= _MIN_VERSIONS:
+        return False
+    # On most days, a time stamp has no value that another day has too.
+    lasting = {day for own in days.values() if len(own) > 1 for day in own}
+    return 2 * len(lasting) >= len(every)
 
 
 def _of_older_commits(runs: list[_Row]) -> dict[int, _Row]:
     """By id, the runs of a commit that a later one had followed. They say nothing of the newest."""
     firsts: dict[str, _Row] = {}
     newest, found = None, {}
+    hashes = {run.commit_id for run in runs if len(run.commit_id) == _WHOLE_COMMIT}
+    whole = {commit[:n]: commit for commit in hashes for n in _SHORT_COMMITS}
     for run in runs:
-        if run.commit_id not in firsts and run.commit_id != UNKNOWN:
-            firsts[run.commit_id], newest = run, run.commit_id
-        elif run.commit_id not in (newest, UNKNOWN):
-            first = firsts[run.commit_id]
+        commit = whole.get(run.commit_id, run.commit_id)
+        if commit not in firsts and commit != UNKNOWN:
+            firsts[commit], newest = run, commit
+        elif commit not in (newest, UNKNOWN):
+            first = firsts[commit]
             # With another number of samples, it may be a late part of that run.
             is_near = run.measured_at - first.measured_at < MAX_RUN_SPAN
             if not is_near or run.samples == first.samples:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,14 @@ class Track:
     commands: Sequence[str | None] = ()  # of each run, as in `Run`
     hosts: Sequence[str | None] = ()  # likewise
     ops: ModelOps | None = field(default=None, repr=False)  # if its runs are traces or plans
+    # (series, run): what the run's host multiplies a figure by, where hosts take turns.
+    host_factors: NDArray[np.float64] | None = field(default=None, repr=False)
+
+    @cached_property
+    def levelled(self) -> NDArray[np.float64]:
+        """The samples as the usual host would have measured them. Changes are found in these."""
+        factors = self.host_factors
+        return self.samples if factors is None else self.samples / factors[:, :, None]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from tenspeed.errors import TenspeedError
 from tenspeed.history.actions import with_actions
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.events import events_of, narrowed
-from tenspeed.history.grouping import TrackRuns, tracks_of
+from tenspeed.history.grouping import TrackRuns, breaks_in, tracks_of
+from tenspeed.history.hosts import uneven_hosts, with_host_factors
 from tenspeed.history.ids import with_lasting_ids
 from tenspeed.history.model import History, Track
 from tenspeed.history.patterns import among
@@ -58,7 +59,7 @@ def read_trends(
 
 
 def _detection(track: Track) -> Detection:
-    return model_detection(track) if track.ops else detect_with_zeros(track.samples)
+    return model_detection(track) if track.ops else detect_with_zeros(track.levelled)
 
 
 def _tracks(
@@ -84,6 +85,8 @@ def _tracks(
     wanted = {(run.testbed, run.workload) for run in chosen}
     labels = {track.label for track in tracks if (track.testbed, track.workload) in wanted}
     warnings += (f"Left out {count(n, 'run')} ({why})." for why, n in aside.items())
+    warnings += breaks_in([one for one in grouped if one.label in labels])
+    warnings += uneven_hosts([track for track in tracks if track.label in labels])
     return tracks, labels, warnings
 
 
@@ -101,11 +104,12 @@ def _track(connection: sa.Connection, own: TrackRuns, left_out: Counter[str]) ->
         track = read_track(connection, own.place, own.label, kept)
         track = with_lasting_keys(track) if track.method == GATE else track
     hosts = {run.measured_at: run.host for run in kept}
-    return replace(
+    track = replace(
         track,
         aside=[aware(run.measured_at) for run in (*own.aside, *cut)],
         hosts=[hosts[naive(time)] for time in track.times],
     )
+    return track if track.ops else with_host_factors(track)
 
 
 def _of_workloads(

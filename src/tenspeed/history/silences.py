@@ -27,12 +27,14 @@ _PAST_FULL_RUNS = 10
 def silences(tracks: list[Track], now: datetime) -> Iterator[Event]:
     for track in tracks:
         yield from _outages(track)
-        # No run is due if a newer track measures the same workload by another method.
         twins = (t for t in tracks if (t.testbed, t.workload) == (track.testbed, track.workload))
-        replaced = any(
-            twin.times[0] > track.times[0] and twin.times[-1] > track.times[-1] for twin in twins
-        )
-        yield from _gaps(track, None if replaced else now)
+        yield from _gaps(track, None if any(_replaces(twin, track) for twin in twins) else now)
+
+
+def _replaces(new: Track, old: Track) -> bool:
+    """Then no run of `old` is due. Another configuration that ran beside it does not."""
+    since = old.times[-1] if new.method == old.method else old.times[0]
+    return new.times[0] > since and new.times[-1] > old.times[-1]
 
 
 def _notice(

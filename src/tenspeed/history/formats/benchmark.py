@@ -25,13 +25,15 @@ def run_of(record: BenchmarkRun, given: Given) -> Run:
     for one in record.measurements:
         steps[one.name].add(one.step_name)
     samples, warm_ups = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
+    iterations = defaultdict(set)
     for one in record.measurements:
         if not _NO_MEASUREMENT.match(one.name):
             name = f"{one.step_name} {one.name}" if len(steps[one.name]) > 1 else one.name
             is_warm = one.iteration >= (one.step_warm_up_num_iterations or 0)
             (samples if is_warm else warm_ups)[name].append(one.value)
+            iterations[name].add(one.iteration)
     # The demos file a step's summary under iteration 0, beside that step's count of warm-ups.
-    summaries = {name: own for name, own in warm_ups.items() if len(own) == 1}
+    summaries = {name: own for name, own in warm_ups.items() if len(iterations[name]) == 1}
     sizes = {
         "batch": record.batch_size,
         "layers": record.num_layers,
