@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from made import NEW_YEAR, commit, nights
+from made_model import model, slowed, trace
 from tenspeed.history.formats.base import Given
 from tenspeed.history.formats.direction import higher_is_better
 from tenspeed.history.importing import runs_in
@@ -258,6 +259,17 @@ def test_a_jump_that_goes_away_is_taken_back_to_those_who_were_told(cli, as_json
         messages = as_json("history", "alert")["messages"]
         told += [(days - 1, m["title"][:10]) for m in messages if "missing" not in m["title"]]
     assert told == [(8, "Provisiona"), (9, "Taken back"), (11, "Provisiona")]
+
+
+def test_a_jump_that_turns_out_to_be_part_of_an_earlier_step_is_not_taken_back(as_json, server):
+    start, told = datetime.now(timezone.utc) - timedelta(17.5), []
+    for day, slow in enumerate("000000010110111000"):
+        ops = model(edit=lambda ops, _: slowed(ops, 6, 1 + 50 * int(slow)))  # noqa: B023
+        flags = "--workload", "m", "--commit", commit(day), "--time", start + timedelta(day)
+        as_json("history", "import", trace("m.csv", ops, (0, day), 0.004), *flags)
+        messages = as_json("history", "alert")["messages"] if day > 11 else []
+        told += [(day, m["title"][:9]) for m in messages if "missing" not in m["title"]]
+    assert told == [(12, "Provision"), (17, "Recovered")]
 
 
 def test_every_event_ends_in_a_command_that_is_understood(events, cli):

@@ -9,9 +9,18 @@ import numpy as np
 
 from tenspeed.alerts.due import WINDOW, Alert
 from tenspeed.alerts.told import TAKEN_BACK, Subject, Told
-from tenspeed.history.changes import CONFIRMING_RUNS, change_at, is_back, run_means, slower_percent
+from tenspeed.history.changes import (
+    CONFIRMING_RUNS,
+    change_at,
+    holds_at,
+    is_back,
+    run_means,
+    slower_percent,
+)
 from tenspeed.history.model import Event, History, SeriesChange, name_of
 from tenspeed.units import listing
+
+_SAME_LEVEL = 0.05
 
 
 def retractions(history: History, told: Told, now: datetime) -> Iterator[Alert]:
@@ -21,6 +30,8 @@ def retractions(history: History, told: Told, now: datetime) -> Iterator[Alert]:
         moved = [one for one in subjects if one.what in ("slower", "faster")]
         if name in current or not moved or max(one.time for one in moved) < now - WINDOW:
             continue
+        if any(_is_part_of_a_step(history, one) for one in moved):
+            continue  # that step's recovery is told instead
         found = [_gone_again(history, one) for one in moved]
         changes = [change for own in found if own for change in own]
         if None in found or not changes:
@@ -44,6 +55,17 @@ def retractions(history: History, told: Told, now: datetime) -> Iterator[Alert]:
         yield Alert(event, [one._replace(what=TAKEN_BACK) for one in moved], recovery=True)
 
 
+def _is_part_of_a_step(history: History, one: Subject) -> bool:
+    return any(
+        (c.subject, c.metric, c.testbed) == (one.test, one.metric, one.testbed)
+        and c.is_worse == (one.what == "slower")
+        and holds_at(history.tracks, c, one.time)
+        for event in history.events
+        if event.kind == "step"
+        for c in event.changes
+    )
+
+
 def _gone_again(history: History, one: Subject) -> list[SeriesChange] | None:
     """The jump as it was, in each series that had it; None if one is still away from its level."""
     changes = []
@@ -61,7 +83,8 @@ def _gone_again(history: History, one: Subject) -> list[SeriesChange] | None:
             later = run + np.flatnonzero(~np.isnan(values[run:]))
             if not len(earlier) or math.isnan(values[run]):
                 return None
-            levels = float(np.median(earlier)), float(values[run])
+            apart = earlier[~np.isclose(earlier, values[run], rtol=_SAME_LEVEL)]  # not other jumps
+            levels = float(np.median(apart if len(apart) else earlier)), float(values[run])
             if not is_back(values[later[-1] :][:1], *levels).all():
                 return None
             percent = slower_percent(*levels, series.higher_is_better) if levels[0] else None

@@ -10,7 +10,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-from tenspeed.history.changes import could_begin
+from tenspeed.history.changes import could_begin, holds_at
 from tenspeed.history.events import MAX_MOVE_RUNS, run_times
 from tenspeed.history.model import Event, History, SeriesChange
 from tenspeed.records import UNKNOWN
@@ -74,4 +74,5 @@ class Told:
         near = abs(apart) <= MAX_MOVE_RUNS and (
             not change or could_begin(self._tracks, change, other.time)
         )
-        return near or one.what == "creep"
+        held = change is not None and holds_at(self._tracks, change, other.time)
+        return near or held or one.what == "creep"

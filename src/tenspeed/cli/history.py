@@ -132,6 +132,7 @@ def show(
     tenspeed history show total --workload llama
     tenspeed history show bfe62aa3
     """
+    from tenspeed.history.hosts import uneven_hosts
     from tenspeed.history.read import read_history, read_trends
     from tenspeed.history.trends import trends
     from tenspeed.history.views.events import event_lines
@@ -146,7 +147,7 @@ def show(
     chosen = trends(found, test, since)
     terminal.answer(
         trend_json(chosen, found.warnings) if as_json else trend_lines(chosen),
-        found.warnings if workloads else [],
+        found.warnings if workloads else [*uneven_hosts(found.tracks)],
     )
 
 

@@ -89,12 +89,32 @@ def could_begin(tracks: list[Track], change: SeriesChange, time: datetime) -> bo
         or not (is_clear and change.before and change.after)
     ):
         return True
-    track = next(track for track in tracks if track.label == change.track)
-    series = [(one.test, one.metric) for one in track.series].index((change.test, change.metric))
+    track, series = _series_of(tracks, change)
     between = slice(*(bisect_left(track.times, edge) for edge in (time, change.time)))
     begun = change.before * (change.after / change.before) ** _BEGUN_SHARE
     risen = run_means(track.levelled[series, between]) - begun
     return not (risen * (change.after - change.before) < 0).any()
+
+
+def holds_at(tracks: list[Track], change: SeriesChange, time: datetime) -> bool:
+    """Whether the later run at `time` only shows the level of this large step.
+
+    In 100, 150, 100, 150, 150, 150, the fit may end up starting the step at the first 150. What was
+    seen at the second is then the same slowdown.
+    """
+    during = change.time < time and (not change.undone or time < change.undone)
+    if not (during and change.before and change.after and abs(change.percent or 0) > LARGE_PERCENT):
+        return False
+    track, series = _series_of(tracks, change)
+    run = bisect_left(track.times, time)
+    off = abs(run_means(track.levelled[series, run : run + 1]) - change.after)
+    return bool((off < min(_MAX_LEFT * change.after, abs(change.after - change.before) / 4)).any())
+
+
+def _series_of(tracks: list[Track], change: SeriesChange) -> tuple[Track, int]:
+    track = next(track for track in tracks if track.label == change.track)
+    names = [(one.test, one.metric) for one in track.series]
+    return track, names.index((change.test, change.metric))
 
 
 def run_means(samples: Floats) -> Floats:

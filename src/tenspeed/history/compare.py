@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tenspeed.errors import TenspeedError
 from tenspeed.history.changes import slower_percent
+from tenspeed.history.hosts import uneven_hosts
 from tenspeed.history.model import History, Series, Track
 from tenspeed.units import listing
 
@@ -104,10 +105,12 @@ def _at(history: History, commit: str) -> _Side:
 
 
 def doubts(history: History, first: str, second: str) -> list[str]:
+    found = [*uneven_hosts(history.tracks)]
     one, other = (sorted(_methods(history, name)) for name in (first, second))
-    if not one or not other or {*one} & {*other}:
-        return []
-    return [f"{first} was measured {one[0]} and {second} {other[0]}, which may be the difference."]
+    if one and other and {*one}.isdisjoint(other):
+        ways = f"{first} was measured {one[0]} and {second} {other[0]}"
+        found.append(f"{ways}, which may be the difference.")
+    return found
 
 
 def _methods(history: History, name: str) -> set[str]:

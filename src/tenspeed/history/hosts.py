@@ -10,7 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def uneven_hosts(tracks: list[Track]) -> Iterator[str]:
     for track in tracks:
         if (factors := track.host_factors) is not None:
             apart = np.maximum(factors, 1 / factors).max(axis=0)
-            hosts = sorted({str(track.hosts[run]) for run in np.flatnonzero(apart > 1)})
+            hosts = sorted({str(host) for host in compress(track.hosts, apart > 1)})
             yield (
                 f"{track.label}: runs on {listing(hosts, 3)} differ from those of the usual host "
                 f"by up to {apart.max() - 1:.0%}. Changes are given as the usual host sees them."
