@@ -225,6 +225,15 @@ def test_a_series_goes_on_in_another_unit(events, as_json):
     assert steps([event]) == [(commit(8)[:4], "a", True, 30)]
     assert event["changes"][0]["before"] == pytest.approx(2, rel=0.01)
     assert base_of("GB/s") == ("B/ns", 1)
+    assert [*map(base_of, ["bytes", "TFLOPS"])] == [("B", 1), ("FLOPS", 1e12)]
+
+
+def test_an_event_is_not_fixed_while_one_of_its_tests_is_still_slow(events):
+    def rows(day):
+        return {"a": (3 if 5 <= day < 10 else 1, "ms"), "b": (1.08 if day >= 5 else 1, "ms")}
+
+    slower, _ = events(table(rows))
+    assert (slower["fixed"], slower["changes"][0]["test"]) == (False, "b")
 
 
 def test_zero_is_a_value(events, cli):

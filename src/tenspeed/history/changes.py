@@ -28,7 +28,7 @@ from tenspeed.records import GATE, PLAN
 
 CONFIRMING_RUNS = 3  # a change is confirmed by its third run
 MAX_SHARE_LEFT = 0.25  # a step is undone when less of it is left,
-_MAX_LEFT = 0.05  # and less than this share of the old level
+MAX_LEFT = 0.05  # and less than this share of the old level
 LARGE_PERCENT = 10  # worth a message on its own
 _CLEAR_STEP_SIGMAS = 8  # noise cannot put a step this large at the wrong run
 _BEGUN_SHARE = 1 / 3  # of a step, on a log scale: a run that has moved less is at the old level
@@ -108,7 +108,7 @@ def holds_at(tracks: list[Track], change: SeriesChange, time: datetime) -> bool:
     track, series = _series_of(tracks, change)
     run = bisect_left(track.times, time)
     off = abs(run_means(track.levelled[series, run : run + 1]) - change.after)
-    return bool((off < min(_MAX_LEFT * change.after, abs(change.after - change.before) / 4)).any())
+    return bool((off < min(MAX_LEFT * change.after, abs(change.after - change.before) / 4)).any())
 
 
 def _series_of(tracks: list[Track], change: SeriesChange) -> tuple[Track, int]:
@@ -179,8 +179,8 @@ def _moved(
 def is_back(later: Floats, before: float, after: float) -> Flags:
     """Which of the later levels have undone a step from `before` to `after`."""
     if not (before and after):
-        return later <= 0 if after else later >= before * (1 - _MAX_LEFT)
-    left = min(MAX_SHARE_LEFT * abs(math.log(after / before)), math.log1p(_MAX_LEFT))
+        return later <= 0 if after else later >= before * (1 - MAX_LEFT)
+    left = min(MAX_SHARE_LEFT * abs(math.log(after / before)), math.log1p(MAX_LEFT))
     return later < before * math.exp(left) if after > before else later > before / math.exp(left)
 
 

@@ -18,7 +18,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from statistics import median
 
-from tenspeed.history.changes import LARGE_PERCENT, MAX_SHARE_LEFT, changes_in
+from tenspeed.history.changes import LARGE_PERCENT, MAX_LEFT, MAX_SHARE_LEFT, changes_in
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.model import (
     FAILURE_WEIGHT,
@@ -231,9 +231,9 @@ def _event(name: str, kind: str, changes: list[SeriesChange], sizes: Counter[str
 
 
 def _is_fixed(slower: list[SeriesChange]) -> bool:
-    """Whether every large slowdown is undone, and little is left of the total."""
+    """Whether no series is still far from its old level, and little is left of the total."""
     left = [change for change in slower if not change.undone]
-    if not slower or any(_percent(change) >= LARGE_PERCENT for change in left):
+    if not slower or any((c.left_percent or _percent(c)) > 100 * MAX_LEFT for c in left):
         return False
     return math.hypot(*map(_weight, left)) <= MAX_SHARE_LEFT * math.hypot(*map(_weight, slower))
 
