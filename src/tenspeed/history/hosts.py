@@ -101,7 +101,7 @@ def host_move(track: Track, series: int, run: int, levels: tuple[float, float]) 
 
 def without_moves(track: Track, series: int, start: int, levels: Floats) -> Floats:
     """A series' levels from the run `start` on, less the steps that came with a move."""
-    if len({*track.hosts}) < 2:
+    if not track.has_many_hosts:
         return levels
     found, known = levels.copy(), np.flatnonzero(levels > 0)
     for n in np.flatnonzero(np.diff(levels[known])).tolist():

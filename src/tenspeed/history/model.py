@@ -51,6 +51,10 @@ class Track:
         factors = self.host_factors
         return self.samples if factors is None else self.samples / factors[:, :, None]
 
+    @cached_property
+    def has_many_hosts(self) -> bool:
+        return len({*self.hosts}) > 1
+
 
 @dataclass(frozen=True)
 class ChangedOp:
