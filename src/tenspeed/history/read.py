@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
@@ -42,7 +43,7 @@ def read_history(
     """Events are found on all tracks, so that the choice of some changes no id."""
     with open_database(place) as database:
         tracks, chosen, warnings = _tracks(database, branch, testbeds, workloads, only=False)
-        detections = [*map(_detection, tracks)]
+        detections = _detections(tracks)
         events = events_of(tracks, detections, now or datetime.now(timezone.utc))
         events = with_marks(database, branch, with_lasting_ids(database, branch, tracks, events))
     whole = History(branch, tracks, detections, events, warnings)
@@ -55,7 +56,13 @@ def read_trends(
     """With no events, so it writes nothing."""
     with open_database(place) as database:
         tracks, _, warnings = _tracks(database, branch, testbeds, workloads, only=True)
-    return History(branch, tracks, [*map(_detection, tracks)], [], warnings)
+    return History(branch, tracks, _detections(tracks), [], warnings)
+
+
+def _detections(tracks: list[Track]) -> list[Detection]:
+    # numpy lets two threads overlap. More would only wait for each other, and take more memory.
+    with ThreadPoolExecutor(2) as pool:
+        return [*pool.map(_detection, tracks)]
 
 
 def _detection(track: Track) -> Detection:
