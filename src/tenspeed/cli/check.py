@@ -170,7 +170,9 @@ def _of_trace(
             flag = "--export" if export else "--benchmark"
             raise TenspeedError(f"{inputs[0]}: it is a plan, which has no times. Drop {flag}.")
         write(result, of_plans, inputs)
-        unrecorded = ["Not recorded: a plan has no times for the history."] if recorder else []
+        unrecorded = (
+            ["Not recorded: give a plan to `history import --workload`."] if recorder else []
+        )
         return result, of_plans, unrecorded
     write(result, of_times, inputs)
     if export:
