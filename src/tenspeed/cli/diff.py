@@ -17,15 +17,7 @@ from tenspeed.cli import actions, choosing, options
 @options.markdown
 @actions.with_comment
 @actions.telling_errors("tenspeed diff")
-def diff(
-    before: str,
-    after: str,
-    top: int | None,
-    plan: str | None,
-    as_json: bool,
-    markdown: str | None,
-    **choice: Any,
-) -> None:
+def diff(**flags: Any) -> None:
     """Say whether a change made a model slower or faster, and why.
 
     BEFORE and AFTER are each a trace, or a folder of repeated runs. It exits 0 whatever the
@@ -38,6 +30,19 @@ def diff(
     tenspeed diff before.csv after.csv --filter matmul --group-by region
     tenspeed diff runs/main runs/branch --markdown comment.md
     """
+    show_diff(**flags)
+
+
+def show_diff(
+    before: str,
+    after: str,
+    top: int | None = None,
+    plan: str | None = None,
+    as_json: bool = False,
+    markdown: str | None = None,
+    **choice: Any,
+) -> None:
+    """`gate` ends with this too."""
     from tenspeed import files
     from tenspeed.compare.diff import Diff
     from tenspeed.compare.diff import diff as compare

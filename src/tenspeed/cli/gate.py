@@ -1,8 +1,5 @@
-import io
-import json
 import shlex
 import sys
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +8,9 @@ import click
 from click.core import ParameterSource
 
 from tenspeed.cli import actions, choosing, measuring, options
-from tenspeed.cli.diff import diff
+from tenspeed.cli.diff import show_diff
 from tenspeed.cli.plan import plan
 from tenspeed.cli.profile import profile
-from tenspeed.errors import TenspeedError
 
 _TITLE = "tenspeed gate"
 
@@ -54,15 +50,16 @@ def gate(
     from tenspeed.pull_request import view
     from tenspeed.pull_request.sides import measure_sides
 
-    inner = _parsed(ctx, words, choice["fail_slower"])
+    flags = _parsed(ctx, words, choice["fail_slower"])
+    measure = partial(_plan if words[0] == "plan" else _profile, flags)
     if comment is None and event().pull_request:
-        comment = shlex.join([words[0], *inner.params["words"]])
+        comment = shlex.join([words[0], *flags["words"]])
         key: object = words, sorted(choice.items())  # tells two gates of one workload apart
     else:
         key = None
     with actions.telling_errors(_TITLE), actions.commenting(comment, key):
         with measuring.interruptible():
-            sides = measure_sides(base, build, partial(_measure, inner), output)
+            sides = measure_sides(base, build, measure, output)
         github.tell(_TITLE, outputs={"folder": sides.base.folder.parent})
         if failures := view.failures(sides):
             outputs = {"passed": False, "verdict": "unknown"}
@@ -70,17 +67,17 @@ def gate(
             terminal.answer(view.failure_lines(sides), sides.warnings)
             sys.exit(1)
         try:
-            ctx.invoke(
-                diff, before=str(sides.base.folder), after=str(sides.branch.folder), **choice
-            )
+            show_diff(str(sides.base.folder), str(sides.branch.folder), **choice)
         finally:
             github.tell(_TITLE, view.commits_markdown(sides))
             terminal.warn(sides.warnings)
         github.tell(_TITLE, outputs={"passed": True})
 
 
-def _parsed(ctx: click.Context, words: tuple[str, ...], limit: float | None) -> click.Context:
-    """Wrong usage is an error now, and not after an hour's build."""
+def _parsed(ctx: click.Context, words: tuple[str, ...], limit: float | None) -> dict[str, Any]:
+    """The flags of `plan` or `profile`. Wrong usage is an error now, not after an hour's build."""
+    from tenspeed.measure.mock import mock_board
+
     if not (command := {"plan": plan, "profile": profile}.get(words[0])):
         raise click.UsageError("Give `plan` or `profile` and its arguments, after gate's flags.")
     if limit is not None and command is plan:
@@ -91,30 +88,35 @@ def _parsed(ctx: click.Context, words: tuple[str, ...], limit: float | None) -> 
     if inner.get_parameter_source("output") == ParameterSource.COMMANDLINE:
         raise click.UsageError(f"Give -o before `{words[0]}`.")
     # The base would be recorded as tonight's run, though its commit is an old one.
-    if inner.get_parameter_source("db") == ParameterSource.COMMANDLINE:
-        raise click.UsageError("A gate records nothing in the history. Drop --db.")
-    if "db" in inner.params:  # from the settings
-        inner.params["db"] = None
-    return inner
+    for name in ("db", "benchmark"):
+        if inner.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"A gate records nothing for the history. Drop --{name}.")
+    if command is plan:
+        inner.params["arch"] = mock_board(inner.params["arch"])
+    return inner.params
 
 
-def _measure(inner: click.Context, folder: Path) -> str | None:
-    inner.params |= {"output": folder, "as_json": True}
-    answer = io.BytesIO()
-    with redirect_stdout(io.TextIOWrapper(answer)) as stream:
-        try:
-            with inner.scope(cleanup=False):
-                inner.command.invoke(inner)
-        except TenspeedError as error:  # such as a test that the base does not have
-            return str(error)
-        except SystemExit as ended:
-            if ended.code != 1:
-                raise
-            stream.flush()
-            told = json.loads(answer.getvalue())["failure"]
-            if not isinstance(told, dict):
-                return str(told)
-            return (f"{told['file']}:{told['line']}: " if told["file"] else "") + str(
-                told["message"]
-            )
-    return None
+def _plan(flags: dict[str, Any], folder: Path) -> str | None:
+    from tenspeed.measure.machine import software
+    from tenspeed.measure.planning import make_plan
+    from tenspeed.measure.profiler import command_of
+    from tenspeed.measure.view import failure_sentence
+
+    command, python = command_of(flags["words"]), software(flags["python"])
+    made = make_plan(python, command, flags["arch"], folder, timeout_s=flags["timeout"])
+    return failure_sentence(made.plan)
+
+
+def _profile(flags: dict[str, Any], folder: Path) -> str | None:
+    from tenspeed.measure.profile import profile as measure
+    from tenspeed.measure.profiler import command_of
+    from tenspeed.output import terminal
+
+    return measure(
+        measuring.profiler_of(flags),
+        command_of(flags["words"]),
+        folder,
+        repeat=flags["repeat"],
+        timeout_s=flags["timeout"],
+        echo=partial(terminal.write, err=True),
+    ).failure

@@ -5,11 +5,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce, wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tenspeed.cli import options
+
+if TYPE_CHECKING:
+    from tenspeed.measure.profiler import Profiler
 
 python = click.option(
     "--python", metavar="PATH", help="The Python that has ttnn. By default, `python` on PATH."
@@ -46,6 +49,7 @@ _PROFILER_OPTIONS = [
         help="Describe an op only at its first call: a smaller capture, but stale shapes.",
     ),
 ]
+_PROFILER_FIELDS = "op_support_count", "analysis_types", "counters", "op_info_cache"
 
 
 class _Seconds(click.FloatRange):
@@ -103,18 +107,23 @@ def interruptible() -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def profiler_of(flags: dict[str, Any]) -> "Profiler":
+    from tenspeed.measure.machine import software
+    from tenspeed.measure.profiler import Profiler
+    from tenspeed.output.terminal import note
+
+    own = {name: flags[name] for name in _PROFILER_FIELDS}
+    return Profiler(software(flags["python"]), **own, say=note)
+
+
 def with_profiler(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the profiler's flags, and gives the command a `profiler` in their place."""
 
     @wraps(command)
-    def run(python: str | None, **flags: Any) -> None:
-        from tenspeed.measure.machine import software
-        from tenspeed.measure.profiler import Profiler
-        from tenspeed.output.terminal import note
-
-        names = ("op_support_count", "analysis_types", "counters", "op_info_cache")
-        own = {name: flags.pop(name) for name in names}
-        profiler = Profiler(software(python), **own, say=note)
+    def run(**flags: Any) -> None:
+        profiler = profiler_of(flags)
+        for name in ("python", *_PROFILER_FIELDS):
+            del flags[name]
         with interruptible():
             command(profiler=profiler, **flags)
 

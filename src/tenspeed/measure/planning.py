@@ -7,8 +7,6 @@ import signal
 import sys
 import time
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from itertools import count
 from pathlib import Path
 
 from tenspeed import files
@@ -16,6 +14,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.measure import mock, process
 from tenspeed.measure.machine import Need, Software
 from tenspeed.measure.profiler import Command, Launch, misuse, prepared
+from tenspeed.measure.stamped import stamps
 from tenspeed.trace.plan import Plan
 from tenspeed.trace.plan_file import TESTED_TTNN, header_line, read_plan
 
@@ -97,10 +96,9 @@ def require_ttnn(software: Software) -> Path:
 
 
 def _new_path(folder: Path) -> Path:
-    """Named for the time, or the next second that no other plan has taken."""
-    now = datetime.now()
-    for seconds in count():
-        path = folder / f"plan_{now + timedelta(seconds=seconds):%Y_%m_%d_%H_%M_%S}.jsonl"
+    """An empty log reserves the name."""
+    for stamp in stamps():
+        path = folder / f"plan_{stamp}.jsonl"
         try:
             path.with_suffix(".log").touch(exist_ok=False)
             break

@@ -4,8 +4,6 @@ import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from itertools import count
 from pathlib import Path
 
 from tenspeed import files
@@ -13,6 +11,7 @@ from tenspeed.drafts import draft_folder
 from tenspeed.errors import TenspeedError
 from tenspeed.measure.process import Tail
 from tenspeed.measure.profiler import Command, Launch, Profiler, misuse
+from tenspeed.measure.stamped import new_folder
 from tenspeed.trace.lines_file import lines_of, lines_path
 
 
@@ -41,7 +40,7 @@ def profile(
         watch = _Watch(timeout_s, echo)
         with profiler.launch(command, watch) as launch:
             watch(launch)
-            kept = _new_folder(folder)
+            kept = new_folder(folder)
             _move(launch.log, kept, copy=True)
             log = f"The log is {kept / launch.log.name}."
             if command.is_pytest and (why := misuse(launch)):
@@ -66,7 +65,7 @@ def profile_raw(
     watch = _Watch(None, echo)
     with profiler.launch(command, watch) as launch:
         watch(launch)
-        kept = _new_folder(root / "reports")
+        kept = new_folder(root / "reports")
         _move(launch.log, kept, copy=True)
         shutil.rmtree(root / ".logs", ignore_errors=True)  # or old logs would pass for this one's
         if (logs := launch.folder / "out/.logs").exists():
@@ -122,16 +121,6 @@ def _failure(launch: Launch, timeout_s: float | None) -> str | None:
             "that a file of tests follows the word pytest."
         )
     return None
-
-
-def _new_folder(parent: Path) -> Path:
-    """Named for the time, or the next second that no other launch has taken."""
-    now = datetime.now()
-    for seconds in count():
-        folder = parent / f"{now + timedelta(seconds=seconds):%Y_%m_%d_%H_%M_%S}"
-        if files.make_folder(folder):
-            break
-    return folder
 
 
 def _move(path: Path, folder: Path, *, copy: bool = False) -> None:

@@ -95,18 +95,31 @@ def _tensor_columns(plan: Plan, buffers: list[Buffer]) -> list[Column]:
     ]
 
 
+def _whole_reason(plan: Plan, failure: Failure) -> str:
+    """With the largest tensors and the callers, which the terminal shows apart."""
+    largest = _largest_alive(plan, failure)
+    tensors = "; ".join(
+        f"{buffer.tensor or 'one'} of {size(buffer.bytes)} from {line}"
+        for buffer, line in zip(largest, _made_at(plan, largest), strict=True)
+    )
+    message = _reason(failure) + (f" The largest tensors alive: {tensors}." if tensors else "")
+    if callers := [one.label for one in failure.frames[1 : 1 + _CALLERS]]:
+        return f"{message.rstrip('.')}. Called from {' < '.join(callers)}."
+    return message
+
+
+def failure_sentence(plan: Plan) -> str | None:
+    """Such as `model.py:12: ttnn refused this call. ...`; None if the workload did not fail."""
+    if not (failure := plan.failure):
+        return None
+    where = f"{failure.frame.label}: " if failure.frame else ""
+    return where + _whole_reason(plan, failure)
+
+
 def plan_json(made: Planned, warnings: list[str]) -> bytes:
-    plan, told = made.plan, None
-    if failure := plan.failure:
-        largest = _largest_alive(plan, failure)
-        tensors = "; ".join(
-            f"{buffer.tensor or 'one'} of {size(buffer.bytes)} from {line}"
-            for buffer, line in zip(largest, _made_at(plan, largest), strict=True)
-        )
-        message = _reason(failure) + (f" The largest tensors alive: {tensors}." if tensors else "")
-        if callers := [one.label for one in failure.frames[1 : 1 + _CALLERS]]:
-            message = f"{message.rstrip('.')}. Called from {' < '.join(callers)}."
-        frame = failure.frame
+    told = None
+    if failure := made.plan.failure:
+        message, frame = _whole_reason(made.plan, failure), failure.frame
         told = {"message": message, "file": frame and frame.file, "line": frame and frame.line}
     return json_bytes(
         {"schema": SCHEMA, "plan": str(made.path), "failure": told, "warnings": warnings}

@@ -8,14 +8,14 @@ import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path, PurePath
-from tempfile import mkdtemp
 
 from tenspeed import files
 from tenspeed.bisect.checkout import Checkout
+from tenspeed.errors import TenspeedError
 from tenspeed.measure import process
 from tenspeed.measure.git import git
+from tenspeed.measure.stamped import new_folder
 from tenspeed.output import terminal
 from tenspeed.pull_request.base import find_base
 from tenspeed.units import listing
@@ -47,14 +47,16 @@ def measure_sides(base: str | None, build: str | None, measure: Measure, output:
         commit, folder = checkout.commit_id("HEAD"), run_folder / name
         terminal.note(f"Running the {name}, {commit[:8]}.")
         failure = _build(build, run_folder / f"{name}-build.log") if build else None
-        return Side(name, commit, folder, failure or measure(folder))
+        try:
+            failure = failure or measure(folder)
+        except TenspeedError as error:  # such as a test that the base does not have
+            failure = str(error)
+        return Side(name, commit, folder, failure)
 
     with checkout.borrowed():
         commit = find_base(base)
-        files.make_folder(output)
         # A new one, or diff would take an earlier gate's runs as repeats.
-        run_folder = Path(mkdtemp(prefix=f"{datetime.now():%Y_%m_%d_%H_%M_%S}_", dir=output))
-        run_folder.chmod(output.stat().st_mode)
+        run_folder = new_folder(output)
         checkout.move_to(commit)
         before = side("base")
     # The branch is last, so that later steps find its build.
