@@ -13,7 +13,7 @@ import pytest
 
 import made
 from tenspeed import TenspeedError, compat
-from tenspeed.formats.benchmark import read_benchmark
+from tenspeed.formats.benchmark import parse_benchmark
 
 START = datetime(2026, 1, 2, 3, 4, 5, 678, timezone.utc)
 FOLDER = Path("generated/benchmark_data")
@@ -104,7 +104,7 @@ def test_a_record_has_every_field_in_order_and_githubs_variables(github):
 
 def test_at_a_desk_a_record_is_complete_and_has_no_nan(caplog):
     save(math.nan, np.float64(3), math.inf)
-    run = read_benchmark(FIRST)
+    run = parse_benchmark(records()[0])
     assert (run.device_hostname, run.github_pipeline_link) == (platform.node(), None)
     assert [one["value"] for one in records()[0]["measurements"]] == [3]
     assert "tokens/s is nan" in caplog.text
@@ -135,27 +135,21 @@ def test_in_tt_metals_ci_the_record_is_a_pickle_of_its_class(github, monkeypatch
     held = {argument for _, argument, _ in pickletools.genops(partial.read_bytes())}
     assert {"infra.data_collection.pydantic_models", "PartialBenchmarkRun", "toy", 2.5} <= held
     assert not any("tenspeed" in str(argument) for argument in held)
-    with pytest.raises(TenspeedError, match="can run code"):
-        read_benchmark(partial)
 
 
-def test_the_reader_takes_required_fields_alone_and_drops_null_values():
+def test_the_reader_takes_required_fields_alone_and_drops_null_values(cli):
     times = {"step_start_ts": "2026-01-02T03:04:05", "step_end_ts": "2026-01-02T03:04:05+0000"}
     listed = [
         times | {"iteration": 0, "step_name": "s", "name": "n", "value": v} for v in (None, 2)
     ]
-    record = {"run_start_ts": "2026-01-02T03:04:05Z", "run_end_ts": "2026-01-02T03:04:05"}
+    record = {"run_start_ts": "2026-01-02T03:04:05", "run_end_ts": "2026-01-02T03:04:05Z"}
     record |= {"run_type": "demo", "ml_model_name": "toy", "measurements": listed}
-    path = Path("run.json")
-    path.write_text(json.dumps(record))
-    run = read_benchmark(path)
-    [one] = run.measurements
-    assert one.value == 2
-    assert {run.run_end_ts, one.step_start_ts, one.step_end_ts} == {START.replace(microsecond=0)}
-    for text, words in [("{", "truncated"), ("[]", "object"), ("{}", "run_start_ts")]:
-        path.write_text(text)
-        with pytest.raises(TenspeedError, match=f"run.json: it is no benchmark record.*{words}"):
-            read_benchmark(path)
+    run = parse_benchmark(record)
+    assert [one.value for one in run.measurements] == [2]
+    assert run.run_start_ts == START.replace(microsecond=0)
+    Path("run.json").write_text('{"ml_model_name": "toy"}')
+    said = cli("history", "import", "run.json", code=1).said
+    assert "run.json: it is no benchmark record (Object missing required field `run_st" in said
 
 
 def reports():
@@ -199,7 +193,7 @@ def test_the_record_of_an_old_merged_report_has_its_day_and_commit(cli, github):
     path = Path("Models_Device_Perf_2024_01_02.csv")
     path.write_text(f"branch: old \nhash: abc \nModel, Setting, Batch, {RATE} \ntoy, x, 8, 5\n")
     cli("merge", path, "--benchmark", FOLDER)
-    run = read_benchmark(next(FOLDER.iterdir()))
+    run = parse_benchmark(records()[0])
     assert (run.git_branch_name, run.git_commit_hash) == ("old", "abc")
     assert f"{run.run_start_ts.astimezone():%F}" == "2024-01-02"
 

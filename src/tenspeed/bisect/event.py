@@ -12,6 +12,7 @@ from tenspeed.bisect.driver import BisectRequest
 from tenspeed.bisect.figures import Calls, Figure, NewSettings, OpCount, OpTime, Sum
 from tenspeed.bisect.workload import Workload
 from tenspeed.errors import TenspeedError
+from tenspeed.formats import sweep
 from tenspeed.history.formats.sweep import shape_of
 from tenspeed.history.model import Event, SeriesChange, Track
 from tenspeed.history.patterns import among
@@ -23,7 +24,6 @@ from tenspeed.ops.differences import phrases
 from tenspeed.records import GATE, KERNEL_TIME, PER_OP, PLAN, TOTAL, UNKNOWN
 from tenspeed.units import listing
 
-_SWEEPS = "isolated", "batched"  # their methods
 _GIVE = "Give the workload as `-- pytest ARGS` or `-- script.py ARGS`"
 
 
@@ -85,7 +85,7 @@ def _ranged(request: BisectRequest, name: str, span: Event | SeriesChange) -> Bi
 
 def _of_failure(request: BisectRequest, name: str, track: Track, test: str | None) -> BisectRequest:
     """Only a sweep's tests are known to pytest by the names in the history."""
-    if track.method in _SWEEPS:
+    if track.method in sweep.METHODS:
         shape = request.shape or shape_of(track.testbed)
         request = replace(request, test=request.test or test, shape=shape)
     elif not (request.measure or request.command or request.test):

@@ -19,6 +19,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from tenspeed.history.detect.noise import MEDIAN_DIFFERENCE_SIGMAS
+
 MIN_STEP_SHARE = 0.2  # of the change between the ends: a smaller step does not explain it
 _GRID_LEVELS = 240  # states of the model: at least one to a sigma where noise is least
 _GRID_MARGIN_SIGMAS = 5  # the grid reaches this far, and half the whole change, beyond each end
@@ -27,7 +29,6 @@ _DEGREES_OF_FREEDOM = 6  # heavy tails allow for skew, and for noise that is onl
 _OUTLIER_LIKELIHOOD = 0.005  # the least for any sample, relative to one exactly at the level
 _PRIOR_STEPS = 0.3  # expected in a range. It is low, so that one step is preferred to two
 _OUTLIER_IQRS = 2  # from the middle of the quartiles: Tukey's fences
-_MEDIAN_DIFFERENCE_SIGMAS = 0.954  # the median absolute difference of two normal values
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _noise(samples: Mapping[int, Sequence[float]]) -> float:
     )
     # A coarse clock makes the median difference 0. Then use a tick, times how often one shows.
     tick = np.median(apart[apart > 0]) * np.mean(apart > 0) if apart.any() else 0
-    return float(np.median(apart) or tick) / _MEDIAN_DIFFERENCE_SIGMAS
+    return float(np.median(apart) or tick) / MEDIAN_DIFFERENCE_SIGMAS
 
 
 def _likelihood(

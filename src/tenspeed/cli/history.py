@@ -10,9 +10,7 @@ from tenspeed.cli import options, storing
 from tenspeed.cli.alert import alert, triage
 from tenspeed.cli.publish import publish
 
-_since = click.option(
-    "--since", type=storing.TIME, callback=storing.utc, metavar="DATE", help="From this day on."
-)
+_since = click.option("--since", type=storing.TIME, metavar="DATE", help="From this day on.")
 
 
 @click.group(cls=options.Group)

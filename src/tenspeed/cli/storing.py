@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from datetime import datetime, timezone
+from datetime import datetime
 from functools import wraps
 from typing import Any
 
@@ -66,12 +66,8 @@ def _time(text: str) -> datetime:
 TIME = click.types.FuncParamType(_time)
 
 
-def utc(_: click.Context, __: click.Parameter, time: datetime | None) -> datetime | None:
-    return time.replace(tzinfo=timezone.utc) if time and not time.tzinfo else time
-
-
 commit = click.option("--commit", metavar="ID", help="For files that name none.")
-time = click.option("--time", type=TIME, callback=utc, metavar="TIME", help="For files with none.")
+time = click.option("--time", type=TIME, metavar="TIME", help="For files with none.")
 
 
 def web_address(_: click.Context, __: click.Parameter, url: str | None) -> str | None:

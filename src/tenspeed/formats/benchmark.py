@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import webencodings
 from msgspec.structs import replace
 
 from tenspeed import files
 from tenspeed.drafts import draft_file
-from tenspeed.errors import TenspeedError
 from tenspeed.formats.model_rows import END_TO_END, END_TO_END_COLUMNS, Row
+from tenspeed.formats.times import with_zone
 
 COMPLETE, PARTIAL = "complete_run_{}.json", "partial_run_{}.pkl"
 MAX_BYTES = 256 * 2**20  # a measurement takes 300 bytes
@@ -145,38 +144,11 @@ def _reserved(folder: Path, second: str, numbers: Iterator[int]) -> Iterator[str
                 return
 
 
-def read_benchmark(path: Path) -> BenchmarkRun:
-    """Complete or partial JSON. A time without an offset is UTC."""
-    fix = "Give a complete_run_<time>.json."
-    if path.suffix == ".pkl":
-        raise TenspeedError(f"{path}: loading a pickle can run code, so it is not read. {fix}")
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"over {MAX_BYTES // 2**20} MiB, which is the limit")
-        found = msgspec.json.decode(webencodings.decode(content, "utf-8")[0], type=dict[str, Any])
-        if isinstance(listed := found.get("measurements"), list):  # tt-metal has null for NaN
-            found["measurements"] = [
-                one
-                for one in listed
-                if not isinstance(one, dict) or one.get("value", 0) is not None
-            ]
-        run = msgspec.convert(found, BenchmarkRun, strict=False)
-    except OSError as error:
-        raise TenspeedError(
-            f"{path}: cannot read it ({error.strerror}). Check the path."
-        ) from error
-    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise TenspeedError(f"{path}: it is no benchmark record ({error}). {fix}") from error
-    measured = [
-        replace(one, step_start_ts=_aware(one.step_start_ts), step_end_ts=_aware(one.step_end_ts))
-        for one in run.measurements
-        if math.isfinite(one.value)
-    ]
-    start, end = _aware(run.run_start_ts), _aware(run.run_end_ts)
-    return replace(run, run_start_ts=start, run_end_ts=end, measurements=measured)
-
-
-def _aware(time: datetime) -> datetime:
-    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+def parse_benchmark(fields: dict[str, Any]) -> BenchmarkRun:
+    """From a complete or partial record's JSON. Raises `ValueError` for what is none."""
+    if isinstance(listed := fields.get("measurements"), list):  # tt-metal has null for NaN
+        known = [o for o in listed if not isinstance(o, dict) or o.get("value", 0) is not None]
+        fields = fields | {"measurements": known}
+    run = msgspec.convert(fields, BenchmarkRun, strict=False)
+    measured = [one for one in run.measurements if math.isfinite(one.value)]
+    return replace(run, run_start_ts=with_zone(run.run_start_ts), measurements=measured)

@@ -14,6 +14,7 @@ from unicodedata import normalize
 
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.cells import Numbers, check_names, is_number, text_of
+from tenspeed.formats.limited import read_limited
 from tenspeed.formats.model_rows import (
     COMPILE,
     DEVICE,
@@ -79,12 +80,7 @@ def is_merged(path: Path) -> bool:
 
 
 def read_model_report(path: Path) -> ModelReport:
-    try:
-        content, modified = _content(path, MAX_BYTES), path.stat().st_mtime
-    except OSError as error:
-        raise TenspeedError(
-            f"{path}: cannot read it ({error.strerror}). Check the path."
-        ) from error
+    content = read_limited(path, MAX_BYTES)
     if (separator := _separator(text := text_of(content))) is None:
         raise TenspeedError(
             f"{path}: it is no model report, since no header has Model, Setting and Batch. Give "
@@ -117,7 +113,7 @@ def read_model_report(path: Path) -> ModelReport:
         _unshifted(row, path, warnings) if merged else row
         for row in _in_plain_numbers(written, separator, path, warnings)
     ]
-    time, warnings = _time(path, modified), [*dict.fromkeys(warnings)]
+    time, warnings = _time(path, path.stat().st_mtime), [*dict.fromkeys(warnings)]
     return ModelReport(path, rows, time, about.get("branch"), about.get("hash"), warnings)
 
 
@@ -125,20 +121,11 @@ def _damaged(path: Path, line: int, error: Exception) -> TenspeedError:
     return TenspeedError(f"{path}, line {line}: {error}. Correct it, or run its test again.")
 
 
-def _content(path: Path, most: int, *, whole: bool = True) -> bytes:
-    with path.open("rb") as file:
-        content = file.read(most + 1)
-    if whole and len(content) > most:
-        raise TenspeedError(
-            f"{path}: it is over {most // 2**20} MiB, the limit for a model report. Split it."
-        )
-    return content
-
-
 def _head(path: Path) -> str:
     with suppress(OSError):
         if path.is_file():  # a pipe can be read only once
-            return text_of(_content(path, _HEAD_BYTES, whole=False))
+            with path.open("rb") as file:
+                return text_of(file.read(_HEAD_BYTES))
     return ""
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import msgspec
 
-from tenspeed.errors import TenspeedError
-from tenspeed.formats.yaml_file import read_yaml
+from tenspeed.formats.yaml_file import read_yaml, typed, wrong
 
 MAX_BYTES = 2**20  # tt-metal's has 40 kB
 SETTINGS = "sampling_mode", "optimization_profile", "workload"  # of a record's `config_params`
@@ -144,29 +143,22 @@ def _sku(name: str) -> str | None:
 
 
 def read_model_targets(path: Path) -> ModelTargets:
-    def wrong(place: str, why: str) -> TenspeedError:
-        return TenspeedError(f"{path}: {place[:200]} is wrong ({why[:200]}). Correct that.")
-
-    def typed(value: object, kind: Any, place: str) -> Any:
-        try:
-            return msgspec.convert(value, kind)
-        except (msgspec.ValidationError, UnicodeError) as error:
-            raise wrong(place, str(error).replace("$.", "")) from error
-
     blocks = []
-    top = typed(read_yaml(path, MAX_BYTES), _File, "the top, which holds `targets`,")
+    top = typed(read_yaml(path, MAX_BYTES), _File, path, "the top, with `targets`,")
     for name, raw in top.targets.items():
-        model = typed(raw, _Model, name)
+        model = typed(raw, _Model, path, name)
         names = {token(one) for one in (name, *model.aliases)}
         for sku, block in model.skus.items():
             entries: dict[object, ModelEntry] = {}
-            for number, fields in enumerate(typed(block, _Sku, f"{name} on {sku}").entries, 1):
+            for number, fields in enumerate(
+                typed(block, _Sku, path, f"{name} on {sku}").entries, 1
+            ):
                 place = f"entry {number} of {name} on {sku}"
-                entry = typed(fields, ModelEntry, place)
+                entry = typed(fields, ModelEntry, path, place)
                 if fault := _fault(entry):
-                    raise wrong(place, fault)
+                    raise wrong(path, place, fault)
                 if entries.setdefault((entry.sizes, entry.settings), entry) is not entry:
-                    raise wrong(place, "an earlier one has the same sizes and settings")
+                    raise wrong(path, place, "an earlier one has the same sizes and settings")
             blocks.append((names, _sku(sku), [*entries.values()]))
     return ModelTargets(str(path), blocks)
 

@@ -2,17 +2,19 @@
 
 import json
 import statistics
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.limited import read_limited
+from tenspeed.formats.times import with_zone
 
 VERSION = 1
 PREFIX = "eltwise_perf_results_"
-UNKNOWN_COMMIT = "unknown"
+METHODS = "isolated", "batched"  # one test in each launch of the profiler, or many
 MAX_BYTES = 256 * 2**20  # a night's 258 tests take 0.1 MiB
 
 _Figure = Annotated[float, msgspec.Meta(ge=-1e18, le=1e18)]  # so neither NaN nor infinite
@@ -124,24 +126,14 @@ def sweep_of(metadata: Metadata, results: list[Result], failed: list[str]) -> Sw
 
 
 def moment(text: str) -> datetime:
-    """A time without an offset is UTC."""
-    time = msgspec.convert(text, datetime)
-    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+    return with_zone(msgspec.convert(text, datetime))
 
 
 def read_sweep(path: Path) -> Sweep:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"over {MAX_BYTES // 2**20} MiB, which is the limit")
-        sweep = parse_sweep(path, json.loads(content))
+        sweep = parse_sweep(path, json.loads(read_limited(path, MAX_BYTES)))
         msgspec.json.encode(sweep.results)  # half a surrogate pair could not be written to the CSV
         return sweep
-    except OSError as error:
-        raise TenspeedError(
-            f"{path}: cannot read it ({error.strerror}). Check the path."
-        ) from error
     except (ValueError, RecursionError) as error:
         raise TenspeedError(
             f"{path}: it is no sweep result ({error}). Give an {PREFIX}<stamp>_final.json, or copy "

@@ -18,6 +18,11 @@ _EXAMPLE = "2026-01-31T02:00:00+05:30"
 _ORDERS = ("dmy", "mdy", "ymd")
 
 
+def with_zone(time: datetime) -> datetime:
+    """A time without an offset is UTC."""
+    return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+
+
 def is_date(cell: str) -> bool:
     """Whether it looks like one. A bare number does not, though it may be read as one."""
     return len(cell) < 80 and bool(_THREE_NUMBERS.match(cell) or _IN_WORDS.search(cell))
@@ -42,8 +47,7 @@ class Times:
 
     def read(self, cell: str) -> datetime:
         if cell not in self._known:
-            time = self._read(cell)
-            self._known[cell] = time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+            self._known[cell] = with_zone(self._read(cell))
         return self._known[cell]
 
     def _read(self, cell: str) -> datetime:

@@ -1,12 +1,15 @@
 """Reading a user's YAML file, within limits."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from tenspeed.errors import TenspeedError
+from tenspeed.formats.limited import read_limited
 
 _MAX_MERGED_KEYS = 200_000
 
@@ -14,23 +17,30 @@ _MAX_MERGED_KEYS = 200_000
 def read_yaml(path: Path, max_bytes: int) -> Any:
     """As JSON would hold it, so that a date stays text. The limit holds with aliases spelt out."""
     try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-        document = yaml.load(content, _Loader) if len(content) <= max_bytes else None
+        document = yaml.load(read_limited(path, max_bytes), _Loader)
         text = bytearray()
         encoder = json.JSONEncoder(default=str, allow_nan=False, separators=(",", ":"))
         for piece in encoder.iterencode(document):
             text += piece.encode()
-            if max(len(text), len(content)) > max_bytes:
+            if len(text) > max_bytes:
                 raise ValueError(f"it is over {max_bytes // 2**20} MiB, which is the limit")
         return json.loads(text)
-    except OSError as error:
-        raise TenspeedError(
-            f"{path}: cannot read it ({error.strerror}). Check the path."
-        ) from error
     except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
         why = " ".join(str(error).replace('in "<byte string>", ', "").split())[:300]
         raise TenspeedError(f"{path}: it is not usable YAML ({why}). Correct it.") from error
+
+
+def typed(value: object, kind: Any, path: Path, place: str) -> Any:
+    """A part of the file, as that type. `place` names the part, as in "job 3"."""
+    try:
+        return msgspec.convert(value, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        why = re.sub(r"`str` matching regex '.*'", "text that is not empty", str(error))
+        raise wrong(path, place, why.replace("$.", "")) from error
+
+
+def wrong(path: Path, place: str, why: str) -> TenspeedError:
+    return TenspeedError(f"{path}: {place[:200]} is wrong ({why[:200]}). Correct that field.")
 
 
 class _Loader(yaml.SafeLoader):

@@ -4,12 +4,12 @@ import re
 import shlex
 from dataclasses import replace
 
+from tenspeed.formats import sweep
 from tenspeed.history.formats.sweep import shape_of
 from tenspeed.history.model import Action, Event, History, Track
 from tenspeed.records import MAIN, UNKNOWN
 
 _PLAIN = re.compile(r"\w[\w.,:/=+#\[\] -]{0,99}")  # it reads the same after any chat's escaping
-_SWEEPS = ("isolated", "batched")
 _MEASURE = {
     "failing": "A COMMAND THAT FAILS AS THE TEST DOES",
     "outage": "A COMMAND THAT RUNS A TEST",
@@ -63,7 +63,7 @@ def _action(event: Event, track: Track) -> tuple[str, list[str]]:
         text = "The code did not change, so check the machine and its firmware. If it stays so:"
         return text, [*mark, "expected"]
 
-    is_sweep = track.method in _SWEEPS
+    is_sweep = track.method in sweep.METHODS
     if track.ops or event.kind in _MEASURE:
         words = ["--event", event.id]
     else:

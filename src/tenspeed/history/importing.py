@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import timezone
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.formats.cells import check_names
 from tenspeed.formats.dashboard import place_of
 from tenspeed.formats.sweep import PREFIX
+from tenspeed.formats.times import with_zone
 from tenspeed.history.formats import sweep
 from tenspeed.history.formats.base import Given, Note, load
 from tenspeed.history.formats.table import format_of, has_known_suffix, recognising, summarised
@@ -204,10 +204,8 @@ def _names(runs: list[Run]) -> Iterator[str]:
 
 
 def _checked(run: Run, path: Path) -> Run:
-    """What the store needs of any format's run. A time without an offset is UTC."""
+    """What the store needs of any format's run."""
     in_range = all(abs(value) <= _MAX_VALUE for one in run.measurements for value in one.samples)
     if run.time.year not in _YEARS or not in_range:
         raise TenspeedError(f"{path}: a time or a value in it is out of range. Correct it.")
-    if run.time.tzinfo:
-        return run
-    return msgspec.structs.replace(run, time=run.time.replace(tzinfo=timezone.utc))
+    return msgspec.structs.replace(run, time=with_zone(run.time))

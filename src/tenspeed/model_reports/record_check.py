@@ -11,6 +11,7 @@ import msgspec
 
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.benchmark import COMPLETE, MAX_BYTES
+from tenspeed.formats.limited import read_limited
 from tenspeed.formats.model_targets import METRICS, SETTINGS, ModelEntry, ModelTargets, token
 from tenspeed.units import listing
 
@@ -99,15 +100,7 @@ def _records_at(path: Path) -> list[Path]:
 
 def _read(path: Path) -> _Record:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"over {MAX_BYTES // 2**20} MiB, which is the limit")
-        return msgspec.convert(json.loads(content), _Record, strict=False)
-    except OSError as error:
-        raise TenspeedError(
-            f"{path}: cannot read it ({error.strerror}). Check the path."
-        ) from error
+        return msgspec.convert(json.loads(read_limited(path, MAX_BYTES)), _Record, strict=False)
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise TenspeedError(
             f"{path}: it is no benchmark record ({error}). Targets in YAML judge a "

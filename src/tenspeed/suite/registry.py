@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from tenspeed.errors import TenspeedError
-from tenspeed.formats.yaml_file import read_yaml
+from tenspeed.formats.yaml_file import read_yaml, typed
 from tenspeed.units import listing
 
 MAX_BYTES = 4 * 2**20  # also with its aliases spelt out; tt-metal's largest has under 0.1 MiB
@@ -50,21 +50,21 @@ def read_registry(
     path: Path, *, allow_missing_cmd: bool = False
 ) -> tuple[list[RegistryEntry], list[str]]:
     """Every test on each of its SKUs, and warnings."""
-    tests = _typed(
+    tests = typed(
         read_yaml(path, MAX_BYTES) or [], list[Any], path, "the top, which is a list of jobs,"
     )
     entries, warnings, seen = [], [], set()
     for number, raw in enumerate(tests, 1):
-        test = _typed(raw, dict[str, Any], path, f"job {number}")
+        test = typed(raw, dict[str, Any], path, f"job {number}")
         place = f"job {test['name']!r}" if test.get("name") else f"job {number}"
-        skus = _typed(test.pop("skus", None) or {}, dict[str, Any], path, f"skus of {place}")
+        skus = typed(test.pop("skus", None) or {}, dict[str, Any], path, f"skus of {place}")
         if not skus:
-            _typed(test | {"sku": "", "timeout": 1}, Job, path, place)
+            typed(test | {"sku": "", "timeout": 1}, Job, path, place)
             warnings.append(f"{path}: {place} has no skus, so it never runs.")
         for sku, own in skus.items():
-            own = _typed(own or {}, dict[str, Any], path, f"skus.{sku} of {place}")
+            own = typed(own or {}, dict[str, Any], path, f"skus.{sku} of {place}")
             fields = test | {"sku": sku} | {k: v for k, v in own.items() if v is not None}
-            job = _typed(fields, Job, path, f"{place} on {sku}")
+            job = typed(fields, Job, path, f"{place} on {sku}")
             if not (job.cmd or allow_missing_cmd):
                 raise TenspeedError(
                     f"{path}: {place} has no `cmd`. Add it, or give --allow-missing-cmd if a "
@@ -109,8 +109,8 @@ def read_skus(
     path: Path, entries: list[RegistryEntry], event: str | None
 ) -> dict[str, dict[str, Any]]:
     """What the table adds to each SKU's jobs, on this event of GitHub's."""
-    table = _typed(
-        _typed(read_yaml(path, MAX_BYTES), dict[str, Any], path, "the top").get("skus"),
+    table = typed(
+        typed(read_yaml(path, MAX_BYTES), dict[str, Any], path, "the top").get("skus"),
         dict[str, Any],
         path,
         "skus",
@@ -120,7 +120,7 @@ def read_skus(
         if sku not in table:
             near = listing(get_close_matches(sku, table) or sorted(table), 12)
             raise TenspeedError(f"{path}: it has no SKU {sku!r}. Add it, or use {near}.")
-        row: dict[str, Any] = _typed(table[sku], dict[str, Any], path, f"skus.{sku}")
+        row: dict[str, Any] = typed(table[sku], dict[str, Any], path, f"skus.{sku}")
         return row
 
     added = {}
@@ -129,7 +129,7 @@ def read_skus(
         queued = event == "merge_group" and routes.get("merge_queue_sku")
         sku = str(queued or routes.get("default_sku") or logical)
         row = row_of(sku)
-        labels = _typed(row.get("runs_on"), list[str] | str, path, f"skus.{sku}.runs_on")
+        labels = typed(row.get("runs_on"), list[str] | str, path, f"skus.{sku}.runs_on")
         multihost = "allocation" in row or _MULTIHOST_LABEL in str(labels)
         added[logical] = {"runs_on": labels, "multihost": multihost}
         added[logical] |= {key: row[key] for key in ["weights-cache-mode"] if key in row}
@@ -147,12 +147,3 @@ def expanded(entry: RegistryEntry, added: dict[str, Any]) -> dict[str, Any]:
 
 def filled(text: str, fields: dict[str, Any]) -> str:
     return _PLACEHOLDER.sub(lambda found: str(fields.get(found[1], found[0])), text)
-
-
-def _typed(value: object, kind: Any, path: Path, place: str) -> Any:
-    try:
-        return msgspec.convert(value, kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        why = re.sub(r"`str` matching regex '.*'", "text that is not empty", str(error))
-        why = why.replace("$.", "")
-        raise TenspeedError(f"{path}: {place} is wrong ({why}). Correct that field.") from error

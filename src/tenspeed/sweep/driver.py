@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.sweep import (
     PREFIX,
-    UNKNOWN_COMMIT,
     Metadata,
     Shard,
     Sweep,
@@ -25,6 +24,7 @@ from tenspeed.measure.batch import collect
 from tenspeed.measure.git import check_rerun, head_commit, pull_request
 from tenspeed.measure.machine import check_cards
 from tenspeed.measure.profiler import Command, Profiler, inside, scratch
+from tenspeed.records import UNKNOWN
 from tenspeed.sweep.dispatch import Dispatcher, batches
 from tenspeed.sweep.result_files import ResultFiles, newest_of_each, place_of, reserve, zone_of
 from tenspeed.sweep.selection import chosen, matching, parse_shard, shard_of
@@ -100,7 +100,7 @@ def sweep(profiler: Profiler, request: SweepRequest) -> Swept:
         except (KeyboardInterrupt, SystemExit):
             profiler.say(f"Stopped. What was measured is in {place.partial}; --rerun goes on.")
             raise
-    if (head_commit() or UNKNOWN_COMMIT) != metadata.git_commit_id:
+    if (head_commit() or UNKNOWN) != metadata.git_commit_id:
         warnings.append(
             f"The checkout left commit {metadata.git_commit_id[:8]} during the sweep, so later "
             "samples may be of other code. Sweep again."
@@ -170,7 +170,7 @@ def _metadata(
         failed_tests=0,
         failed_test_names=[],
         rerun_mode=False,
-        git_commit_id=head_commit() or UNKNOWN_COMMIT,
+        git_commit_id=head_commit() or UNKNOWN,
         git_branch=pull_request(),
         board=request.board,
         shape=_shape(request),
@@ -197,7 +197,7 @@ def _to_resume(
     found.sort(key=lambda one: one[1].start, reverse=True)
     for place, old in found:
         if not _difference(old.metadata, now):
-            if now.git_commit_id == UNKNOWN_COMMIT:
+            if now.git_commit_id == UNKNOWN:
                 warnings.append(
                     "Outside git, nothing shows that the earlier samples are of this code."
                 )

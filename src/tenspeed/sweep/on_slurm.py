@@ -4,9 +4,10 @@ from datetime import datetime
 from pathlib import Path
 
 from tenspeed.errors import TenspeedError
-from tenspeed.formats.sweep import PREFIX, UNKNOWN_COMMIT, Sweep, read_sweep
+from tenspeed.formats.sweep import PREFIX, Sweep, read_sweep
 from tenspeed.measure.git import check_rerun, head_commit
 from tenspeed.measure.slurm import Array
+from tenspeed.records import UNKNOWN
 from tenspeed.sweep.driver import SweepRequest, Swept
 from tenspeed.sweep.merge import merged_of
 from tenspeed.sweep.result_files import ResultFiles, newest_of_each, reserve, zone_of
@@ -16,7 +17,7 @@ def sweep_on_slurm(request: SweepRequest, array: Array) -> Swept:
     """Shard I of N works in `DIR/shards/<stamp>_of_N/I`."""
     if request.rerun:
         check_rerun()
-    commit, warnings = head_commit() or UNKNOWN_COMMIT, []
+    commit, warnings = head_commit() or UNKNOWN, []
     earlier = sorted(request.output.glob(f"shards/*_of_{array.count}")) if request.rerun else []
     found = _shards(earlier[-1], array.count) if earlier else {}
     if earlier and all(one.metadata.git_commit_id == commit for _, one in found.values()):

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tenspeed.errors import TenspeedError
 from tenspeed.formats.cells import text_of
+from tenspeed.formats.limited import read_limited
 from tenspeed.formats.sweep import MAX_BYTES
 from tenspeed.records import MAIN, UNKNOWN, Run
 
@@ -47,15 +47,8 @@ class ResultFile:
 
 
 def load(path: Path) -> ResultFile:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        modified = datetime.fromtimestamp(path.stat().st_mtime, timezone.utc)
-    except OSError as error:
-        raise TenspeedError(f"{path}: cannot read it ({error.strerror}). Check it.") from error
-    if len(content) > MAX_BYTES:
-        raise TenspeedError(f"{path}: it is over {MAX_BYTES // 2**20} MiB, the limit. Split it.")
-    return ResultFile(path, content, modified)
+    content = read_limited(path, MAX_BYTES)
+    return ResultFile(path, content, datetime.fromtimestamp(path.stat().st_mtime, timezone.utc))
 
 
 @dataclass(frozen=True)

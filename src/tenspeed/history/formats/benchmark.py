@@ -6,7 +6,7 @@ from datetime import timezone
 
 import msgspec
 
-from tenspeed.formats.benchmark import BenchmarkRun, read_benchmark
+from tenspeed.formats.benchmark import BenchmarkRun, parse_benchmark
 from tenspeed.formats.model_rows import DEVICE, END_TO_END
 from tenspeed.history.formats.base import Format, Given
 from tenspeed.history.formats.direction import higher_is_better
@@ -81,5 +81,5 @@ FORMAT = Format(
     suffixes=(".json",),
     recognises=lambda file: file.fields.keys() >= _OWN_FIELDS,
     resembles=lambda file: bool(file.fields.keys() & _OWN_FIELDS),
-    read=lambda file, given, _: [run_of(read_benchmark(file.path), given)],
+    read=lambda file, given, _: [run_of(parse_benchmark(file.fields), given)],
 )

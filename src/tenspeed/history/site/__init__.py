@@ -16,6 +16,7 @@ import numpy as np
 
 from tenspeed import files
 from tenspeed.history.detect.steps import Detection
+from tenspeed.history.events import RECENT
 from tenspeed.history.model import Event, History, Track
 from tenspeed.history.site.categories import NAMES, categories
 from tenspeed.history.site.models import ops_of, summary_of
@@ -23,8 +24,6 @@ from tenspeed.history.site.skips import Skips, read_skips
 from tenspeed.history.workloads.lineup import PEAKS
 from tenspeed.output.page import page
 from tenspeed.records import MAIN
-
-RECENT_DAYS = 30  # before the newest run
 
 _SCRIPTS = "common data state events grid table export trend compare models site"
 
@@ -50,7 +49,7 @@ def site_files(history: History, repo: str | None, skips: Skips | None = None) -
         site[name] = f'document.currentScript.packed = "{packed}";\n'.encode()
         entry = {"label": track.label, "file": f"{name}?{_digest(site[name])}"}
         if track.ops:  # it has a view of its own, and its hundreds of ops stay out of the table
-            models.append(entry | summary_of(track, detection, RECENT_DAYS))
+            models.append(entry | summary_of(track, detection, RECENT.days))
         else:
             tracks.append(entry)
             used.update(*kinds)
@@ -59,7 +58,7 @@ def site_files(history: History, repo: str | None, skips: Skips | None = None) -
     all_series = [series for track in history.tracks if not track.ops for series in track.series]
     by_label = {track.label: track for track in history.tracks}
     data = {
-        "repo": repo and repo.rstrip("/").removesuffix(".git"),
+        "repo": repo,
         "tracks": tracks,
         "models": models,
         "peaks": PEAKS,
@@ -67,7 +66,7 @@ def site_files(history: History, repo: str | None, skips: Skips | None = None) -
         "commits": {event.id: _commits_of(event, by_label) for event in history.events},
         "branch_flag": "" if history.branch == MAIN else f" --branch {shlex.quote(history.branch)}",
         "newest": newest and newest[0],
-        "recent_days": RECENT_DAYS,
+        "recent_days": RECENT.days,
         "categories": NAMES,
         "many_metrics": len({series.metric for series in all_series}) > 1,
     }
