@@ -364,3 +364,15 @@ def test_a_profile_that_cannot_be_recorded_fails_and_keeps_its_trace(rig, cli, g
     found = json.loads(cli(*words, code=1).out)
     assert found["failure"].startswith("Not recorded")
     assert Path(found["traces"][0]).exists()
+
+
+def test_the_mark_on_a_models_creep_can_be_taken_off(nights, cli, as_json):
+    def ops(day):
+        return [
+            one | {"times": {0: round(one["times"][0] * 1.025 ** (day // 4))}} for one in block(32)
+        ]
+
+    [name] = [event["id"] for event in nights(ops, days=20) if event["kind"] == "creep"]
+    for word, is_marked in (("expected", True), ("new", False)):
+        cli("history", "triage", name, word)
+        assert bool(as_json("history", "show", name)["event"]["mark"]) == is_marked

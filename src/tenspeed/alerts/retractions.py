@@ -3,24 +3,16 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 
 from tenspeed.alerts.due import WINDOW, Alert
 from tenspeed.alerts.told import TAKEN_BACK, Subject, Told
-from tenspeed.history.changes import (
-    CONFIRMING_RUNS,
-    change_at,
-    holds_at,
-    is_back,
-    run_means,
-    slower_percent,
-)
+from tenspeed.history.changes import change_at, holds_at, is_back, run_means, slower_percent
 from tenspeed.history.model import Event, History, SeriesChange, name_of
 from tenspeed.units import listing
-
-_SAME_LEVEL = 0.05
 
 
 def retractions(history: History, told: Told, now: datetime) -> Iterator[Alert]:
@@ -69,26 +61,23 @@ def _is_part_of_a_step(history: History, one: Subject) -> bool:
 def _gone_again(history: History, one: Subject) -> list[SeriesChange] | None:
     """The jump as it was, in each series that had it; None if one is still away from its level."""
     changes = []
-    for track in (track for track in history.tracks if track.testbed == one.testbed):
+    for track, found in zip(history.tracks, history.detections, strict=True):
         run = bisect_left(track.times, one.time)
-        if not run or track.times[run : run + 1] != [one.time]:
+        if track.testbed != one.testbed or not run or track.times[run : run + 1] != [one.time]:
             continue
         for row, series in enumerate(track.series):
             if series.metric != one.metric or not one.test.endswith(series.test):
                 continue
-            if change_at(track, row, (run - 1, run)).subject != one.test:
+            if (change := change_at(track, row, (run - 1, run))).subject != one.test:
                 continue
             values = run_means(track.levelled[row])
-            earlier = values[:run][~np.isnan(values[:run])][-2 * CONFIRMING_RUNS :]
-            later = run + np.flatnonzero(~np.isnan(values[run:]))
-            if not len(earlier) or math.isnan(values[run]):
+            before, after = found.levels.item(row, run - 1), values.item(run)
+            if math.isnan(before + after):
                 return None
-            apart = earlier[~np.isclose(earlier, values[run], rtol=_SAME_LEVEL)]  # not other jumps
-            levels = float(np.median(apart if len(apart) else earlier)), float(values[run])
-            if not is_back(values[later[-1] :][:1], *levels).all():
+            last = np.flatnonzero(~np.isnan(values))[-1]
+            if not is_back(values[last : last + 1], before, after).all():
                 return None
-            percent = slower_percent(*levels, series.higher_is_better) if levels[0] else None
-            figures = {"before": levels[0], "after": levels[1], "percent": percent}
-            undone = track.times[later[-1]]
-            changes.append(change_at(track, row, (run - 1, run), **figures, undone=undone))
+            percent = slower_percent(before, after, series.higher_is_better) if before else None
+            change = replace(change, before=before, after=after, percent=percent)
+            changes.append(replace(change, undone=track.times[last]))
     return changes

@@ -1,13 +1,13 @@
 """An alert in words, for Slack, mail and the terminal alike."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from urllib.parse import quote
 
 from tenspeed.alerts.due import Alert
 from tenspeed.alerts.settings import AlertSettings, Owner
 from tenspeed.alerts.told import TAKEN_BACK
-from tenspeed.history.actions import with_actions
+from tenspeed.history.actions import action_of
 from tenspeed.history.model import Event, History
 from tenspeed.history.views.events import change_line, facts_of
 from tenspeed.output.terminal import safe
@@ -78,9 +78,7 @@ def _owns(owner: Owner, event: Event, history: History) -> bool:
 
 def _next_step(event: Event, history: History, more: str) -> list[tuple[str, list[str]]]:
     """For the part of the event that is sent. `more` is the settings' words for a bisection."""
-    [event] = with_actions(replace(history, events=[event])).events
-    assert event.action
-    text, command = event.action.text, event.action.command
+    text, command = astuple(action_of(event, history))
     if command.startswith("tenspeed bisect"):
         text = text if "--build" in more else f"{text[:-1]} (add your --build command):"
         # What follows `--` is a sweep's tests, and a model has its own workload.

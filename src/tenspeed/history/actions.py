@@ -2,11 +2,10 @@
 
 import re
 import shlex
-from dataclasses import replace
 
 from tenspeed.formats import sweep
 from tenspeed.history.formats.sweep import shape_of
-from tenspeed.history.model import Action, Event, History, Track
+from tenspeed.history.model import Action, Event, History, SeriesChange, Track
 from tenspeed.records import MAIN, UNKNOWN
 
 _PLAIN = re.compile(r"\w[\w.,:/=+#\[\] -]{0,99}")  # it reads the same after any chat's escaping
@@ -16,19 +15,16 @@ _MEASURE = {
 }
 
 
-def with_actions(history: History) -> History:
+def action_of(event: Event, history: History) -> Action:
     tracks = {track.label: track for track in history.tracks}
-    events = []
-    for event in history.events:
-        labels = [*(change.track for change in event.changes[:1]), *event.tracks]
-        text, words = _action(event, tracks[next(label for label in labels if label in tracks)])
-        # Names from results are others' text. An event's id always serves in their place.
-        if not all(_PLAIN.fullmatch(word) for word in words if not word.startswith("-")):
-            words = ["bisect", "--event", event.id] if words[0] == "bisect" else _show(event)
-        if history.branch != MAIN and "--good" not in words:
-            words += ["--branch", history.branch]
-        events.append(replace(event, action=Action(text, shlex.join(["tenspeed", *words]))))
-    return replace(history, events=events)
+    labels = [*(change.track for change in event.changes[:1]), *event.tracks]
+    text, words = _action(event, tracks[next(label for label in labels if label in tracks)])
+    # Names from results are others' text. An event's id always serves in their place.
+    if not all(_PLAIN.fullmatch(word) for word in words if not word.startswith("-")):
+        words = ["bisect", "--event", event.id] if words[0] == "bisect" else _show(event)
+    if history.branch != MAIN and "--good" not in words:
+        words += ["--branch", history.branch]
+    return Action(text, shlex.join(["tenspeed", *words]))
 
 
 def _action(event: Event, track: Track) -> tuple[str, list[str]]:
@@ -53,6 +49,8 @@ def _action(event: Event, track: Track) -> tuple[str, list[str]]:
         since += ["--workload", track.workload] if track.ops else []
         return "No one commit did it. To see the drift:", ["history", "show", change.test, *since]
 
+    # The commits are those of the test that will be bisected. They differ from the event's if that
+    # test has no sample in the run before, or if noise put its step a run off.
     own = change or event
     if change and change.host_move:
         text = f"Run {own.previous_commit[:8]} on the new host. If that alone explains it:"
@@ -63,12 +61,16 @@ def _action(event: Event, track: Track) -> tuple[str, list[str]]:
         text = "The code did not change, so check the machine and its firmware. If it stays so:"
         return text, [*mark, "expected"]
 
+    return _bisection(event, own, track)
+
+
+def _bisection(event: Event, own: Event | SeriesChange, track: Track) -> tuple[str, list[str]]:
     is_sweep = track.method in sweep.METHODS
     if track.ops or event.kind in _MEASURE:
         words = ["--event", event.id]
     else:
         words = ["--good", own.previous_commit, "--bad", own.commit]
-        words += ["--test", change.test] if change and is_sweep else []
+        words += ["--test", own.test] if isinstance(own, SeriesChange) and is_sweep else []
         words += ["--shape", shape] if is_sweep and (shape := shape_of(track.testbed)) else []
     if not is_sweep and not track.ops:
         words += ["--measure", _MEASURE.get(event.kind, "A COMMAND WHOSE LAST LINE IS THE TIME")]

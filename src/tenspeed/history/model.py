@@ -15,6 +15,8 @@ from tenspeed.history.workloads.ops import ModelOps
 from tenspeed.records import KERNEL_TIME, digest
 
 FAILURE_WEIGHT = 0.2  # in ranking, a test that fails or is gone counts as about a 20% slowdown
+# In ranking, these count for less than a lasting slowdown of the same size.
+WEIGHTS = {"jump": 0.7, "odd": 0.05, "faster": 0.2}
 
 
 @dataclass(frozen=True)

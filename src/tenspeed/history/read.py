@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.actions import with_actions
+from tenspeed.history.actions import action_of
 from tenspeed.history.detect.steps import Detection
 from tenspeed.history.events import events_of, narrowed
 from tenspeed.history.grouping import TrackRuns, breaks_in, tracks_of
@@ -47,7 +47,8 @@ def read_history(
         events = events_of(tracks, detections, now or datetime.now(timezone.utc))
         events = with_marks(database, branch, with_lasting_ids(database, branch, tracks, events))
     whole = History(branch, tracks, detections, events, warnings)
-    return with_actions(narrowed(whole, chosen) if testbeds or workloads else whole)
+    found = narrowed(whole, chosen) if testbeds or workloads else whole
+    return replace(found, events=[replace(e, action=action_of(e, found)) for e in found.events])
 
 
 def read_trends(

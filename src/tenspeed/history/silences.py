@@ -7,6 +7,7 @@ aside, do not count as missed.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby, pairwise
 from statistics import median
@@ -24,11 +25,19 @@ _PAST_WEIGHT = 0.5
 _PAST_FULL_RUNS = 10
 
 
-def silences(tracks: list[Track], now: datetime) -> Iterator[Event]:
+def silences(tracks: list[Track], now: datetime) -> list[Event]:
+    """Those that are alike on several testbeds are one event."""
+    found: dict[object, Event] = {}
     for track in tracks:
-        yield from _outages(track)
         twins = (t for t in tracks if (t.testbed, t.workload) == (track.testbed, track.workload))
-        yield from _gaps(track, None if any(_replaces(twin, track) for twin in twins) else now)
+        until = None if any(_replaces(twin, track) for twin in twins) else now
+        for event in (*_outages(track), *_gaps(track, until)):
+            alike = event.title, event.time.date(), event.open
+            if other := found.get(alike):
+                testbeds = f"{other.testbed}, {event.testbed}"
+                event = replace(other, testbed=testbeds, tracks=[*other.tracks, *event.tracks])
+            found[alike] = event
+    return [*found.values()]
 
 
 def _replaces(new: Track, old: Track) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.events import creep_ids, marked
+from tenspeed.history.events import ids_of, marked
 from tenspeed.history.model import Event, Mark
 from tenspeed.history.store.database import Database
 from tenspeed.history.store.runs import BY_HAND, aware, naive, storable
@@ -30,17 +30,16 @@ def with_marks(database: Database, branch: str, events: list[Event]) -> list[Eve
         }
     found = []
     for event in events:
-        row = rows.get(event.id)
-        if event.kind == "creep":
-            # It keeps its id as tests join it, so its mark lapses when a new one does.
-            names = event.id, *creep_ids(event.changes[0])
-            own = (rows[name] for name in names if name in rows)
-            row = next((one for one in own if {*_tests(event)} <= {*json.loads(one.tests)}), None)
-        if not row:
-            found.append(event)
-        else:
-            found.append(marked(event, Mark(row.word, row.note, row.link, aware(row.marked_at))))
+        own = (rows[name] for name in ids_of(event) if name in rows)
+        if row := next((row for row in own if _still_applies(row, event)), None):
+            event = marked(event, Mark(row.word, row.note, row.link, aware(row.marked_at)))
+        found.append(event)
     return found
+
+
+def _still_applies(mark: sa.Row[Any], event: Event) -> bool:
+    """Creep keeps its id as tests join it, so its mark lapses when a new one does."""
+    return event.kind != "creep" or {*_tests(event)} <= {*json.loads(mark.tests)}
 
 
 def put_marks(database: Database, branch: str, events: list[Event], mark: Mark | None) -> None:
@@ -48,8 +47,7 @@ def put_marks(database: Database, branch: str, events: list[Event], mark: Mark |
 
     def put(connection: sa.Connection) -> None:
         for event in events:
-            # A creep may have its mark under either of its ids.
-            ids = creep_ids(event.changes[0]) if event.kind == "creep" and not mark else [event.id]
+            ids = [event.id] if mark else ids_of(event)
             connection.execute(
                 marks.delete().filter_by(branch=branch).where(marks.c.event.in_(ids))
             )

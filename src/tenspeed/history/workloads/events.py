@@ -21,7 +21,7 @@ from tenspeed.history.changes import (
     slower_percent,
 )
 from tenspeed.history.detect.steps import Detection
-from tenspeed.history.model import ChangedOp, Event, SeriesChange, Track, event_id
+from tenspeed.history.model import WEIGHTS, ChangedOp, Event, SeriesChange, Track, event_id
 from tenspeed.history.workloads.edits import OpEdit
 from tenspeed.history.workloads.lineup import OPS, described
 from tenspeed.history.workloads.titles import title_of
@@ -33,7 +33,6 @@ _OPEN_TOTAL_PERCENT, _OPEN_OP_PERCENT = 1, 5
 # In ranking, 10% of a whole model counts as 33% of one test, and an op's own change for little.
 _TOTAL_WEIGHT, _OP_WEIGHT = 3, 0.1
 _LARGE_SIZE = 0.1  # about 3% of the total
-_WEIGHTS = {"jump": 0.7, "faster": 0.2}
 
 
 def model_events(track: Track, found: Detection) -> Iterator[Event]:
@@ -156,7 +155,7 @@ def _event(
         commit=first.commit,
         previous_commit=first.previous_commit,
         title=title_of(kind, changes, level, (before.lineup.calls(), after.lineup.calls())),
-        importance=100 * _WEIGHTS.get(kind, 1) * max(size, -size * _WEIGHTS["faster"]),
+        importance=100 * WEIGHTS.get(kind, 1) * max(size, -size * WEIGHTS["faster"]),
         open=any(change.open for change in changes),
         whole_testbed=False,
         changes=changes,

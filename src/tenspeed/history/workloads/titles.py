@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tenspeed.history.model import SeriesChange
+from tenspeed.history.titles import LEADS
 from tenspeed.history.workloads.lineup import OPS, PEAKS
 from tenspeed.records import PLAN, TOTAL
 from tenspeed.units import count, duration, signed, size
 
-LEADS = {"jump": "Provisional: ", "creep": "Creep: ", "odd": "For one run: "}
 # Of the numbers of ops in two traces. From these, one may hold more passes.
 _DOUBTFUL_RATIO, _DOUBTFUL_RATIO_OF_SAME_OPS = 1.5, 1.2
 
