@@ -1,0 +1,2 @@
+- {name: steady, cmd: echo steady >> ran, skus: {wh_n150: {timeout: 1}}}
+- {name: flaky, cmd: echo flaky >> ran; test -e mended, skus: {wh_n150: {timeout: 1}}}
