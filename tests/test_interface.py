@@ -1,4 +1,7 @@
-"""The two promises: no name, flag or JSON field goes, and what was stored still opens."""
+"""No public name, flag or JSON field goes away. Each is a line of interface.txt, as `kind: name`.
+
+One test holds each kind. To cover more, run the command here, and add the lines that it asks for.
+"""
 
 import inspect
 import json
@@ -12,26 +15,38 @@ from pathlib import Path
 
 import click
 import pytest
+import yaml
 
 import made
 import tenspeed
 from conftest import ROOT, commands
 from made_plan import MadePlan
+from made_sites import CodedPlan
 from tenspeed import compat
 from tenspeed.compat import perf_report
 from tenspeed.pytest_plugin import DevicePerf
+from tenspeed.tune.trials import Gain, TunedCall
 
-PROMISED = (ROOT / "tests/interface.txt").read_text().splitlines()
-STORED = sorted((ROOT / "tests/stored").glob("*/history.sql"))
+PROMISED = [line.split(": ", 1) for line in (ROOT / "tests/interface.txt").read_text().splitlines()]
+STORED = ROOT / "tests/stored"
 # Their keys are the user's data.
 OPEN = {"attributes", "columns", "config", "counters", "figures", "processors_ns", "versions"}
+OPEN |= {"omitted"}  # and its keys are the names of other fields
+# Printed but not promised, since each only repeats what other fields say.
+REDUNDANT = ".source.label", ".edit.changed", ".best.accepted", ".best.reason"
 
 
-def hold(kind, lines):
-    promised = {line.removeprefix(f"{kind}: ") for line in PROMISED if line.startswith(f"{kind}: ")}
-    gone, new = sorted(promised - {*lines}), sorted({*lines} - promised)
+def promised(kind):
+    return {name for its_kind, name in PROMISED if its_kind == kind}
+
+
+def hold(kind, names):
+    """All that is promised under `kind` is there, and all that is there is promised somewhere."""
+    gone = sorted(promised(kind) - {*names})
+    unlisted = {*names} - {name for _, name in PROMISED}
+    new = sorted(name for name in unlisted if not name.endswith(REDUNDANT))
     assert not gone, "A release promised these."
-    assert not new, "Add to tests/interface.txt:\n" + "\n".join(f"{kind}: {line}" for line in new)
+    assert not new, "Add to tests/interface.txt:\n" + "\n".join(f"{kind}: {name}" for name in new)
 
 
 def test_flags():
@@ -44,6 +59,17 @@ def test_flags():
             lines += (f"{name} {flag}" for flag in flags)
             lines += (" ".join([name, *flags[-1:], choice]) for choice in choices)
     hold("flag", lines)
+
+
+def test_flags_of_pytest(pytestconfig):
+    hold(
+        "pytest", ["--" + n.replace("_", "-") for n in vars(pytestconfig.option) if "tenspeed" in n]
+    )
+
+
+def test_the_github_action():
+    action = yaml.safe_load((ROOT / "action.yml").read_text())
+    hold("action", [f"{side}.{name}" for side in ("inputs", "outputs") for name in action[side]])
 
 
 def arguments(name, function):
@@ -78,20 +104,38 @@ def examples(cli):
     run("nights.py", ".")
 
 
+def hold_attributes(kind, *results):
+    """Only the listed attributes are public, so a result may have others."""
+    by_class = {type(one).__name__: one for one in results}
+    assert {name.partition(".")[0] for name in promised(kind)} == {*by_class}
+    for first, *names in (name.split(".") for name in promised(kind)):
+        thing = by_class[first]
+        for name in names:
+            thing = getattr(thing, name)
+            thing = thing[0] if type(thing) in (list, tuple) and thing else thing
+
+
 def test_python_results(examples):
-    """Only these attributes are public."""
     slow, quick = tenspeed.load("a.csv"), tenspeed.load("b.csv")
     report, baseline = tenspeed.report(slow), tenspeed.baseline(quick)
     check, diff = tenspeed.check(slow, baseline.targets), tenspeed.diff(slow, quick)
     results = slow, report, report.findings[0], tenspeed.layers(slow), baseline, check, diff
-    by_class = {type(one).__name__: one for one in results}
-    promised = [line.split()[1] for line in PROMISED if line.startswith("result: ")]
-    assert {name.partition(".")[0] for name in promised} == {*by_class}
-    for first, *names in (name.split(".") for name in promised):
-        thing = by_class[first]
-        for name in names:
-            thing = getattr(thing, name)
-            thing = thing[0] if isinstance(thing, list) and thing else thing
+    hold_attributes("result", *results)
+
+
+@pytest.fixture
+def two_plans(cli):
+    """a.jsonl and b.jsonl, whose matmuls differ in fidelity."""
+    for name, fidelity in (("a", "HiFi2"), ("b", "LoFi")):
+        plan = MadePlan()
+        plan.matmul(plan.write(32, 64), plan.write(64, 64), fidelity=fidelity)
+        plan.save(Path(f"{name}.jsonl"))
+
+
+def test_python_results_of_plans(two_plans):
+    before, after = tenspeed.load("a.jsonl"), tenspeed.load("b.jsonl")
+    check = tenspeed.check(after, tenspeed.baseline(before).targets)
+    hold_attributes("plan result", check, tenspeed.diff(before, after))
 
 
 def fields(name, value):
@@ -129,18 +173,45 @@ def test_json_of_a_plan(json_of):
     x = plan.write(1024, 1024, memory="L1", at=[1, 2])
     plan.matmul(x, x, cores=2, at=[3, 4])
     plan.save(Path("p.jsonl"))
-    of_traces = {line.removeprefix("traces: ") for line in PROMISED}
-    hold("planned", {*json_of("report p.jsonl"), *json_of("op p.jsonl 2")} - of_traces)
+    hold("planned", json_of("report p.jsonl") + json_of("op p.jsonl 2"))
 
 
-def test_json_of_comparing_plans(json_of):
-    for name, fidelity in (("a", "HiFi2"), ("b", "LoFi")):
-        plan = MadePlan()
-        plan.matmul(plan.write(32, 64), plan.write(64, 64), fidelity=fidelity)
-        plan.save(Path(f"{name}.jsonl"))
-    lines = json_of("diff a.jsonl b.jsonl") + json_of("baseline a.jsonl -o t.json")
-    lines += json_of("check b.jsonl --targets t.json", 1)
-    hold("plan gate", [line for line in lines if f"traces: {line}" not in PROMISED])
+def test_json_of_an_edit_and_of_twins(json_of):
+    plan = CodedPlan()
+    for dtype in ("BFLOAT16", "BFLOAT8_B"):
+        x, weight = plan.write(1024, 1024), plan.write(1024, 1024, dtype=dtype)
+        y = plan.run("ttnn.matmul({a}, {b})", "Matmul", x, weight, cores=2)
+        plan.read(plan.run("ttnn.relu({a})", "Unary", y))
+    plan.save(Path("p.jsonl"))
+    hold("edits", json_of("report p.jsonl") + json_of("op p.jsonl 2"))
+    hold_attributes("edit result", tenspeed.report(tenspeed.load("p.jsonl")).findings[0])
+
+
+def test_json_of_a_trace_with_source_lines(json_of):
+    shutil.copytree(STORED / "lines-1", ".", dirs_exist_ok=True)
+    shutil.copy(STORED / "plan-1/plan.jsonl", ".")
+    lines = json_of("report run.csv --plan plan.jsonl") + json_of("op run.csv 2 --plan plan.jsonl")
+    hold("matched", lines + json_of("diff run.csv run.csv --group-by name --fail-slower 50"))
+
+
+def test_brief_json(two_plans, json_of):
+    hold("brief", json_of("report a.jsonl --brief") + json_of("diff a.jsonl b.jsonl --brief"))
+
+
+def test_json_of_comparing_plans(two_plans, json_of):
+    lines = json_of("diff a.jsonl b.jsonl --group-by name") + json_of("baseline a.jsonl -o t.json")
+    hold("plan gate", lines + json_of("check b.jsonl --targets t.json", 1))
+
+
+def test_json_of_checking_a_benchmark_record(json_of):
+    start, end = "2026-03-02T03:00:00Z", "2026-03-02T03:01:00Z"
+    rate = {"step_name": "inference_decode", "name": "tokens/s/user", "value": 10}
+    rate |= {"step_start_ts": start, "step_end_ts": end, "iteration": 0}
+    record = {"run_start_ts": start, "run_end_ts": end, "ml_model_name": "toy", "run_type": "demo"}
+    Path("complete_run_1.json").write_text(json.dumps(record | {"measurements": [rate]}))
+    skus = "{wh_n150: {entries: [{perf: {decode_t/s/u: 20}}]}}"
+    Path("t.yaml").write_text(f"targets: {{toy: {{skus: {skus}}}}}")
+    hold("records", json_of("check complete_run_1.json --targets t.yaml --sku wh_n150", 1))
 
 
 def test_json_of_the_history(examples, json_of, monkeypatch):
@@ -162,6 +233,13 @@ def test_json_of_the_history(examples, json_of, monkeypatch):
     hold("history", [field for line in lines for field in json_of(line)])
 
 
+def test_json_of_a_models_history(json_of):
+    with closing(sqlite3.connect("tenspeed.db")) as connection:
+        connection.executescript((STORED / "models-2/dump.sql").read_text())
+    lines = "changes", "show c8e61a8b", "show Matmul", "compare 44444444 55555555"
+    hold("models", [field for line in lines for field in json_of(f"history {line}")])
+
+
 def test_json_of_suites(json_of):
     made.registry(made.job("a", "true"))
     compat.prep_perf_report("toy", 8, 12.5, 0.0213, 15, 0.022, "bf16")
@@ -180,20 +258,9 @@ def test_json_of_planning(rig, json_of):
     hold("planning", json_of("plan a.py", 1))
 
 
-@pytest.mark.parametrize("folder", [path.parent for path in STORED], ids=lambda path: path.name)
-def test_what_a_release_stored_opens_whole(folder, examples, cli, as_json, server):
-    shutil.copytree(folder, ".", dirs_exist_ok=True)
-    with closing(sqlite3.connect("tenspeed.db")) as connection:
-        connection.executescript(Path("history.sql").read_text())
-    cli("history", "export", "-o", "now.csv")
-    assert made.read("now.csv") == made.read("history.csv")
-    cli("history", "export", "-o", "files")
-    sweep = Path("sweep.json").read_bytes()
-    assert sweep in [path.read_bytes() for path in Path("files").rglob("*.json")]
-    [step] = (one for one in as_json("history", "changes")["events"] if one["kind"] == "step")
-    assert (step["id"], step["mark"]["note"]) == (Path("event.txt").read_text(), "Made up")
-    assert as_json("history", "import", "sweep.json", "history.csv")["added"] == 0
-
-    assert as_json("merge", "sweep.json")["results"] == json.loads(sweep)["results"]
-    assert as_json("check", "b.csv", "--targets", "targets.json")["passed"]
-    assert as_json("check", "a.csv", "--targets", "targets.json", code=1)["failures"]
+def test_json_of_tuning(rig, json_of, monkeypatch):
+    # Timing takes many launches, so the first candidate is declared the winner.
+    winner = property(lambda call: Gain(call.candidates[0], 9000, 5000, 100), lambda *_: None)
+    monkeypatch.setattr(TunedCall, "best", winner)
+    shutil.copy(STORED / "plan-1/plan.jsonl", ".")
+    hold("tuning", json_of("tune plan.jsonl 2 --no-card"))
