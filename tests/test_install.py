@@ -29,6 +29,8 @@ TOUR = """
     tenspeed history site -o site
     tenspeed history changes --db "postgresql:///made_up?host=$PWD" || true
     _TENSPEED_COMPLETE=bash_complete COMP_WORDS='tenspeed history tr' COMP_CWORD=2 tenspeed
+    tenspeed plan -o plans -- stored/model.py || { echo "plan exits $?"; cp -r stored/. plans; }
+    tenspeed report plans/plan*.jsonl --ops
 """
 
 
@@ -67,6 +69,7 @@ def test_the_tour_runs_from_an_install(sources, cli, version, source, more):
     wanted = [sources[source], "--requirements", ROOT / "pyproject.toml", *more.split()]
     subprocess.run([*UV, "pip", "install", "--python", "env", *wanted], check=True)
     shutil.copytree(ROOT / "examples", "examples")
+    shutil.copytree(ROOT / "tests/stored/plan-1", "stored")
     done = subprocess.run(
         ["bash", "-ec", f"source env/bin/activate {TOUR}"],
         stdout=subprocess.PIPE,
@@ -76,6 +79,10 @@ def test_the_tour_runs_from_an_install(sources, cli, version, source, more):
     assert done.returncode == 0, done.stdout
     for expected in ("Few cores", "check exits 1", "bfe62aa3", '".[postgres]"', "plain,triage"):
         assert expected in done.stdout
+    # Without ttnn, `plan` says what to install, and a plan from another machine is still read.
+    planned = ["Planned 4 ops"] if "ttnn" in more else ["pip install ttnn==0.81.1", "plan exits 2"]
+    assert all(words in done.stdout for words in planned), done.stdout
+    assert re.search(r"Matmul +64x128x256 .*model\.py:11\n", done.stdout), done.stdout
     assert not re.search(r"Traceback|\w+Warning", done.stdout), done.stdout
 
     [installed] = Path("env").glob("lib/*/site-packages/tenspeed")
