@@ -42,26 +42,13 @@ class _Commands(options.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        report,
-        op,
-        layers,
-        baseline,
-        check,
-        diff,
-        gate,
-        plan,
-        reproduce,
-        tune,
-        profile,
-        sweep,
-        merge,
-        suite,
-        history,
-        bisect,
-        doctor,
-        classic,
-    ],
+    tasks={
+        "Speed up a model": [plan, profile, report, op, layers, tune, reproduce, diff],
+        "Gate a pull request": [gate, baseline, check],
+        "Run a nightly": [sweep, suite, merge],
+        "Be on duty": [history, bisect],
+        "Set up, or move from another tool": [doctor, classic],
+    },
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="tenspeed")
@@ -69,11 +56,14 @@ class _Commands(options.Group):
 def main(ctx: click.Context) -> None:
     """Where does the time go on Tenstorrent hardware, did it get slower, and at which commit?
 
-    Every command has --help, and exits 0 if all is well, 1 if a check or a test failed, and 2 for
-    wrong usage or input. Defaults for flags can live in tenspeed.toml.
+    Start with a model, which needs no card, or with a trace from the profiler:
 
     \b
+    tenspeed plan -- pytest test_model.py
     tenspeed report ops_perf_results.csv
+
+    Every command has --help, and exits 0 if all is well, 1 if a check or a test failed, and 2 for
+    wrong usage or input. Defaults for flags can live in tenspeed.toml.
     """
     from tenspeed.cli.defaults import apply_settings
     from tenspeed.drafts import clear_usual_places

@@ -1,6 +1,7 @@
 """Flags that mean the same in several commands."""
 
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,23 @@ like = click.option(
 
 
 class Group(click.Group):
-    """Its help lists the commands in the order of their use, each with its whole first line."""
+    """Its help lists the commands in the order of their use, each with its whole first line.
+
+    `tasks` puts them under headings: {"Speed up a model": [plan, report]}.
+    """
+
+    def __init__(
+        self, *args: Any, tasks: dict[str, list[click.Command]] | None = None, **more: Any
+    ) -> None:
+        super().__init__(*args, commands=[*chain(*(tasks or {}).values())], **more)
+        self.tasks = tasks
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(n, c.get_short_help_str(200)) for n, c in self.commands.items()])
+        width = max(map(len, self.commands))  # so that all headings share one column
+        for title, commands in (self.tasks or {"Commands": [*self.commands.values()]}).items():
+            with formatter.section(title):
+                rows = [(f"{c.name:{width}}", c.get_short_help_str(200)) for c in commands]
+                formatter.write_dl(rows)
 
 
 def as_json(command: Callable[..., Any]) -> Callable[..., Any]:
