@@ -1,4 +1,8 @@
-"""The manual's commands and examples are run, in a folder that has made-up files of their names."""
+"""The manual's commands and examples are run, in a folder that has made-up files of their names.
+
+Each `sh` and `python` block is run, and each `text` block must be in what the page's commands
+printed. A `console` block is output that cannot be repeated here, and is not checked.
+"""
 
 import glob
 import re
@@ -17,11 +21,11 @@ import made
 from conftest import ROOT, commands
 from tenspeed.cli import main
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 DASHBOARD = "git@github.com:OWNER/dashboard.git"
 TRACES = {"trace.csv": [], "before.csv": [], "new.csv": [], "after.csv": ["--seed=1", "--tuned"]}
 TRACES |= {f"run{n}.csv": [f"--seed={n}"] for n in (1, 2, 3)}
-WORKLOADS = "test_model.py", "test_eltwise_operations.py", "tests/ops/test_ops.py", "demo.py"
+WORKLOADS = "test_model.py", "test_eltwise_operations.py", "tests/ops/test_ops.py"
 WORKLOAD = """
     def test_decode_b32():
         run(1000)
@@ -52,18 +56,12 @@ def template(tmp_path_factory):
     for name, flags in TRACES.items():
         decode = sys.executable, ROOT / "examples/decode.py"
         subprocess.run([*decode, folder / name, *flags], check=True)
-    for name in ("generated/profiler/reports", "runs/main", "runs/branch"):
-        (folder / name).mkdir(parents=True)
-        shutil.copy(folder / "trace.csv", folder / name / "ops_perf_results.csv")
-    (folder / "build").mkdir()
-    shutil.copy(folder / "trace.csv", folder / "build/made_up_decode.csv")
     shutil.copytree(top / "made_up_nights", folder / "ttnn-performance-dashboard/data")
     (folder / "results").mkdir()
     shutil.copy(max((top / "made_up_nights").rglob("*.json")), folder / "results")
     shutil.copytree(ROOT / "examples", folder / "examples", ignore=shutil.ignore_patterns("test_*"))
     job = made.job("resnet", "true", model="resnet50")
-    for name in ("perf.yaml", "models_device_perf_tests.yaml"):
-        (folder / name).write_text(yaml.safe_dump([job]))
+    (folder / "perf.yaml").write_text(yaml.safe_dump([job]))
     (folder / ".github").mkdir()
     (folder / ".github/sku_config.yaml").write_text("skus: {wh_n150: {runs_on: [n150]}}")
     made.git("init", "--bare", folder / "dashboard.git")
@@ -72,36 +70,36 @@ def template(tmp_path_factory):
 
 @pytest.fixture
 def follow(template, cli, server, request, monkeypatch):
-    """Does what a line of the manual says."""
+    """Does what a line of the manual says, and returns what tenspeed printed."""
     shutil.copytree(template, ".", dirs_exist_ok=True)
     cli("history", "import", "ttnn-performance-dashboard/data")
 
-    def run(line):
+    def run(line, needs_a_card=False):
         words = shlex.split(line.replace(DASHBOARD, "dashboard.git"), comments=True)
         words = [found for word in words for found in glob.glob(word) or [word]]  # noqa: PTH207
-        program, *rest = (word for word in words if not re.match(r"[A-Z_]+=", word))
+        program, *rest = words or ["#"]
         if program == "cd":
             monkeypatch.chdir(*rest)
-        elif program == "python":
-            subprocess.run([sys.executable, *rest], check=True)
+        elif program == "git":
+            made.git(*rest)
+        elif program in ("python", "cp", "sed"):
+            subprocess.run([sys.executable if program == "python" else program, *rest], check=True)
         elif program == "make":
             subprocess.run(["make", "--dry-run", "--directory", ROOT, *rest], check=True)
-        elif needs_a_machine(rest):
-            parse(rest)
-        else:
+        elif program not in ("#", "pip"):  # test_install.py installs
             assert program == "tenspeed"
-            if rest[0] in ("profile", "sweep", "doctor", "plan"):
+            if needs_a_card:  # other tests come as close to one as they can
+                parse(rest)
+                return ""
+            if rest[0] in ("profile", "sweep", "doctor", "plan", "gate"):
                 Path("tests/ops").mkdir(parents=True, exist_ok=True)
                 for name in WORKLOADS:
                     request.getfixturevalue("rig")(name, WORKLOAD)
-            cli(*rest, code=int("exits 1" in line or rest == ["doctor"]))
+            shown = cli(*rest, code=int("exits 1" in line or rest == ["doctor"]))
+            return shown.out + shown.err
+        return ""
 
     return run
-
-
-def needs_a_machine(words):
-    """A card, a cluster or a tt-metal build. Other tests come as close to those as they can."""
-    return bool({"tune", "--builtin", "--slurm", "./build_metal.sh"} & {*words})
 
 
 def parse(words):
@@ -111,17 +109,26 @@ def parse(words):
     command.make_context("tenspeed", words)
 
 
-@pages_with("sh", "python")
+@pages_with("sh", "python", "text")
 def test_the_page_can_be_followed(page, follow):
     for code in blocks(page, "python"):
         if "def test_" in code:  # these need the profiler, and test_profile.py has their like
             compile(code, page.name, "exec")
         elif "ttnn_visualizer" not in code:  # and test_peers.py this
             subprocess.run([sys.executable, "-c", code], check=True)
-    for block in blocks(page, "sh"):
-        for line in block.splitlines():
-            if page.stem != "install":  # test_install.py does what it says
-                follow(line)
+    printed = "".join(
+        follow(line, block.startswith("# needs a card"))
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+    )
+    for block in blocks(page, "text"):
+        for excerpt in block.split("...\n"):
+            assert undated(excerpt.rstrip()) in undated(printed), f"{excerpt}\nis not in\n{printed}"
+
+
+def undated(text):
+    """The made-up nights end today."""
+    return re.sub(r"\d{4}-\d\d-\d\d", "DATE", text)
 
 
 @pages_with("toml")
@@ -129,15 +136,6 @@ def test_the_settings_are_valid(page, follow):
     for settings in blocks(page, "toml"):
         Path("tenspeed.toml").write_text(settings)
         follow("tenspeed report trace.csv")
-
-
-@pages_with("text")
-def test_the_output_is_the_examples(page, follow, cli):
-    for name in ("before.csv", "build/made_up_decode.csv"):
-        shown = cli("report", name)
-        if all(block in shown.out + shown.err for block in blocks(page, "text")):
-            return
-    pytest.fail("Paste the output of `make example` again.")
 
 
 def test_every_link_leads_somewhere():
@@ -150,6 +148,21 @@ def test_every_link_leads_somewhere():
                 titles = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
                 anchors = {re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles}
                 assert anchor in anchors, f"{page.name}: {target}"
+
+
+def test_every_page_is_listed_and_every_mention_of_one_holds():
+    listed = re.findall(r"\((docs/[\w/-]+\.md)", PAGES[0].read_text())
+    assert {ROOT / name for name in listed} == {*PAGES[1:]}
+    for folder in ("src", "benchmarks", "examples"):
+        for path in (p for p in (ROOT / folder).rglob("*") if p.suffix in (".py", ".yml")):
+            assert {*re.findall(r"docs/[\w/-]+\.md", path.read_text())} <= {*listed}, path
+
+
+def test_help_groups_every_command_by_task(cli):
+    tasks = cli("--help").out.split("\n\n")[-len(main.tasks) :]
+    named = [name for task in tasks for name in re.findall(r"^  (\w+)  ", task, re.MULTILINE)]
+    assert sorted(named) == sorted(main.commands)
+    assert tasks[0].startswith("Speed up a model:\n  plan ")
 
 
 @pytest.mark.parametrize("command", commands().values(), ids=commands().keys())

@@ -159,7 +159,9 @@ def test_op_has_the_code_that_is_too_long_for_the_first_screen(runs):
 
 
 def test_every_rule_has_a_case_or_a_reason():
-    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)
+    documented = re.findall(
+        r"^\| `(\w+)` \|", (ROOT / "docs/reference/findings.md").read_text(), re.M
+    )
     rules = {rule.find.__name__ for rule in rank.RULES} | {*documented} - {"rule"}
     tried = {mistake.rule for mistake in MISTAKES.values()}
     assert rules - tried == NO_CASE.keys()
