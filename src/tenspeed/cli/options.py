@@ -56,10 +56,8 @@ class Group(click.Group):
     `tasks` puts them under headings: {"Speed up a model": [plan, report]}.
     """
 
-    def __init__(
-        self, *args: Any, tasks: dict[str, list[click.Command]] | None = None, **more: Any
-    ) -> None:
-        super().__init__(*args, commands=[*chain(*(tasks or {}).values())], **more)
+    def __init__(self, tasks: dict[str, list[click.Command]] | None = None, **more: Any) -> None:
+        super().__init__(commands=[*chain(*(tasks or {}).values())], **more)
         self.tasks = tasks
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
