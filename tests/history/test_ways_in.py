@@ -295,3 +295,19 @@ def test_a_real_per_op_csv_adds_up_to_its_trace(request, cli, as_json, data, wri
     [run] = read("out/ops.csv", workload="bert")
     total_us = sum(float(row["Device Time"] or 0) for row in made.read("out/ops.csv"))
     assert (run.workload, run.measurements[0].samples) == ("bert", [approx(total_us * 1e3)])
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_total"),
+    [
+        (["name,value", "a,1", "b,7", "Grand Total,9"], True),
+        (["name;value", "a;1,25", "b;7,5", "Gesamt;8,75"], True),
+        (["date,name,value", "2026-03-01,a,1", "2026-03-02,a,7", ",Sum,8"], True),
+        (["commit,a,b", "abc1234,1,2", "abc1235,3,5", "Total,4,7"], True),
+        (["name,value", "a,1", "b,7", "sum,3"], False),
+        (["name,value", "a,7", "b,0", "c,7"], False),
+    ],
+)
+def test_a_totals_row_is_warned_of(lines, is_total):
+    read(write(*lines), notes := [])
+    assert any("looks like a total" in note for note in notes) == is_total

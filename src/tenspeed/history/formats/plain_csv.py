@@ -36,7 +36,8 @@ def _headless(file: ResultFile) -> Sheet | None:
 def _read(file: ResultFile, given: Given, note: Note) -> list[Run]:
     if not (sheet := _sheet(file)):
         raise ValueError("it has no header")
-    return runs_of(sheet, _samples(sheet, given, note), given, note)
+    with sheet.naming_lines():
+        return runs_of(file, _samples(sheet, given, note), given, note)
 
 
 def _samples(sheet: Sheet, given: Given, note: Note) -> Iterator[SampleRow]:

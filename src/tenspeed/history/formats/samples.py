@@ -11,9 +11,8 @@ from functools import lru_cache
 from typing import cast
 
 from tenspeed.errors import TenspeedError
-from tenspeed.history.formats.base import Given, Note
+from tenspeed.history.formats.base import Given, Note, ResultFile
 from tenspeed.history.formats.direction import higher_is_better
-from tenspeed.history.formats.sheet import Sheet
 from tenspeed.records import Measurement, Run, digest
 
 RUN_COLUMNS = ("run", "testbed", "branch", "workload", "method", "time", "commit", "aside")
@@ -23,27 +22,30 @@ LABELS = tuple(column for column in (*RUN_COLUMNS, *LATER_COLUMNS) if column != 
 # A time in ISO form, the `LABELS`, and the `SAMPLE_COLUMNS` with a plain value. Any may be empty.
 SampleRow = tuple[str, tuple[str, ...], tuple[str, ...]]
 _EXPORTED = re.compile("[0-9a-f]{24}")
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.I)  # not `sum` or `mean`, which are ops too
+_ROUNDING = 1e-3  # a sheet saves its figures as it shows them
 _Tests = dict[tuple[str, ...], Measurement]
 
 
-def runs_of(sheet: Sheet, rows: Iterable[SampleRow], given: Given, note: Note) -> list[Run]:
+def runs_of(file: ResultFile, rows: Iterable[SampleRow], given: Given, note: Note) -> list[Run]:
     """Rows of one test in one run are its samples."""
     runs: dict[tuple[str, ...], _Tests] = defaultdict(dict)
     hosts = defaultdict(set)
     last, tests = None, _Tests()
-    with sheet.naming_lines():
-        for written, labels, sample in rows:
-            if last != (last := (written, labels)):  # most rows are of the last one's run
-                *others, host, config = labels
-                if config and not _is_object(config):
-                    note("its `config` is no JSON object, and is left out")
-                    config = ""
-                tests = runs[key := (written, *others, config)]
-                hosts[key].add(host)
-            if sample[0] or sample[4] or not labels[0]:  # else an exported run with nothing in it
-                _add(tests, sample, note)
+    for written, labels, sample in rows:
+        if last != (last := (written, labels)):  # most rows are of the last one's run
+            *others, host, config = labels
+            if config and not _is_object(config):
+                note("its `config` is no JSON object, and is left out")
+                config = ""
+            tests = runs[key := (written, *others, config)]
+            hosts[key].add(host)
+        if sample[0] or sample[4] or not labels[0]:  # else an exported run with nothing in it
+            _add(tests, sample, note)
     if not runs:
-        raise TenspeedError(f"{sheet.file.path}: it has a header and no values. Add some.")
+        raise TenspeedError(f"{file.path}: it has a header and no values. Add some.")
+    if not _EXPORTED.fullmatch(labels[0]) and _is_total(labels, sample, runs.values()):
+        note("its last row looks like a total, and is stored like any other; if it is, delete it")
     made = []
     for nth, (key, tests) in enumerate(runs.items()):
         written, name, testbed, branch, workload, method, commit, aside, config = key
@@ -60,7 +62,7 @@ def runs_of(sheet: Sheet, rows: Iterable[SampleRow], given: Given, note: Note) -
                 branch=given.branch_of(branch),
                 workload=workload,
                 method=method or "csv",
-                time=time or sheet.file.modified + timedelta(microseconds=nth),  # the rows' order
+                time=time or file.modified + timedelta(microseconds=nth),  # the rows' order
                 commit=commit,
                 measurements=[*tests.values()],
                 origin=name if exported else digest(*same),
@@ -70,6 +72,16 @@ def runs_of(sheet: Sheet, rows: Iterable[SampleRow], given: Given, note: Note) -
             )
         )
     return made
+
+
+def _is_total(labels: tuple[str, ...], sample: tuple[str, ...], runs: Iterable[_Tests]) -> bool:
+    """Whether a row is called a total, or its value is the sum of the others in its column."""
+    test, metric, _, _, value, _ = sample
+    if any(map(_TOTAL.fullmatch, (test, *labels))):
+        return True
+    same = (one for tests in runs for key, one in tests.items() if key[1] == metric)
+    column = [number for one in same for number in one.samples if number]  # with its own value
+    return len(column) > 2 and math.isclose(sum(column), 2 * float(value or 0), rel_tol=_ROUNDING)
 
 
 @lru_cache(maxsize=256)
