@@ -312,3 +312,17 @@ def test_no_new_log_is_begun_where_the_old_one_was_deleted(history):
     assert "log is missing" in history("import", result(1), code=2)
     by_hand(lambda top: git("revert", "--no-commit", "HEAD", cwd=top))
     assert history("import", result(1))["runs"] == 2
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_the_loss_of_the_newest_writes_is_told_once(history, cli, git_db, fresh):
+    for n in range(3):
+        history("import", result(n))
+    by_hand(lambda top: max(top.glob("tenspeed-history/log/*/*")).unlink())
+    if fresh:
+        shutil.rmtree(".cache")
+    else:  # the cache knows, however many commits follow
+        by_hand(lambda top: (top / "README").write_text("hello"))
+    first, second = (cli("history", "changes", "--db", git_db).said for _ in range(2))
+    assert "lacks 1 earlier write, from tenspeed-history/log/00000/0000003-" in first
+    assert "lacks" not in second

@@ -24,7 +24,7 @@ FOLDER = "tenspeed-history"
 LOG = f"{FOLDER}/log"
 MEASUREMENTS, ORIGINALS, OUTLINES = "measurements", "originals", "outlines"
 _ENTRIES_PER_FOLDER = 100  # git writes a folder's list anew for each commit that adds to it
-_ENTRY = re.compile(rf"{LOG}/\d+/(\d+)-([0-9a-f]+)\.jsonl")
+ENTRY = re.compile(rf"{LOG}/\d+/(\d+)-([0-9a-f]+)\.jsonl")
 
 
 class Change(msgspec.Struct, forbid_unknown_fields=True):
@@ -77,7 +77,7 @@ def changes_in(number: int, path: str, content: bytes | None) -> list[Change]:
             raise NewerFormat(header.format)
     except ValueError:
         pass  # its name will not match
-    if not (found := _ENTRY.fullmatch(path)) or int(found[1]) < number:
+    if not (found := ENTRY.fullmatch(path)) or int(found[1]) < number:
         raise BadFile(f"{json.dumps(path)} does not belong there")
     if int(found[1]) > number:
         raise BadFile(f"{_start(number)}*.jsonl is missing")

@@ -92,7 +92,8 @@ class Remote:
         git("init", "--bare", "--template=", f"--object-format={kind}", self.cache / "git")
         if not tip or tip == ask(*self._flags, "rev-parse", "--verify", _FETCHED):
             return tip
-        flags = "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules"
+        # With its parent, so that `removed` works on a new runner too.
+        flags = "--quiet", "--depth=2", "--no-tags", "--no-recurse-submodules"
         git(*self._flags, "fetch", *flags, "--", self.url, f"+refs/heads/{self.branch}:{_FETCHED}")
         return git(*self._flags, "rev-parse", "--verify", _FETCHED)
 
@@ -102,6 +103,11 @@ class Remote:
         listed = git(*self._flags, "ls-tree", *flags, commit, "--", path).split("\0")[:-1]
         entries = (line.split(None, 3) for line in listed)
         return {name: blob for _, kind, blob, name in entries if kind != "tree"}
+
+    def removed(self, earlier: str, tip: str, path: str) -> list[str]:
+        """The files below `path` that only `earlier` has; none if that commit was not fetched."""
+        flags = "-r", "--name-only", "--diff-filter=D"
+        return (ask(*self._flags, "diff-tree", *flags, earlier, tip, "--", path) or "").splitlines()
 
     def read(self, name: str) -> bytes | None:
         """A file by its id, or as COMMIT:PATH. One process serves all, since there are many."""

@@ -28,7 +28,9 @@ from tenspeed.history.store.bulk import Bulk, Columns
 from tenspeed.history.store.database import WAIT_S, Database, Refused, no_store
 from tenspeed.history.store.remote import Remote
 from tenspeed.measure.git import GitError
+from tenspeed.output.terminal import warn
 from tenspeed.records import Measurement, digest
+from tenspeed.units import count
 
 _T = TypeVar("_T")
 _REFUSALS = 3  # failed pushes to a branch that has not moved; one may have met a racer's lock
@@ -194,7 +196,23 @@ class GitStore(Database):
                     _apply(connection, one, path)
             connection.execute(_played.delete())
             connection.execute(_played.insert().values((tip, len(listed), digest(listed))))
+        if tip:
+            self._warn_of_removals(tip, then.tip if then else None)
         return tip, entries
+
+    def _warn_of_removals(self, tip: str, cached: str | None) -> None:
+        """A log without its newest files looks whole. Only an earlier commit shows the loss."""
+        for earlier in filter(None, [cached, f"{tip}^"]):
+            removed = self._remote.removed(earlier, tip, log.LOG)
+            if lost := [*filter(log.ENTRY.fullmatch, removed)]:
+                warn(
+                    [
+                        f"{self.name}: {tip[:8]} lacks {count(len(lost), 'earlier write')}, from "
+                        f"{lost[0]} on. Their runs, marks and deliveries are gone. If that was not "
+                        "meant, import and triage again."
+                    ]
+                )
+                return
 
     def _rehearse(
         self, change: Callable[[sa.Connection], _T], tip: str | None
