@@ -15,8 +15,10 @@ import made
 from made import commit, matmul, op, tensor
 from made_model import block, flags, inserted, model, slowed, trace
 from made_plan import MadePlan
+from tenspeed import load
 from tenspeed.formats.outline import OutlineOp
 from tenspeed.history.read import read_trends
+from tenspeed.history.recording import Recorder
 from tenspeed.history.workloads.follow import SeriesFollower
 from tenspeed.history.workloads.lineup import Lineup
 
@@ -376,3 +378,33 @@ def test_the_mark_on_a_models_creep_can_be_taken_off(nights, cli, as_json):
     for word, is_marked in (("expected", True), ("new", False)):
         cli("history", "triage", name, word)
         assert bool(as_json("history", "show", name)["event"]["mark"]) == is_marked
+
+
+def on_hosts(monkeypatch, hosts, ops):
+    """Records a night on each of the hosts, of which `b` is 8% slower."""
+    recorder = Recorder("tenspeed.db", "n150", "main")
+    for day, host in enumerate(hosts):
+        monkeypatch.setattr("socket.gethostname", lambda host=host: host)
+        monkeypatch.setattr("tenspeed.history.recording.head_commit", lambda day=day: commit(day))
+        factor = 1.08 if host == "b" else 1
+        own = [one | {"times": {0: round(one["times"][0] * factor)}} for one in ops(day)]
+        recorder.model([load(trace("night.csv", own, day))], "toy", [])
+
+
+def test_hosts_that_take_turns_at_a_model_are_levelled_and_the_site_says_so(
+    cli, as_json, monkeypatch
+):
+    on_hosts(monkeypatch, "aaabbbaaabbbaaaa", lambda day: slowed(block(32), 1, 1 + (day >= 7)))
+    [event] = as_json("history", "changes")["events"]
+    assert (event["commit"], op_changes(event)) == (commit(7), [(f"{MATMUL}#1", None, 1)])
+    cli("history", "site", "-o", "site")
+    assert 'models model">n150 toy: runs on b differ' in Path("site/index.html").read_text()
+
+
+@pytest.mark.parametrize(("ops", "move"), [(8, "a to b"), (9, None)])
+def test_a_models_move_to_a_slower_host_blames_a_commit_only_for_an_edit(
+    as_json, monkeypatch, ops, move
+):
+    on_hosts(monkeypatch, "aaaabbbb", lambda day: [*block(32), op("Tanh")][: ops if day > 3 else 8])
+    [event] = as_json("history", "changes")["events"]
+    assert event["changes"][0]["host_move"] == move

@@ -117,7 +117,7 @@ def _track(connection: sa.Connection, own: TrackRuns, left_out: Counter[str]) ->
         aside=[aware(run.measured_at) for run in (*own.aside, *cut)],
         hosts=[hosts[naive(time)] for time in track.times],
     )
-    return track if track.ops else with_host_factors(track)
+    return with_host_factors(track)
 
 
 def _of_workloads(

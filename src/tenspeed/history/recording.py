@@ -2,6 +2,7 @@
 
 import math
 import shlex
+import socket
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -55,7 +56,7 @@ class Recorder:
         given = self.given(UNKNOWN, head_commit())
         given = replace(given, time=datetime.now(timezone.utc))
         run = run_of(traces, workload, given, notes.append, shlex.join(command) or None)
-        self._store([run])
+        self._store([msgspec.structs.replace(run, host=socket.gethostname())])
         if run.aside:
             raise TenspeedError(f"the run is left out of the series: {run.aside}. Profile again.")
         return [f"For the history, {note}." for note in notes]

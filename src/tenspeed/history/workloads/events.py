@@ -133,6 +133,8 @@ def _event(
     # Ops that replace others are no slowdown if, together, they save time or calls.
     if sum(_cost(change) for change in edits) <= 0:
         changes = [replace(c, open=False) if c in edits else c for c in changes]
+    if edits:  # no host adds an op, so the commit is to blame
+        changes = [replace(change, host_move=None) for change in changes]
     total = next((c for c in changes if c.test == TOTAL and c.metric in (KERNEL_TIME, OPS)), None)
     lost = _cost(total) if total else sum(_cost(change) for change in changes if change.op)
     way = -1 if lost < 0 else 1

@@ -32,7 +32,7 @@ def model_detection(track: Track) -> Detection:
     assert track.ops
     if track.method == PLAN:
         return _exact(track)
-    found, first_op, total = detect(track.samples), track.ops.first_op, track.ops.total
+    found, first_op, total = detect(track.levelled), track.ops.first_op, track.ops.total
     edited = {edit.run for edit in track.ops.edits}
     reconfigured = {(first_op + edit.series, edit.run) for edit in track.ops.edits}
 
@@ -100,7 +100,7 @@ def _total_steps(
     """
     assert track.ops
     runs = np.flatnonzero(track.samples[track.ops.total, :, 0] > 0)
-    logs = np.log(track.samples[track.ops.total, runs, 0])
+    logs = np.log(track.levelled[track.ops.total, runs, 0])
     edges = sorted({*np.searchsorted(runs, [*found, *edited]).tolist()} - {0, len(runs)})
     parts = np.split(logs, edges)
     moves = np.abs(np.concatenate([np.diff(part) for part in parts]))
