@@ -3,6 +3,7 @@ import re
 import sys
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -34,16 +35,7 @@ def history() -> None:
 @storing.commit
 @storing.time
 @options.as_json
-def import_(
-    paths: tuple[str, ...],
-    db: str,
-    testbed: str | None,
-    branch: str | None,
-    workload: str | None,
-    commit: str | None,
-    time: datetime | None,
-    as_json: bool,
-) -> None:
+def import_(paths: tuple[str, ...], db: str, as_json: bool, **given: Any) -> None:
     """Add results to the store, in any order and as often as you like.
 
     It takes sweep results, model reports, benchmark records, tt-forge results, the gate's
@@ -58,13 +50,10 @@ def import_(
     from tenspeed.history.formats.base import Given
     from tenspeed.history.importing import import_paths
     from tenspeed.output import terminal
-    from tenspeed.units import count
 
-    done = import_paths(paths, db, Given(testbed, branch, commit, time, workload=workload))
-    counts = {what: done.counts[what] for what in ("added", "replaced", "changed", "known")}
-    told = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) or "none added"
-    lines = [f"The history has {count(done.runs, 'run')}: {told}."]
-    terminal.tell(as_json, lines, done.warnings, runs=done.runs, **counts, broken=done.broken)
+    done = import_paths(paths, db, Given(**given))
+    fields = {"runs": done.runs, **done.outcomes, "broken": done.broken}
+    terminal.tell(as_json, [done.line], done.warnings, **fields)
     terminal.note(*(f"Skipped {why}" for why in done.broken))
     if done.broken:
         sys.exit(1)
@@ -80,14 +69,7 @@ def import_(
 @options.top
 @options.as_json
 def changes(
-    db: str,
-    everything: bool,
-    since: datetime | None,
-    testbeds: tuple[str, ...],
-    workloads: tuple[str, ...],
-    branch: str,
-    top: int | None,
-    as_json: bool,
+    db: str, everything: bool, since: datetime | None, top: int | None, as_json: bool, **chosen: Any
 ) -> None:
     """Say what changed, at which commit, and what matters most.
 
@@ -101,7 +83,7 @@ def changes(
     from tenspeed.history.views.events import changes_json, changes_lines
     from tenspeed.output import terminal
 
-    found = read_history(db, branch, testbeds, workloads=workloads)
+    found = read_history(db, **chosen)
     shown = changes_json(found, since) if as_json else changes_lines(found, since, everything, top)
     terminal.answer(shown, [])
 
@@ -114,15 +96,7 @@ def changes(
 @storing.workloads
 @storing.branch
 @options.as_json
-def show(
-    test: str,
-    db: str,
-    since: datetime | None,
-    testbeds: tuple[str, ...],
-    workloads: tuple[str, ...],
-    branch: str,
-    as_json: bool,
-) -> None:
+def show(test: str, db: str, since: datetime | None, as_json: bool, **chosen: Any) -> None:
     """Draw one test's trend with its steps, or list all the changes of one event.
 
     \b
@@ -138,14 +112,14 @@ def show(
     from tenspeed.output import terminal
 
     if re.fullmatch("[0-9a-f]{8}", test):
-        event = read_history(db, branch, testbeds, workloads=workloads).event(test)
+        event = read_history(db, **chosen).event(test)
         terminal.tell(as_json, event_lines(event, None), [], event=event)
         return
-    found = read_trends(db, branch, testbeds, workloads)
-    chosen = trends(found, test, since)
+    found = read_trends(db, **chosen)
+    series = trends(found, test, since)
     terminal.answer(
-        trend_json(chosen, found.warnings) if as_json else trend_lines(chosen),
-        found.warnings if workloads else [*uneven_hosts(found.tracks)],
+        trend_json(series, found.warnings) if as_json else trend_lines(series),
+        found.warnings if chosen["workloads"] else [*uneven_hosts(found.tracks)],
     )
 
 
@@ -159,14 +133,7 @@ def show(
 @options.top
 @options.as_json
 def compare(
-    first: str,
-    second: str,
-    db: str,
-    testbeds: tuple[str, ...],
-    workloads: tuple[str, ...],
-    branch: str,
-    top: int | None,
-    as_json: bool,
+    first: str, second: str, db: str, top: int | None, as_json: bool, **chosen: Any
 ) -> None:
     """Set two commits, two testbeds or two files of results side by side.
 
@@ -175,9 +142,7 @@ def compare(
     tenspeed history compare n150/large p100a/large
     tenspeed history compare before.json after.json
     """
-    from tenspeed.history.compare import compare as side_by_side
-    from tenspeed.history.compare import doubts
-    from tenspeed.history.read import read_trends
+    from tenspeed.history.compare import compare_named
     from tenspeed.history.views.events import compare_lines
     from tenspeed.output import terminal
 
@@ -185,15 +150,8 @@ def compare(
         first, _, second = first.partition("..")
     if not (first and second):
         raise click.UsageError("Give FIRST SECOND, or FIRST..SECOND.")
-    if Path(first).suffix in (".json", ".csv"):
-        from tenspeed.history.importing import history_of
-
-        found = history_of({"before": Path(first), "after": Path(second)})
-        first, second = "before", "after"
-    else:
-        found = read_trends(db, branch, testbeds, workloads)
-    pairs, warnings = side_by_side(found, first, second), doubts(found, first, second)
-    terminal.tell(as_json, compare_lines(pairs, (first, second), top), warnings, pairs=pairs)
+    names, pairs, warnings = compare_named(first, second, db, **chosen)
+    terminal.tell(as_json, compare_lines(pairs, names, top), warnings, pairs=pairs)
 
 
 @history.command()
@@ -203,14 +161,7 @@ def compare(
 @storing.testbeds
 @storing.branch
 @options.as_json
-def site(
-    db: str,
-    output: Path,
-    commits: str | None,
-    testbeds: tuple[str, ...],
-    branch: str,
-    as_json: bool,
-) -> None:
+def site(db: str, output: Path, commits: str | None, as_json: bool, **chosen: Any) -> None:
     """Write a dashboard that works from disk and on GitHub Pages.
 
     \b
@@ -220,7 +171,7 @@ def site(
     from tenspeed.history.site import write_site
     from tenspeed.output import terminal
 
-    write_site(output, read_history(db, branch, testbeds), commits, db)
+    write_site(output, read_history(db, **chosen), commits, db)
     page = str(output / "index.html")
     terminal.tell(as_json, [terminal.safe(f"Wrote {page}")], [], page=page)
 

@@ -1,7 +1,7 @@
 import sys
-from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -29,16 +29,12 @@ from tenspeed.cli import options, storing
 def publish(
     paths: tuple[Path, ...],
     repo: str,
-    testbed: str | None,
-    branch: str | None,
-    workload: str | None,
-    commit: str | None,
-    time: datetime | None,
     to_branch: str | None,
     site: bool,
     db: str | None,
     commits: str | None,
     as_json: bool,
+    **given: Any,
 ) -> None:
     """Add sweeps, or with --workload a model's traces and plans, to the dashboard's repository.
 
@@ -56,9 +52,8 @@ def publish(
 
     if not (paths or site):
         raise click.UsageError("Name a FILE to publish, or give --site to renew only the site.")
-    given = Given(testbed, branch, commit, time, workload=workload)
     finish = partial(add_site, db=db, commits=commits) if site else None
-    done = push(paths, repo, given, to_branch=to_branch, finish=finish)
+    done = push(paths, repo, Given(**given), to_branch=to_branch, finish=finish)
     terminal.tell(as_json, map(terminal.safe, done.lines), **vars(done))
     if done.failure:
         terminal.note(f"Failed: {done.failure}")

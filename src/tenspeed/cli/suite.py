@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Callable
-from functools import reduce
+from dataclasses import fields
+from functools import reduce, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from tenspeed.cli import actions, cluster, measuring, options, storing
 
 if TYPE_CHECKING:
     from tenspeed.history.recording import Recorder
+    from tenspeed.suite.registry import Selection
 
 _SELECTION = [
     click.argument("path", metavar="SUITE.yaml", type=options.PATH),
@@ -34,8 +36,17 @@ _SELECTION = [
 ]
 
 
-def _selection(command: Callable[..., Any]) -> Callable[..., Any]:
-    return reduce(lambda wrapped, option: option(wrapped), reversed(_SELECTION), command)
+def _selection(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds those flags, and gives them to the command as one `choice`."""
+
+    @wraps(command)
+    def run(**flags: Any) -> None:
+        from tenspeed.suite.registry import Selection
+
+        choice = Selection(**{field.name: flags.pop(field.name) for field in fields(Selection)})
+        command(choice=choice, **flags)
+
+    return reduce(lambda wrapped, option: option(wrapped), reversed(_SELECTION), run)
 
 
 @click.group(cls=options.Group)
@@ -72,7 +83,9 @@ def suite() -> None:
     help="Run no job without so many pages of 1 GiB.",
 )
 @click.option("--repair", metavar="CMD", help="Try this once if a requirement is not met.")
-@click.option("--card", metavar="ADDRESS", help="The card that jobs see, by PCI address.")
+@click.option(
+    "--card", type=str.lower, metavar="ADDRESS", help="The card that jobs see, by PCI address."
+)
 @click.option("--reset-after-hang", "reset", is_flag=True, help="Reset it after a timeout.")
 @cluster.slurm
 @options.as_json
@@ -80,11 +93,8 @@ def suite() -> None:
 @storing.with_recorder
 def run(
     recorder: "Recorder | None",
-    path: Path,
+    choice: "Selection",
     sku: str,
-    sku_config: Path | None,
-    event: str | None,
-    allow_missing_cmd: bool,
     output: Path,
     shard: str | None,
     rerun: bool,
@@ -101,39 +111,15 @@ def run(
     \b
     tenspeed suite run models_device_perf_tests.yaml --sku wh_n150 --model resnet50
     """
-    from tenspeed.errors import TenspeedError
-    from tenspeed.measure.git import check_rerun
-    from tenspeed.measure.machine import check_cards
     from tenspeed.output import terminal
     from tenspeed.suite.driver import Host, Suite
     from tenspeed.suite.notify import announce_suite
     from tenspeed.suite.recording import record
-    from tenspeed.suite.registry import read_registry, read_skus, select
     from tenspeed.suite.view import suite_json, suite_lines
-    from tenspeed.sweep.selection import parse_shard
 
-    entries, warnings = read_registry(path, allow_missing_cmd=allow_missing_cmd)
-    choice = {name: flags.pop(name) for name in ("names", "teams", "models", "tiers")}
-    chosen = select(path, entries, [sku], **choice)
-    if len({entry.job.sku for entry in chosen}) != 1:
-        raise TenspeedError(f"{path}: a machine is one SKU. Give --sku one that a job names.")
-    index, count = (1, 1) if shard is None else parse_shard(shard)
-    host = Host(**flags | {"card": flags["card"] and flags["card"].lower()})
-    array = cluster.array() if slurm else None
-    if not array:
-        check_cards([host.card] if host.card else [], reset=host.reset)
-    if rerun:
-        check_rerun()
-    sku = chosen[0].job.sku
-    added = read_skus(sku_config, chosen, event)[sku] if sku_config else {}
-    jobs = Suite(path, [one for one in entries if one.job.sku == sku], added, output, warnings)
-    jobs.choose(chosen[index - 1 :: count], rerun=rerun)
+    jobs = Suite(choice, sku, shard, output, rerun=rerun)
     with measuring.interruptible():
-        result = (
-            jobs.run_on(array, rerun=rerun)
-            if array
-            else jobs.run(host, lambda lines: terminal.note(*lines))
-        )
+        result = jobs.run_on(cluster.array()) if slurm else jobs.run(Host(**flags), terminal.note)
     result.warnings.extend(record(recorder, result) if recorder and result.finished else [])
     try:
         terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)
@@ -155,14 +141,7 @@ def run(
     help="Only these SKUs. By default, all that are named.",
 )
 @actions.telling_errors("tenspeed suite")
-def matrix(
-    path: Path,
-    skus: tuple[str, ...],
-    sku_config: Path | None,
-    event: str | None,
-    allow_missing_cmd: bool,
-    **choice: Any,
-) -> None:
+def matrix(choice: "Selection", skus: tuple[str, ...]) -> None:
     """Print each job on each SKU, as JSON for GitHub's fromJSON.
 
     \b
@@ -170,14 +149,9 @@ def matrix(
     """
     from tenspeed.output import github, terminal
     from tenspeed.output.encode import json_bytes
-    from tenspeed.suite.registry import expanded, read_registry, read_skus, select
+    from tenspeed.suite.registry import matrix_of
 
-    entries, warnings = read_registry(path, allow_missing_cmd=allow_missing_cmd)
-    chosen = select(path, entries, skus, **choice)
-    added = read_skus(sku_config, chosen, event) if sku_config else {}
-    rows = [expanded(one, added.get(one.job.sku, {})) | {"job": one.job.name} for one in chosen]
-    if len(rows) > github.MATRIX_JOBS:
-        warnings.append(f"GitHub runs {github.MATRIX_JOBS} jobs of a matrix at most. Select fewer.")
+    rows, warnings = matrix_of(choice, skus)
     text = json_bytes(rows)
     github.tell("tenspeed suite", outputs={"matrix": text.decode().strip()})
     terminal.answer(text, warnings)

@@ -6,6 +6,8 @@ sigma of 1.4%, so it must exceed about 5.7% to be beyond noise.
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.history.changes import slower_percent
 from tenspeed.history.hosts import uneven_hosts
 from tenspeed.history.model import History, Series, Track
+from tenspeed.history.read import read_trends
 from tenspeed.units import listing
 
 _SIGNIFICANT_SIGMAS = 4  # among a few hundred tests, some would exceed 3 by chance
@@ -32,6 +35,20 @@ class Pair:
 
 
 _Side = dict[tuple[str, Series], tuple[float, float]]  # a value, and its relative deviation
+
+
+def compare_named(
+    first: str, second: str, place: str, **chosen: Any
+) -> tuple[tuple[str, str], list[Pair], list[str]]:
+    """Two files, or two commits or testbeds in the store: their names, the pairs and warnings."""
+    if Path(first).suffix in (".json", ".csv"):
+        from tenspeed.history.importing import history_of
+
+        history = history_of({"before": Path(first), "after": Path(second)})
+        first, second = "before", "after"
+    else:
+        history = read_trends(place, **chosen)
+    return (first, second), compare(history, first, second), _doubts(history, first, second)
 
 
 def compare(history: History, first: str, second: str) -> list[Pair]:
@@ -104,7 +121,7 @@ def _at(history: History, commit: str) -> _Side:
     return side
 
 
-def doubts(history: History, first: str, second: str) -> list[str]:
+def _doubts(history: History, first: str, second: str) -> list[str]:
     found = [*uneven_hosts(history.tracks)]
     one, other = (sorted(_methods(history, name)) for name in (first, second))
     if one and other and {*one}.isdisjoint(other):

@@ -49,6 +49,15 @@ class Imported:
         self.oddities[oddity][path] = None
 
     @property
+    def outcomes(self) -> dict[str, int]:
+        return {what: self.counts[what] for what in ("added", "replaced", "changed", "known")}
+
+    @property
+    def line(self) -> str:
+        told = ", ".join(f"{n:,} {what}" for what, n in self.outcomes.items() if n)
+        return f"The history has {count(self.runs, 'run')}: {told or 'none added'}."
+
+    @property
     def warnings(self) -> list[str]:
         said = [
             f"{count(len(paths), 'file')} ({listing([path.name for path in paths], 1)}): {oddity}."
@@ -91,16 +100,14 @@ def _sorted_out(
     results = [file for files in found.values() for file in files]
     if results and not given.workload and all(map(Path.is_dir, paths)):
         return results, ()  # with no need of the libraries that read a trace, which load slowly
-    from tenspeed.history.workloads.importing import is_model_run, model_runs
+    from tenspeed.history.workloads.importing import holds_model_run, model_runs, no_workload
 
-    traced = [p for p in paths if any(map(is_model_run, p.rglob("*") if p.is_dir() else [p]))]
+    traced = [*filter(holds_model_run, paths)]
     if traced and given.workload:
         others = [file for path in paths if path not in traced for file in found[path]]
         return others, model_runs(traced, given, result.note, result.broken)
     if named := [path for path in traced if not results or path in results]:
-        raise TenspeedError(
-            f"{named[0]}: a trace or a plan does not name its model. Give --workload NAME."
-        )
+        raise no_workload(named[0])
     if not results:
         raise TenspeedError(
             f"{listing([*map(str, paths)], 3)}: there is no result there. Name JSON or CSV "

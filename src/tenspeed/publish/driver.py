@@ -17,7 +17,7 @@ from tenspeed.history.importing import import_paths, runs_in
 from tenspeed.history.store.database import Refused
 from tenspeed.history.store.log import FOLDER
 from tenspeed.history.store.remote import PREFIX, Remote
-from tenspeed.history.workloads.importing import is_model_run
+from tenspeed.history.workloads.importing import holds_model_run, no_workload
 from tenspeed.measure.git import GitError, ask, git, is_branch, login_settings, without_login
 from tenspeed.publish.tree import DAILY, SweepFile, Tree
 from tenspeed.records import MAIN, UNKNOWN
@@ -130,11 +130,9 @@ def _record(paths: Sequence[Path], store: str, given: Given) -> Published:
 
 
 def _models_among(paths: Sequence[Path], given: Given, to_branch: str | None) -> list[Path]:
-    models = [p for p in paths if any(map(is_model_run, p.rglob("*") if p.is_dir() else [p]))]
+    models = [*filter(holds_model_run, paths)]
     if models and not given.workload:
-        raise TenspeedError(
-            f"{models[0]}: a trace or a plan does not name its model. Give --workload NAME."
-        )
+        raise no_workload(models[0])
     if not models and (given.workload or given.commit or given.time):
         raise TenspeedError(
             "--workload, --commit and --time are for a trace or a plan. Name one, or drop them."

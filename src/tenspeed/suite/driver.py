@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.model_reports import is_model_report
-from tenspeed.measure.git import head_commit
-from tenspeed.measure.machine import reset_card
+from tenspeed.measure.git import check_rerun, head_commit
+from tenspeed.measure.machine import check_cards, reset_card
 from tenspeed.measure.slurm import Array
 from tenspeed.model_reports.merge import judge_reports
 from tenspeed.model_reports.views.merge import failure_sentences
@@ -23,9 +23,19 @@ from tenspeed.output.encode import SCHEMA
 from tenspeed.records import digest
 from tenspeed.suite import host
 from tenspeed.suite.job import Ending, run_job
-from tenspeed.suite.registry import Job, RegistryEntry, expanded, filled
+from tenspeed.suite.registry import (
+    Job,
+    RegistryEntry,
+    Selection,
+    expanded,
+    filled,
+    read_registry,
+    read_skus,
+    select,
+)
 from tenspeed.suite.result import JobResult, Status, SuiteResult, read_suite_result
 from tenspeed.suite.view import suite_json, suite_junit
+from tenspeed.sweep.selection import parse_shard
 from tenspeed.units import duration, listing
 
 _RESULT, _JUNIT = "suite.json", "junit.xml"
@@ -45,31 +55,37 @@ class Host:
 
 
 class Suite:
-    """`entries` are all of one SKU's jobs, and `added` is what the SKU table gives them."""
+    """One SKU's jobs: those of the registry that were chosen, or one shard of them."""
 
     def __init__(
-        self,
-        path: Path,
-        entries: list[RegistryEntry],
-        added: dict[str, Any],
-        output: Path,
-        warnings: list[str],
+        self, choice: Selection, sku: str, shard: str | None, output: Path, *, rerun: bool
     ) -> None:
-        self.path, self.output, self.warnings, self.commit = path, output, warnings, head_commit()
-        self.jobs = {entry.job.name: _filled(entry, added) for entry in entries}
+        entries, self.warnings = read_registry(choice)
+        chosen = select(choice, entries, [sku])
+        if len({entry.job.sku for entry in chosen}) != 1:
+            raise TenspeedError(
+                f"{choice.path}: a machine is one SKU. Give --sku one that a job names."
+            )
+        index, count = (1, 1) if shard is None else parse_shard(shard)
+        if rerun:
+            check_rerun()
+        [(sku, added)] = read_skus(choice, chosen).items()
+        self.path, self.output, self.commit, self.rerun = choice.path, output, head_commit(), rerun
+        self.jobs = {one.job.name: _filled(one, added) for one in entries if one.job.sku == sku}
         self.results: dict[str, JobResult] = {}
         self.stopped_by: signal.Signals | None = None
         self._chosen: list[str] = []
         self._due: list[str] = []  # of those, the ones that have yet to end
+        self._choose(chosen[index - 1 :: count])
 
-    def choose(self, entries: list[RegistryEntry], *, rerun: bool) -> None:
+    def _choose(self, entries: list[RegistryEntry]) -> None:
         """With `rerun`, what passed in `output` stands, and so does what is not chosen now."""
         if idle := [entry.job.name for entry in entries if not entry.job.cmd]:
             raise TenspeedError(
                 f"{self.path}: there is no `cmd` to run for {listing(idle, 3)}. Select other jobs."
             )
         self._chosen = [entry.job.name for entry in entries]
-        earlier = read_suite_result(self.output / _RESULT) if rerun else None
+        earlier = read_suite_result(self.output / _RESULT) if self.rerun else None
         listed = {(one.name, one.sku) for one in (earlier.jobs if earlier else [])}
         self.results = {
             name: _result(job, "skipped", "it did not get to run")
@@ -86,7 +102,8 @@ class Suite:
                 "table that has it."
             )
 
-    def run(self, flags: Host, say: Callable[[list[str]], None]) -> SuiteResult:
+    def run(self, flags: Host, say: Callable[..., None]) -> SuiteResult:
+        check_cards([flags.card] if flags.card else [], reset=flags.reset)
         if not self._due:  # then the host is left alone
             return self._save(finished=True)
         with self._stoppable(), ExitStack() as steps:
@@ -104,12 +121,12 @@ class Suite:
             )
         return self._save(finished=not self.stopped_by)
 
-    def run_on(self, array: Array, *, rerun: bool) -> SuiteResult:
+    def run_on(self, array: Array) -> SuiteResult:
         folder = self.output / "shards"
         shards = {n + 1: self._chosen[n :: array.count] for n in range(array.count)}
         for shard, names in shards.items():
             file = folder / str(shard) / _RESULT
-            found = self._standing(read_suite_result(file) if rerun else None, names)
+            found = self._standing(read_suite_result(file) if self.rerun else None, names)
             self._end(one for one in found.values() if one.status == "passed")
             # The task resumes from this. If it never starts, this also hides an older result.
             files.make_folder(file.parent)
@@ -137,9 +154,9 @@ class Suite:
             self.stopped_by = signal.Signals(int(stop.code or 0) - 128)
             self._settle(self._due, reason=f"the run was stopped by {self.stopped_by.name}")
 
-    def _run_next(self, flags: Host, say: Callable[[list[str]], None]) -> None:
+    def _run_next(self, flags: Host, say: Callable[..., None]) -> None:
         job = self.jobs[self._due[0]]
-        say([f"[{self._chosen.index(job.name) + 1}/{len(self._chosen)}] {job.name}"])
+        say(f"[{self._chosen.index(job.name) + 1}/{len(self._chosen)}] {job.name}")
         name = re.sub(r"[^\w.-]+", "_", job.name, flags=re.ASCII)[:80]
         log = self.output / f"logs/{[*self.jobs].index(job.name) + 1:03}-{name}.log"
         # Saved now, so that there is a result even if we are killed.
@@ -147,13 +164,13 @@ class Suite:
         self._save()
         env = {**job.env, "TT_VISIBLE_DEVICES": flags.card} if flags.card else job.env
         start = time.monotonic_ns()
-        ending = run_job(replace(job, env=env), log, lambda new: say([f"  | {x}" for x in new]))
+        ending = run_job(replace(job, env=env), log, lambda new: say(*(f"  | {x}" for x in new)))
         took = time.monotonic_ns() - start
         self._end([one := replace(_judged(job, ending), duration_ns=took, log=str(log))])
-        say([f"  {one.status} after {duration(took)}"])
+        say(f"  {one.status} after {duration(took)}")
         if one.status == "timeout" and flags.reset and flags.card:
             self._save()
-            say([f"Resetting card {flags.card} after the timeout."])
+            say(f"Resetting card {flags.card} after the timeout.")
             if why := reset_card(flags.card):
                 why = f"the reset of card {flags.card} failed ({why})"
                 self.results[job.name] = replace(one, reason=f"{one.reason}, and {why}")

@@ -11,6 +11,7 @@ import msgspec
 
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.yaml_file import read_yaml, typed
+from tenspeed.output.github import MATRIX_JOBS
 from tenspeed.units import listing
 
 MAX_BYTES = 4 * 2**20  # also with its aliases spelt out; tt-metal's largest has under 0.1 MiB
@@ -46,10 +47,23 @@ class RegistryEntry:
         return "" if self.fields.get(field) is None else str(self.fields[field])
 
 
-def read_registry(
-    path: Path, *, allow_missing_cmd: bool = False
-) -> tuple[list[RegistryEntry], list[str]]:
+@dataclass(frozen=True)
+class Selection:
+    """The flags that choose jobs, which `suite run` and `suite matrix` share."""
+
+    path: Path
+    names: Sequence[str] = ()
+    teams: Sequence[str] = ()
+    models: Sequence[str] = ()
+    tiers: Sequence[str] = ()
+    sku_config: Path | None = None
+    event: str | None = None
+    allow_missing_cmd: bool = False
+
+
+def read_registry(choice: Selection) -> tuple[list[RegistryEntry], list[str]]:
     """Every test on each of its SKUs, and warnings."""
+    path = choice.path
     tests = typed(
         read_yaml(path, MAX_BYTES) or [], list[Any], path, "the top, which is a list of jobs,"
     )
@@ -65,7 +79,7 @@ def read_registry(
             own = typed(own or {}, dict[str, Any], path, f"skus.{sku} of {place}")
             fields = test | {"sku": sku} | {k: v for k, v in own.items() if v is not None}
             job = typed(fields, Job, path, f"{place} on {sku}")
-            if not (job.cmd or allow_missing_cmd):
+            if not (job.cmd or choice.allow_missing_cmd):
                 raise TenspeedError(
                     f"{path}: {place} has no `cmd`. Add it, or give --allow-missing-cmd if a "
                     "workflow builds the command."
@@ -78,18 +92,12 @@ def read_registry(
 
 
 def select(
-    path: Path,
-    entries: list[RegistryEntry],
-    skus: Sequence[str],
-    *,
-    names: Sequence[str] = (),
-    teams: Sequence[str] = (),
-    models: Sequence[str] = (),
-    tiers: Sequence[str] = (),
+    choice: Selection, entries: list[RegistryEntry], skus: Sequence[str]
 ) -> list[RegistryEntry]:
     """Each word must match a job, so that a misspelt one drops nothing. `*` is anything."""
     skus = [sku.strip() for text in skus for sku in text.split(",") if sku != EVERY_SKU]
-    wanted = {"sku": skus, "name": names, "team": teams, "model": models, "tier": tiers}
+    wanted = {"sku": skus, "name": choice.names, "team": choice.teams}
+    wanted |= {"model": choice.models, "tier": choice.tiers}
     for field, words in wanted.items():
         known = sorted({entry.text(field) for entry in entries} - {""})
         kept = set()
@@ -99,16 +107,26 @@ def select(
             if not (found := {word} if word in known else {*filter(pattern.fullmatch, known)}):
                 near = [*dict.fromkeys([*get_close_matches(word, known), *known])]
                 fix = f"Use {listing(near, 12)}." if near else "Check the file and the other flags."
-                raise TenspeedError(f"{path}: no job has the {field} {word!r}. {fix}")
+                raise TenspeedError(f"{choice.path}: no job has the {field} {word!r}. {fix}")
             kept |= found
         entries = [entry for entry in entries if not words or entry.text(field) in kept]
     return entries
 
 
-def read_skus(
-    path: Path, entries: list[RegistryEntry], event: str | None
-) -> dict[str, dict[str, Any]]:
-    """What the table adds to each SKU's jobs, on this event of GitHub's."""
+def matrix_of(choice: Selection, skus: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
+    """A row for each job on each SKU, and warnings."""
+    entries, warnings = read_registry(choice)
+    chosen = select(choice, entries, skus)
+    added = read_skus(choice, chosen)
+    if len(chosen) > MATRIX_JOBS:
+        warnings.append(f"GitHub runs {MATRIX_JOBS} jobs of a matrix at most. Select fewer.")
+    return [expanded(one, added[one.job.sku]) | {"job": one.job.name} for one in chosen], warnings
+
+
+def read_skus(choice: Selection, entries: list[RegistryEntry]) -> dict[str, dict[str, Any]]:
+    """What the table adds to each SKU's jobs, on the chosen event of GitHub's."""
+    if not (path := choice.sku_config):
+        return {entry.job.sku: {} for entry in entries}
     table = typed(
         typed(read_yaml(path, MAX_BYTES), dict[str, Any], path, "the top").get("skus"),
         dict[str, Any],
@@ -126,7 +144,7 @@ def read_skus(
     added = {}
     for logical in {entry.job.sku: None for entry in entries}:
         routes = row_of(logical)
-        queued = event == "merge_group" and routes.get("merge_queue_sku")
+        queued = choice.event == "merge_group" and routes.get("merge_queue_sku")
         sku = str(queued or routes.get("default_sku") or logical)
         row = row_of(sku)
         labels = typed(row.get("runs_on"), list[str] | str, path, f"skus.{sku}.runs_on")

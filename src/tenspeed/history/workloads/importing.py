@@ -13,8 +13,14 @@ from tenspeed.trace.load import load
 from tenspeed.trace.source import is_trace
 
 
-def is_model_run(path: Path) -> bool:
-    return path.is_file() and bool(plan_at(path) or is_trace(path))
+def holds_model_run(path: Path) -> bool:
+    """Whether it is a trace or a plan, or a folder with one."""
+    found = path.rglob("*") if path.is_dir() else [path]
+    return any(one.is_file() and (plan_at(one) or is_trace(one)) for one in found)
+
+
+def no_workload(path: Path) -> TenspeedError:
+    return TenspeedError(f"{path}: a trace or plan does not name its model. Give --workload NAME.")
 
 
 def model_runs(
