@@ -1,6 +1,11 @@
 """Replay the nightly results date by date, and count the messages, beside the 5% rule.
 
-Run it with `make bench-alerts`. It prints the table in docs/alerts.md.
+Run it with `make bench-alerts`. Its figures are in docs/reference/accuracy.md.
+
+It takes the eltwise dashboard's `daily` results, and alerts with the defaults at the end of every
+date. The 5% rule is the dashboard's, for slowdowns only. A regression counts as told if a message
+names its largest op by the date of its third run. The defaults were chosen with these results in
+view.
 """
 
 import json

@@ -1,7 +1,12 @@
 """How often bisect names the right commit, and at what cost, beside `git bisect run`.
 
-Run it with `make bench-bisect`. It prints the table in docs/bisect.md. A file here cannot be called
-bisect.py: it would hide Python's own module from every benchmark.
+Run it with `make bench-bisect`. Its figures are in docs/reference/accuracy.md.
+
+Each case is 200 searches of 64 commits, on made-up samples. The search was not tuned on these
+seeds. Builds and samples are means, and include the two ends. git is given the true midpoint of the
+step as its threshold, and either one sample a commit or the median of nine.
+
+A file here cannot be called bisect.py: it would hide Python's own module from every benchmark.
 """
 
 import random

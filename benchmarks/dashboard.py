@@ -1,6 +1,7 @@
 """Measure how long each view of a `history site` folder takes to open in Chromium.
 
-It prints the tables in docs/site.md.
+Run it with `make bench-site`. Its figures are in docs/reference/performance.md.
+Each is the median of five openings, each in a new tab of headless Chromium.
 """
 
 import argparse

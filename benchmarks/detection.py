@@ -1,6 +1,20 @@
 """How well tenspeed finds steps of known place and size, beside four other detectors.
 
-Run it with `make bench-detection`. It prints the tables in docs/detection.md.
+Run it with `OPENBLAS_NUM_THREADS=1 make bench-detection`. Its figures are in
+docs/reference/accuracy.md.
+
+Each seed has 300 series of 120 days (detection_cases.py), scored by detection_score.py. "Exact run"
+is the share of found steps that are at exactly the right run. The columns 1% to 25% are recall by
+size of step.
+
+tenspeed was tuned on seeds 1 to 12, with the real history in view. Each peer but the 5% rule was
+tried with 7 to 16 settings, on seed 1. PELT's penalty is the highest that was tried. The peers see
+one series at a time, so part of tenspeed's lead comes from the other series.
+
+Every seed draws on the same real noise, so an unseen seed is not unseen hardware. Shuffling removes
+the slow wander of real series, and no creep or jump is planted.
+
+The last table is of the real history, with every file as it is. Its times are of `detect` alone.
 """
 
 import argparse

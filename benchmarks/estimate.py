@@ -3,6 +3,9 @@
     make bench-estimate
     python benchmarks/estimate.py TRACES --write    # also renews cost/estimate.json
 
+Its figures are in docs/reference/accuracy.md. The form of the estimate and the strength of its
+penalty were chosen with these same traces in view.
+
 The fit minimises a robust loss on log(estimate / measured), in which each model counts the same.
 A ridge penalty pulls each family's and each op's factors towards 1. Ops with stale shapes are left
 out of the fit and of the judging, since a plan's shapes are true.

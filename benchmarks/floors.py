@@ -1,4 +1,7 @@
-"""How much of each trace has a floor, and how tight it is. docs/floors.md sums up its table.
+"""How much of each trace has a floor, and how tight it is.
+
+It takes every op of each real trace. Coverage is the share of kernel time with a floor that holds.
+docs/reference/accuracy.md sums up its table.
 
 Usage: python benchmarks/floors.py FOLDER_OF_TRACES
 """

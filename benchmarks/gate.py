@@ -2,7 +2,13 @@
 
 Each recorded run is checked against the baseline of every choice of so many other runs (leave one
 out). Five runs cannot show a rate of 3%, so more are made by resampling their noise.
-Run it with `make bench-gate`. It prints the table in docs/gate.md.
+
+The sweep is five real runs of 108 ops. The decoder is a real layer, repeated with made-up noise.
+"Caught" is the share of ops that would fail if slowed. The margins' constants were fitted to these
+same runs. No fixed margin serves both: 1.5% fails every real run, and 5% misses half of the
+decoder's slowdowns.
+
+Run it with `make bench-gate`. Its figures are in docs/reference/accuracy.md.
 """
 
 import sys

@@ -1,6 +1,7 @@
 """Time the history's commands on the real nightly results, and on ten times as many.
 
-Run it with `make bench-history`. It prints the table in docs/history.md.
+Run it with `make bench-history`. Its figures are in docs/reference/performance.md.
+Each command is a whole process on a SQLite store, timed as in run.py.
 """
 
 import json

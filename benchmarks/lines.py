@@ -2,6 +2,10 @@
 
 Usage: lines.py TTNN_PYTHON [PLAN...]. Each plan, such as one of workloads/bio.py, is matched with
 made-up runs of other commits: its own ops, with the calls of some lines deleted and others added.
+
+The cost is timed around a ttnn call that does nothing, and is in docs/reference/performance.md.
+The shares that match are in docs/reference/accuracy.md. Its real case is a plan of
+`workloads/bio.py pairformer 2 512`, against traces of three layers on a p150.
 """
 
 import random

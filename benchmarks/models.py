@@ -1,6 +1,8 @@
 """Time the store on a made-up year of nights of 20 models, each with 300 distinct ops.
 
-Run it with `make bench-models`. It prints the table in docs/store.md.
+Run it with `make bench-models`. Its figures are in docs/reference/performance.md.
+Each command is a whole process, and starts with an empty cache. Last, it counts how many of the
+planted events are found, and how many others.
 """
 
 import os

@@ -1,6 +1,8 @@
 """Measure what `--html` and `--perfetto` write, and how long the page takes to open in Chromium.
 
-Run it with `make bench-pages`. It prints the table in docs/pages.md.
+Run it with `make bench-pages`. Its figures are in docs/reference/performance.md.
+Each command is one run of a whole process, on the traces of run.py. The time to open is the median
+of five, in headless Chromium.
 """
 
 import argparse

@@ -4,6 +4,9 @@
 
 PYTHON has ttnn. With no SCRIPT, the workloads are the example and a loop of 100,000 calls.
 LAUNCHER is another way into a mock, run as `LAUNCHER n150 PYTHON SCRIPT` with an empty cache.
+
+Each figure is the median of ROUNDS whole processes. Bare is the workload with no recorder. A plan
+always starts with an empty kernel cache. The figures are in docs/reference/performance.md.
 """
 
 import os

@@ -1,6 +1,17 @@
 """Time tenspeed beside tt-perf-report and a bare polars load, each as a whole process.
 
-Run it with `make bench`. It prints the tables in docs/performance.md.
+Run it with `make bench`. Its figures are in docs/reference/performance.md.
+
+Output is discarded, and memory is the peak resident set. The commands take turns, up to seven
+times, and the median is shown. One that has had 30 s in all is not run again, so the peer's large
+runs are single ones.
+
+The traces are real ones from tenstorrent/tt-perf-report's test data, which tile.py makes larger.
+`make bench TRACES=DIR` names a folder with clip_encoder_wormhole.csv and deepseek_layer_8chips.csv.
+
+A real model has hundreds of distinct ops, and Python runs once for each. The last table makes every
+row distinct. "Its own settings" is an attribute that no cost model reads, such as a seed, so those
+ops still share their costs. With its own shapes too, an op shares almost nothing: the worst case.
 """
 
 import argparse
@@ -147,7 +158,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     if not all((args.traces / name).is_file() for name in (CLIP, DEEPSEEK)):
-        parser.error(f"{args.traces} lacks {CLIP} or {DEEPSEEK}; see docs/performance.md")
+        parser.error(f"{args.traces} lacks {CLIP} or {DEEPSEEK}; see --help")
 
     with TemporaryDirectory() as folder:
         scratch = Path(folder)

@@ -1,6 +1,8 @@
 """Time a sweep of 258 tests x 3 beside one launch of the profiler for each sample.
 
 Run it with `make bench-sweep`. The rig's ops take no time, so this shows launch overhead alone.
+Only 12 single launches are timed, half before the sweep and half after, and then scaled up.
+The figures are in docs/reference/performance.md.
 """
 
 import json

@@ -4,6 +4,9 @@
 
 It writes a reproducer for each distinct call, plans that file with PYTHON's ttnn, and compares
 each call's ops and tensors. Then it times the check of the candidates of three calls.
+
+Run it with `make bench-tune`. The counts are in docs/reference/accuracy.md, and the speed is in
+docs/reference/performance.md. The mock computes nothing, so no value is checked.
 """
 
 import json
