@@ -231,3 +231,29 @@ def test_no_op_to_group_or_sort(cli, trace, key):
     words = "--filter", "conv", "--group-by", key, "--sort", key
     assert "No op in scope matches conv" in cli("report", trace, *words).said
     assert json.loads(cli("report", trace, *words, "--json", "--brief").out)["groups"] == []
+
+
+def test_flops_with_a_percent_sign_is_the_percentage_as_in_sort(cli, report, trace):
+    def kept(test):
+        return times(report(trace, "--filter", test)["ops"])
+
+    # 2 x 512 x 1024 x 2048 FLOP in 250 µs, on 8 cores of 2,048 FLOP per ns each, is 52%.
+    assert kept("flops>50%") == kept("flops_percent>50") == [250_000]
+    assert kept("flops>2G") == [900_000, 300_000, 250_000]
+    assert kept("dram>50%") == kept("dram_percent>50") != []
+    assert "write flops>50%" in cli("report", trace, "--filter", "flops>50", code=2).err
+
+
+@pytest.mark.parametrize(("cores", "warns"), [(8, False), (2, True)])
+def test_a_flop_rate_over_the_peak_of_its_cores_is_warned_of(cli, cores, warns):
+    path = made.write("t.csv", eager(blocked(4, 250_000, CORE_COUNT=cores)))
+    assert ("209.7% of the peak of 2 cores" in cli("report", path).said) == warns
+    assert ("over its cores' peak" in cli("op", path, 2).said) == warns
+
+
+def test_a_pass_without_layers_has_those_inside_its_regions(report):
+    path = made.write("t.csv", eager(*script("ABCDEFGHIJKLMNOPQRSTUV [x_start]"), *script(
+        "abcdefgh abcdefgh [x_end] ijklmnopqrstuvwxyz ijk 0123456789 WXYZ +-*/=<>()!?"
+    )))  # fmt: skip
+    groups = report(path, "--all", "--group-by", "layer")["groups"]
+    assert {one["layer"]: one["count"] for one in groups} == {None: 68, "layer 1": 8, "layer 2": 8}

@@ -21,11 +21,11 @@ def shown(cli, *ops, command="report", flags=()):
     return cli(command, made.write("t.csv", eager(*ops)), *flags).out
 
 
-def test_compilation_is_a_line_apart_but_first_in_json(cli, report):
+def test_compilation_is_one_line_with_its_number_and_no_saving(cli, report):
     ops = op("A"), SLOW_PERMUTE | {"wait": 3 * 10**9}
     lines = shown(cli, *ops, flags=["--html", "page.html"]) + shown(cli, *ops)
     assert re.search(r"^ 2\. .*Slow data movement", lines, re.MULTILINE)
-    assert "\nCompilation takes 3.00 s before 1 first call," in lines
+    assert "\n 1.            Compilation takes 3.00 s before 1 first call," in lines
     page = Path("page.html").read_text(encoding="utf-8")
     assert re.search(r'1 finding would save</h2>\s*<strong class="saving">431.9 µs', page)
     assert "Compilation takes 3.00 s" in page

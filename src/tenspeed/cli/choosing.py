@@ -35,8 +35,8 @@ _OPTIONS: list[options.Decorator] = [
         "filters",
         multiple=True,
         metavar="TEST",
-        help="Keep some ops: matmul, KEY=TEXT, KEY!=TEXT, 'time>10us' or 'attr:in0_block_w<4'. In "
-        "a text, * stands for anything. Repeatable.",
+        help="Keep some ops: matmul, KEY=TEXT, KEY!=TEXT, 'time>10us', 'flops<50%' or "
+        "'attr:in0_block_w<4'. In a text, * stands for anything. Repeatable.",
     ),
     click.option("--finding", type=int, metavar="N", help="Keep the ops of this finding."),
 ]

@@ -21,7 +21,7 @@ class _Order(click.Choice):  # type: ignore[type-arg]
     "--sort",
     type=_Order(list(fields.sorts())),
     help="Order of the tables' rows; any KEY will do too. The largest is first, but for a "
-    "percentage the lowest.",
+    "percentage the lowest. floor, flops and dram are percentages here.",
 )
 @options.top
 @options.plan

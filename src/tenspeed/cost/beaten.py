@@ -8,15 +8,34 @@ import polars as pl
 from polars import col
 
 from tenspeed.ops.names import short_name
-from tenspeed.units import count, duration, listing
+from tenspeed.units import count, duration, listing, percent
 
 # The floor over the time, beyond which it is beaten. An op at peak may pass 1 by a little, since
 # times are rounded, and the chip's clock is not exactly the board's.
 _MOST_RATIO = 1.01
+MOST_PERCENT = 100 * _MOST_RATIO
 
 BEATS_FLOOR = (col("kernel_ns") > 0) & (col("floor_ns") > _MOST_RATIO * col("kernel_ns"))
 # What to sum in place of `floor_ns`.
 UNBEATEN_FLOOR = pl.when(~col("beats_floor")).then("floor_ns").alias("floor_ns")
+
+
+def about_flops_over_peak(ops: pl.DataFrame) -> list[str]:
+    """The floor is for all the chip's cores, so an op can respect it and yet outrun its own.
+
+    An op at 60% of the peak of 64 cores, whose row says 16 cores, is at 240% of theirs.
+    """
+    is_over = ops["flops_percent"] > MOST_PERCENT
+    if not is_over.any():
+        return []
+    over = ops.filter(is_over).sort("flops_percent", descending=True, maintain_order=True)
+    first = over.row(0, named=True)
+    return [
+        f"Wrong FLOP percentage: over 100% for {count(len(over), 'op')}. ID {first['id']} is at "
+        f"{percent(first['flops_percent'])} of the peak of {count(first['compute_cores'], 'core')}"
+        ", so it used more cores or did less work than its row says. "
+        f"`tenspeed op TRACE {first['id']}` shows the arithmetic."
+    ]
 
 
 def about_beaten(ops: pl.DataFrame) -> list[str]:

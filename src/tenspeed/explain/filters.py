@@ -10,13 +10,13 @@ import polars as pl
 from polars import col
 
 from tenspeed.errors import TenspeedError
-from tenspeed.explain.fields import Form, OpField
+from tenspeed.explain.fields import Form, OpField, every_key
 from tenspeed.explain.groups import time_of
 from tenspeed.explain.keys import ATTR, field_of, form_of
 
 _SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 _FILTER = re.compile(r"([^=<>!]*)(>=|<=|!=|==|[=<>])(.*)", re.DOTALL)
-_AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-zµμ%]{0,3})\s*", re.I)
+_AMOUNT = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-zµμ%]{0,3})", re.I)
 _TIMES = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
 _SIZES = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 _UNITS: dict[Form, Mapping[str, float]] = {
@@ -29,6 +29,7 @@ _MULTIPLES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _REGEX_SYMBOL = re.compile(r"[][\\.+?()|{}^$]")  # re.escape also escapes what polars then rejects
 _TRUTHS = ("0", "false"), ("1", "true")  # ttnn prints a flag either way, by op and by release
 _FLOAT32_ERROR = 1e-7  # relative: a setting of 1e-5 may be printed as 9.99999975e-06
+_LONGEST_FILTER = 1000  # characters; polars cannot compile a pattern of any length
 _LINE_NUMBER = re.compile(r":\d+$")
 
 
@@ -44,13 +45,28 @@ def parse_filters(filters: Sequence[str]) -> list[OpFilter]:
     """Text with no key is looked for in the op's name, which may itself have a `<`."""
     parsed = []
     for text in filters:
+        if len(text) > _LONGEST_FILTER:
+            raise TenspeedError(
+                f"--filter {text[:40]}…: it is over {_LONGEST_FILTER:,} characters. Shorten it, "
+                "with * for any text."
+            )
         found = _FILTER.fullmatch(text)
-        if found and ("=" in found[2] or field_of(found[1]) or _AMOUNT.fullmatch(found[3])):
-            key, sign, value = (part.strip() for part in found.groups())
-            parsed.append(OpFilter(text, key, sign, value))
+        key, sign, value = (part.strip() for part in found.groups()) if found else ("", "", "")
+        if "=" in sign or field_of(key) or _AMOUNT.fullmatch(value):
+            parsed.append(OpFilter(text, _meant_key(text, key, value), sign, value))
         else:
             parsed.append(OpFilter(text, "op", "=", text))
     return parsed
+
+
+def _meant_key(text: str, key: str, value: str) -> str:
+    """`flops>50%` is about `flops_percent`, as `--sort flops` is. `flops>2G` is about the count."""
+    share, amount = f"{key.lower()}_percent", _AMOUNT.fullmatch(value)
+    if not amount or share not in every_key():
+        return key
+    if not amount[2] and 0 < float(amount[1]) <= 100:
+        raise TenspeedError(f"--filter {text}: for the percentage, write {text}%.")
+    return share if amount[2] == "%" else key
 
 
 def matching(ops: pl.DataFrame, filters: Sequence[OpFilter]) -> pl.Expr:

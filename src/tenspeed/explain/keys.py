@@ -1,6 +1,7 @@
 """The keys that users group, filter and sort by: an op's fields, and its settings."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -13,14 +14,14 @@ from tenspeed.explain.fields import Form, OpField, Shown
 from tenspeed.ops.attributes import field as inner_field
 from tenspeed.ops.attributes import lookup, present
 from tenspeed.ops.description import Description, Tensor
-from tenspeed.trace.layers import find_layers
+from tenspeed.trace.layers import layers_between
 from tenspeed.trace.model import Trace
-from tenspeed.trace.repeats import as_text
+from tenspeed.trace.passes import LAYER_OPS
 from tenspeed.units import listing
 
 ATTR = "attr:"
 _SETTING = re.compile(r"\w{1,200}(?:\.\w{1,200})*", re.ASCII)
-_INNER_NAME = re.compile(r"\b([A-Za-z]\w{0,199}?)_? ?=")
+_INNER_NAME = re.compile(r"\b([A-Za-z]\w{0,199}?)_? ?=(?! ?(?:(?:std::)?nullopt|None|[;,)]|$))")
 _LISTED_SETTINGS = 150  # in the error for an unknown key
 _LISTED_OPS = 2000  # distinct ones, whose settings that error looks through
 
@@ -101,7 +102,7 @@ def no_such_key(
     names: dict[str, None] = {}
     for index in ops["desc"].unique(maintain_order=True)[:_LISTED_OPS]:
         for name, text in descriptions[index].attributes.items():
-            found = (inner for inner in _INNER_NAME.findall(text) if inner_field(text, inner))
+            found = _INNER_NAME.findall(text)
             names |= dict.fromkeys([name, *found] if present(text) else found)
     spelt = {one.lower(): one for one in own} | {one.lower(): ATTR + one for one in names}
     near = get_close_matches(key.strip().lower().removeprefix(ATTR), spelt, 1, 0.75)
@@ -121,20 +122,32 @@ def form_of(field: OpField, values: pl.Series) -> Form:
 
 
 def _with_layers(ops: pl.DataFrame, trace: Trace) -> pl.DataFrame:
-    """With `layer`: head, layer 1 and on, or tail, in each pass. Null where there are none."""
+    """With `layer`: head, layer 1 and on, or tail, in each pass.
+
+    If no pass has layers, it is those inside each region, as on the page. Other ops have null.
+    """
     device = trace.ops.select("position", "kind", "signature", "name", "name_key", "skipped")
-    found: dict[str, list[tuple[int, int, str]]] = {}  # passes of the same ops are searched once
-    positions, titles = [], []
+    device = device.filter(kind="device")
+    positions = device["position"].to_list()
     first, last = ops["position"].gather([0, -1]) if len(ops) else (0, -1)
-    for one in trace.passes:
-        if one.start <= last and one.stop > first:
-            inside = device[one.start : one.stop].filter(kind="device")
-            text = as_text(inside["signature"])
-            if text not in found:
-                stack = find_layers(inside)
-                found[text] = stack.sections(len(inside)) if stack else []
-            if parts := found[text]:
-                positions += inside["position"].to_list()
-                titles += [title for start, stop, title in parts for _ in range(start, stop)]
-    layer = col("position").replace_strict(positions, titles, default=None, return_dtype=pl.String)
+    passes = [
+        (bisect_left(positions, one.start), bisect_left(positions, one.stop))
+        for one in trace.passes
+        if one.start <= last and one.stop > first
+    ]
+    edges = [edge for one in passes for edge in one]
+    sections = []
+    for stack in layers_between(device, edges):
+        start, stop = passes[bisect_right(passes, (stack.edges[0], len(device))) - 1]
+        if stack.edges[-1] <= stop:  # or else it lies between two passes
+            sections += stack.sections(stop, start)
+    if edges and not sections:
+        marks = (edge for one in trace.regions for edge in (one.opener.position, one.stop))
+        cuts = [bisect_left(positions, mark) for mark in marks]
+        inner = [cut for cut in cuts if edges[0] < cut < edges[-1]]
+        for stack in layers_between(device, edges + inner) if inner else ():
+            if stack.usual_ops >= LAYER_OPS:
+                sections += stack.sections(stack.edges[-1], stack.edges[0])
+    titles = {positions[at]: title for start, stop, title in sections for at in range(start, stop)}
+    layer = col("position").replace_strict(titles, default=None, return_dtype=pl.String)
     return ops.with_columns(layer=layer)

@@ -12,7 +12,7 @@ Ops whose rows were lost are put back first, so that a layer which lacks one mov
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -60,10 +60,15 @@ class Stack:
     def spans(self) -> list[tuple[int, int]]:
         return list(pairwise(self.edges))
 
-    def sections(self, length: int) -> list[tuple[int, int, str]]:
+    @property
+    def usual_ops(self) -> int:
+        """The median length of a layer."""
+        return sorted(stop - start for start, stop in self.spans)[len(self) // 2]
+
+    def sections(self, stop: int, start: int = 0) -> list[tuple[int, int, str]]:
         """The start, stop and title of the head, of each layer and of the tail."""
         layers = [(*span, f"layer {n}") for n, span in enumerate(self.spans, 1)]
-        return [(0, self.edges[0], "head"), *layers, (self.edges[-1], length, "tail")]
+        return [(start, self.edges[0], "head"), *layers, (self.edges[-1], stop, "tail")]
 
     def moved(self, by: int) -> "Stack":
         return replace(self, edges=tuple(edge + by for edge in self.edges))
@@ -90,6 +95,17 @@ def find_layers(ops: pl.DataFrame) -> Stack:
     edges, text = sorted({present[edge] for edge in edges}), as_text(ops["signature"])
     stack = Stack.of(edges, [text[a:b] for a, b in pairwise(edges)])
     return replace(stack, lost_rows=tuple(short))
+
+
+def layers_between(ops: pl.DataFrame, edges: Iterable[int]) -> Iterator[Stack]:
+    """The layers in each stretch between two edges, if it has any. All count from `ops`' start."""
+    ops = ops.select("signature", "name", "name_key", "skipped")
+    text, stacks = as_text(ops["signature"]), dict[str, Stack]()
+    for start, stop in pairwise(sorted(set(edges))):
+        if text[start:stop] not in stacks:  # stretches of the same ops are searched once
+            stacks[text[start:stop]] = find_layers(ops[start:stop])
+        if stack := stacks[text[start:stop]]:
+            yield stack.moved(start)
 
 
 def by_name(ops: pl.DataFrame, stack: Stack) -> Stack:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tenspeed.trace.model import Trace
 
-COMPILATION = "compilation"  # the one rule whose cause is no fault: views show it apart
+COMPILATION = "compilation"  # the one rule whose cause is no fault, so views give it one line
 
 
 @dataclass(frozen=True)

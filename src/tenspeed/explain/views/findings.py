@@ -15,14 +15,11 @@ def to_fix(findings: Sequence[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.rule != COMPILATION]
 
 
-def compilation_lines(findings: Sequence[Finding]) -> list[str]:
-    return [
+def about_compilation(finding: Finding) -> str:
+    return (
         f"Compilation takes {duration(finding.saving_ns)} before "
-        f"{count(len(finding.op_ids), 'first call')}, on the first run only "
-        f"(finding {finding.number})."
-        for finding in findings
-        if finding.rule == COMPILATION
-    ]
+        f"{count(len(finding.op_ids), 'first call')}, on the first run only."
+    )
 
 
 def finding_lines(
@@ -46,17 +43,23 @@ def finding_lines(
 def _ranked(
     findings: Sequence[Finding], in_full: int, form: Callable[[float], str], all_code: bool
 ) -> list[str]:
+    """Compilation keeps its place, so that no number is skipped. It is not one of the `in_full`."""
+    rest = to_fix(findings)[in_full:]
     lines = []
-    shown = findings[:in_full]
-    for finding in shown:
+    for finding in findings[: findings.index(rest[0])] if rest else findings:
+        if finding.rule == COMPILATION:
+            lines.append(f"{finding.number:>2}.".ljust(len(_INDENT)) + about_compilation(finding))
+            continue
         first, *more = paragraph(finding.title, _INDENT, hang="")
         lines += [f"{finding.number:>2}. {form(finding.saving_ns):>9}  {first.lstrip()}", *more]
         lines += paragraph(finding.explanation, _INDENT, hang="")
         if finding.edit:
             lines += _code(finding.edit) if all_code else _changed(finding.edit)
-    if rest := findings[len(shown) :]:
+    if rest:
         saving = form(sum(finding.saving_ns for finding in rest))
         lines.append(f"and {len(rest):,} more, for {saving}; --top N shows N")
+        later = findings[findings.index(rest[0]) :]
+        lines += [about_compilation(one) for one in later if one.rule == COMPILATION]
     return lines
 
 

@@ -1,10 +1,11 @@
 """One op in the terminal."""
 
+from tenspeed.cost.beaten import MOST_PERCENT
 from tenspeed.cost.estimate import error_sentence
 from tenspeed.explain.op import OpView
 from tenspeed.explain.views.arithmetic import arithmetic
 from tenspeed.explain.views.counters import by_source
-from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
+from tenspeed.explain.views.findings import finding_lines
 from tenspeed.explain.views.sources import source_column
 from tenspeed.ops.differences import phrases
 from tenspeed.ops.names import short_name
@@ -40,13 +41,12 @@ def op_lines(view: OpView) -> list[str]:
         _summary(view),
         _source(view),
         finding_lines(
-            to_fix(view.findings),
+            view.findings,
             len(view.findings),
             title,
             duration if measured else estimate,
             all_code=True,
         ),
-        compilation_lines(view.findings),
         _tensors(view),
         _makers(view),
         _twins(view),
@@ -82,6 +82,8 @@ def _summary(view: OpView) -> list[str]:
             facts.append(f"It beats its floor of {duration(op['floor_ns'])}, so that is wrong")
         elif view.tuned_ns:
             facts.append(f"A tuned op takes about {duration(view.tuned_ns)}")
+        if (op["flops_percent"] or 0) > MOST_PERCENT:
+            facts.append("Its FLOP rate is over its cores' peak, so its cores or work are wrong")
         if op["shapes_doubtful"]:
             facts.append("Its shapes may be an earlier call's: profile with --no-op-info-cache")
         if op["cores"] is not None:

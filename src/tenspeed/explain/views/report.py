@@ -10,10 +10,10 @@ import polars as pl
 from polars import col
 
 from tenspeed.cost.estimate import error_sentence
-from tenspeed.explain.groups import time_of
+from tenspeed.explain.groups import sort_field, time_of
 from tenspeed.explain.report import Report
 from tenspeed.explain.views.counters import by_source
-from tenspeed.explain.views.findings import compilation_lines, finding_lines, to_fix
+from tenspeed.explain.views.findings import finding_lines, to_fix
 from tenspeed.explain.views.gaps import gaps_note
 from tenspeed.explain.views.peaks import peak_lines
 from tenspeed.explain.views.tables import distinct_table, group_table, op_table
@@ -53,9 +53,8 @@ def report_lines(
         parts += _breakdowns(report, sort, rows)
         parts.append(distinct)
     if ops:
-        parts.append(
-            op_table(report.sorted_ops(sort), top, [*report.keys_filtered, *filter(None, [sort])])
-        )
+        sorted_by = [field.name] if sort and (field := sort_field(sort)) else []
+        parts.append(op_table(report.sorted_ops(sort), top, [*report.keys_filtered, *sorted_by]))
     return sections(*parts)
 
 
@@ -171,8 +170,8 @@ def _floor(report: Report) -> list[str]:
 def _findings(report: Report, in_full: int) -> list[str]:
     time, form = ("time", duration) if report.measured else ("estimated time", estimate)
     title = f"What to fix first, by the {time} that it would save"
-    lines = finding_lines(to_fix(report.findings), in_full, title, form)
-    return (lines or ["No finding would save 1% or more."]) + compilation_lines(report.findings)
+    none = [] if to_fix(report.findings) else ["No finding would save 1% or more."]
+    return finding_lines(report.findings, in_full, title, form) + none
 
 
 def _host_ops(report: Report, indent: str) -> list[str]:

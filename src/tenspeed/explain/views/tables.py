@@ -8,7 +8,7 @@ from polars import col
 
 from tenspeed.explain import fields
 from tenspeed.explain.fields import Form, Shown
-from tenspeed.explain.groups import sort_field, time_of
+from tenspeed.explain.groups import time_of
 from tenspeed.explain.keys import field_of, form_of
 from tenspeed.explain.report import EACH, Report
 from tenspeed.explain.views.sources import code_of, source_column
@@ -150,7 +150,7 @@ def _caveats(op: dict[str, Any]) -> list[str]:
 def op_table(ops: pl.DataFrame, top: int | None, keys: Sequence[str]) -> list[str]:
     """`keys` were filtered or sorted by, so they are shown too."""
     shown, usual = ops[:top], {"id", "name", "shape", "position", *fields.names(Shown.OP_TABLE)}
-    named = dict.fromkeys(field.name for key in keys if (field := sort_field(key)))
+    named = dict.fromkeys(field.name for key in keys if (field := field_of(key)))
     asked = [key_column(shown[name]) for name in named if name in shown and name not in usual]
     # Measured figures leave no room for a column of sources, so each goes under its row.
     below = shown["kernel_ns"].count() and shown["source"].count()

@@ -5,16 +5,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from statistics import median_high
 
 import polars as pl
 from polars import col
 
 from tenspeed.explain.report import Report
-from tenspeed.trace.layers import Stack, find_layers
+from tenspeed.trace.layers import layers_between
 from tenspeed.trace.passes import LAYER_OPS
-from tenspeed.trace.repeats import as_text
 
 _DEEPEST = 12  # signposts that never close properly could nest as deep as the file is long
 
@@ -59,10 +56,7 @@ def spans(report: Report) -> list[OpSpan]:
         (bisect_left(positions, start), bisect_left(positions, stop), name)
         for start, stop, name in _marked(report)
     ]
-    found = [
-        *marked,
-        *_layers(report.in_scope.select("signature", "name", "name_key", "skipped"), marked),
-    ]
+    found = [*marked, *_layers(report.in_scope, marked)]
     # A heap by start. Stops are negated, so that of two that start together the longer is outside.
     waiting = sorted((a, -b, n, name) for n, (a, b, name) in enumerate(found) if a < b)
     nested = []
@@ -94,13 +88,9 @@ def _marked(report: Report) -> Iterator[tuple[int, int, str]]:
 
 def _layers(ops: pl.DataFrame, marked: list[_Stretch]) -> Iterator[_Stretch]:
     """The layers in each stretch that no pass or region divides."""
-    text, stacks = as_text(ops["signature"]), dict[str, Stack]()
-    edges = {0, len(text), *(edge for start, stop, _ in marked for edge in (start, stop))}
-    for start, stop in pairwise(sorted(edges)):
-        if text[start:stop] not in stacks:
-            stacks[text[start:stop]] = find_layers(ops[start:stop])
-        if stack := stacks[text[start:stop]].moved(start):
-            size = median_high(b - a for a, b in stack.spans)
-            noun = "Layer" if size >= LAYER_OPS else "Repeat"
-            yield stack.edges[0], stack.edges[-1], f"{len(stack):,} {noun.lower()}s of {size:,} ops"
-            yield from ((a, b, f"{noun} {n}") for n, (a, b) in enumerate(stack.spans, 1))
+    edges = (edge for start, stop, _ in marked for edge in (start, stop))
+    for stack in layers_between(ops, [0, len(ops), *edges]):
+        size = stack.usual_ops
+        noun = "Layer" if size >= LAYER_OPS else "Repeat"
+        yield stack.edges[0], stack.edges[-1], f"{len(stack):,} {noun.lower()}s of {size:,} ops"
+        yield from ((a, b, f"{noun} {n}") for n, (a, b) in enumerate(stack.spans, 1))

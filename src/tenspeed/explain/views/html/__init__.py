@@ -10,7 +10,7 @@ from tenspeed.cost.estimate import error_sentence
 from tenspeed.explain.groups import grouped, time_of
 from tenspeed.explain.report import Report
 from tenspeed.explain.views import peaks
-from tenspeed.explain.views.findings import compilation_lines, to_fix
+from tenspeed.explain.views.findings import about_compilation, to_fix
 from tenspeed.explain.views.html.data import PageData
 from tenspeed.output.page import page
 
@@ -43,7 +43,7 @@ def report_html(report: Report, *, with_source: bool = True) -> bytes:
         findings=findings,
         members=data.members,
         saving_ns=sum(finding.saving_ns for finding in findings),
-        compilation=[(f, line) for f in report.findings for line in compilation_lines([f])],
+        about_compilation=about_compilation,
         time=units.duration if report.measured else units.estimate,
         size=units.size,
         error=error_sentence(),
