@@ -1,6 +1,4 @@
 import sys
-from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,8 +17,6 @@ _FOR_TRACES = (
     *("allow_new", "all_runs", "num_layers", "like", "start_signpost", "end_signpost"),
     *("plan", "export", "benchmark"),
 )
-_Write = Callable[[Any, Any, list[str]], None]  # a result's files, given its views and its inputs
-_Judged = tuple[Any, Any, list[str]]  # a result, its views, and the history's warnings
 
 
 @click.command()
@@ -78,18 +74,17 @@ def check(
     from tenspeed import files
     from tenspeed.output import github, terminal
 
-    def write(result: Any, views: Any, inputs: list[str]) -> None:
-        for path, view in ((junit, views.check_junit), (markdown, views.check_markdown)):
-            if path:
-                files.write(path, view(result), inputs=[*inputs, targets])
-
-    if Path(targets).suffix.lower() in (".yaml", ".yml"):
+    if of_records := Path(targets).suffix.lower() in (".yaml", ".yml"):
         _refuse(_FOR_TRACES, f"is for traces, and {targets} judges benchmark records")
-        judged = _of_records(traces, targets, recorder, write, sku, strict_missing)
+        result, views = _of_records(traces, targets, sku, strict_missing)
     else:
         _refuse(_FOR_RECORDS, f"is for a model_targets.yaml, and {targets} is none")
-        judged = _of_trace(traces, targets, recorder, write, **choice)
-    result, views, unrecorded = judged
+        result, views = _of_trace(traces, targets, **choice)
+    inputs = [*map(str, result.records if of_records else traces), targets]
+    for path, view in ((junit, views.check_junit), (markdown, views.check_markdown)):
+        if path:
+            files.write(path, view(result), inputs=inputs)
+    unrecorded = _record(recorder, result, of_records) if recorder else []
     shown = views.check_json(result) if as_json else views.check_lines(result, top)
     terminal.answer(shown, [*result.warnings, *unrecorded])
     failures = [*map(views.sentence, result.failures)]
@@ -108,78 +103,64 @@ def _refuse(names: tuple[str, ...], why: str) -> None:
             raise TenspeedError(f"--{name.replace('_', '-')} {why}. Drop it.")
 
 
+def _record(recorder: "Recorder", result: Any, of_records: bool) -> list[str]:
+    """The history's warnings."""
+    if not of_records:
+        plan = ["Not recorded: give a plan to `history import --workload`."]
+        return plan if result.sample.planned else recorder.check(result)
+    warnings = []
+    for path in result.records:
+        try:
+            warnings += recorder.sweep(path)
+        except TenspeedError as error:  # the history needs more of a record than the gate does
+            warnings.append(f"Not recorded: {error}")
+    return warnings
+
+
 def _of_records(
-    sources: tuple[str, ...],
-    targets: str,
-    recorder: "Recorder | None",
-    write: _Write,
-    sku: str | None,
-    strict_missing: bool,
-) -> _Judged:
+    sources: tuple[str, ...], targets: str, sku: str | None, strict_missing: bool
+) -> tuple[Any, Any]:
+    """The result, and the module of its views."""
     from tenspeed.formats.model_targets import read_model_targets
     from tenspeed.model_reports.record_check import check_records
     from tenspeed.model_reports.views import record_check as views
 
     wanted = read_model_targets(Path(targets))
-    result = check_records(sources, wanted, sku, strict_missing=strict_missing)
-    write(result, views, [*map(str, result.records)])
-    unrecorded = []
-    for path in result.records:
-        try:
-            unrecorded += recorder.sweep(path) if recorder else []
-        except TenspeedError as error:  # the history needs more of a record than the gate does
-            unrecorded.append(f"Not recorded: {error}")
-    return result, views, unrecorded
+    return check_records(sources, wanted, sku, strict_missing=strict_missing), views
 
 
 def _of_trace(
     traces: tuple[str, ...],
     targets: str,
-    recorder: "Recorder | None",
-    write: _Write,
     *,
     all_runs: bool,
     plan: str | None,
     export: str | None,
     benchmark: str | None,
     **choice: Any,
-) -> _Judged:
+) -> tuple[Any, Any]:
+    """As `_of_records`. It also writes the files that only a measured trace has figures for."""
     from tenspeed import files
+    from tenspeed.compare.check import Check
     from tenspeed.compare.check import check as judge
-    from tenspeed.compare.plans import PlanCheck
-    from tenspeed.compare.views import check as of_times
-    from tenspeed.compare.views import plans as of_plans
+    from tenspeed.compare.views import check as views
     from tenspeed.formats.targets import read_targets
-    from tenspeed.trace.folders import every_run
-    from tenspeed.trace.load import load, load_runs
+    from tenspeed.trace.load import load_newest, load_runs
 
     wanted = read_targets(targets)  # first, since a trace takes longer to read
-    given = load_runs(traces, plan) if all_runs else load(*traces, plan=plan)
-    result = judge(given, wanted, **choice)
-    runs = {source: every_run(source) for source in traces}
-    inputs = [str(host) for some in runs.values() for run in some for host in run.hosts]
-    newest = [
-        f"{source} has {len(some):,} runs, and only the newest is judged. Give --all-runs to take "
-        "them all as repeats."
-        for source, some in runs.items()
-        if len(some) > 1 and not all_runs
-    ]
-    result = replace(result, warnings=(*newest, *result.warnings))
-    if isinstance(result, PlanCheck):
-        if export or benchmark:
-            flag = "--export" if export else "--benchmark"
-            raise TenspeedError(f"{inputs[0]}: it is a plan, which has no times. Drop {flag}.")
-        write(result, of_plans, inputs)
-        unrecorded = (
-            ["Not recorded: give a plan to `history import --workload`."] if recorder else []
-        )
-        return result, of_plans, unrecorded
-    write(result, of_times, inputs)
+    result = judge((load_runs if all_runs else load_newest)(traces, plan), wanted, **choice)
+    if not isinstance(result, Check):
+        from tenspeed.compare.views import plans
+
+        if flag := (export and "--export") or (benchmark and "--benchmark"):
+            plan = result.sample.source
+            raise TenspeedError(f"{plan}: it is a plan, which has no times. Drop {flag}.")
+        return result, plans
     if export:
-        files.write(export, of_times.check_export(result), inputs=[*inputs, targets])
+        files.write(export, views.check_export(result), inputs=[*traces, targets])
     if benchmark:
         from tenspeed.model_reports.benchmark_records import save_records
         from tenspeed.model_reports.views.benchmark import check_record
 
         save_records(Path(benchmark), [check_record(result, datetime.now())])
-    return result, of_times, recorder.check(result) if recorder else []
+    return result, views

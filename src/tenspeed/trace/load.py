@@ -57,6 +57,18 @@ def load_runs(sources: Sequence[Source], plan: str | None = None) -> Iterator[Tr
     return (_with_warnings(load(*run.hosts, plan=plan), [run]) for run in runs)
 
 
+def load_newest(sources: Sequence[str], plan: str | None = None) -> Trace:
+    """`load`, for a check: it warns of a folder whose other runs go unjudged."""
+    warnings = [
+        f"{source} has {len(runs):,} runs, and only the newest is judged. Give --all-runs to take "
+        "them all as repeats."
+        for source in sources
+        if len(runs := every_run(source)) > 1
+    ]
+    trace = load(*sources, plan=plan)
+    return replace(trace, warnings=(*warnings, *trace.warnings))
+
+
 def read_trace(
     sources: tuple[Source, ...],
     arch: str | None,
