@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 
 import made
 from made import eager, matmul, op, tensor
+from made_plan import MadePlan
 from tenspeed.cli import main
+from tenspeed.explain.fields import every_key, sorts
 
 pytestmark = pytest.mark.usefixtures("cli")
 
@@ -130,6 +132,40 @@ def good(cli):
 def test_any_shapes_and_attributes(good, ops, command):
     made.write("t.csv", eager(*ops * 2))
     survives(command, "t.csv")
+
+
+NAMED = st.sampled_from([*SETTINGS, "in0_block_w", "new_name_"])
+PRINTED = st.recursive(
+    COUNTS | FLAGS | one_of("nan 1e9 0x20 Mask::CAUSAL <variant> ( } ' =", "9" * 400, "A(b=" * 200),
+    lambda inner: (
+        st.lists(inner, max_size=4).map(lambda items: f"{{{'; '.join(items)}}}")
+        | st.dictionaries(NAMED, inner, max_size=4).map(
+            lambda fields: f"Config({';'.join(map('='.join, fields.items()))})"
+        )
+    ),
+    max_leaves=5,
+)
+CUT = st.builds(lambda text, end: text[:end], PRINTED, st.none() | st.integers(0, 40))
+PRINTED_OPS = st.builds(
+    op,
+    one_of("Matmul SparseMatmul Conv2d Conv3d Pool2D SDPA SdpaDecode AllGather Unary"),
+    one_of("90000 90000000").map(int),
+    inputs=st.just([tensor(1024, 1024)] * 3),
+    outputs=st.just([tensor(1024, 1024)]),
+    attributes=st.dictionaries(NAMED, CUT, min_size=2, max_size=8),
+)
+
+
+@some(4)
+@given(ops=st.lists(PRINTED_OPS, min_size=10, max_size=10), name=NAMED)
+def test_any_printed_values_give_possible_figures_or_none(good, ops, name):
+    made.write("t.csv", eager(*ops))
+    found = json.loads(survives("report t.csv --all --json", "t.csv").stdout)
+    for one in found["ops"]:
+        assert 0 <= (one["useful_flops_percent"] or 0) <= (one["flops_percent"] or 0) <= 101
+    survives(f"report t.csv --group-by attr:{name} --json --brief", "t.csv")
+    survives(f"diff good.csv t.csv --filter attr:{name}!=1", "t.csv")
+    survives("op t.csv 2", "t.csv")
 
 
 ODD = one_of(
@@ -300,6 +336,32 @@ def test_any_change_to_a_baseline(good, data):
     survives("check good.csv --targets t.json --junit t.xml --markdown t.md --export e", *names)
     survives("check good.csv --targets t.json --json", *names)
     survives("baseline good.csv -o t.json --update", *names)
+
+
+@some(10)
+@given(data=st.data())
+def test_any_change_to_the_targets_of_a_plan(cli, data):
+    plan = MadePlan()
+    plan.unary(plan.matmul(plan.write(32, 64), plan.write(64, 64)))
+    cli("baseline", plan.save(Path("plan.jsonl")), "-o", "t.json")
+    Path("t.json").write_text(
+        json.dumps(data.draw(altered(json.loads(Path("t.json").read_text()))))
+    )
+    survives("check plan.jsonl --targets t.json --junit t.xml", "t.json")
+    survives("baseline plan.jsonl -o t.json --update", "t.json")
+
+
+KEY = st.sampled_from([*every_key(), *sorts(), "attr:", "attr:a..b", "^.*$", "é", ""])
+TEST = st.tuples(
+    KEY, one_of("= != > <= =>", ""), one_of("1 -1 5% 1e999s 10us ٣ nan * [ \\ true", "", "*a" * 500)
+).map("".join)
+
+
+@some(10)
+@given(test=TEST, key=KEY, order=KEY)
+def test_any_filter_or_key(good, test, key, order):
+    survives(f"report good.csv --ops --filter={test}", "good.csv", "--filter")
+    survives(f"report good.csv --group-by={key} --sort={order} --json", "good.csv")
 
 
 REGISTRY = [made.job("a", "echo {limit}", team="t", env={"A": 1}, report=["*.csv"], limit=5)]

@@ -247,8 +247,8 @@ def test_flops_with_a_percent_sign_is_the_percentage_as_in_sort(cli, report, tra
 @pytest.mark.parametrize(("cores", "warns"), [(8, False), (2, True)])
 def test_a_flop_rate_over_the_peak_of_its_cores_is_warned_of(cli, cores, warns):
     path = made.write("t.csv", eager(blocked(4, 250_000, CORE_COUNT=cores)))
-    assert ("209.7% of the peak of 2 cores" in cli("report", path).said) == warns
-    assert ("over its cores' peak" in cli("op", path, 2).said) == warns
+    assert ("1 op over 100% of the peak, up to 209.7%" in cli("report", path).said) == warns
+    assert ("FLOP rate is over the peak" in cli("op", path, 2).said) == warns
 
 
 def test_a_pass_without_layers_has_those_inside_its_regions(report):

@@ -7,7 +7,7 @@ products: one for its score, and one with V.
 from dataclasses import dataclass, replace
 
 from tenspeed.cost.model import Advice, Model
-from tenspeed.cost.work import Hints, Part, Unknown, Work, needed, product, some, whole
+from tenspeed.cost.work import Hints, Part, Unknown, Work, needed, product, readable, some, whole
 from tenspeed.ops.description import Description, Tensor
 
 
@@ -24,6 +24,8 @@ class _Attended:
 def _work(op: Description, hints: Hints) -> Work:
     if not op.settings.text:
         raise Unknown("the file lacks its attributes, which say how much is attended to")
+    readable(op.attention)
+    readable(op.collective)
     return _decode(op, hints) if op.is_decode else _prefill(op)
 
 

@@ -14,28 +14,29 @@ from tenspeed.units import count, duration, listing, percent
 # times are rounded, and the chip's clock is not exactly the board's.
 _MOST_RATIO = 1.01
 MOST_PERCENT = 100 * _MOST_RATIO
+RATES = {"flops_percent": "FLOP", "dram_percent": "DRAM"}
 
 BEATS_FLOOR = (col("kernel_ns") > 0) & (col("floor_ns") > _MOST_RATIO * col("kernel_ns"))
 # What to sum in place of `floor_ns`.
 UNBEATEN_FLOOR = pl.when(~col("beats_floor")).then("floor_ns").alias("floor_ns")
 
 
-def about_flops_over_peak(ops: pl.DataFrame) -> list[str]:
-    """The floor is for all the chip's cores, so an op can respect it and yet outrun its own.
+def about_rates_over_peak(ops: pl.DataFrame) -> list[str]:
+    """The warning for impossible rates of ops that beat no floor.
 
-    An op at 60% of the peak of 64 cores, whose row says 16 cores, is at 240% of theirs.
+    The floor is for all the chip's cores: an op at 60% of the peak of 64, whose row says 16 cores,
+    is at 240% of theirs. And an op whose floor is unknown may still have a DRAM rate.
     """
-    is_over = ops["flops_percent"] > MOST_PERCENT
-    if not is_over.any():
-        return []
-    over = ops.filter(is_over).sort("flops_percent", descending=True, maintain_order=True)
-    first = over.row(0, named=True)
-    return [
-        f"Wrong FLOP percentage: over 100% for {count(len(over), 'op')}. ID {first['id']} is at "
-        f"{percent(first['flops_percent'])} of the peak of {count(first['compute_cores'], 'core')}"
-        ", so it used more cores or did less work than its row says. "
-        f"`tenspeed op TRACE {first['id']}` shows the arithmetic."
-    ]
+    warnings = []
+    for column, what in RATES.items():
+        if (is_over := ops[column] > MOST_PERCENT).any():
+            worst = ops.row(ops[column].arg_max() or 0, named=True)
+            warnings.append(
+                f"Impossible {what} rate: {count(int(is_over.sum()), 'op')} over 100% of the peak, "
+                f"up to {percent(worst[column])} at ID {worst['id']}. The file's core count or "
+                f"shapes are wrong: `tenspeed op TRACE {worst['id']}` shows the arithmetic."
+            )
+    return warnings
 
 
 def about_beaten(ops: pl.DataFrame) -> list[str]:

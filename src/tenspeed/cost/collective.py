@@ -3,7 +3,7 @@
 import math
 
 from tenspeed.cost.model import Advice, Model
-from tenspeed.cost.work import Hints, Part, Unknown, Work, needed
+from tenspeed.cost.work import Hints, Part, Unknown, Work, needed, readable
 from tenspeed.ops.description import Description
 
 
@@ -24,6 +24,7 @@ def _shares(op: Description, chips: int) -> tuple[float, float] | None:
 
 def _chips(op: Description) -> int:
     """Where no attribute says, the ratio of input 0 to the result does. 0 if that is not whole."""
+    readable(op.collective)
     if op.collective.chips or op.fuses_collective or not op.outputs:
         return op.collective.chips
     source, result = op.inputs[0], op.outputs[-1]  # scratch buffers come first

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from tenspeed.cost.matmul import Dims
 from tenspeed.cost.model import Advice, Model
-from tenspeed.cost.work import Hints, Work, operands, product, whole
+from tenspeed.cost.work import Hints, Work, operands, product, readable, whole
 from tenspeed.hardware import TILE
-from tenspeed.ops.attributes import integers
 from tenspeed.ops.description import Description
 
 
@@ -23,6 +22,7 @@ def conv_dims(op: Description) -> Dims | None:
 
 
 def _work(op: Description, _: Hints) -> Work:
+    readable(op.conv)
     config, groups = op.conv.shown, op.conv.groups or 1
     done = conv_dims(op)
     if done is None:
@@ -41,6 +41,8 @@ def _work(op: Description, _: Hints) -> Work:
     useful, useful_step = product(
         "useful FLOP", M=w * z * y, Cout=channels, Cin=per_group, Kh=height, Kw=width
     )
+    if useful > flops:  # the attributes do not fit the tensors
+        return work
     return replace(
         work,
         shape=f"{image[1]}x{image[2]} {image[3]}>{channels} k{height}x{width}",
@@ -79,7 +81,7 @@ def _advice(op: Description) -> Advice:
 def _less_padding(op: Description) -> str:
     if (op.conv.groups or 1) > 1:
         return "It runs as a dense convolution: split it by groups into narrower ttnn.conv2d calls."
-    if max(integers(op.conv.stride), default=1) > 1:
+    if max(op.conv.strides, default=1) > 1:
         return (
             "Set enable_kernel_stride_folding=True in ttnn.Conv2dConfig, which moves pixels into "
             "the channels. The stride must divide the padded image, and not exceed the kernel."

@@ -7,7 +7,7 @@ Its input is [N, T, H, W, Cin], its weights [kT x kH x kW x Cin, Cout], and its 
 import math
 
 from tenspeed.cost.model import Advice, Model
-from tenspeed.cost.work import Hints, Work, needed, product, some, whole
+from tenspeed.cost.work import Hints, Work, needed, product, readable, some, whole
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
 from tenspeed.ops.settings import Conv3dSettings
@@ -18,12 +18,14 @@ _POINTS = ("T_out_block", "H_out_block", "W_out_block")
 def _work(op: Description, _: Hints) -> Work:
     source, weights, output = needed(op, 2, 1)
     settings = Conv3dSettings(op.settings)
+    readable(op.conv)
+    readable(settings)
     frames, height, width, channels = output.shape
     height = max(0, height - 2 * (settings.border_h or 0))
     width = max(0, width - 2 * (settings.border_w or 0))
     points = frames * height * width
     # The weights are stored dense whatever the groups, so a grouped one does needless work.
-    groups = max(1, settings.groups or 1)
+    groups = settings.groups or 1
     patch, columns = weights.padded_shape[2:]
     flops, step = product("FLOP", points=points, K=patch, N=columns)
     useful, useful_step = product(

@@ -25,6 +25,7 @@ TERMS = (
 )
 _TILE_BYTES = 2 * TILE**2  # in BFLOAT16
 _NARROW_BYTES = 64  # a shorter row costs a transfer as long as this one's
+_MOST_NS = 1e12  # 17 minutes; the longest plan of such ops still sums within 64 bits
 
 
 def terms_of(op: Description, work: Work, floor: Floor, board: Board, cores: int) -> list[float]:
@@ -82,13 +83,13 @@ def _fitted() -> Any:
 def estimate_ns(
     op: Description, work: Work, floor: Floor, board: Board | None, cores: int | None
 ) -> float | None:
-    """None if the op has no floor. It is never under the floor."""
+    """None if the op has no floor, or impossible sizes. It is never under the floor."""
     if board is None or floor.ns is None or not cores:
         return None
     factors = [_fitted()["factors"].get(group, {}) for group in groups_of(op)]
     values = zip(TERMS, terms_of(op, work, floor, board, cores), strict=True)
     total = sum(value * math.prod(one.get(term, 1) for one in factors) for term, value in values)
-    return max(floor.ns, total)
+    return ns if (ns := max(floor.ns, total)) <= _MOST_NS else None
 
 
 def error_sentence() -> str:

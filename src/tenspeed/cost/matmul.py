@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tenspeed.cost.collective import per_link
 from tenspeed.cost.model import Advice, Model
-from tenspeed.cost.work import Hints, Work, needed, operands, product, some, whole
+from tenspeed.cost.work import Hints, Work, needed, operands, product, readable, some, whole
 from tenspeed.hardware import TILE
 from tenspeed.ops.description import Description
 from tenspeed.ops.settings import block_names
@@ -91,6 +91,7 @@ def sparsity(op: Description, active_experts: int | None) -> Sparsity | None:
 
 
 def _work(op: Description, hints: Hints) -> Work:
+    readable(op.matmul)
     done, useful = dims(op, padded=True), dims(op, padded=False)
     config = op.matmul.shown
     if done is None or useful is None:
@@ -111,9 +112,9 @@ def _work(op: Description, hints: Hints) -> Work:
             why = "nnz is not in the file; give --active-experts"
             return Work(shape, unknown=why, config=config)
         # Each tensor is touched for the active batches only.
-        batch = max(0, sparse.active)
+        batch = sparse.active
         a, b = op.inputs[:2]
-        experts = max(0, sparse.experts or 0)
+        experts = sparse.experts or 0
         reads = (some(a, batch * done.m * done.k), some(b, experts * done.k * done.n))
         writes = tuple(some(output, batch * done.m * done.n) for output in op.outputs[:1])
 
@@ -135,7 +136,7 @@ def _work(op: Description, hints: Hints) -> Work:
         useful_flops,
         link_bytes=link_bytes,
         prefetched_bytes=prefetched_bytes,
-        cores_per_bank=max(1, op.matmul.workers_per_bank or 1) if op.matmul.dram_sharded else 0,
+        cores_per_bank=(op.matmul.workers_per_bank or 1) if op.matmul.dram_sharded else 0,
         config=config,
         steps=(step,) if useful_flops == flops else (step, useful_step),
     )

@@ -5,7 +5,17 @@ import math
 from dataclasses import replace
 
 from tenspeed.cost.model import Advice, Model
-from tenspeed.cost.work import Hints, Part, Work, first_shape, needed, operands, some, whole
+from tenspeed.cost.work import (
+    Hints,
+    Part,
+    Work,
+    first_shape,
+    needed,
+    operands,
+    readable,
+    some,
+    whole,
+)
 from tenspeed.hardware import ELEMENTWISE_PER_CYCLE, REDUCED_PER_CYCLE, TILE
 from tenspeed.ops.description import Description
 
@@ -67,9 +77,10 @@ def _pool_work(op: Description, _: Hints) -> Work:
     if op.samples_grid:  # the grid may point at a small part of the image
         reads = (some(source, output.elements), *whole(op.inputs[1:]))
         return Work(source.size_text, reads, whole(op.outputs))
+    readable(op.conv)
     kernel = op.conv.kernel[:2]
     return replace(
-        _work(op, 1, output.elements * abs(math.prod(kernel)), 0, 1), config=op.conv.shown_window
+        _work(op, 1, output.elements * math.prod(kernel), 0, 1), config=op.conv.shown_window
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tenspeed.ops.description import Description, Tensor
-from tenspeed.ops.settings import Config
+from tenspeed.ops.settings import Config, Settings
 
 _NO_CONFIG: Config = {}  # shared, to save memory
 
@@ -96,6 +96,12 @@ def needed(op: Description, inputs: int, outputs: int = 0) -> tuple[Tensor, ...]
     if len(tensors) < inputs + outputs or not all(tensor.shape for tensor in tensors):
         raise Unknown("the file does not give the shapes of its tensors")
     return tensors
+
+
+def readable(settings: Settings) -> None:
+    """To take `is_causal=Mask::CAUSAL` for false would double a floor, so there is none."""
+    if settings.unreadable:
+        raise Unknown(f"cannot read its setting {settings.unreadable}")
 
 
 def first_shape(op: Description) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 from polars import col
 
-from tenspeed.cost.beaten import about_beaten, about_flops_over_peak
+from tenspeed.cost.beaten import about_beaten, about_rates_over_peak
 from tenspeed.cost.rates import Costs, time_weighted
 from tenspeed.cost.work import Hints
 from tenspeed.errors import TenspeedError
@@ -198,7 +198,7 @@ def report(
             *about_cold_start(trace, totals),
             *doubts.about_floors(ops),
             *about_beaten(ops),
-            *about_flops_over_peak(ops),
+            *about_rates_over_peak(ops),
         ]
     else:
         warnings = [*trace.warnings, *about_estimates(ops)]

@@ -106,7 +106,7 @@ def about_estimates(ops: pl.DataFrame) -> list[str]:
     if lacking.is_empty():
         return []
     names = [short_name(name) for name in lacking["name"].unique(maintain_order=True)]
-    why = lacking["floor_unknown"][0] or "its cores are not known"
+    why = lacking["floor_unknown"][0] or "its cores are not known, or its sizes are impossible"
     return [
         f"No estimate for {count(len(lacking), 'op')} ({listing(names, 3)}), which the total and "
         f"the ranking leave out. For ID {lacking['id'][0]}, {why}."

@@ -98,6 +98,11 @@ class Targets:
         text = re.sub(r'\[\n +(".*",)\n +(".*")\n +\](?=,?\n +[]\[])', r"[\1 \2]", text)
         # A list of numbers too.
         text = re.sub(r"\[\n[\d.,\s]+\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)
+        if len(text) >= MAX_BYTES:
+            raise TenspeedError(
+                f"{path}: these targets would be over {MAX_BYTES // 2**20} MiB, which `check` "
+                "cannot read. Choose a part with --start-signpost and --end-signpost."
+            )
         files.write(path, f"{text}\n".encode(), inputs=inputs)
 
 
@@ -143,7 +148,9 @@ def _parse(name: str, document: object) -> Targets:
                 f"{latest}. Upgrade tenspeed."
             )
         if "plan" in record:
-            return Targets(name, {}, None, _typed(record["plan"], Outline, f"{_RECORD}.plan"))
+            plan = _typed(record["plan"], Outline, f"{_RECORD}.plan")
+            msgspec.json.encode(plan)  # raises UnicodeError for an escape that is no character
+            return Targets(name, {}, None, plan)
     if groups and not any(map(_GROUP.fullmatch, groups)) and any(map(_KEY.fullmatch, groups)):
         groups = {LAYER: groups}
     elif odd := [group for group in groups if not _GROUP.fullmatch(group)]:

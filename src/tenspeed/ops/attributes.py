@@ -10,6 +10,9 @@ _BEFORE_KEY = re.compile(r"; '(?=\w+':)", re.ASCII)  # the usual spelling, which
 _one_copy = lru_cache(maxsize=16384)(str)
 _ABSENT = {"", "std::nullopt", "nullopt", "None"}
 _BRACKET_OR_END = re.compile(r"[][(){};,]")
+_TYPE_NAME = re.compile(r"^[A-Za-z_:]+(?=[({[])")
+_ITEM = re.compile(r"[^][(){};,\s]+")
+_MOST_DIGITS = 18  # so that a number fits in 64 bits
 # What differs between two calls of one op: the DEV_<n> of a tensor, addresses, the state of the
 # allocator, and the position that a decode step has reached.
 INCIDENTAL = (
@@ -77,13 +80,32 @@ def field(text: str, name: str) -> str | None:
     return present(text[found.end() : end].strip())
 
 
-def integers(text: str | None) -> list[int]:
-    return [int(digits) for digits in re.findall(r"-?\d{1,18}", text or "")]
+def lasting_attributes(text: str) -> dict[str, str]:
+    """`parse_attributes`, without what is `INCIDENTAL`."""
+    return {
+        name: re.sub(INCIDENTAL, "", value)
+        for name, value in parse_attributes(text).items()
+        if not re.fullmatch(INCIDENTAL, f"'{name}': ''")
+    }
+
+
+# These three raise ValueError for a value of another type, which a later ttnn may print.
 
 
 def integer(text: str | None) -> int | None:
-    return int(text) if text and re.fullmatch(r"-?\d{1,18}", text) else None
+    """A size or a count, so never negative."""
+    if text is not None and not (text.isdecimal() and len(text) <= _MOST_DIGITS):
+        raise ValueError(text)
+    return None if text is None else int(text)
+
+
+def integers(text: str | None) -> list[int]:
+    """Sizes or counts: 3 and 5, from `(3; 5)`, `{3, 5}` or `Shape([3, 5])`."""
+    items = _ITEM.findall(_TYPE_NAME.sub("", text or ""))
+    return [integer(item) or 0 for item in items]
 
 
 def flag(text: str | None) -> bool | None:
-    return None if text is None else text in ("true", "True", "1")
+    if text is not None and text.lower() not in ("true", "1", "false", "0"):
+        raise ValueError(text)
+    return None if text is None else text.lower() in ("true", "1")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from tenspeed.ops.attributes import INCIDENTAL, only, parse_attributes, present
+from tenspeed.ops.attributes import lasting_attributes, only, present
 from tenspeed.ops.description import Description
 
 # Besides these, each attribute is a setting, and each field of one that is a struct.
@@ -29,6 +29,7 @@ _SETS_THE_CORES = re.compile(r"core|grid|shard|links|workers")
 _SETS_THE_PRECISION = re.compile(r"^types$|fidelity|approx|fp32|precis|_acc\b|_acc_")
 _STRUCT = re.compile(r"(\w+)\((\w+ ?=.*)\)", re.DOTALL)
 _MARK = re.compile(r"[][(){};]")
+_LONGEST_NAME = 200  # characters, as for an attribute
 _FUNCTION = re.compile(r"UnaryOpType::(\w+)")
 
 
@@ -73,11 +74,11 @@ def _each(values: Iterable[str]) -> str:
 @lru_cache(maxsize=4096)
 def _attribute_settings(text: str) -> dict[str, str]:
     settings: dict[str, str] = {}
-    for attribute, whole in parse_attributes(text).items():
+    for attribute, whole in lasting_attributes(text).items():
         # The tensors say where the output is. The shards' shape follows from the cores.
-        if _MEMORY_CONFIG.search(attribute) or re.fullmatch(INCIDENTAL, f"'{attribute}': ''"):
+        if _MEMORY_CONFIG.search(attribute):
             continue
-        for name, value in _fields(attribute, re.sub(INCIDENTAL, "", whole)):
+        for name, value in _fields(attribute, whole):
             if not present(value) or value == "{}" or _SAID_ELSEWHERE.fullmatch(name):
                 continue
             if _ACTIVATION.fullmatch(name):  # a matmul has it twice, in two spellings
@@ -99,7 +100,7 @@ def _fields(attribute: str, value: str) -> Iterator[tuple[str, str]]:
         depth += (mark[0] in "([{") - (mark[0] in ")]}")
         if mark[0] == ";" and depth == 0:
             name, _, field = body[start : mark.start()].partition("=")
-            yield name.strip().rstrip("_"), field.strip()
+            yield name.strip().rstrip("_")[:_LONGEST_NAME], field.strip()
             start = mark.end()
     if rest := body[start:-1]:  # its brackets do not balance
         yield attribute, f"{struct[1]} {rest}"

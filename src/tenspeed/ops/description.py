@@ -220,6 +220,9 @@ def _memory(location: str) -> tuple[str, bool, bool]:
 
 @lru_cache(maxsize=16384)
 def _size(cell: str) -> tuple[int, int] | None:
-    """Padded, and logical."""
+    """Padded, and logical. Padding never makes a size smaller."""
     size = _SIZE.fullmatch(cell) or _SIZE.fullmatch(_THOUSANDS.sub("", cell))
-    return (int(size[1]), int(size[2] or size[1])) if size else None
+    if not size:
+        return None
+    padded, logical = int(size[1]), int(size[2] or size[1])
+    return (padded, logical) if logical <= padded else None

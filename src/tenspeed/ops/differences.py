@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tenspeed.ops.attributes import INCIDENTAL
+from tenspeed.ops.attributes import lasting_attributes
 from tenspeed.ops.description import Description
 from tenspeed.ops.names import lasting_name
 
 _LONGEST_VALUE = 40  # characters of a setting, in a phrase
+_MOST_RENAMED = 300  # settings on each side that are compared, each with each
 _FIELD = re.compile(r"\b(\w{1,200}) ?= ?(\{[^{}]*\}|[^;()]*)")
 _SHOWN_ELSEWHERE = ("math_fidelity", "output_dtype", "memory_layout", "buffer_type")
 _TENSOR_FACTS = {"shape": "size_text", "type": "dtype", "layout": "layout", "memory": "memory"}
@@ -48,8 +49,9 @@ def every_difference(
     then, now = dict(_facts(before, cores[0])), dict(_facts(after, cores[1]))
     gone = {fact: value for fact, value in then.items() if value and not now.get(fact)}
     come = {fact: value for fact, value in now.items() if value and not then.get(fact)}
-    for fact, value in [*gone.items()]:
-        renamed = [f for f in come if come[f] == value and _is_renaming(fact[1], f[1])]
+    newer = [*come][:_MOST_RENAMED]
+    for fact, value in [*gone.items()][:_MOST_RENAMED]:
+        renamed = [f for f in newer if come.get(f) == value and _is_renaming(fact[1], f[1])]
         if renamed:
             del gone[fact], come[renamed[0]]
     found = differences(before, after, cores)
@@ -58,7 +60,7 @@ def every_difference(
     if found:
         return found
     # What `_facts` cannot take apart, such as a struct with unnamed fields beside named ones.
-    old, new = _settings(before), _settings(after)
+    old, new = (lasting_attributes(op.attribute_text) for op in (before, after))
     return [
         Difference("configuration", name, text, new[name])
         for name, text in old.items()
@@ -77,14 +79,6 @@ def _is_renaming(*names: str | None) -> bool:
     return any(re.match(r"(?:argument|field)_\d", name or "") for name in names)
 
 
-def _settings(op: Description) -> dict[str, str]:
-    return {
-        name: re.sub(INCIDENTAL, "", text)
-        for name, text in op.attributes.items()
-        if not re.fullmatch(INCIDENTAL, f"'{name}': ''")
-    }
-
-
 def _plain(value: str) -> str:
     return {"true": "1", "false": "0"}.get(value, value)
 
@@ -96,7 +90,7 @@ def _facts(op: Description, cores: int | None) -> Iterator[tuple[tuple[str, str 
         for side, tensors in (("input", op.inputs), ("output", op.outputs)):
             for n, tensor in enumerate(tensors):
                 yield (what, f"{side} {n}"), getattr(tensor, attribute)
-    for name, text in _settings(op).items():
+    for name, text in lasting_attributes(op.attribute_text).items():
         fields = _FIELD.findall(text)
         kind = text.partition("(")[0] if fields else text
         seen: Counter[str] = Counter()

@@ -143,7 +143,7 @@ def _ring_size(
     if not (inputs and outputs) or "num_devices" in attributes:
         return {}
     sides = inputs[0], outputs[-1]
-    small, large = sorted(math.prod(integers(tensor.shape)) for tensor in sides)
+    small, large = sorted(math.prod(_sizes(tensor.shape) or [0]) for tensor in sides)
     return {"ring_size": str(large // small)} if 0 < small < large and not large % small else {}
 
 
@@ -208,9 +208,18 @@ def _settings_of(call: CallForm, name: str) -> dict[str, str]:
     return settings
 
 
-def _shapes(tensor: Printed) -> tuple[list[int], list[int]]:
+def _sizes(shape: str) -> list[int] | None:
+    """None if it is not a list of sizes. A scalar has an empty one."""
+    try:
+        sizes = integers(shape)
+    except ValueError:
+        return None
+    return sizes if shape.endswith((")", "]")) and len(sizes) <= _MOST_DIMENSIONS else None
+
+
+def _shapes(tensor: Printed, sizes: list[int]) -> tuple[list[int], list[int]]:
     """Logical and padded, in four dimensions. Any further ones are folded into the first."""
-    logical = [*[1] * _DIMENSIONS, *integers(tensor.shape)[-_MOST_DIMENSIONS:]]
+    logical = [*[1] * _DIMENSIONS, *sizes]
     logical[:-3] = [math.prod(logical[:-3])]
     if not tensor.layout.endswith("TILE"):
         return logical, logical
@@ -225,8 +234,11 @@ def _shapes(tensor: Printed) -> tuple[list[int], list[int]]:
 def _cells(tensors: Sequence[Printed]) -> str:
     cells = []
     for tensor in tensors:
-        logical, padded = _shapes(tensor)
-        cells += [f"{outer}[{inner}]" for outer, inner in zip(padded, logical, strict=True)]
+        if (sizes := _sizes(tensor.shape)) is None:
+            cells += ["?"] * _DIMENSIONS
+        else:
+            logical, padded = _shapes(tensor, sizes)
+            cells += [f"{outer}[{inner}]" for outer, inner in zip(padded, logical, strict=True)]
         memory = (
             field(tensor.memory_config, key) or "" for key in ("buffer_type", "memory_layout")
         )
@@ -242,8 +254,8 @@ def _bare(member: str) -> str:
 
 def tensor_text(shape: str, dtype: str) -> str:
     """19x64 BFLOAT16"""
-    sizes = integers(shape)
-    del sizes[:-_MOST_DIMENSIONS]
+    if (sizes := _sizes(shape)) is None:
+        return f"? {_bare(dtype)}"
     while len(sizes) > 2 and sizes[0] == 1:
         del sizes[0]
     return f"{'x'.join(map(str, sizes))} {_bare(dtype)}"

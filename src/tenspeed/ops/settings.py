@@ -1,7 +1,8 @@
 """An op's settings, typed, under every spelling that a release of ttnn has used.
 
 `op.matmul.inner_block` is `in0_block_w` of a matmul and `K_block_size` of a MinimalMatmul. A
-setting is parsed when it is first read, and is None (or empty) where the file lacks it.
+setting is parsed when it is first read, and is None (or empty) where the file lacks it or has a
+value of another type.
 
 Cost models read an op's attributes only through these. So ops that differ in other attributes alone
 share one `AllSettings`, and are costed once.
@@ -19,16 +20,26 @@ from tenspeed.ops.attributes import flag, integer, integers, lookup, only, parse
 _T = TypeVar("_T")
 Config = dict[str, str | int | bool]  # the settings that matter to speed, as users are shown them
 _SPELLINGS: set[str] = set()  # of every setting below
-_WORD = re.compile(r"\w*[^\W_]")  # old files end some names in an underscore
+_WORD = re.compile(r"\w+")
+
+_LONGEST_QUOTE = 40  # characters of a value, in a message
 
 
 class Settings:
+    SIZE_THE_WORK: tuple[str, ...] = ()  # if one of these cannot be read, there is no floor
+
     def __init__(self, op: "AllSettings") -> None:
         self.op = op
 
     def __init_subclass__(cls) -> None:
         if cls.__module__ != __name__:  # a trace may have been read before its spellings were known
             raise TypeError(f"Move {cls.__name__} to {__name__}.")
+
+    @cached_property
+    def unreadable(self) -> str | None:
+        """Such as `is_causal=Mask::CAUSAL`: the first of `SIZE_THE_WORK` with no usable value."""
+        faults = (vars(type(self))[name].fault(self.op) for name in self.SIZE_THE_WORK)
+        return next(filter(None, faults), None)
 
     def named(self, *names: str) -> Config:
         """Those of these settings that the op has. A count of 0 means that ttnn chooses."""
@@ -47,8 +58,20 @@ class Setting(Generic[_T]):
         self._name = name
 
     def __get__(self, settings: Settings, _: object = None) -> _T:
-        value = vars(settings)[self._name] = self._parse(settings.op.first_of(self._spellings))
+        try:
+            value = self._parse(settings.op.first_of(self._spellings))
+        except ValueError:
+            value = self._parse(None)
+        vars(settings)[self._name] = value
         return value
+
+    def fault(self, op: "AllSettings") -> str | None:
+        value = op.first_of(self._spellings)
+        try:
+            self._parse(value)
+        except ValueError:
+            return f"{self._spellings[0]}={text(value)[:_LONGEST_QUOTE]}"
+        return None
 
 
 def text(value: str | None) -> str:
@@ -63,6 +86,7 @@ _BLOCK_SIZES = re.compile(
 class MatmulSettings(Settings):
     """Blocks are counted in tiles."""
 
+    SIZE_THE_WORK = "transpose_a", "transpose_b", "active_batches", "sparse_a", "sparse_b"
     _program_config = Setting(text, "program_config", "config")
     inner_block = Setting(integer, "in0_block_w", "K_block_size")
     subblock_h = Setting(integer, "out_subblock_h", "subblock_h")
@@ -116,8 +140,10 @@ def _tuple_text(value: str | None) -> str:
 class ConvSettings(Settings):
     """Of a convolution, and of the other ops that slide a window: halos and pools."""
 
+    SIZE_THE_WORK: tuple[str, ...] = "kernel", "image_nhwc", "out_channels", "groups"
     window = Setting(_tuple_text, "window_hw")
     stride = Setting(_tuple_text, "stride_hw")
+    strides = Setting(integers, "stride_hw")
     padding = Setting(_tuple_text, "padding", "pad_hw")
     dilation = Setting(_tuple_text, "dilation_hw")
     kernel = Setting(integers, "window_hw", "kernel_size")
@@ -150,6 +176,7 @@ class ConvSettings(Settings):
 
 
 class Conv3dSettings(ConvSettings):
+    SIZE_THE_WORK = "border_h", "border_w"  # besides those of `op.conv`
     T_out_block = Setting(integer, "T_out_block")
     H_out_block = Setting(integer, "H_out_block")
     W_out_block = Setting(integer, "W_out_block")
@@ -164,10 +191,15 @@ _NO_POSITION = 2**32 - 1  # -1, which marks an idle user, printed as ttnn's unsi
 
 
 def _positions(value: str | None) -> list[int]:
-    return [-1 if at == _NO_POSITION else at for at in integers(value)]
+    unsigned = integers(re.sub(r"-1\b", str(_NO_POSITION), text(value)))
+    return [-1 if at == _NO_POSITION else at for at in unsigned]
 
 
 class AttentionSettings(Settings):
+    SIZE_THE_WORK = (
+        *("is_causal", "paged", "window", "windowed", "ring_keys", "chunk_start", "positions"),
+        *("latent", "value_width", "cache_heads"),
+    )
     q_chunk_size = Setting(integer, "q_chunk_size")
     k_chunk_size = Setting(integer, "k_chunk_size")
     is_causal = Setting(flag, "is_causal")
@@ -194,12 +226,13 @@ class AttentionSettings(Settings):
 
 
 def _count(value: str | None) -> int:
-    return max(0, integer(value) or 0)
+    return integer(value) or 0
 
 
 class CollectiveSettings(Settings):
     """Counts are 0 where they are unknown."""
 
+    SIZE_THE_WORK = "chips", "_links"
     chips = Setting(_count, "ring_size", "num_devices", "ring_devices")
     # Newer ops have a value for each axis of the mesh, as in {0; 2}. An idle axis has no links.
     _links = Setting(integers, "axis_num_links", "num_links")
@@ -209,7 +242,7 @@ class CollectiveSettings(Settings):
     def _axes(self) -> list[tuple[int, bool]]:
         """The links of each axis, and whether it is a ring."""
         rings = [bool(re.search("Ring|Torus", topology)) for topology in self._topologies]
-        return list(zip_longest((max(0, n) for n in self._links), rings, fillvalue=False))
+        return list(zip_longest(self._links, rings, fillvalue=False))
 
     @property
     def links(self) -> int:
@@ -299,4 +332,5 @@ def settings_in(pairs: Sequence[str]) -> AllSettings:
 
 @lru_cache(maxsize=16384)
 def _names_a_setting(pair: str) -> bool:
-    return not _SPELLINGS.isdisjoint(_WORD.findall(pair))
+    """Old files end some names in an underscore."""
+    return any(word.rstrip("_") in _SPELLINGS for word in _WORD.findall(pair))

@@ -228,7 +228,8 @@ def _without_cut_line(file: PlainCsv) -> Path | None:
     before = [line for line in body.split(b"\n")[1:][-50:] if b"tt_dnn_device" in line]
     usual = min(map(width, before), default=full)
     if tail.endswith(b"\n"):
-        cut = b"tt_dnn_device" in last and width(last) < usual == full
+        # A width of 0 is a line with a cell too long for `csv`, and says nothing.
+        cut = b"tt_dnn_device" in last and 0 < width(last) < usual == full
     else:
         cut = width(last) < usual or last.count(b'"') % 2 == 1
     if not cut:

@@ -21,6 +21,7 @@ from tenspeed.units import count, duration
 
 _MUCH_SLOWER = 1.25  # times the twin's time, plus a start; reruns of one op differ by a few %
 _MOST_COMPARED = 400  # distinct ops, those with most to gain: reading their settings is slow
+_MOST_VARIED = 200  # settings among like ops, since the search is quadratic in them
 _UNSET = "None"
 _LONGEST_VALUE = 80  # characters of a setting that are shown
 
@@ -82,6 +83,8 @@ def _fastest_twins(alike: list[_Calls]) -> dict[_Calls, tuple[str, _Calls]]:
     """For each op that has a much faster twin: the setting, and the fastest such twin."""
     names = dict.fromkeys(name for calls in alike for name in calls.settings)
     varied = [name for name in names if len({calls.settings.get(name) for calls in alike}) > 1]
+    if len(varied) > _MOST_VARIED:
+        return {}
 
     twins: dict[_Calls, tuple[str, _Calls]] = {}
     for setting in varied:

@@ -1,6 +1,6 @@
 """One op in the terminal."""
 
-from tenspeed.cost.beaten import MOST_PERCENT
+from tenspeed.cost.beaten import MOST_PERCENT, RATES
 from tenspeed.cost.estimate import error_sentence
 from tenspeed.explain.op import OpView
 from tenspeed.explain.views.arithmetic import arithmetic
@@ -82,8 +82,11 @@ def _summary(view: OpView) -> list[str]:
             facts.append(f"It beats its floor of {duration(op['floor_ns'])}, so that is wrong")
         elif view.tuned_ns:
             facts.append(f"A tuned op takes about {duration(view.tuned_ns)}")
-        if (op["flops_percent"] or 0) > MOST_PERCENT:
-            facts.append("Its FLOP rate is over its cores' peak, so its cores or work are wrong")
+        facts += [
+            f"Its {what} rate is over the peak, so its core count or shapes are wrong"
+            for column, what in RATES.items()
+            if (op[column] or 0) > MOST_PERCENT
+        ]
         if op["shapes_doubtful"]:
             facts.append("Its shapes may be an earlier call's: profile with --no-op-info-cache")
         if op["cores"] is not None:
