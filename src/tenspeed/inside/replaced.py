@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .record import PlanRecorder
+    from .recorder import PlanRecorder
 
 _SIGNPOST = "`TT_SIGNPOST: "
 # A device that is dropped unclosed under a capture crashes ttnn, so we hold each until none is on.
