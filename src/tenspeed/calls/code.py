@@ -11,9 +11,11 @@ import ast
 import keyword
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any
 
 import msgspec
 
@@ -21,6 +23,9 @@ Value = Any  # a literal, a list or tuple of values, or one of the classes below
 
 _WIDTH = 100
 _LONGEST = 1_000_000  # characters
+_DEEPEST = 30  # brackets within each other; a sharded tensor in a list has 8
+_MOST_BITS = 128  # of an integer; ttnn takes none beyond float32's range
+_METHOD = "ttnn.Tensor."
 _WORD = r"[A-Za-z]\w*"
 # A constant, an enum's member, a class, an op or a method. Nothing in a module that ttnn imports.
 _PACKAGE = rf"(?:experimental(?:\.[a-z_]+){{0,2}}|transformer|kv_cache|_ttnn(?:\.{_WORD})+)"
@@ -50,7 +55,7 @@ class Call:
         kept = {key: value for key, value in (self.kwargs | changes).items() if key not in gone}
         return replace(self, kwargs=kept)
 
-    @property
+    @cached_property
     def tensors(self) -> list["Operand"]:
         """Each once, in order, at any depth."""
         return [*{one.name: one for one in walk(self) if isinstance(one, Operand)}.values()]
@@ -126,24 +131,44 @@ def parse(text: str) -> Value:
     try:
         if len(text) > _LONGEST:
             raise ValueError("it is too long")
-        return _value(ast.parse(text, mode="eval").body)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")  # as for `1if`, which would be printed
+            return _value(ast.parse(text, mode="eval").body, _DEEPEST)
     except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
         raise ValueError("it is not Python that tenspeed wrote") from error
 
 
-def _value(node: ast.expr) -> Value:
+def _value(node: ast.expr, depth_left: int) -> Value:
+    def inner(one: ast.expr) -> Value:
+        if not depth_left:
+            raise ValueError("it is nested too deeply")
+        return _value(one, depth_left - 1)
+
     if isinstance(node, ast.Constant | ast.UnaryOp):
-        return ast.literal_eval(node)
+        literal = ast.literal_eval(node)
+        if isinstance(literal, int) and literal.bit_length() > _MOST_BITS:
+            raise ValueError("a number is too large")
+        return literal
     if isinstance(node, ast.List | ast.Tuple):
-        return (list if isinstance(node, ast.List) else tuple)(map(_value, node.elts))
+        return (list if isinstance(node, ast.List) else tuple)(map(inner, node.elts))
     if not isinstance(node, ast.Call):
         return Name(_checked(node))
-    args = [*map(_value, node.args)]
+    args = [*map(inner, node.args)]
     if maker := _MAKERS.get(ast.unparse(node.func)):
         return maker(*args)
     if not all(one.arg and one.arg.isascii() for one in node.keywords):
         raise ValueError("an argument has no name")
-    return Call(_checked(node.func), (*args,), {str(k.arg): _value(k.value) for k in node.keywords})
+    name = _checked(node.func)
+    # A method is written after its first argument: ttnn.Tensor.f(ttnn.os) would become ttnn.os.f().
+    if name.startswith(_METHOD) and not (args and _is_tensor(args[0])):
+        raise ValueError("a tensor's method has no tensor")
+    if name == "slice" and len(args) != 3:
+        raise ValueError("a slice lacks its start, stop or step")
+    return Call(name, (*args,), {str(one.arg): inner(one.value) for one in node.keywords})
+
+
+def _is_tensor(value: Value) -> bool:
+    return isinstance(value, Opaque) or (isinstance(value, Operand) and value.layout is not None)
 
 
 def _checked(node: ast.expr) -> str:
@@ -159,6 +184,7 @@ def _variable(name: str) -> str:
         raise ValueError("a tensor has no name")
     stem, number = re.sub(r"_\d+$", "", name), "".join(re.findall(r"_(\d+)$", name))
     short = _SHORT_NAMES.get(stem) or re.sub("^input_tensor_|_tensor$", "", stem)
+    short = f"x{short}" if short[:1].isdigit() else short
     return short + (number or "_" * (keyword.iskeyword(short) or short in _TAKEN))
 
 
@@ -166,6 +192,8 @@ def _tensor(name: str, shape: Value, dtype: Value, layout: Value, *more: Value) 
     memory, padded, tile = more
     if not (isinstance(dtype, Name) and isinstance(layout, Name)):
         raise ValueError("a tensor has no type")
+    if not isinstance(memory, Name | Call | Opaque | None) or Call("", (memory,)).tensors:
+        raise ValueError("a tensor has no memory config")
     sizes = msgspec.convert((shape, padded, tile), _Sizes)
     return Operand(_variable(name), sizes[0], dtype, layout, memory, *sizes[1:])
 
@@ -174,10 +202,13 @@ def _array(name: str, shape: Value, dtype: str) -> Operand | Opaque:
     if not _TYPE_OF_ARRAY.fullmatch(dtype):
         return Opaque("array")
     kind = Name(dtype if "." in dtype else f"np.{dtype}".replace("bool", "bool_"))
-    return Operand(_variable(name), msgspec.convert(shape, tuple[int, ...]), kind)
+    return Operand(_variable(name), msgspec.convert(shape, _Shape), kind)
 
 
-_Sizes = tuple[tuple[int, ...], tuple[int, ...], tuple[int, int]]
+_Size = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]  # as ttnn.Shape holds it
+_Shape = Annotated[tuple[_Size, ...], msgspec.Meta(max_length=16)]  # most ops allow 8
+_TileSide = Annotated[int, msgspec.Meta(ge=1, le=32)]
+_Sizes = tuple[_Shape, _Shape, tuple[_TileSide, _TileSide]]
 _MAKERS: dict[str, Callable[..., Value]] = {
     "tensor": _tensor,
     "array": _array,
@@ -209,7 +240,7 @@ def _parts(value: Value) -> tuple[str, list[tuple[str, Value]], str]:
     """What opens it, its items with their labels, and what closes it."""
     if isinstance(value, Call):
         name, args = value.name, value.args
-        if name.startswith("ttnn.Tensor.") and args:
+        if name.startswith(_METHOD) and args:
             if name.endswith("__getitem__") and len(args) == 2:
                 return f"{render(args[0])}[{_subscript(args[1])}]", [], ""
             name, args = render(args[0]) + name.removeprefix("ttnn.Tensor"), args[1:]
