@@ -1,5 +1,6 @@
 """What cost models and rules work on, built with no file, on a 64-core Wormhole at 1 GHz."""
 
+import io
 from functools import partial
 
 from made_plan import MadePlan, operand
@@ -48,7 +49,7 @@ def timed(one, ns, **times):
 
 def planned(made):
     """A site for each op of a `MadePlan`."""
-    plan = read_plan(made.text().encode().splitlines(keepends=True), "plan")
+    plan = read_plan(io.BytesIO(made.text().encode()), "plan")
     index = partial(CallIndex, plan)
     return [
         site(plan.programs[step.program].description, n, recorded=Recorded(plan, {n}, step, index))

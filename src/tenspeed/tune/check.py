@@ -11,7 +11,7 @@ from tenspeed.measure import mock, process
 from tenspeed.measure.machine import Software
 from tenspeed.measure.planning import require_ttnn
 from tenspeed.measure.profiler import Command, prepared, scratch
-from tenspeed.trace.plan_file import reason_of
+from tenspeed.trace.plan_failures import reason_of
 from tenspeed.tune.trials import TunedCall
 from tenspeed.tune.tune_file import tune_file
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tenspeed import files
+from tenspeed.calls.recorded import NotRebuilt
 from tenspeed.errors import TenspeedError
 from tenspeed.explain.report import Report, report
 from tenspeed.formats.sweep import Sweep
@@ -53,8 +54,13 @@ def checked(
         raise TenspeedError(f"{path}: tenspeed did not write it. Give -o another folder.")
     in_pass = calls_in(found, calls.values())
     subjects = [TunedCall(n, one, in_pass[one.form], less_precise) for n, one in calls.items()]
+    try:
+        total = sum(len(subject.candidates) for subject in subjects)
+    except NotRebuilt as why:
+        raise TenspeedError(
+            f"{trace.sources[0]}: a call cannot be tuned, since {why}. Make the plan again."
+        ) from why
     files.make_folder(folder)
-    total = sum(len(subject.candidates) for subject in subjects)
     profiler.say(f"Checking {count(total, 'candidate')} on a mock board.")
     check(profiler.software, subjects, profiler.say)
     files.write(path, tune_file(subjects, lambda one: one.accepted).encode())

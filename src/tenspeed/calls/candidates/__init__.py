@@ -3,7 +3,7 @@
 A proposal need not be sure that ttnn accepts it: `tune` asks ttnn.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from weakref import WeakKeyDictionary
 
@@ -20,7 +20,7 @@ from tenspeed.calls.candidates import (
     precision,
 )
 from tenspeed.calls.candidates.product import MATMULS
-from tenspeed.calls.recorded import CallIndex, RecordedCall
+from tenspeed.calls.recorded import CallIndex, NotRebuilt, RecordedCall
 
 Proposer = Callable[[RecordedCall], Iterable[Candidate]]
 
@@ -46,17 +46,27 @@ _LESS_PRECISE: tuple[Proposer, ...] = (precision.lower_fidelity, precision.narro
 _tunable: WeakKeyDictionary[CallIndex, dict[int, bool]] = WeakKeyDictionary()  # by form
 
 
+def _proposed(proposer: Proposer, recorded: RecordedCall) -> Iterator[Candidate]:
+    """Proposers trust that ttnn took the call. An edited plan may have `per_core_M='x'`."""
+    try:
+        yield from proposer(recorded)
+    except (TypeError, AttributeError, ArithmeticError, LookupError, ValueError) as error:
+        raise NotRebuilt("its arguments in the plan are not as ttnn takes them") from error
+
+
 def is_tunable(recorded: RecordedCall) -> bool:
     """Whether its family has a candidate for it. A norm too large for L1 has none."""
     known = _tunable.setdefault(recorded.index, {})
     if recorded.form not in known:
         family = _FAMILIES.get(recorded.call.name, ())
-        known[recorded.form] = any(True for proposer in family for _ in proposer(recorded))
+        known[recorded.form] = any(
+            True for proposer in family for _ in _proposed(proposer, recorded)
+        )
     return known[recorded.form]
 
 
 def propose(recorded: RecordedCall, *, less_precise: bool = False) -> list[Candidate]:
-    """No two are the same, and none is the original."""
+    """No two are the same, and none is the original. Raises NotRebuilt."""
     family = _FAMILIES.get(recorded.call.name, ())
     others = (*family[1:], *_FOR_ANY_CALL, *(_LESS_PRECISE if less_precise else ()))
     proposers = [(one, _MOST_OF_A_FAMILY) for one in family[:1]]
@@ -68,5 +78,5 @@ def propose(recorded: RecordedCall, *, less_precise: bool = False) -> list[Candi
         seen.add(candidate.code)
         return not known
 
-    found = (islice(filter(is_new, proposer(recorded)), most) for proposer, most in proposers)
+    found = (islice(filter(is_new, _proposed(one, recorded)), most) for one, most in proposers)
     return [candidate for some in found for candidate in some]
