@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from tenspeed.trace.plan import Plan
 from tenspeed.trace.plan_file import TESTED_TTNN, header_line, read_plan
 
 _RECORDER = "tenspeed_inside.record"
+_SPARE_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,13 @@ def make_plan(
     software: Software, command: Command, board: str, folder: Path, *, timeout_s: float | None
 ) -> Planned:
     """Leaves `folder/plan_STAMP.jsonl`, and what the workload printed in a log beside it."""
-    root = require_ttnn(software)
+    require_ttnn(software)
     if command.is_pytest and "pytest" not in software.versions:
         raise TenspeedError(f"{software.python}: it has no pytest. Run: pip install pytest")
     files.make_folder(folder)
     plugin = _RECORDER if command.is_pytest else None
     with prepared(command, recorder=_RECORDER, plugin=plugin) as launch:
-        env = mock.set_up(board, root, launch.folder) | {
+        env = {
             "PYTHONUNBUFFERED": "1",  # or a crash loses the last output
             "PYTHONDONTWRITEBYTECODE": "1",
             # A long traceback prints each tensor, which reads all of it back.
@@ -46,9 +48,7 @@ def make_plan(
             f"-o cache_dir={launch.folder / 'pytest'}",
         }
         deadline = time.monotonic() + (timeout_s or float("inf"))
-        argv = [software.python, str(launch.start)]
-        launch.code = process.run(argv, env, launch.log, lambda: time.monotonic() < deadline)
-        mock.clear_up(launch.folder)
+        run_on_mock(software, board, launch, env, lambda: time.monotonic() < deadline)
 
         path = _new_path(folder)
         log = path.with_suffix(".log")
@@ -63,6 +63,17 @@ def make_plan(
     _check(plan, software, log)
     files.write(path, content)
     return Planned(path, log, plan)
+
+
+def run_on_mock(
+    software: Software, board: str, launch: Launch, env: dict[str, str], go_on: Callable[[], bool]
+) -> None:
+    """Sets `launch.code`."""
+    env = mock.set_up(board, require_ttnn(software), launch.folder) | env
+    launch.code = process.run([software.python, str(launch.start)], env, launch.log, go_on)
+    mock.clear_up(launch.folder)
+    # If the disk filled up, that is the error. It would otherwise pass for a refusal by ttnn.
+    (launch.folder / "room").write_bytes(bytes(_SPARE_BYTES))
 
 
 def planning_need(software: Software) -> Need:

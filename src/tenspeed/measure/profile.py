@@ -128,7 +128,7 @@ def _move(path: Path, folder: Path, *, copy: bool = False) -> None:
     try:
         # Beside the launch's folder, since that is where the next profile looks for drafts.
         with draft_folder(folder.parent) as drafts:
-            draft = drafts / path.name
+            draft = drafts / "draft"  # not *.csv, or `report` would read one that a kill left
             (shutil.copyfile if copy else shutil.move)(path, draft)
             draft.replace(folder / path.name)
     except OSError as error:

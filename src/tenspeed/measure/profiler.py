@@ -1,5 +1,6 @@
 """One launch of `python -m tracy`, kept clear of its hazards. See docs/measuring.md."""
 
+import errno
 import json
 import math
 import os
@@ -277,8 +278,16 @@ def scratch() -> Iterator[Path]:
     """A new folder that is safe to name to the launcher, which runs `rm -rf` on it unquoted."""
     root = str(Path(tempfile.gettempdir()).resolve())
     root = root if SAFE.fullmatch(root) else "/tmp"
-    with draft_folder(Path(root)) as folder:
-        yield folder
+    try:
+        with draft_folder(Path(root)) as folder:
+            yield folder
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise TenspeedError(
+            f"{root}: it has no room for temporary files ({error.strerror}). Free some, or set "
+            "TMPDIR to another folder."
+        ) from error
 
 
 def _free_port() -> int:

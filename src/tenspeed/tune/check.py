@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tenspeed.errors import TenspeedError
-from tenspeed.measure import mock, process
 from tenspeed.measure.machine import Software
-from tenspeed.measure.planning import require_ttnn
+from tenspeed.measure.mock import mock_board
+from tenspeed.measure.planning import run_on_mock
 from tenspeed.measure.profiler import Command, prepared, scratch
 from tenspeed.trace.plan_failures import reason_of
 from tenspeed.tune.trials import TunedCall
@@ -55,16 +55,14 @@ def _ask(
 
     command = Command(["tenspeed_inside.trial", str(path), str(written), *todo], module=True)
     with prepared(command) as launch:
-        env = mock.set_up(mock.mock_board(board), require_ttnn(software), launch.folder)
-        code = process.run([software.python, str(launch.start)], env, launch.log, go_on)
-        mock.clear_up(launch.folder)
+        run_on_mock(software, mock_board(board), launch, {}, go_on)
         lines = written.read_text().split("\n")[:-1]
         if not (answers := dict(map(json.loads, lines))):
             raise TenspeedError(
                 f"{software.python}: it cannot open a mock {board} ({launch.cause}). It needs "
                 "ttnn and pytest; see `tenspeed doctor`."
             )
-    fatal = {"refusal": "it hangs" if code is None else "it crashes the process"}
+    fatal = {"refusal": "it hangs" if launch.code is None else "it crashes the process"}
     return {name: answer or fatal for name, answer in answers.items()}
 
 

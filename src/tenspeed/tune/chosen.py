@@ -100,4 +100,5 @@ def measured_ns(found: Report, calls: Iterable[RecordedCall]) -> int:
 
 def own_files(trace: Trace) -> list[str]:
     """What no output may replace: the trace, and the model's source."""
-    return [*trace.sources, *{frame.file for place in trace.places for frame in place.frames}]
+    names = {frame.file for place in trace.places for frame in place.frames}
+    return [*trace.sources, *(name for name in names if "\0" not in name)]  # no path has a NUL

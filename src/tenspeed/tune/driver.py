@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def measure(
     tuned.timed = True
     for subject in tuned.subjects:
         for trial in subject.trials:
-            if (path := pccs / f"{trial.name}.json").is_file():
-                compared = json.loads(path.read_bytes())
+            with suppress(FileNotFoundError, ValueError):  # its test failed, or was killed
+                compared = json.loads((pccs / f"{trial.name}.json").read_bytes())
                 trial.pcc = compared["pcc"]
                 subject.compared &= compared["varies"]
