@@ -1,6 +1,7 @@
 """The Python call that dispatched an op, with what surrounded it in the model."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,6 +40,15 @@ class CallIndex:
         self.in_l1 = [one for one in plan.buffers if one.memory == "L1"]
         self.top_of_l1 = max((one.address + one.bank_bytes for one in self.in_l1), default=0)
         self._parsed: dict[int, tuple[Call, Value]] = {}
+        self._alive: tuple[int, int, list[Buffer]] = 0, 0, []  # see `alive_in_l1`
+
+    def alive_in_l1(self, clock: int) -> list[Buffer]:
+        """It goes on from its last answer, so asking for every call in order takes linear time."""
+        _, seen, alive = self._alive if self._alive[0] <= clock else (0, 0, [])
+        born = bisect_left(self.in_l1, clock, key=lambda one: one.born)
+        alive = [one for one in alive + self.in_l1[seen:born] if clock < (one.freed or math.inf)]
+        self._alive = clock, born, alive
+        return alive
 
     def of_step(self, step: int) -> "RecordedCall":
         """Raises NotRebuilt."""
@@ -104,11 +114,7 @@ class RecordedCall:
     def _in_l1(self) -> list[Buffer]:
         """As the call begins."""
         clock, mesh = self.index.plan.calls[self.number].clock, self.steps[0].mesh
-        return [
-            one
-            for one in self.index.in_l1
-            if one.mesh == mesh and one.born < clock < (one.freed or math.inf)
-        ]
+        return [one for one in self.index.alive_in_l1(clock) if one.mesh == mesh]
 
     @property
     def free_l1_bytes(self) -> int:

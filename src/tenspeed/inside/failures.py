@@ -1,9 +1,19 @@
 """Records why the workload failed, and at which of its lines."""
 
+import os
+from typing import NoReturn
+
 from . import log
 
 _REFUSED_AT = "_tenspeed_place"  # an attribute of the errors that came from ttnn
 _LONGEST_MESSAGE = 2000  # characters
+
+
+def stop(kind: str, message: str) -> NoReturn:
+    """Ends the process at once, in a way that the workload cannot catch."""
+    log.write("failure", kind, message, log.places.here())
+    log.flush()
+    os._exit(1)
 
 
 def mark_refused(error: BaseException, place: int) -> None:

@@ -4,13 +4,12 @@ PYTEST_DONT_REWRITE, or pytest warns that it was imported too early for that.
 """
 
 import atexit
-import os
 import sys
 import threading
 from typing import Any
 
 from . import held, log
-from .failures import record_failure
+from .failures import record_failure, stop
 from .recorder import PlanRecorder
 from .replaced import replace_functions
 from .watch import on_import, wrap_calls
@@ -18,9 +17,7 @@ from .watch import on_import, wrap_calls
 
 def _watch(ttnn: Any) -> None:
     if not held.knows_the_mock():
-        log.write("failure", "unsafe", "", None)
-        log.flush()
-        os._exit(1)
+        stop("unsafe", "")
     recorder = PlanRecorder(ttnn)
     wrap_calls(ttnn, recorder.call, threading.get_ident)
     replace_functions(ttnn, recorder)

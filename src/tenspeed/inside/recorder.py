@@ -17,7 +17,7 @@ from . import graph, log
 from .arguments import is_vague, stand_ins, text_of
 from .buffers import Buffers, without_idle_moves
 from .code import Writer
-from .failures import mark_refused
+from .failures import mark_refused, stop
 from .meshes import Meshes
 from .repeats import Record, Repeats
 
@@ -137,7 +137,18 @@ class PlanRecorder:
         was_on, self.thread.ours = self.thread.ours, False
         if not (was_on and self.capture.is_graph_capture_active()):
             return
-        captured = [*graph.events(self.capture.end_graph_capture())]
+        nodes = self.capture.end_graph_capture()
+        try:
+            self._record(nodes, form, again)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            # Raised into the workload, it would pass for ttnn's refusal, or be caught there.
+            said = f"tenspeed cannot read the graph that this ttnn captures ({error!r:.200})"
+            stop("unreadable", f"{said}. `tenspeed doctor` names the version that was tested")
+
+    def _record(
+        self, nodes: list[graph.Node], form: int | None, again: Callable[[], object] | None
+    ) -> None:
+        captured = [*graph.events(nodes)]
         events, self.written = without_idle_moves(captured), []
         self.buffers.oddities += len(captured) - len(events)
         ops = [what for kind, what in events if kind == "op"]

@@ -20,6 +20,7 @@ _SUFFIX = ".lines"
 _MIN_KNOWN_SHARE = 0.9  # of a CSV's rows. In another run's, a few host times are equal by chance
 _KEY = {"count": col("call_count"), "stamp": pl.coalesce("host_ns", "kernel_ns")}
 _ON_DEVICE = col("kind") == "device"
+_DAMAGE = ValueError, TypeError, KeyError, OverflowError, RecursionError, pl.exceptions.PolarsError
 
 
 class _UnusableError(Exception):
@@ -104,6 +105,8 @@ def with_lines(trace: Trace) -> Trace:
 def _read(path: Path) -> tuple[list[Place], pl.DataFrame]:
     import msgspec
 
+    from tenspeed.trace.decoding import decoded
+
     try:
         first, _, body = (path.read_bytes() if path.is_file() else b"").strip().partition(b"\n")
         header = json.loads(first)
@@ -111,7 +114,7 @@ def _read(path: Path) -> tuple[list[Place], pl.DataFrame]:
             raise _UnusableError("it is in the format of a later tenspeed")
         if header["crc32"] != zlib.crc32(body):
             raise ValueError
-        content = json.loads(body)
+        content = decoded(body)
         named = msgspec.convert(content["places"], list[tuple[str, tuple[Frame, ...]]])
         ops = msgspec.convert(content["ops"], list[tuple[int, int, int | None]])
         table = pl.DataFrame(ops, dict.fromkeys([*_KEY, "place"], pl.Int64), orient="row")
@@ -120,6 +123,6 @@ def _read(path: Path) -> tuple[list[Place], pl.DataFrame]:
             raise ValueError
     except OSError as error:
         raise _UnusableError(f"cannot read it ({error.strerror})") from error
-    except (ValueError, TypeError, KeyError, RecursionError, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         raise _UnusableError("it is damaged") from error
     return [Place(*place) for place in named], table.unique(list(_KEY))

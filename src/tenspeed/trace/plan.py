@@ -100,7 +100,9 @@ class Transfer(NamedTuple):
 
 
 class Failure(NamedTuple):
-    kind: str  # refusal (ttnn's), accuracy, error, crash, timeout, exit, unsafe, or cut (the file)
+    # The workload's: refusal (by ttnn), accuracy, error, crash, timeout or exit. Or else unsafe
+    # (ttnn has no mock), unreadable (its graph is not as we know it), or cut (the plan's file).
+    kind: str
     message: str
     frames: tuple[Frame, ...]  # the nearest first
     clock: int

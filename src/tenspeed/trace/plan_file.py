@@ -3,11 +3,12 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
 from tenspeed.errors import TenspeedError
+from tenspeed.trace.decoding import decoded
 from tenspeed.trace.plan import Plan
 from tenspeed.trace.plan_builder import PlanBuilder
 
@@ -49,7 +50,7 @@ def read_plan(lines: BinaryIO, name: str) -> Plan:
             if builder is None:
                 builder = PlanBuilder(_begun(line, name))
             else:
-                builder.read(_parsed(line))
+                builder.read(decoded(line))
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         unparsed = isinstance(error, json.JSONDecodeError | UnicodeDecodeError)
         cut = builder and unparsed and not line.endswith(b"\n")
@@ -63,16 +64,8 @@ def read_plan(lines: BinaryIO, name: str) -> Plan:
     return builder.finish()
 
 
-def _parsed(line: bytes) -> Any:
-    try:
-        return msgspec.json.decode(line)
-    except msgspec.DecodeError:  # a file name that is not UTF-8 leaves half a surrogate pair
-        text = json.dumps(json.loads(line), ensure_ascii=False)
-        return json.loads(text.encode(errors="replace"))
-
-
 def _begun(line: bytes, name: str) -> Plan:
-    fields = _parsed(line)
+    fields = decoded(line)
     if (version := fields["tenspeed_plan"]) != VERSION:
         raise TenspeedError(
             f"{name}: the plan's format is version {version!r:.20}, and this tenspeed reads "
