@@ -192,7 +192,8 @@ def _tensor(name: str, shape: Value, dtype: Value, layout: Value, *more: Value) 
     memory, padded, tile = more
     if not (isinstance(dtype, Name) and isinstance(layout, Name)):
         raise ValueError("a tensor has no type")
-    if not isinstance(memory, Name | Call | Opaque | None) or Call("", (memory,)).tensors:
+    is_config = isinstance(memory, Name | Call | Opaque | None)
+    if not is_config or any(isinstance(one, Operand) for one in walk(memory)):
         raise ValueError("a tensor has no memory config")
     sizes = msgspec.convert((shape, padded, tile), _Sizes)
     return Operand(_variable(name), sizes[0], dtype, layout, memory, *sizes[1:])

@@ -3,6 +3,8 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +17,15 @@ from tenspeed.trace.plan import Buffer, Mesh, Plan, PlanStep
 
 class NotRebuilt(Exception):
     """Its text says why a call cannot be made alone."""
+
+
+@contextmanager
+def trusting_arguments() -> Iterator[None]:
+    """For code that assumes that ttnn accepted a call. An edited plan may have `per_core_M='x'`."""
+    try:
+        yield
+    except (TypeError, AttributeError, ArithmeticError, LookupError, ValueError) as error:
+        raise NotRebuilt("its arguments in the plan are not as ttnn takes them") from error
 
 
 class CallIndex:

@@ -3,7 +3,7 @@
 A proposal need not be sure that ttnn accepts it: `tune` asks ttnn.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice
 from weakref import WeakKeyDictionary
 
@@ -20,7 +20,7 @@ from tenspeed.calls.candidates import (
     precision,
 )
 from tenspeed.calls.candidates.product import MATMULS
-from tenspeed.calls.recorded import CallIndex, NotRebuilt, RecordedCall
+from tenspeed.calls.recorded import CallIndex, RecordedCall, trusting_arguments
 
 Proposer = Callable[[RecordedCall], Iterable[Candidate]]
 
@@ -46,25 +46,19 @@ _LESS_PRECISE: tuple[Proposer, ...] = (precision.lower_fidelity, precision.narro
 _tunable: WeakKeyDictionary[CallIndex, dict[int, bool]] = WeakKeyDictionary()  # by form
 
 
-def _proposed(proposer: Proposer, recorded: RecordedCall) -> Iterator[Candidate]:
-    """Proposers trust that ttnn took the call. An edited plan may have `per_core_M='x'`."""
-    try:
-        yield from proposer(recorded)
-    except (TypeError, AttributeError, ArithmeticError, LookupError, ValueError) as error:
-        raise NotRebuilt("its arguments in the plan are not as ttnn takes them") from error
-
-
+@trusting_arguments()
 def is_tunable(recorded: RecordedCall) -> bool:
     """Whether its family has a candidate for it. A norm too large for L1 has none."""
     known = _tunable.setdefault(recorded.index, {})
     if recorded.form not in known:
         family = _FAMILIES.get(recorded.call.name, ())
         known[recorded.form] = any(
-            True for proposer in family for _ in _proposed(proposer, recorded)
+            True for proposer in family for _ in proposer(recorded)
         )
     return known[recorded.form]
 
 
+@trusting_arguments()
 def propose(recorded: RecordedCall, *, less_precise: bool = False) -> list[Candidate]:
     """No two are the same, and none is the original. Raises NotRebuilt."""
     family = _FAMILIES.get(recorded.call.name, ())
@@ -78,5 +72,5 @@ def propose(recorded: RecordedCall, *, less_precise: bool = False) -> list[Candi
         seen.add(candidate.code)
         return not known
 
-    found = (islice(filter(is_new, _proposed(one, recorded)), most) for one, most in proposers)
+    found = (islice(filter(is_new, proposer(recorded)), most) for proposer, most in proposers)
     return [candidate for some in found for candidate in some]

@@ -9,7 +9,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.calls.code import wrapped
-from tenspeed.calls.recorded import NotRebuilt
+from tenspeed.calls.recorded import NotRebuilt, trusting_arguments
 from tenspeed.cost.rates import Costs
 from tenspeed.explain.findings import (
     gaps,
@@ -222,7 +222,7 @@ def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:
 
 
 def _edit(cause: Cause) -> CodeEdit | None:
-    with suppress(NotRebuilt):
+    with suppress(NotRebuilt), trusting_arguments():
         if cause.edit and any(site.recorded for site in cause.sites):
             before, after, site = cause.edit()
             # A conversion of the weights is no argument, and must not be missed.
