@@ -12,6 +12,7 @@ import pytest
 from conftest import PRELUDE, wait_for
 from made import git
 from servers import JOB_TOKEN
+from tenspeed import files
 from tenspeed.errors import TenspeedError
 from tenspeed.pull_request.base import find_base
 from tenspeed.pull_request.sides import measure_sides
@@ -165,6 +166,14 @@ def test_a_side_that_does_not_build_is_not_measured(origin):
     sides = measure_sides(None, "grep new a | cat; true", seen.append, Path("out"))
     assert "The build exited with 1" in sides.base.failure
     assert seen == [sides.branch.folder]
+
+
+def test_a_full_disk_is_an_error_and_no_sides_failure(origin):
+    origin({"a": "old"}, {"a": "new"}).check_out()
+    before = state()
+    with pytest.raises(TenspeedError, match="No space left"):
+        measure_sides(None, None, lambda _: files.write("/dev/full", b"plan"), Path("out"))
+    assert state() == before
 
 
 def test_a_cancelled_gate_puts_the_checkout_back(origin):

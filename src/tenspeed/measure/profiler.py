@@ -22,6 +22,7 @@ from tenspeed.trace.load import load
 from tenspeed.trace.model import Trace
 
 DEFAULT_OP_SUPPORT_COUNT = 1000  # the profiler's own
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 # The marker buffer takes the card's DRAM, so it starts small, and grows after each overflow.
 _BUFFER_GROWTH, _BUFFER_RETRIES = 4, 3
 # The records that an op leaves for each group of counters, each half the size of the op's own
@@ -282,7 +283,7 @@ def scratch() -> Iterator[Path]:
         with draft_folder(Path(root)) as folder:
             yield folder
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in NO_ROOM:
             raise
         raise TenspeedError(
             f"{root}: it has no room for temporary files ({error.strerror}). Free some, or set "

@@ -15,6 +15,7 @@ from tenspeed.bisect.checkout import Checkout
 from tenspeed.errors import TenspeedError
 from tenspeed.measure import process
 from tenspeed.measure.git import git
+from tenspeed.measure.profiler import NO_ROOM
 from tenspeed.measure.stamped import new_folder
 from tenspeed.output import terminal
 from tenspeed.pull_request.base import find_base
@@ -50,6 +51,8 @@ def measure_sides(base: str | None, build: str | None, measure: Measure, output:
         try:
             failure = failure or measure(folder)
         except TenspeedError as error:  # such as a test that the base does not have
+            if getattr(error.__cause__, "errno", None) in NO_ROOM:  # neither side is to blame
+                raise
             failure = str(error)
         return Side(name, commit, folder, failure)
 

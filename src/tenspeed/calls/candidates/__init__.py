@@ -52,9 +52,7 @@ def is_tunable(recorded: RecordedCall) -> bool:
     known = _tunable.setdefault(recorded.index, {})
     if recorded.form not in known:
         family = _FAMILIES.get(recorded.call.name, ())
-        known[recorded.form] = any(
-            True for proposer in family for _ in proposer(recorded)
-        )
+        known[recorded.form] = any(True for proposer in family for _ in proposer(recorded))
     return known[recorded.form]
 
 
