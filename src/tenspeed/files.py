@@ -11,12 +11,14 @@ from tenspeed.errors import TenspeedError
 SQLITE = b"SQLite format 3\0"  # the first bytes of a store
 
 
-def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str] = ()) -> None:
+def write(
+    name: str | os.PathLike[str], content: bytes | Iterable[bytes], *, inputs: Iterable[str] = ()
+) -> None:
     """Replace a file in one step, unless it is a trace, plan or store, or one of its `inputs`."""
     path = Path(name)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            path.write_bytes(content)
+            _put(path, content)
             return
         target = path.resolve()
         if any(target == Path(source).resolve() for source in inputs):
@@ -24,7 +26,7 @@ def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str]
         if target.exists() and (what := _irreplaceable(target)):
             raise TenspeedError(f"{path} is {what}. Name another file to write.")
         with draft_file(target.parent) as draft:
-            draft.write_bytes(content)
+            _put(draft, content)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
@@ -32,6 +34,11 @@ def write(name: str | os.PathLike[str], content: bytes, *, inputs: Iterable[str]
         pass
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def _put(path: Path, content: bytes | Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines([content] if isinstance(content, bytes) else content)
 
 
 def _irreplaceable(path: Path) -> str | None:

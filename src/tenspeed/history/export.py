@@ -18,7 +18,9 @@ from tenspeed.output.encode import csv_bytes
 from tenspeed.records import Run
 
 _COLUMNS = (*RUN_COLUMNS, *SAMPLE_COLUMNS, *LATER_COLUMNS)
-_SCHEMA = pl.Schema({c: pl.Float64() if c == "value" else pl.String() for c in _COLUMNS})
+# Text repeats on every row. As categories, it takes far less memory.
+_SCHEMA = pl.Schema({c: pl.Float64() if c == "value" else pl.Categorical() for c in _COLUMNS})
+_CSV_ROWS = 100_000  # turned into text at a time
 
 
 def export(place: str, output: Path) -> tuple[int, int]:
@@ -35,12 +37,23 @@ def export(place: str, output: Path) -> tuple[int, int]:
             tables.append(
                 pl.DataFrame([row for run in batch for row in _rows(run)], _SCHEMA, orient="row")
             )
-    table, buffer = pl.concat(tables), BytesIO()
+    table = pl.concat(tables)
     table = table.drop(column for column in LATER_COLUMNS if not table[column].count())
-    if output.suffix.lower() == ".parquet":
-        table.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).write_parquet(buffer)
-    files.write(output, buffer.getvalue() or csv_bytes(table), inputs=[place])
+    encode = _parquet if output.suffix.lower() == ".parquet" else _csv
+    files.write(output, encode(table), inputs=[place])
     return total, total
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    plain, buffer = table.lazy().cast({pl.Categorical: pl.String}), BytesIO()
+    plain.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).sink_parquet(buffer)
+    return buffer.getvalue()
+
+
+def _csv(table: pl.DataFrame) -> Iterator[bytes]:
+    yield (header := csv_bytes(table.clear()))
+    for rows in table.iter_slices(_CSV_ROWS):
+        yield csv_bytes(rows).removeprefix(header)
 
 
 def _rows(run: Run) -> Iterator[tuple[object, ...]]:
