@@ -311,3 +311,17 @@ def test_a_real_per_op_csv_adds_up_to_its_trace(request, cli, as_json, data, wri
 def test_a_totals_row_is_warned_of(lines, is_total):
     read(write(*lines), notes := [])
     assert any("looks like a total" in note for note in notes) == is_total
+
+
+@pytest.mark.parametrize(
+    ("reader", "lines", "cells"),
+    [
+        ("wide_csv", ["time,a,b", "2026-03-01,1,2"], 4),
+        ("per_op", [PER_OP, "2,1,,Add,0,5.5,,8"], 14),
+    ],
+)
+def test_the_limit_of_cells(monkeypatch, reader, lines, cells):
+    monkeypatch.setattr(f"tenspeed.history.formats.{reader}._MAX_CELLS", cells)
+    assert read(write(*lines))
+    with pytest.raises(TenspeedError, match=f"over {cells} cells"):
+        read(write(*lines, lines[-1]))

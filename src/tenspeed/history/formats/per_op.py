@@ -15,6 +15,7 @@ _OWN_COLUMNS = ("id", "op code", "device time")
 _FIGURES = ("device time", "op-to-op gap", "total %")
 _NOT_ON_DEVICE = re.compile(r"\(signpost\)$|\(torch\)")
 _PRODUCT = re.compile(r"(?:b=\{(\d+)\} x )?(\d+) x (\d+) x (\d+)")  # a matmul's M x K x N
+_MAX_CELLS = 4_000_000  # about 200,000 ops
 _DEFAULT_WORKLOAD = "model"
 _MIN_ROWS_SORTED = 8  # fewer may be in order of time or name by chance
 
@@ -37,6 +38,7 @@ def _read(file: ResultFile, given: Given, note: Note) -> list[Run]:
 
     if not (sheet := sheet_with(file, *_OWN_COLUMNS)):
         raise ValueError("it has no header")
+    sheet.limit_cells(_MAX_CELLS)
     calls = _in_order(_calls(sheet, note))
     numbers: dict[OutlineOp, int] = {}
     order = []

@@ -40,6 +40,12 @@ class Sheet:
     def places(self) -> dict[str, int]:
         return {column: place for place, column in enumerate(self.columns)}
 
+    def limit_cells(self, most: int) -> None:
+        """For a reader whose memory grows with the cells, and so faster than the file's size."""
+        if self.file.text.count(self.separator) > most:
+            why = f"it has over {most:,} cells, the limit"
+            raise TenspeedError(f"{self.file.path}: {why}. Split it.")
+
     def rows(self, least: int = 0) -> Iterator[list[str]]:
         """Those that are not empty, padded to the header's width. Each has `least` cells."""
         width = len(self.titles)

@@ -23,6 +23,7 @@ _COMMIT = re.compile(r"(?:git.)?(?:commit|sha|hash|revision)(?:.(?:id|sha|hash))
 # Titles of numbers that measure nothing. pandas gives its index no title.
 _NO_METRIC = re.compile(r"|unnamed: \d+|build|index|pr|seed|(?:.*[ _-])?(?:id|ip|number|version)")
 _UNIT = re.compile(r"[(\[]([^()\[\]]{1,20})[)\]]$|(?<!per)[ _]([nuµm]?s)$", re.I)
+_MAX_CELLS = 2_000_000  # each becomes a measurement
 _BLANK = {"", "-", "na", "n/a", "nan", "null", "none"}
 
 
@@ -40,6 +41,7 @@ def _sheet(file: ResultFile) -> Sheet | None:
 def _read(file: ResultFile, given: Given, note: Note) -> list[Run]:
     if not (sheet := _sheet(file)):
         raise ValueError("it has no header")
+    sheet.limit_cells(_MAX_CELLS)
     with sheet.naming_lines():
         return runs_of(file, _samples(sheet, given, note), given, note)
 
