@@ -25,6 +25,7 @@ WRITERS = {
     "reports": "merge perf_bert_2026_01_01.csv -o out",
     "import": "history import nights --db out/tenspeed.db",
     "export": "history export -o out/all.csv",
+    "parquet": "history export -o out/all.parquet",
     "nightly": "history export -o out",
     "site": "history site -o out",
 }
@@ -64,9 +65,9 @@ def earlier_run(cli, writer):
 
 
 @contextmanager
-def full_disk():
+def full_disk(room=ROOM):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (ROOM, before[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
     try:
         yield
     finally:
@@ -81,6 +82,29 @@ def test_a_full_disk_is_one_error_and_changes_nothing(cli, writer):
     assert error.startswith("Error: out")
     assert "room" in error
     assert written() == before
+
+
+@pytest.mark.parametrize("source", ["tenspeed.db", "t.csv --workload toy"])
+@pytest.mark.parametrize("sample", ["v1/history.sql", "v2/dump.sql"])
+def test_a_store_on_a_full_disk_is_named_and_keeps_all(cli, as_json, source, sample):
+    with closing(sqlite3.connect("out/old.db")) as store:
+        store.executescript((Path(__file__).parent / "stored" / sample).read_text())
+    before, words = written(), ["history", "import", *source.split(), "--db", "out/old.db"]
+    with full_disk():
+        [error] = cli(*words, code=2).err.splitlines()
+    assert error.startswith("Error: out/old.db")
+    assert written() == before
+    assert as_json(*words)["added"]
+
+
+def test_a_dashboard_whose_page_does_not_fit_keeps_the_old_pages_data(cli):
+    before = earlier_run(cli, "site")
+    cli("history", "import", "nights")
+    with full_disk(room=20_000):
+        assert "index.html" in cli(*WRITERS["site"].split(), code=2).err
+    assert before.items() < written().items()
+    cli(*WRITERS["site"].split())
+    assert len(written()) == len(before)
 
 
 @pytest.mark.parametrize("writer", ["baseline", "records", "import"])

@@ -44,10 +44,11 @@ def site_files(history: History, repo: str | None, skips: Skips | None = None) -
     site, tracks, models, used = {}, [], [], set[str]()
     for track, detection in zip(history.tracks, history.detections, strict=True):
         kinds = [categories(series.test, track.workload) for series in track.series]
-        name = f"track-{_digest(track.label.encode())}.js"
         packed = _track(track, detection, kinds, skips or {})
-        site[name] = f'document.currentScript.packed = "{packed}";\n'.encode()
-        entry = {"label": track.label, "file": f"{name}?{_digest(site[name])}"}
+        script = f'document.currentScript.packed = "{packed}";\n'.encode()
+        # Named for its content, so that a page never draws the data of another writing.
+        name = f"track-{hashlib.sha256(script).hexdigest()[:12]}.js"
+        site[name], entry = script, {"label": track.label, "file": name}
         if track.ops:  # it has a view of its own, and its hundreds of ops stay out of the table
             models.append(entry | summary_of(track, detection, RECENT.days))
         else:
@@ -122,7 +123,3 @@ def _packed(data: object) -> str:
 
 def _base64(content: bytes) -> str:
     return base64.b64encode(gzip.compress(content, compresslevel=1, mtime=0)).decode()
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]

@@ -13,7 +13,7 @@ async function load({ file, ...known }) {
   await new Promise((done, fail) => {
     script.onload = done;
     script.onerror = () =>
-      fail(Error(`${file.split("?")[0]} did not load. Keep it beside this page, and reload.`));
+      fail(Error(`${file} did not load. Keep it beside this page, and reload.`));
     document.head.append(script);
   });
   const [about, ...arrays] = script.packed.split(" ").map(unpack);

@@ -1,7 +1,8 @@
 """One store into another, whole. Copying it again adds only what is new."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tenspeed.history.formats.base import Given
 from tenspeed.history.store.database import Database, is_url, open_database
 from tenspeed.history.store.runs import BY_HAND, add, every_run
 from tenspeed.history.store.schema import CLAIM, deliveries, events, marks, runs
+from tenspeed.records import Run
 
 _Rows = list[dict[str, object]]
 _RUN_NAME = "origin", "testbed", "branch", "workload"
@@ -59,11 +61,18 @@ def copy_store(place: str, target: Database) -> Counter[str]:
                     ),
                 )
             )
-        # These go first, so that a copy that is cut short never has an alert sent again.
-        target.write(partial(_put_records, ids, marked, told))
-        counts = add(target, every_run(source))
+    # These go first, so that a copy that is cut short never has an alert sent again.
+    target.write(partial(_put_records, ids, marked, told))
+    with closing(_runs_of(place)) as incoming:
+        counts = add(target, incoming)
     target.write(partial(_set_aside, aside))
     return counts
+
+
+def _runs_of(place: str) -> Generator[Run, None, None]:
+    """`open_database` blames its own store for any error inside it, so the writes stay outside."""
+    with open_database(place) as source:
+        yield from every_run(source)
 
 
 def _put_records(ids: _Rows, marked: _Rows, told: _Rows, connection: sa.Connection) -> None:
