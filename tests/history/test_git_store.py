@@ -326,3 +326,8 @@ def test_the_loss_of_the_newest_writes_is_told_once(history, cli, git_db, fresh)
     first, second = (cli("history", "changes", "--db", git_db).said for _ in range(2))
     assert "lacks 1 earlier write, from tenspeed-history/log/00000/0000003-" in first
     assert "lacks" not in second
+
+
+def test_a_full_disk_is_not_taken_for_a_wrong_login(history, monkeypatch):
+    stand_in(monkeypatch, "git", "echo 'fatal: No space left on device' >&2; exit 1")
+    assert "Make room" in history("import", result(0), code=2)

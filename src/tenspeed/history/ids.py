@@ -24,7 +24,7 @@ from tenspeed.history.changes import could_begin
 from tenspeed.history.events import MAX_MOVE_RUNS, run_times
 from tenspeed.history.model import Event, SeriesChange, Track
 from tenspeed.history.store.database import Database, Refused
-from tenspeed.history.store.runs import aware, naive
+from tenspeed.history.store.runs import aware, naive, tests_in
 from tenspeed.history.store.schema import events as stored
 
 _MOVABLE = ("step", "jump")
@@ -81,7 +81,7 @@ def _inherited(
     for row in rows:
         if row.testbed in times:
             run = bisect_left(times[row.testbed], aware(row.seen_at))
-            nearby[row.testbed, run].append((row.id, aware(row.seen_at), {*json.loads(row.tests)}))
+            nearby[row.testbed, run].append((row.id, aware(row.seen_at), tests_in(row.tests)))
 
     matches = []
     for n, own in tests.items():

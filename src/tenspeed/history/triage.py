@@ -11,7 +11,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.history.events import ids_of, marked
 from tenspeed.history.model import Event, Mark
 from tenspeed.history.store.database import Database
-from tenspeed.history.store.runs import BY_HAND, aware, naive, storable
+from tenspeed.history.store.runs import BY_HAND, aware, naive, storable, tests_in
 from tenspeed.history.store.schema import marks, runs
 
 _LEAST_COMMIT = 7  # characters
@@ -39,7 +39,7 @@ def with_marks(database: Database, branch: str, events: list[Event]) -> list[Eve
 
 def _still_applies(mark: sa.Row[Any], event: Event) -> bool:
     """Creep keeps its id as tests join it, so its mark lapses when a new one does."""
-    return event.kind != "creep" or {*_tests(event)} <= {*json.loads(mark.tests)}
+    return event.kind != "creep" or {*_tests(event)} <= tests_in(mark.tests)
 
 
 def put_marks(database: Database, branch: str, events: list[Event], mark: Mark | None) -> None:

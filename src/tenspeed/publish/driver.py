@@ -16,7 +16,7 @@ from tenspeed.history.formats.base import Given
 from tenspeed.history.importing import import_paths, runs_in
 from tenspeed.history.store.database import Refused
 from tenspeed.history.store.log import FOLDER
-from tenspeed.history.store.remote import PREFIX, Remote
+from tenspeed.history.store.remote import PREFIX, Remote, advice
 from tenspeed.history.workloads.importing import holds_model_run, no_workload
 from tenspeed.measure.git import GitError, ask, git, is_branch, login_settings, without_login
 from tenspeed.publish.tree import DAILY, SweepFile, Tree
@@ -104,10 +104,9 @@ def _push(
                 done.commit = commit
                 return done
             except GitError as error:
-                done.failure = (
-                    f"{without_login(repo)}: the push to {branch} was refused ({error}). Check "
-                    "your rights, or give --to-branch for a pull request."
-                )
+                fix = advice(error, "Check your rights, or give --to-branch for a pull request.")
+                why = f"the push to {branch} was refused ({error})"
+                done.failure = f"{without_login(repo)}: {why}. {fix}"
             time.sleep(random.uniform(0.2, 1))
             if _tip(clone, branch) in (tip, None):
                 break
@@ -181,8 +180,7 @@ def _clone(repo: str, clone: Path, to_branch: str | None) -> tuple[str, str | No
             git("checkout", "--quiet", "--detach", "FETCH_HEAD", cwd=clone)
     except GitError as error:
         raise TenspeedError(
-            f"{without_login(repo)}: it cannot be cloned ({error}). Check the address, and git's "
-            "login or TENSPEED_GIT_TOKEN."
+            f"{without_login(repo)}: it cannot be cloned ({error}). {advice(error)}"
         ) from None
     return branch, tip
 

@@ -13,7 +13,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -30,7 +30,8 @@ ENTRY = re.compile(rf"{LOG}/\d+/(\d+)-([0-9a-f]+)\.jsonl")
 class Change(msgspec.Struct, forbid_unknown_fields=True):
     do: Literal["put", "drop"]
     table: str
-    row: dict[str, str | int | float | None]  # for a drop, only what identifies it
+    # For a drop, only what identifies it.
+    row: Annotated[dict[str, str | int | float | None], msgspec.Meta(min_length=1)]
 
 
 class _LogHeader(msgspec.Struct):

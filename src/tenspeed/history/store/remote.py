@@ -31,6 +31,13 @@ _SETTINGS = (
     "http.lowSpeedTime=120",
 )
 _SHA256_DIGITS = 64
+_DISK_FULL = re.compile("No space left|Out of diskspace|quota exceeded|File too large", re.I)
+_CHECK_LOGIN = "Check the address, and git's login or TENSPEED_GIT_TOKEN."
+
+
+def advice(error: GitError, usual: str = _CHECK_LOGIN) -> str:
+    """What to do about it. A full disk, ours or the server's, looks like any other refusal."""
+    return "Make room on that disk." if _DISK_FULL.search(str(error)) else usual
 
 
 class Remote:
@@ -67,10 +74,7 @@ class Remote:
         return next((line.split()[0] for line in lines if line.split()[-1] == ref), None)
 
     def unreachable(self, error: GitError) -> TenspeedError:
-        return TenspeedError(
-            f"{self.name}: it cannot be fetched ({error}). Check the address, and git's login or "
-            "TENSPEED_GIT_TOKEN."
-        )
+        return TenspeedError(f"{self.name}: it cannot be fetched ({error}). {advice(error)}")
 
     def _default_branch(self) -> str:
         """As `publish` chooses it: the one that HEAD names, or main if only that exists."""

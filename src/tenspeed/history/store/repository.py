@@ -14,9 +14,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from types import GenericAlias
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
@@ -26,7 +28,7 @@ from tenspeed.errors import TenspeedError
 from tenspeed.history.store import log, schema
 from tenspeed.history.store.bulk import Bulk, Columns
 from tenspeed.history.store.database import WAIT_S, Database, Refused, no_store
-from tenspeed.history.store.remote import Remote
+from tenspeed.history.store.remote import Remote, advice
 from tenspeed.measure.git import GitError
 from tenspeed.output.terminal import warn
 from tenspeed.records import Measurement, digest
@@ -34,7 +36,10 @@ from tenspeed.units import count
 
 _T = TypeVar("_T")
 _REFUSALS = 3  # failed pushes to a branch that has not moved; one may have met a racer's lock
+_IF_REFUSED = "Check your rights, or name a branch that you may push to, as URL#BRANCH."
 _MEASUREMENTS = msgspec.json.Decoder(tuple[str, tuple[float, ...], str, str, bool, str | None])
+_NaiveTime = Annotated[datetime, msgspec.Meta(tz=False)]
+_AS_LOGGED: dict[type, Any] = {bool: int, bytes: str, datetime: _NaiveTime}
 
 _cache = sa.MetaData()
 _TABLES = {
@@ -82,7 +87,7 @@ class _Files(Bulk):
     def measurements(self, connection: sa.Connection, run: int) -> Columns:
         query = f"SELECT measurements FROM {_runs.name} WHERE id = ?"
         name = connection.exec_driver_sql(query, (run,)).scalar_one()
-        rows = _MEASUREMENTS.decode_lines(self._read(log.MEASUREMENTS, name))
+        rows = _MEASUREMENTS.decode_lines(self._read(log.MEASUREMENTS, str(name)))
         return Columns(*zip(*rows, strict=True))
 
     def original(self, connection: sa.Connection, cell: bytes) -> bytes:
@@ -149,7 +154,7 @@ class GitStore(Database):
                 if failures[tip] >= (1 if optional else _REFUSALS) or time.monotonic() > deadline:
                     raise Refused(
                         f"{self.name}: the push to {self._remote.branch} was refused ({refusal}). "
-                        "Check your rights, or name a branch that you may push to, as URL#BRANCH."
+                        f"{advice(refusal, _IF_REFUSED)}"
                     )
 
     @contextmanager
@@ -262,19 +267,24 @@ def _watch(connection: sa.Connection) -> dict[object, log.Change]:
 
 
 def _apply(connection: sa.Connection, change: log.Change, path: str) -> None:
+    names, cells = tuple(change.row), tuple(change.row.values())
     try:
-        query = _statement(change.do, change.table, tuple(change.row))
-        connection.exec_driver_sql(query, tuple(change.row.values()))
-    except (KeyError, sa.exc.IntegrityError):
+        msgspec.convert(cells, _cell_types(change.table, names))  # SQLite would take anything
+        connection.exec_driver_sql(_statement(change.do, change.table, names), cells)
+    except (KeyError, OverflowError, msgspec.ValidationError, sa.exc.IntegrityError):
         raise log.BadFile(f"{path} has a row of no known form") from None
 
 
 @cache
-def _statement(do: str, name: str, names: tuple[str, ...]) -> str:
+def _cell_types(table: str, names: tuple[str, ...]) -> Any:
     """KeyError unless the names are ours, so a file's own text is never in a query."""
+    kinds = (_TABLES[table].c[name].type.python_type for name in names)
+    return GenericAlias(tuple, tuple(_AS_LOGGED.get(kind, kind) | None for kind in kinds))
+
+
+@cache
+def _statement(do: str, name: str, names: tuple[str, ...]) -> str:
     table = _TABLES[name]
-    if not names or not {*names} <= {*table.c.keys()}:
-        raise KeyError(names)
     if do == "drop":
         return f"DELETE FROM {table.name} WHERE {' AND '.join(f'{one} = ?' for one in names)}"
     marks = ("CAST(? AS BLOB)" if one == "original" else "?" for one in names)

@@ -68,6 +68,11 @@ def aware(time: datetime) -> datetime:
     return time.replace(tzinfo=timezone.utc)
 
 
+def tests_in(cell: str) -> set[str]:
+    """An event's or a mark's `tests`."""
+    return msgspec.json.decode(cell, type=set[str])
+
+
 def _add_all(batch: list[Run], connection: sa.Connection) -> list[str]:
     return [_add(connection, run) for run in batch]
 
