@@ -99,3 +99,11 @@ def test_a_very_long_filter_is_refused(cli):
     path = made.write("t.csv", eager(op("A")))
     assert "No op in scope matches" in cli("report", path, "--filter", "*a" * 500).err
     assert "over 1,000 characters" in cli("report", path, "--filter", "*a" * 501, code=2).err
+
+
+def test_long_attributes_do_not_overfill_a_brief_answer(cli):
+    attributes = {f"{'é' * 190}{n}": "é" * 2000 for n in range(80)}
+    path = made.write("t.csv", eager(op("A", attributes=attributes)))
+    answer = cli("op", path, 2, "--json", "--brief").out
+    assert len(answer.encode()) <= 20_000
+    assert json.loads(answer)["omitted"]["attributes"] == 80

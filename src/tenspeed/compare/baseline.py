@@ -23,7 +23,7 @@ from tenspeed.compare.margins import margins, rounded_up, with_first_layer_widen
 from tenspeed.compare.match import match
 from tenspeed.compare.noise import DEFAULT_MARGIN, MIN_DEGREES_OF_FREEDOM
 from tenspeed.compare.plans import only_plan, plan_targets, refuse_mixed
-from tenspeed.compare.sample import Sample, samples_of, with_num_layers
+from tenspeed.compare.sample import Sample, for_each_run, sample_of, with_num_layers
 from tenspeed.compare.update import Edit, updated
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.outline import CallSite
@@ -76,9 +76,9 @@ def baseline(
     method = Method(like, start_signpost, end_signpost)
     method = method_for(old, method) if old else method
     layered = (num_layers or 0) > 1 or bool(old and not old.plan and is_layered(old))
-    samples = [
-        with_num_layers(one, num_layers) for one in samples_of(runs, method, layered=layered)
-    ]
+    samples = for_each_run(
+        lambda run: with_num_layers(sample_of(run, method, layered=layered), num_layers), runs
+    )
     if old:
         refuse_mixed(samples[0], old)
     if any(sample.planned for sample in samples):

@@ -11,7 +11,7 @@ from tenspeed.compare.match import Match, match, other_workload, stops_early
 from tenspeed.compare.new_ops import allowed_kinds
 from tenspeed.compare.plans import PlanCheck, check_plan, only_plan, refuse_mixed
 from tenspeed.compare.repeats import median_verdicts
-from tenspeed.compare.sample import Sample, sample_of, with_num_layers
+from tenspeed.compare.sample import Sample, for_each_run, sample_of, with_num_layers
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
     GAP,
@@ -74,12 +74,8 @@ def check(
     """What `tenspeed check` shows; the arguments are its flags. Several traces are repeats."""
     targets = targets if isinstance(targets, Targets) else read_targets(targets)
     method = method_for(targets, Method(like, start_signpost, end_signpost))
-    runs = [
-        _check(one, targets, method, num_layers, fail_faster=fail_faster, allow_new=allow_new)
-        for one in ([trace] if isinstance(trace, Trace) else trace)  # one in memory at a time
-    ]
-    if not runs:
-        raise TenspeedError("No run was given. Name one or more ops_perf_results CSVs.")
+    flags = {"fail_faster": fail_faster, "allow_new": allow_new}
+    runs = for_each_run(lambda run: _check(run, targets, method, num_layers, **flags), trace)
     timed = [run for run in runs if isinstance(run, Check)]
     if not timed:
         if len(runs) > 1:

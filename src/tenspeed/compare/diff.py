@@ -10,6 +10,7 @@ For example, a 1,000 µs pass changes by +3 ± 8 µs, which alone would be "same
 accounts for +3 ± 0.2 µs. That is surely over 0.1% of the pass, so the verdict is "slower".
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from tenspeed.compare.chance import interval, with_significance
 from tenspeed.compare.missing import completed
 from tenspeed.compare.one_repeat import takes_one_repeat
 from tenspeed.compare.pairs import RunSet, paired, run_set_of, untimed, with_bounds_settled
-from tenspeed.compare.sample import Sample, sample_of, samples_of
+from tenspeed.compare.sample import Sample, for_each_run, sample_of
 from tenspeed.compare.selection import Selection, as_tuple
 from tenspeed.compare.unjudged import unjudged
 from tenspeed.errors import TenspeedError
@@ -118,13 +119,15 @@ def diff(
     selection = Selection(as_tuple(filters), finding, as_tuple(group_by))
 
     def side(given: Trace | Iterable[Trace], *, is_before: bool) -> list[Sample]:
-        samples: list[Sample] = []
-        for trace in [given] if isinstance(given, Trace) else given:  # one in memory at a time
+        numbers = itertools.count()
+
+        def of_run(trace: Trace) -> Sample:
             sample = sample_of(trace, method, choice=choice)
-            if selection and not samples:
-                sample = selection.applied(sample, trace, choice, is_before=is_before)
-            samples.append(sample)
-        return samples or samples_of([], method)
+            if selection and next(numbers) == 0:  # the first run's keys stand for all
+                return selection.applied(sample, trace, choice, is_before=is_before)
+            return sample
+
+        return for_each_run(of_run, given)
 
     sides = side(before, is_before=True), side(after, is_before=False)
     if any(sample.planned for side in sides for sample in side):

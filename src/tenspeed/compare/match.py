@@ -18,7 +18,7 @@ from polars import col
 
 from tenspeed.compare.align import OpSequence, align
 from tenspeed.compare.keys import Section, figures, keyed, sections_of
-from tenspeed.compare.sample import Sample, hardware
+from tenspeed.compare.sample import Sample
 from tenspeed.errors import TenspeedError
 from tenspeed.formats.targets import (
     FIRST,
@@ -34,6 +34,7 @@ from tenspeed.formats.targets import (
     op_of,
 )
 from tenspeed.ops.names import lasting_name
+from tenspeed.trace.chip import chips_in_words
 from tenspeed.trace.layers import by_name, leeway
 from tenspeed.units import count
 
@@ -73,7 +74,7 @@ def match(sample: Sample, targets: Targets, fix: str = _OWN_TARGETS) -> Match:
     if record := targets.record:
         known = None not in (record.arch, sample.chip.arch)
         if record.devices != sample.devices or (known and record.arch != sample.chip.arch):
-            were = hardware(record.devices, record.arch)
+            were = chips_in_words(record.devices, record.arch)
             raise another("chip or mesh", f"{were}, not {sample.hardware}")
         tries = (_in_order(sample, targets, record, order) for order in _orders(sample, record))
     else:

@@ -5,9 +5,10 @@ complete passes of its kind with the same ops are repeated measurements of it. F
 with a cold pass and three replays, each of 100 ops, gives 100 `ops` and 300 `calls`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
+from typing import TypeVar
 
 import polars as pl
 from polars import col
@@ -21,13 +22,15 @@ from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
 from tenspeed.trace import doubts
 from tenspeed.trace.aside import without_prefetcher
-from tenspeed.trace.chip import Chip
+from tenspeed.trace.chip import Chip, chips_in_words
 from tenspeed.trace.eager import Flaw
 from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes, fullest
-from tenspeed.trace.scope import Choice, Scope, passes_in, region_of
+from tenspeed.trace.scope import Choice, Scope, nothing_in, passes_in, region_of
 from tenspeed.units import count, numbered
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +73,7 @@ class Sample:
 
     @property
     def hardware(self) -> str:
-        return hardware(self.devices, self.chip.arch)
-
-
-def hardware(devices: int, arch: str | None) -> str:
-    return count(devices, f"{(arch or 'unknown').capitalize()} chip")
+        return chips_in_words(self.devices, self.chip.arch)
 
 
 def sample_of(
@@ -177,13 +176,10 @@ def _feeds_on_itself(trace: Trace, repeat: pl.DataFrame) -> bool:
     return any(maker is not None and maker in previous for maker in makers) and not any(transfers)
 
 
-def samples_of(
-    runs: Trace | Iterable[Trace], method: Method, *, layered: bool = False
-) -> list[Sample]:
+def for_each_run(make: Callable[[Trace], _T], runs: Trace | Iterable[Trace]) -> list[_T]:
     """An iterator's traces are in memory one at a time."""
-    traces = [runs] if isinstance(runs, Trace) else runs
-    if samples := list(map(partial(sample_of, method=method, layered=layered), traces)):
-        return samples
+    if made := list(map(make, [runs] if isinstance(runs, Trace) else runs)):
+        return made
     raise TenspeedError("No run was given. Name one or more ops_perf_results CSVs.")
 
 
@@ -240,15 +236,8 @@ def _as_one(trace: Trace, region: Scope) -> Pass:
     """The whole region as one pass, or its replayed part if it has one."""
     ops = trace.ops[region.start : region.stop]
     passes = find_passes(ops)
-    if not trace.measured and not passes:
-        raise TenspeedError(
-            f"{trace.sources[0]}: no op is in what was chosen ({region.text}). Choose another part."
-        )
-    if trace.measured and not any(one.kernel_ns for one in passes):
-        raise TenspeedError(
-            f"{trace.sources[0]}: no device op has a valid time in what was chosen "
-            f"({region.text}). Choose another part, or profile again."
-        )
+    if not any(one.kernel_ns or not trace.measured for one in passes):
+        raise nothing_in(trace, region)
     # What surrounds a replay is set-up, or a prefill.
     replayed = ops.drop_nulls("replay")["position"]
     if len(replayed):

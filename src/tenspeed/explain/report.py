@@ -26,7 +26,7 @@ from tenspeed.trace import doubts
 from tenspeed.trace.aside import about_aside
 from tenspeed.trace.model import Trace
 from tenspeed.trace.regions import innermost
-from tenspeed.trace.scope import Choice, Scope, choose_scope
+from tenspeed.trace.scope import Choice, Scope, choose_scope, nothing_in
 from tenspeed.units import count
 
 EACH = "each_"  # before `kernel_ns` or `estimate_ns` as a key of groups
@@ -105,8 +105,9 @@ class Report:
 
     def keyed(self, *keys: str) -> pl.DataFrame:
         """`selected`, with a column for each key."""
-        with_keys(self.in_scope, self.trace, keys)  # a key is unknown only if no op in scope has it
-        return with_keys(self.selected, self.trace, keys, required=False)
+        # A key is unknown only if no op in scope has it.
+        ops = with_keys(self.in_scope, self.trace, keys)
+        return with_keys(self.selected, self.trace, keys, required=False) if self.filters else ops
 
     def with_host_ops(self, device: pl.DataFrame) -> pl.DataFrame:
         """Those rows and then the host ops, which no filter selects."""
@@ -171,15 +172,8 @@ def report(
     scope = choose_scope(trace, choice)
     within = trace.ops[scope.start : scope.stop]
     ops = within.filter(kind="device")
-    if not trace.measured and ops.is_empty():
-        raise TenspeedError(
-            f"{trace.sources[0]}: no op is in what was chosen ({scope.text}). Choose another part."
-        )
-    if trace.measured and not ops["kernel_ns"].count():
-        raise TenspeedError(
-            f"{trace.sources[0]}: no device op has a valid time in what was chosen ({scope.text}). "
-            "Choose another part, or profile again."
-        )
+    if not (ops["kernel_ns"].count() if trace.measured else len(ops)):
+        raise nothing_in(trace, scope)
     scope = replace(scope, text=scope.text + about_aside(trace, ops))
     # The gap before the first op belongs to what came before.
     later = pl.int_range(pl.len()) > 0

@@ -48,7 +48,8 @@ class _Cutter:
         if not isinstance(value, dict):
             return value
         pairs = [*value.items()]
-        is_table = len(pairs) > _SHORT_LIST and all(isinstance(one, dict) for _, one in pairs)
+        rows = dict if self.items else (dict, str)  # an op's attributes go only as a last resort
+        is_table = len(pairs) > _SHORT_LIST and all(isinstance(one, rows) for _, one in pairs)
         if is_table or len(pairs) > _RECORD:
             self.omitted[path] += len(pairs[self.items :])
             chosen = _chosen(pairs, self.items, [*value.values()])

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import click
 
-from tenspeed.units import UNKNOWN, duration
+from tenspeed.units import UNKNOWN
 
 WIDTH = 100
 _T = TypeVar("_T")
@@ -91,8 +91,9 @@ def signed_bars(values: Sequence[float], width: int = 6) -> list[str]:
     return [f"{'█' * -size:>{width}}|{'█' * size:<{width}}" for size in sizes]
 
 
-def more(rows: int, time_ns: Any, form: Callable[[Any], str] = duration) -> list[str]:
-    return [f"and {rows:,} more, with {form(time_ns)}; --top N shows them"] if rows else []
+def more(rows: int, time: str = "") -> list[str]:
+    """The line under a table that was cut short, with the `time` of the rows left out."""
+    return [f"and {rows:,} more{time and f', with {time}'}; --top N shows them"] if rows else []
 
 
 def sections(*parts: list[str]) -> list[str]:

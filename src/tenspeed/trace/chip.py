@@ -6,6 +6,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.hardware import ARCHS, BOARDS, Board, Changes, board_named, boards_with
+from tenspeed.units import count
 
 _ARCHS = (*ARCHS, "quasar")
 _CLOCK_TOLERANCE = 0.02
@@ -92,3 +93,8 @@ def identify(
         note += " Its figures are from the settings."
     cores = available or max(board.cores, widest or 0)
     return Chip(board.arch, board, cores, not named, note), warnings
+
+
+def chips_in_words(devices: int, arch: str | None) -> str:
+    """Such as "8 Wormhole chips"."""
+    return count(devices, f"{(arch or 'unknown').capitalize()} chip")

@@ -72,6 +72,18 @@ class Choice:
         return _named_region(trace, self.region)
 
 
+def nothing_in(trace: Trace, scope: Scope) -> TenspeedError:
+    """For a scope with no op to report on."""
+    if not trace.measured:
+        return TenspeedError(
+            f"{trace.sources[0]}: no op is in what was chosen ({scope.text}). Choose another part."
+        )
+    return TenspeedError(
+        f"{trace.sources[0]}: no device op has a valid time in what was chosen ({scope.text}). "
+        "Choose another part, or profile again."
+    )
+
+
 def choose_scope(trace: Trace, choice: Choice) -> Scope:
     pass_number = choice.pass_number
     if choice.is_named:

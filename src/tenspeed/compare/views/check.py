@@ -10,13 +10,19 @@ from tenspeed.compare.check import Check
 from tenspeed.compare.judge import Verdict
 from tenspeed.compare.keys import figures, keyed
 from tenspeed.compare.plans import PlanCheck
-from tenspeed.compare.views.changes import led_by, source_column, source_line, with_source
+from tenspeed.compare.views.changes import (
+    layer_numbers,
+    led_by,
+    source_column,
+    source_line,
+    with_source,
+)
 from tenspeed.compare.views.layers import about_run, group_names, taken_from
 from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW, TOTAL
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.junit import Case, junit
-from tenspeed.output.terminal import Column, headline, numbers, paragraph, sections, table
+from tenspeed.output.terminal import Column, headline, more, numbers, paragraph, sections, table
 from tenspeed.units import count, duration, numbered, percent, signed_percent
 
 METRICS = {KERNEL: "", GAP: "gap", SKEW: "skew"}  # in a table, kernel time goes without saying
@@ -36,11 +42,9 @@ def check_lines(result: Check, top: int | None) -> list[str]:
         verdicts = [title]
         for one, row in zip(shown, rows, strict=True):
             verdicts += [*source_line(one.source), row]
-    if rest := len(odd) - len(shown):
-        verdicts.append(f"and {rest:,} more; --top N shows them")
     return sections(
         [*headline(_title(result)), *paragraph(_context(result))],
-        verdicts,
+        verdicts + more(len(odd) - len(shown)),
         table(*_groups(result)),
         paragraph(_advice(result), hang=""),
     )
@@ -112,8 +116,8 @@ def _where(verdict: Verdict) -> str:
     """Such as 'layers 5-8, +20.0%'."""
     if not verdict.layers:
         return ""
-    numbers = (int(title.split()[1]) for title in verdict.layers)
-    return f"{numbered('layer', numbers)}, {signed_percent(verdict.layers_percent or 0)}"
+    layers = numbered("layer", layer_numbers(verdict.layers))
+    return f"{layers}, {signed_percent(verdict.layers_percent or 0)}"
 
 
 def _groups(result: Check) -> list[Column]:

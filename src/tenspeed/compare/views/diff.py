@@ -48,7 +48,7 @@ def diff_lines(result: Diff, top: int | None) -> list[str]:
         for line, change in zip(lines, shown, strict=True):
             changes += source_line(change.source)
             changes += [line, *paragraph(_what_changed(change), " " * 9, hang="")]
-        changes += more(len(rest), sum(change.delta_ns for change in rest), signed)
+        changes += more(len(rest), signed(sum(change.delta_ns for change in rest)))
     return sections(
         [
             *headline(_title(result)),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tenspeed.output.terminal import Column, numbers, table
+from tenspeed.output.terminal import Column, more, numbers, table
 from tenspeed.units import duration, signed
 
 _FIGURES = {
@@ -36,5 +36,4 @@ def group_columns(groups: pl.DataFrame, top: int | None) -> list[Column]:
 def group_lines(groups: pl.DataFrame, top: int) -> list[str]:
     if groups.is_empty():
         return []
-    more = [f"and {len(groups) - top:,} more; --top N shows them"] * (len(groups) > top)
-    return [*table(*group_columns(groups, top)), *more]
+    return table(*group_columns(groups, top)) + more(len(groups[top:]))

@@ -133,7 +133,7 @@ def _floors(figures: pl.DataFrame, group: str, top: int) -> list[str]:
         numbers("ID", shown["id"], str),
         numbers("Floor", shown["floor_ns"], duration),
     )
-    return lines + more(len(rest), rest["floor_ns"].sum(), lambda ns: f"floors of {duration(ns)}")
+    return lines + more(len(rest), f"floors of {duration(rest['floor_ns'].sum())}")
 
 
 def _projection(result: Layers) -> list[str]:
@@ -184,7 +184,7 @@ def _keys(figures: pl.DataFrame, group: str, top: int) -> list[str]:
         *spread(GAP, "Gap"),
         *spread(SKEW, "Skew"),
     )
-    return lines + more(len(rest), rest[KERNEL].sum())
+    return lines + more(len(rest), duration(rest[KERNEL].sum()))
 
 
 def _range(least: float | None, most: float | None) -> str:

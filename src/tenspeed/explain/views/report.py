@@ -18,6 +18,7 @@ from tenspeed.explain.views.gaps import gaps_note
 from tenspeed.explain.views.peaks import peak_lines
 from tenspeed.explain.views.tables import distinct_table, group_table, op_table
 from tenspeed.output.terminal import bar, heading, paragraph, sections
+from tenspeed.trace.chip import chips_in_words
 from tenspeed.units import count, duration, estimate, listing, percent
 
 _SCREEN_ROWS = 5  # of each table in the default view
@@ -93,7 +94,7 @@ def _chosen(report: Report) -> list[str]:
     files = listing([Path(source).name for source in trace.sources], 2)
     if len(trace.sources) > 1:
         files += ", as the hosts of one run (`tenspeed diff` compares runs)"
-    chips = count(trace.devices, f"{(trace.arch or 'unknown').capitalize()} chip")
+    chips = chips_in_words(trace.devices, trace.arch)
     cores = f" of {trace.chip.cores} cores" if trace.chip.cores else ""
     if trace.submeshes > 1:
         cores += f", as {trace.submeshes} submeshes side by side, of which the slowest counts"

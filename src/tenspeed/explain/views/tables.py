@@ -76,7 +76,7 @@ def _with_code(report: Report, lines: list[str], sources: list[str]) -> list[str
 def _more(rest: pl.DataFrame) -> list[str]:
     time = time_of(rest)
     total = rest[time].sum() if rest[time].count() else None
-    return more(len(rest), total, duration if time == "kernel_ns" else estimate)
+    return more(len(rest), (duration if time == "kernel_ns" else estimate)(total))
 
 
 def _identity(ops: pl.DataFrame, title: str) -> list[Column]:
