@@ -16,7 +16,7 @@ from conftest import left_running, wait_for
 from made import job, registry
 from tenspeed import TenspeedError
 from tenspeed.suite import host
-from tenspeed.suite.registry import Selection, read_registry
+from tenspeed.suite.registry import JobChoice, read_registry
 
 
 def statuses(result):
@@ -337,7 +337,7 @@ def test_any_job_is_read_or_refused(tmp_path_factory, change):
     path = tmp_path_factory.mktemp("any") / "s.yaml"
     path.write_text(yaml.safe_dump([job("a", "true") | change], sort_keys=False))
     try:
-        entries, warnings = read_registry(Selection(path))
+        entries, warnings = read_registry(JobChoice(path))
     except TenspeedError as error:
         assert "s.yaml" in str(error)
     else:

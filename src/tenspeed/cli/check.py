@@ -111,7 +111,7 @@ def _record(recorder: "Recorder", result: Any, of_records: bool) -> list[str]:
     warnings = []
     for path in result.records:
         try:
-            warnings += recorder.sweep(path)
+            warnings += recorder.file(path)
         except TenspeedError as error:  # the history needs more of a record than the gate does
             warnings.append(f"Not recorded: {error}")
     return warnings

@@ -11,7 +11,7 @@ from tenspeed.cli import actions, cluster, measuring, options, storing
 
 if TYPE_CHECKING:
     from tenspeed.history.recording import Recorder
-    from tenspeed.suite.registry import Selection
+    from tenspeed.suite.registry import JobChoice
 
 _SELECTION = [
     click.argument("path", metavar="SUITE.yaml", type=options.PATH),
@@ -41,9 +41,9 @@ def _selection(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**flags: Any) -> None:
-        from tenspeed.suite.registry import Selection
+        from tenspeed.suite.registry import JobChoice
 
-        choice = Selection(**{field.name: flags.pop(field.name) for field in fields(Selection)})
+        choice = JobChoice(**{field.name: flags.pop(field.name) for field in fields(JobChoice)})
         command(choice=choice, **flags)
 
     return reduce(lambda wrapped, option: option(wrapped), reversed(_SELECTION), run)
@@ -93,7 +93,7 @@ def suite() -> None:
 @storing.with_recorder
 def run(
     recorder: "Recorder | None",
-    choice: "Selection",
+    choice: "JobChoice",
     sku: str,
     output: Path,
     shard: str | None,
@@ -141,7 +141,7 @@ def run(
     help="Only these SKUs. By default, all that are named.",
 )
 @actions.telling_errors("tenspeed suite")
-def matrix(choice: "Selection", skus: tuple[str, ...]) -> None:
+def matrix(choice: "JobChoice", skus: tuple[str, ...]) -> None:
     """Print each job on each SKU, as JSON for GitHub's fromJSON.
 
     \b

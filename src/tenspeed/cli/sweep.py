@@ -84,7 +84,7 @@ def sweep(
         terminal.tell(as_json, map(terminal.safe, names), warnings, tests=names)
         return
     done = sweep_on_slurm(request, cluster.array()) if slurm else measure(profiler, request)
-    done.warnings.extend(recorder.sweep(done.path) if recorder else [])
+    done.warnings.extend(recorder.file(done.path) if recorder else [])
     about = done.sweep.metadata
     all_skipped = about.skipped and not done.sweep.results
     incomplete = about.unfinished or about.missing_shards

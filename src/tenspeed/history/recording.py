@@ -39,7 +39,8 @@ class Recorder:
         with open_database(self.place, create=True):
             pass  # a wrong store is an error now, and not after hours of measuring
 
-    def sweep(self, path: Path) -> list[str]:
+    def file(self, path: Path) -> list[str]:
+        """A result that was just written, such as a sweep's or a benchmark record."""
         notes: list[str] = []
         runs = runs_in(path, self.given(UNKNOWN, commit=None), notes.append)
         return [f"For the history, {note}." for note in dict.fromkeys(notes)] + self.add(runs)

@@ -25,8 +25,8 @@ from tenspeed.suite import host
 from tenspeed.suite.job import Ending, run_job
 from tenspeed.suite.registry import (
     Job,
+    JobChoice,
     RegistryEntry,
-    Selection,
     expanded,
     filled,
     read_registry,
@@ -58,7 +58,7 @@ class Suite:
     """One SKU's jobs: those of the registry that were chosen, or one shard of them."""
 
     def __init__(
-        self, choice: Selection, sku: str, shard: str | None, output: Path, *, rerun: bool
+        self, choice: JobChoice, sku: str, shard: str | None, output: Path, *, rerun: bool
     ) -> None:
         entries, self.warnings = read_registry(choice)
         chosen = select(choice, entries, [sku])

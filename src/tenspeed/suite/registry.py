@@ -48,7 +48,7 @@ class RegistryEntry:
 
 
 @dataclass(frozen=True)
-class Selection:
+class JobChoice:
     """The flags that choose jobs, which `suite run` and `suite matrix` share."""
 
     path: Path
@@ -61,7 +61,7 @@ class Selection:
     allow_missing_cmd: bool = False
 
 
-def read_registry(choice: Selection) -> tuple[list[RegistryEntry], list[str]]:
+def read_registry(choice: JobChoice) -> tuple[list[RegistryEntry], list[str]]:
     """Every test on each of its SKUs, and warnings."""
     path = choice.path
     tests = typed(
@@ -92,7 +92,7 @@ def read_registry(choice: Selection) -> tuple[list[RegistryEntry], list[str]]:
 
 
 def select(
-    choice: Selection, entries: list[RegistryEntry], skus: Sequence[str]
+    choice: JobChoice, entries: list[RegistryEntry], skus: Sequence[str]
 ) -> list[RegistryEntry]:
     """Each word must match a job, so that a misspelt one drops nothing. `*` is anything."""
     skus = [sku.strip() for text in skus for sku in text.split(",") if sku != EVERY_SKU]
@@ -113,7 +113,7 @@ def select(
     return entries
 
 
-def matrix_of(choice: Selection, skus: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
+def matrix_of(choice: JobChoice, skus: Sequence[str]) -> tuple[list[dict[str, Any]], list[str]]:
     """A row for each job on each SKU, and warnings."""
     entries, warnings = read_registry(choice)
     chosen = select(choice, entries, skus)
@@ -123,7 +123,7 @@ def matrix_of(choice: Selection, skus: Sequence[str]) -> tuple[list[dict[str, An
     return [expanded(one, added[one.job.sku]) | {"job": one.job.name} for one in chosen], warnings
 
 
-def read_skus(choice: Selection, entries: list[RegistryEntry]) -> dict[str, dict[str, Any]]:
+def read_skus(choice: JobChoice, entries: list[RegistryEntry]) -> dict[str, dict[str, Any]]:
     """What the table adds to each SKU's jobs, on the chosen event of GitHub's."""
     if not (path := choice.sku_config):
         return {entry.job.sku: {} for entry in entries}

@@ -12,8 +12,9 @@ from tenspeed.history.workloads.lineup import described
 from tenspeed.ops.differences import Difference, differences, every_difference
 
 _NEAR_RUNS = 5  # on each side of an edit, whose median is the op's time there
-# A setting that changes this often is part of the night's data, as a position in a cache is.
-_RESTLESS_TIMES, _RESTLESS_SHARE = 3, 1 / 3
+# A setting that changes this many times, and in this share of the runs, comes from the workload's
+# data and not from its code. A position in a cache is one.
+_VOLATILE_MIN_EDITS, _VOLATILE_MIN_SHARE = 3, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,10 @@ def edits_of(
     return edits
 
 
-def without_restless(edits: list[OpEdit], runs: int) -> list[OpEdit]:
+def without_volatile(edits: list[OpEdit], runs: int) -> list[OpEdit]:
     """Leaves out the settings that differ on many nights, and the edits that are nothing more."""
     counts = Counter((e.series, one.what, one.where) for e in edits for one in e.differences)
-    least = max(_RESTLESS_TIMES, _RESTLESS_SHARE * runs)
+    least = max(_VOLATILE_MIN_EDITS, _VOLATILE_MIN_SHARE * runs)
     kept = []
     for edit in edits:
         rare = [one for one in edit.differences if counts[edit.series, one.what, one.where] < least]

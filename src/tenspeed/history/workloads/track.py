@@ -14,7 +14,7 @@ from tenspeed.history.detect.fit import MIN_SEGMENT_RUNS, Floats
 from tenspeed.history.model import Series, Track
 from tenspeed.history.store.bulk import Columns, bulk_of
 from tenspeed.history.store.runs import aware
-from tenspeed.history.workloads.edits import edits_of, without_restless
+from tenspeed.history.workloads.edits import edits_of, without_volatile
 from tenspeed.history.workloads.follow import SeriesFollower, Version
 from tenspeed.history.workloads.lineup import OTHER_METRICS, Lineup, metric_and_unit
 from tenspeed.history.workloads.ops import ModelOps
@@ -124,7 +124,7 @@ def read_model_track(
         series=series,
         samples=np.where(values > 0, values, np.nan)[..., None],
         failures={},
-        ops=ModelOps(len(others), first_op, versions, without_restless(edits, len(own))),
+        ops=ModelOps(len(others), first_op, versions, without_volatile(edits, len(own))),
     )
 
 
