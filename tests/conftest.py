@@ -74,6 +74,12 @@ def cards(cli, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    """So that no test leaves a file in the checkout."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
 def _tell_nobody(monkeypatch):
     """Wherever the tests run, they reach neither its Slack nor its job summary."""
     for name in [
@@ -261,9 +267,8 @@ class Outcome:
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch):
-    """Runs tenspeed in an empty folder. A traceback fails the test."""
-    monkeypatch.chdir(tmp_path)
+def cli():
+    """Runs tenspeed. A traceback fails the test."""
 
     def run(*args, code=0, stdin=None):
         result = CliRunner().invoke(main, list(map(str, args)), stdin, catch_exceptions=False)
