@@ -32,8 +32,6 @@ STORED = ROOT / "tests/stored"
 # Their keys are the user's data.
 OPEN = {"attributes", "columns", "config", "counters", "figures", "processors_ns", "versions"}
 OPEN |= {"omitted"}  # and its keys are the names of other fields
-# Printed but not promised, since each only repeats what other fields say.
-REDUNDANT = ".source.label", ".edit.changed", ".best.accepted", ".best.reason"
 
 
 def promised(kind):
@@ -43,8 +41,7 @@ def promised(kind):
 def hold(kind, names):
     """All that is promised under `kind` is there, and all that is there is promised somewhere."""
     gone = sorted(promised(kind) - {*names})
-    unlisted = {*names} - {name for _, name in PROMISED}
-    new = sorted(name for name in unlisted if not name.endswith(REDUNDANT))
+    new = sorted({*names} - {name for _, name in PROMISED})
     assert not gone, "A release promised these."
     assert not new, "Add to tests/interface.txt:\n" + "\n".join(f"{kind}: {name}" for name in new)
 

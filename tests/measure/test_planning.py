@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import left_running
+from conftest import left_running, stand_in
 from made_plan import MadePlan
 from tenspeed.measure.planning import Planned
 from tenspeed.measure.view import plan_json, plan_lines
@@ -38,6 +38,27 @@ def other_ttnn(cli, monkeypatch):
 def test_no_ttnn_says_what_to_install(cli, script):
     assert "pip install ttnn==0.81.1" in cli("plan", *OURS, script(), code=2).said
     assert "Cannot plan" in cli("doctor", *OURS, code=1).said
+
+
+def test_an_environment_that_is_not_activated_uses_its_own_ttnn(cli, other_ttnn, monkeypatch):
+    stand_in(monkeypatch, "python", f'PYTHONPATH= exec {sys.executable} "$@"')
+    assert "Cannot plan" in cli("doctor", code=1).said
+    monkeypatch.syspath_prepend("src/ttnn")
+    assert cli("doctor", code=1).out.startswith("Ready to plan")
+    assert "Cannot plan" in cli("doctor", "--python", "python", code=1).said
+
+
+def test_a_missing_system_library_is_named(cli, script, other_ttnn, monkeypatch):
+    Path("src/ttnn/ttnn-0.99.0.dist-info/METADATA").write_text("Name: ttnn\nVersion: 0.81.1\n")
+    Path("libatomic.so.1").touch()  # found first, and cannot be loaded
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path.cwd()))
+    assert "apt-get install libatomic1" in cli("plan", *OURS, script(), code=2).said
+    assert "Cannot plan" in cli("doctor", *OURS, code=1).said
+
+
+def test_a_missing_module_says_where_to_install_it(cli, script, other_ttnn):
+    said = cli("plan", *OURS, script("import made_up"), code=1).said
+    assert "No module named 'made_up'. Install it beside ttnn" in said
 
 
 def test_an_unknown_board_lists_the_mocks(cli, script):

@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
 from tenspeed.errors import TenspeedError
@@ -38,6 +40,7 @@ class Software:
     tools: Path
     needs: list[Need]
     ttnn: Path | None = None  # its package
+    has_libatomic: bool = True
 
     def require(self, *, pytest: bool) -> None:
         for need in self.needs:
@@ -63,10 +66,15 @@ def software(python: str | None) -> Software:
     except (OSError, subprocess.TimeoutExpired, ValueError, IndexError) as error:
         raise TenspeedError(f"{path}: it does not run as Python 3.10 or later. {other}") from error
 
+    # tenspeed was started by its path, from an environment that has ttnn but is not activated.
+    if not (python or has["ttnn"]) and path != sys.executable and find_spec("ttnn"):
+        return software(sys.executable)
+
     home = Path(os.environ.get("TT_METAL_HOME") or Path.cwd()).absolute()
     tools = home / "build/tools/profiler/bin"
     has_tools = any(all((tools / name).is_file() for name in pair) for pair in _TOOLS)
     executable, ttnn = has.pop("executable"), has.pop("ttnn_file", None)
+    has_libatomic = has.pop("libatomic", True)
     needs = [
         Need("ttnn", has["ttnn"], f"{other} PyPI's ttnn is built without the profiler."),
         Need("the tracy module", has["tracy"], f"It comes with ttnn. {other}"),
@@ -87,7 +95,9 @@ def software(python: str | None) -> Software:
         Need("torch", has["torch"], "Without it, the built-in suite checks no results.", True),
     ]
     versions = {n: v for n, v in has.items() if v and v != "present"}
-    return Software(path, versions, tools, needs, Path(ttnn).parent if ttnn else None)
+    return Software(
+        path, versions, tools, needs, Path(ttnn).parent if ttnn else None, has_libatomic
+    )
 
 
 def cards() -> list[str]:

@@ -98,6 +98,11 @@ def require_ttnn(software: Software) -> Path:
             f"{software.python}: it has no ttnn. Name the Python that has with --python, or under "
             f"Python 3.10 or 3.12 run: pip install ttnn=={TESTED_TTNN}"
         )
+    if software.versions.get("ttnn") == TESTED_TTNN and not software.has_libatomic:
+        raise TenspeedError(
+            f"{software.python}: ttnn needs the system library libatomic.so.1, which is absent. "
+            "On Debian or Ubuntu, run: sudo apt-get install libatomic1"
+        )
     if (root := mock.runtime_root(software.ttnn)) is None:
         raise TenspeedError(
             f"{software.ttnn}: no tt_metal/sfpi-version is in or above this ttnn. For a source "

@@ -65,6 +65,8 @@ def _failure_sections(plan: Plan, failure: Failure) -> list[list[str]]:
 def _reason(failure: Failure) -> str:
     if failure.kind in ("crash", "timeout"):
         return failure.message + (", in or after this call." if failure.frame else ".")
+    if re.search(r"No module named '\w+'", failure.message):  # ttnn imports torch as it needs it
+        return f"{failure.message.rstrip('.')}. Install it beside ttnn, or add it to PYTHONPATH."
     if failure.kind != "refusal":
         return failure.message
     too_few = re.search(r"(?i)system mesh|only \d+ devices|devices are available", failure.message)
@@ -135,7 +137,7 @@ def doctor_lines(needs: list[Need], planning: Need) -> list[str]:
         first, *rest = paragraph(f"{need.name}: {need.found or need.fix}", " " * 9, hang="")
         lines += [f"{state:<9}{first.lstrip()}", *rest]
     plans = headline("Ready to plan, which needs no card" if planning.found else "Cannot plan")
-    return sections(headline(title), lines, plans + paragraph(planning.found or planning.fix))
+    return sections(plans + paragraph(planning.found or planning.fix), headline(title), lines)
 
 
 def doctor_json(needs: list[Need]) -> bytes:
