@@ -153,6 +153,14 @@ def test_a_parquet_export(unpack, cli):
     assert (rate["unit"], rate["better"], rate["failure"]) == ("/s", "higher", "it hung")
 
 
+def test_a_newer_suites_result_is_refused_untouched(unpack, cli):
+    unpack("suite-1")
+    Path("suite.json").write_text('{"schema": 99}')
+    shown = cli("suite", "run", "suite.yaml", "--sku", "wh_n150", "-o", ".", "--rerun", code=2)
+    assert "a newer tenspeed wrote it" in shown.said
+    assert Path("suite.json").read_text() == '{"schema": 99}'
+
+
 def test_a_suites_result_is_rerun(unpack, as_json):
     unpack("suite-1")
     Path("mended").touch()

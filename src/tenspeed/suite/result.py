@@ -5,6 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from tenspeed.errors import TenspeedError
+from tenspeed.output.encode import SCHEMA
+
 Status = Literal["passed", "failed", "timeout", "skipped"]
 
 
@@ -37,8 +40,15 @@ class SuiteResult(msgspec.Struct, frozen=True):
         return [job for job in self.jobs if job.status != "passed"]
 
 
+class _Versioned(msgspec.Struct):
+    schema: int
+
+
 def read_suite_result(path: Path) -> SuiteResult | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=SuiteResult)
+        content = path.read_bytes()
+        if msgspec.json.decode(content, type=_Versioned).schema > SCHEMA:
+            raise TenspeedError(f"{path}: a newer tenspeed wrote it. Upgrade, or drop --rerun.")
+        return msgspec.json.decode(content, type=SuiteResult)
     except (OSError, msgspec.DecodeError):
         return None
