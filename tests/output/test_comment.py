@@ -14,7 +14,7 @@ from tenspeed.output import github_comment
 @pytest.fixture
 def waits(monkeypatch):
     waited = []
-    monkeypatch.setattr(github_comment.time, "sleep", waited.append)
+    monkeypatch.setattr("time.sleep", waited.append)
     return waited
 
 

@@ -141,7 +141,7 @@ def test_a_relay_with_no_login_gets_tls_if_that_works_and_the_mail_anyway(
 def test_slack_being_down_changes_nothing(cli, server, monkeypatch):
     server.shutdown()
     server.server_close()
-    monkeypatch.setattr(slack.time, "sleep", lambda _: None)
+    monkeypatch.setattr("time.sleep", lambda _: None)
     for url in (os.environ["SLACK_WEBHOOK_URL"], SECRET):
         monkeypatch.setenv("SLACK_WEBHOOK_URL", url)
         said = suite(cli, job("a", "false")).said

@@ -12,21 +12,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tenspeed.output.web import direct_opener
+from tenspeed.output.web import ApiError, direct_opener
 
 _T = TypeVar("_T")
 _TIMEOUT_S = 20
 _MAX_PAGES = 100
 _RATE_LIMIT_WAIT_S = 60  # what GitHub asks for, where it names no time
 _NEXT_PAGE = re.compile(r'<([^>]*)>\s*;\s*rel="next"')
-
-
-class ApiError(Exception):
-    """`wait_s` is None if trying again would not help."""
-
-    def __init__(self, why: str, status: int = 0, wait_s: float | None = None) -> None:
-        super().__init__(why)
-        self.status, self.wait_s = status, wait_s
 
 
 class Api:

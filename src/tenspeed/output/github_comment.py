@@ -5,19 +5,18 @@ lose each other's parts.
 """
 
 import os
-import time
 from contextlib import suppress
 from urllib.parse import quote
 
 import msgspec
 
 from tenspeed.output import github, markdown
-from tenspeed.output.github_api import Api, ApiError
+from tenspeed.output.github_api import Api
 from tenspeed.output.github_event import PullRequest, event
+from tenspeed.output.web import ApiError, with_retries
 from tenspeed.records import digest
 
 MAX_CHARACTERS = 65_536
-_TRIES, _LONGEST_WAIT_S = 3, 60
 _JOB_TOKEN_LOGIN = "github-actions[bot]"
 # With the comment's name, these tell one gate from another. The action sets the last.
 _IDENTITY = "GITHUB_WORKFLOW", "GITHUB_JOB", "TENSPEED_MATRIX"
@@ -46,17 +45,13 @@ def post(name: str, key: object, summary: bytes) -> str | None:
         return "there is no token. Set GITHUB_TOKEN."
     marker = f"<!-- tenspeed {digest(name, key, *map(get, _IDENTITY))} -->"
     body = _body(marker, name, summary, pull)
-    for attempt in range(1, _TRIES + 1):
+    issues = f"/repos/{repository}/issues"
+    try:
         # Each try looks again, since a request that seemed to fail may have made the comment.
-        try:
-            _put(Api(token), f"/repos/{repository}/issues", pull.number, marker, body)
-            break
-        except ApiError as error:
-            if error.wait_s is None and error.status in (403, 404):
-                return f"{error}. {_NO_PERMISSION}"
-            if error.wait_s is None or error.wait_s > _LONGEST_WAIT_S or attempt == _TRIES:
-                return f"{error}."
-            time.sleep(max(error.wait_s, attempt))
+        with_retries(lambda: _put(Api(token), issues, pull.number, marker, body))
+    except ApiError as error:
+        is_forbidden = error.wait_s is None and error.status in (403, 404)
+        return f"{error}. {_NO_PERMISSION}" if is_forbidden else f"{error}."
     return None
 
 

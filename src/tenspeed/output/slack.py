@@ -4,7 +4,6 @@ import html
 import json
 import os
 import re
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -15,7 +14,7 @@ WEBHOOK = "SLACK_WEBHOOK_URL"
 MOST_CHARACTERS = 4000
 _LINE = 600
 _HEADERS = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "tenspeed"}
-_TRIES, _TIMEOUT_S, _LONGEST_WAIT_S = 3, 10, 60
+_TIMEOUT_S = 10
 
 
 @dataclass(frozen=True)
@@ -63,33 +62,33 @@ def is_set_up() -> bool:
 
 def post(text: str, variable: str = WEBHOOK) -> str | None:
     """Why it was not delivered, if it was not."""
+    from tenspeed.output.web import ApiError, with_retries
+
+    content = json.dumps({"text": text, "unfurl_links": False}).encode()
+    try:
+        with_retries(lambda: _send(os.environ[variable].strip(), content))
+    except ApiError as error:
+        return f"Slack was not told: {error}. Check {variable}."
+    return None
+
+
+def _send(url: str, content: bytes) -> None:
     from urllib.request import Request
 
-    from tenspeed.output.web import direct_opener
+    from tenspeed.output.web import ApiError, direct_opener
 
-    url = os.environ[variable].strip()
-    content = json.dumps({"text": text, "unfurl_links": False}).encode()
-    for attempt in range(1, _TRIES + 1):
-        wait = attempt
-        try:
-            # Slack redirects an unknown webhook to its home page, which answers 200.
-            with direct_opener().open(
-                Request(url, content, _HEADERS), timeout=_TIMEOUT_S
-            ) as answer:
-                body = answer.read(_LINE).decode(errors="replace")
-        except Exception as error:  # its text may quote the URL
-            why = f"it cannot be reached ({type(error).__name__})"
-        else:
-            if answer.status == 200:
-                return None
-            known = re.fullmatch("[a-z]+(?:_[a-z]+){1,4}", body)
-            why = f"it answered {answer.status}" + (f" {known[0]}" if known else "")
-            why += ", a redirect, as for an unknown webhook" if answer.status // 100 == 3 else ""
-            if answer.status < 500 and answer.status != 429:
-                break
-            after = answer.headers.get("Retry-After", "")
-            wait = int(after) if after.isdecimal() else wait
-        if attempt == _TRIES or wait > _LONGEST_WAIT_S:
-            break
-        time.sleep(wait)
-    return f"Slack was not told: {why}. Check {variable}."
+    try:
+        # Slack redirects an unknown webhook to its home page, which answers 200.
+        with direct_opener().open(Request(url, content, _HEADERS), timeout=_TIMEOUT_S) as answer:
+            body = answer.read(_LINE).decode(errors="replace")
+    except Exception as error:  # its text may quote the URL
+        raise ApiError(f"it cannot be reached ({type(error).__name__})", wait_s=0) from None
+    if answer.status == 200:
+        return
+    known = re.fullmatch("[a-z]+(?:_[a-z]+){1,4}", body)
+    why = f"it answered {answer.status}" + (f" {known[0]}" if known else "")
+    why += ", a redirect, as for an unknown webhook" if answer.status // 100 == 3 else ""
+    if answer.status < 500 and answer.status != 429:
+        raise ApiError(why)
+    after = answer.headers.get("Retry-After", "")
+    raise ApiError(why, wait_s=int(after) if after.isdecimal() else 0)
