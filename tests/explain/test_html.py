@@ -616,6 +616,9 @@ def test_the_listing_has_each_lines_time_and_its_callers(visit, net):
     assert rows[3][:3] == ["5.00 ms", "50.0%", "1"]
     assert rows[8][:3] == ["↳ 5.00 ms", "50.0%", "1"]
     assert rows[9][:3] == ["3.00 ms", "30.0%", "1"]
+    fix = page.locator("#listing .row:has-text('ttnn.linear') .fix").first
+    number, _, change = fix.text_content().removeprefix("Fix ").partition(": ")
+    assert change.startswith(page.locator(f"#finding-{number} .change").text_content())
     page.click("#listing .row:has-text('ttnn.linear') .mark")
     expect(page.locator("#findings summary:focus")).to_contain_text("net.py:3")
     page = visit(*net, "--no-source")

@@ -36,6 +36,7 @@ class Finding:
     sources: tuple[SourceLine, ...] = ()  # of its ops, the costliest first
     edit: CodeEdit | None = None  # where a plan has the calls
     number: int = 0  # from 1, among all the findings of the scope: for --finding
+    example_id: int | None = None  # the op at whose line `change` is to be made, if there is one
 
     @property
     def explanation(self) -> str:

@@ -73,6 +73,7 @@ def _unread_results(uses: Uses) -> Iterator[Finding]:
             "goes to the host.",
             "Drop the call, unless that is an output which this run ignores.",
             saves=True,
+            example=costliest,
         )
 
 
@@ -143,6 +144,7 @@ def _repeated_conversions(uses: Uses) -> Iterator[Finding]:
             f"{count(times[identities[costliest]], 'time')} in the run.",
             "Convert it once, where the weights are loaded, and keep the result.",
             saves=True,
+            example=costliest,
         )
 
 

@@ -218,6 +218,7 @@ def _finding(rule: str, tally: _Tally, times: dict[Site, Timed]) -> Finding:
         saving_ns=int(sum(tally.saved_ns.values())),
         changes_numerics=tally.changes_numerics,
         edit=_edit(example),
+        example_id=example.sites[0].ids[0],
     )
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import polars as pl
 
@@ -77,10 +78,12 @@ class Uses:
         change: str,
         *,
         saves: bool,
+        example: int | None = None,
     ) -> Finding:
-        """If it `saves`, those steps go away."""
+        """If it `saves`, those steps go away. `example` is the step whose line is to change."""
         unique = set(steps)
         ids = sorted(row for step in unique for row in self.ids[step])
         saving = sum(self.time_ns[step] for step in unique) if saves else 0
         title = f"{topic} ({count(len(ids), 'op')})"
-        return Finding(rule, title, evidence, change, tuple(ids), int(saving), False)
+        found = Finding(rule, title, evidence, change, tuple(ids), int(saving), False)
+        return found if example is None else replace(found, example_id=self.ids[example][0])

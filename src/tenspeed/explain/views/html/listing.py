@@ -27,6 +27,7 @@ class ListedLine:
     own_ops: int = 0  # that it ran itself
     own_ns: float = 0
     findings: set[int] = field(default_factory=set)  # by number
+    fixes: list[int] = field(default_factory=list)  # of those, the ones whose change is shown here
 
 
 def listing_of(report: Report, places: Iterable[int], with_source: bool) -> dict[str, object]:
@@ -82,6 +83,9 @@ def _sums(report: Report) -> dict[_Where, ListedLine]:
         )
         for where in {*named, *((source.file, source.line) for source in finding.sources)}:
             lines[where].findings.add(finding.number)
+        # A helper's line serves many calls, so the change goes under the caller that differs.
+        for place in its.filter(col("id") == (finding.example_id or -1))["place"].drop_nulls():
+            lines[_named_frames(report.trace, place)[-1][:2]].fixes.append(finding.number)
     return lines
 
 

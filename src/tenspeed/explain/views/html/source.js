@@ -10,6 +10,18 @@ const findingMarks = (line) =>
     make("a", { class: "mark", href: `#finding-${n}`, title: findingLabel(n) }, `${n}`),
   );
 
+/** What each finding would change, to go under its line. */
+const fixesOf = (line) =>
+  line.fixes?.map((n) =>
+    make(
+      "span",
+      { class: "fix" },
+      make("b", {}, `Fix ${n}: `),
+      $(`#finding-${n} .change`).cloneNode(true),
+      $(`#finding-${n} summary mark`) && " This changes numerics.",
+    ),
+  );
+
 function lineRow(line, before) {
   const isCall = line.ops != null;
   const isCaller = line.ops > line.own_ops;
@@ -26,7 +38,13 @@ function lineRow(line, before) {
     { class: `row${isCall ? " call" : ""}${isCaller ? " caller" : ""}${skips ? " skips" : ""}` },
     isCall ? lineLink(line.name, `${line.number}`) : make("span", {}, `${line.number}`),
     figures.map((text, n) => make("span", { style: n == 1 && `--share: ${width}%` }, text)),
-    make("span", { style: `--indent: ${indent}` }, make("code", {}, code), findingMarks(line)),
+    make(
+      "span",
+      { style: `--indent: ${indent}` },
+      make("code", {}, code),
+      findingMarks(line),
+      fixesOf(line),
+    ),
   );
   if (isCall) {
     row.firstChild.ariaLabel = `${line.label}, ${figures.join(", ")}`;
