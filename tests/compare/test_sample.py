@@ -22,6 +22,17 @@ def test_warm_passes_are_averaged_and_a_cold_one_is_left_out():
     assert taken.gaps_ns == 7 * 1000
 
 
+def test_eager_ops_beside_a_lone_replay_are_said_to_be_left_out():
+    run = Run()
+    captured = run.capture(*spell("abc"))
+    run.eager(*spell("xy", 4000))
+    run.replay(captured)
+    taken = sample(run.rows)
+    assert len(taken.ops) == 3
+    assert any("without 2 eager ops (8.00 µs)" in text for text in taken.warnings)
+    assert not any("eager op" in text for text in sample(replayed(spell(MODEL))).warnings)
+
+
 def test_tt_metals_figures_say_which_passes_they_are_from():
     assert sample(replayed(spell(MODEL), replays=2), "tt-metal").taken == (
         "pass 3 of 3 (replay), and kernel times but the collectives' from pass 1"

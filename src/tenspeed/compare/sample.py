@@ -28,7 +28,7 @@ from tenspeed.trace.layers import Stack, by_name, find_layers, leeway
 from tenspeed.trace.model import Trace
 from tenspeed.trace.passes import LAYER_OPS, Pass, find_passes, fullest
 from tenspeed.trace.scope import Choice, Scope, nothing_in, passes_in, region_of
-from tenspeed.units import count, numbered
+from tenspeed.units import count, duration, numbered
 
 _T = TypeVar("_T")
 
@@ -127,6 +127,7 @@ def sample_of(
             f"{count(len(ops), 'op')} repeat with no head or tail, and are taken for passes. If "
             "they are layers, `layers` and `baseline` take their number as --num-layers."
         )
+    warnings += _about_eager_ops(trace, region, chosen) if len(inside) == 1 else []
     warnings += _about_ends(ops, stack)
     if method.like:
         first = min(_same_ops(trace, ops, dict(enumerate(trace.passes))), default=None)
@@ -201,6 +202,19 @@ def with_num_layers(sample: Sample, expected: int | None) -> Sample:
         f"{sample.source}: --num-layers says {expected:,}, but {found} (in {sample.taken}). Check "
         "that this is the run you meant. To project to more, give `layers` --model-layers."
     )
+
+
+def _about_eager_ops(trace: Trace, region: Scope, chosen: Pass) -> list[str]:
+    """A lone replay is taken without the eager ops around it, though they may be the model's."""
+    around = ~col("position").is_between(chosen.start, chosen.stop, closed="left")
+    eager = trace.ops[region.start : region.stop].filter(around, kind="device")
+    if chosen.kind != "replay" or eager.is_empty():
+        return []
+    time = f" ({duration(eager['kernel_ns'].sum())})" if trace.measured else ""
+    return [
+        f"Only the replay is taken, without {count(len(eager), 'eager op')}{time} around it. If "
+        "they are part of the model, name signposts around them, or give `diff` --all."
+    ]
 
 
 def _about_ends(ops: pl.DataFrame, stack: Stack) -> list[str]:
