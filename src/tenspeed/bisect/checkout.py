@@ -46,7 +46,7 @@ class Checkout(Repository):
             with suppress(FileNotFoundError, msgspec.DecodeError):
                 self._loan = msgspec.json.decode(self._note.read_bytes(), type=_Loan)
                 if self._place() in self._loan.visited:
-                    self.say("The last bisect was killed. Putting the checkout back.")
+                    self.say("The last bisect or gate was killed. Putting the checkout back.")
                     self._put_back()
             if changed := self._changed() + self._hidden():
                 raise TenspeedError(

@@ -1,5 +1,6 @@
 """Words for a changed op and its source line, which `diff` and `check` share."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 
 from tenspeed.formats.outline import CallSite
@@ -37,3 +38,9 @@ def with_source(fields: dict[str, object]) -> dict[str, object]:
     """A change's or a verdict's fields, as JSON has them."""
     source = fields["source"]
     return fields | {"source": source.fields if isinstance(source, CallSite) else None}
+
+
+def how_to_accept(runs: Sequence[str], targets: str) -> list[str]:
+    """The command is on a line of its own, so that it can be copied."""
+    command = shlex.join(["tenspeed", "baseline", *runs, "-o", targets, "--update"])
+    return ["If the change is meant, run:", safe(f"    {command}")]

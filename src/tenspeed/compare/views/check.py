@@ -1,7 +1,6 @@
 """A check's verdicts: terminal, JSON, JUnit, Markdown, and tt-metal's measurements export."""
 
 import json
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from tenspeed.compare.judge import Verdict
 from tenspeed.compare.keys import figures, keyed
 from tenspeed.compare.plans import PlanCheck
 from tenspeed.compare.views.changes import (
+    how_to_accept,
     layer_numbers,
     led_by,
     source_column,
@@ -22,7 +22,15 @@ from tenspeed.formats.targets import GAP, KERNEL, MARGINS, SKEW, TOTAL
 from tenspeed.output import markdown
 from tenspeed.output.encode import SCHEMA, json_bytes
 from tenspeed.output.junit import Case, junit
-from tenspeed.output.terminal import Column, headline, more, numbers, paragraph, sections, table
+from tenspeed.output.terminal import (
+    Column,
+    headline,
+    more,
+    numbers,
+    paragraph,
+    sections,
+    table,
+)
 from tenspeed.units import count, duration, numbered, percent, signed_percent
 
 METRICS = {KERNEL: "", GAP: "gap", SKEW: "skew"}  # in a table, kernel time goes without saying
@@ -46,7 +54,7 @@ def check_lines(result: Check, top: int | None) -> list[str]:
         [*headline(_title(result)), *paragraph(_context(result))],
         verdicts + more(len(odd) - len(shown)),
         table(*_groups(result)),
-        paragraph(_advice(result), hang=""),
+        _advice(result),
     )
 
 
@@ -83,13 +91,13 @@ def _context(result: Check) -> str:
     return f"{runs}{taken_from(result.sample)} Targets: {Path(result.targets.name).name}."
 
 
-def _advice(result: Check) -> str:
+def _advice(result: Check) -> list[str]:
     kinds = {one.kind for one in result.failures}
     steps = [step for kind, step in _NEXT.items() if kind in kinds]
+    lines = paragraph(" ".join(steps), hang="")
     if kinds and not result.damaged:
-        files = shlex.join([*(result.runs or [result.sample.source]), "-o", result.targets.name])
-        steps.append(f"If the change is meant, run `tenspeed baseline {files} --update`.")
-    return " ".join(steps)
+        lines += how_to_accept(result.runs or [result.sample.source], result.targets.name)
+    return lines
 
 
 def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False) -> list[Column]:
@@ -98,6 +106,8 @@ def _verdicts(result: Check, verdicts: list[Verdict], *, full_keys: bool = False
         f"{v.key} ({v.op_name})" if full_keys and v.op_name not in (None, v.key) else v.key
         for v in verdicts
     ]
+    if not full_keys:
+        keys = [key.replace("DeviceOperation", "") for key in keys]
     return [
         Column("", [labels.get(v, v.kind) for v in verdicts]),
         Column("Group", group_names((v.group for v in verdicts), result.sample), left=True),

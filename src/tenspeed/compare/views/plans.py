@@ -1,6 +1,5 @@
 """A diff, check or baseline of plans: terminal, Markdown, JUnit and JSON."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from tenspeed.compare.plan_changes import PeakChange, PlanChange, PlanChanges
 from tenspeed.compare.plans import OP, PlanCheck, PlanDiff, PlanVerdict
 from tenspeed.compare.views import check as of_times
 from tenspeed.compare.views.changes import (
+    how_to_accept,
     in_layers,
     led_by,
     source_column,
@@ -188,13 +188,12 @@ def _check_rows(result: PlanCheck) -> list[_Row]:
 
 
 def check_lines(result: PlanCheck, top: int | None) -> list[str]:
-    files = shlex.join([result.sample.source, "-o", result.targets.name])
-    advice = f"If the change is meant, run `tenspeed baseline {files} --update`."
+    advice = how_to_accept([result.sample.source], result.targets.name)
     return sections(
         [*headline(_check_title(result)), *paragraph(_check_context(result))],
         _listed(_check_rows(result), top),
         table(*_peaks(result.found, "Target", "Now")) if result.found else [],
-        paragraph(advice, hang="") if result.found and result.failures else [],
+        advice if result.found and result.failures else [],
     )
 
 

@@ -121,6 +121,8 @@ def distinct_table(report: Report, distinct: pl.DataFrame, top: int) -> list[str
     legend = (
         "Efficiency: the floor over the time taken" if report.measured else "~ marks an estimate"
     )
+    if any(" < " in label for label in report.trace.place_labels):
+        legend += ". A < B is line A, called from line B"
     notes.append(f"{legend}. See `tenspeed op TRACE ID`, --ops.")
     return lines + [line for note in notes for line in paragraph(note)]
 

@@ -70,7 +70,9 @@ def changes_lines(
     if rest := len(older) - len(large):
         notes.append(f"Open and not shown: {count(rest, 'older event')}; --since DATE goes back.")
     if not everything and (others := sum(not event.open for event in history.events)):
-        notes.append(f"--all adds the {others:,} that are faster, slight, fixed or settled.")
+        notes.append(
+            f"--all adds {count(others, 'closed event')}: faster, slight, fixed or settled."
+        )
     return sections(
         [heading(title), *paragraph(about)],
         *map(event_lines, shown),
