@@ -9,7 +9,7 @@ inputs:
     default: ${{ github.token }}
 outputs:
   passed:
-    description: Of gate, check, merge, suite run and diff --fail-slower; true or false.
+    description: Of gate, check, sweep, merge, suite run and diff --fail-slower; true or false.
     value: ${{ steps.tenspeed.outputs.passed }}
   report:
     description: The files that sweep or merge wrote, or that a suite's jobs left; one a line.

@@ -1,4 +1,5 @@
-# For tt-metal: the single-card device tests, a job for each. See docs/ci.md.
+# For tt-metal: the single-card device tests, a job for each.
+# See docs/reference/ci.md.
 name: Device perf
 on:
   schedule:

@@ -1,4 +1,5 @@
-# For tt-metal: records each model's ops every night, and tells what got slower. See docs/ci.md.
+# For tt-metal: records each model's ops every night, and tells what got slower.
+# See docs/guides/nightly.md.
 name: Nightly models
 on:
   schedule:

@@ -1,4 +1,5 @@
-# For tt-metal: the nightly sweep, on two boards and two shapes, in five shards. See docs/ci.md.
+# For tt-metal: the nightly sweep, on two boards and two shapes, in five shards.
+# See docs/guides/nightly.md.
 name: Nightly sweep
 on:
   schedule:

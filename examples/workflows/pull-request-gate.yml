@@ -1,4 +1,5 @@
-# For tt-metal: fails a pull request that slows a model, and names the ops. See docs/ci.md.
+# For tt-metal: fails a pull request that slows a model, and names the ops.
+# See docs/guides/pull-request.md.
 name: Perf gate
 on: pull_request
 permissions:

@@ -1,5 +1,6 @@
 # For a model's own repository, with no card: tells which ops and peaks of memory a pull request
-# changes, and fails if the model no longer fits. Name your own test below. See docs/ci.md.
+# changes, and fails if the model no longer fits. Name your own test below.
+# See docs/guides/pull-request.md.
 name: Plan gate
 on: pull_request
 permissions:

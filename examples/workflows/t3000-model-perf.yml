@@ -1,4 +1,5 @@
-# For tt-metal: the T3000 model tests, a job for each. See docs/ci.md.
+# For tt-metal: the T3000 model tests, a job for each.
+# See docs/reference/ci.md.
 name: T3000 model perf
 on:
   workflow_dispatch:

@@ -1,7 +1,7 @@
 """Where does the time go on Tenstorrent hardware?
 
-The names in `__all__` are the public API; see docs/python.md. They load on first use, so that
-the command line starts without polars.
+The names in `__all__` are the public API; see docs/reference/python.md. They load on first use, so
+that the command line starts without polars.
 """
 
 from importlib import import_module

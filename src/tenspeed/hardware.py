@@ -1,4 +1,4 @@
-"""Per-chip peaks. docs/hardware.md gives the source of each figure."""
+"""Per-chip peaks. docs/reference/hardware.md gives their sources, and says which are guesses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -10,7 +10,7 @@ Changes = Mapping[str, Mapping[str, Any]]  # for each board, the figures to chan
 
 ARCHS = ("wormhole", "blackhole", "grayskull")
 TILE = 32  # elements along each side
-# Per core per cycle. The matrix engine's FLOP are divided among these passes.
+# Per core per cycle, from tt-metal's matrix engine report. Its FLOP are divided among these passes.
 PASSES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
 ELEMENTWISE_PER_CYCLE = 128
 REDUCED_PER_CYCLE = 512
@@ -57,6 +57,9 @@ class Board:
 
 
 # The first board of each architecture is the one assumed when nothing says otherwise.
+# `dram_cores` is from tt-perf-report 1.4.1, but Grayskull's is a guess. The links' rates are from
+# tt-metal's Ethernet guide and the ISA documentation. Grayskull's 2304 FLOP a cycle is derived from
+# a card's total, and taken to be LoFi.
 BOARDS = {
     board.name: board
     for board in (

@@ -55,7 +55,10 @@ class DevicePerf:
         fail_faster: bool = False,
         allow_new: bool = False,
     ) -> "Check | None":
-        """Profile the command, and fail unless it meets its targets. See docs/measuring.md."""
+        """Profile the command, and fail unless it meets its targets.
+
+        See docs/reference/measuring.md.
+        """
         __tracebackhide__ = True
         from tenspeed import files, settings
         from tenspeed.compare.baseline import baseline

@@ -1,6 +1,6 @@
 """`classic` beside the real tt-perf-report 1.4.1, and under the real ttnn-visualizer 0.108.0.
 
-Each allowance here is a difference that docs/classic.md lists.
+Each allowance here is a difference that docs/reference/classic.md lists.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Floors. Expected values are worked by hand from docs/hardware.md, on 64 cores and 288 GB/s."""
+"""Floors. Expected values are worked by hand from the peaks, on 64 cores and 288 GB/s."""
 
 import json
 from pathlib import Path

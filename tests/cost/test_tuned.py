@@ -1,4 +1,4 @@
-"""What a tuned op takes, worked by hand from the figures in docs/findings.md."""
+"""What a tuned op takes, worked by hand from the efficiencies in cost/tuned.py."""
 
 import pytest
 from pytest import approx

@@ -1,4 +1,4 @@
-"""Each rule's saving, worked by hand from docs/findings.md.
+"""Each rule's saving, worked by hand.
 
 The chip has 64 cores at 1 GHz, each of 2,048 FLOP/ns at HiFi2. A tuned op starts in 2,000 ns.
 """

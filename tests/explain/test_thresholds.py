@@ -1,4 +1,4 @@
-"""Each rule on both sides of its thresholds in docs/findings.md, and the figures that it quotes."""
+"""Each rule on both sides of its thresholds, and the figures that it quotes."""
 
 import pytest
 from test_findings import BLOCKS, LINKS, SHARDED, batched, row_major, step

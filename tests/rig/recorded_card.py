@@ -1,6 +1,17 @@
 """Plays a card under the real profiler: writes the raw logs that tt-metal would for given ops.
 
 It measures nothing. A duration is whatever the caller, or a recorded trace, says it is.
+
+After `make rig` and `source .venv-rig/env.sh`, a test plays an op like this:
+
+    import recorded_card as card
+
+    def test_relu():
+        card.run(card.op("UnaryDeviceOperation", kernel_ns=1800))
+
+It writes device data at once, so a real crash loses more. Its capture tool exits at once, where the
+real one can take two minutes. It cannot play counters, analysis types, a real overflow or
+`ttnn.ReadDeviceProfiler`.
 """
 
 import csv

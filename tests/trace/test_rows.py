@@ -1,4 +1,4 @@
-"""Each limit in docs/traces.md on what a row may say, tried from both sides."""
+"""Each limit on what a row may say, tried from both sides."""
 
 import pytest
 

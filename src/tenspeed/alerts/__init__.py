@@ -1,1 +1,1 @@
-"""Which events are due to whom, and their delivery. See docs/alerts.md."""
+"""Which events are due to whom, and their delivery. See docs/reference/alerts.md."""

@@ -1,4 +1,4 @@
-"""Which events one recipient has yet to hear of. See docs/alerts.md.
+"""Which events one recipient has yet to hear of. See docs/reference/alerts.md.
 
 An event is due if the part that the recipient subscribes to is recent, not yet sent, and large
 enough. By default, one test that is 12% slower is enough, and so are 20 tests that are 1% slower. A

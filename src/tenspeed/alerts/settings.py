@@ -1,4 +1,7 @@
-"""The settings file's `[alerts]`: who owns what, and who hears of what. See docs/alerts.md."""
+"""The settings file's `[alerts]`: who owns what, and who hears of what.
+
+See docs/reference/alerts.md.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,4 +60,6 @@ def read_alert_settings(path: Path, table: object) -> AlertSettings:
         return msgspec.convert(table, AlertSettings)
     except msgspec.ValidationError as error:
         why = str(error).replace("`$", "`alerts")
-        raise TenspeedError(f"{path}: {why}. Correct it, as docs/alerts.md shows.") from None
+        raise TenspeedError(
+            f"{path}: {why}. Correct it, as docs/reference/alerts.md shows."
+        ) from None

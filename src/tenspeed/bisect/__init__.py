@@ -1,1 +1,1 @@
-"""Finding the commit at which a noisy figure moved. See docs/bisect.md."""
+"""Finding the commit at which a noisy figure moved. See docs/reference/bisect.md."""

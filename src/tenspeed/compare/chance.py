@@ -5,7 +5,7 @@ it exceeds the critical value times its standard error, and is large enough to m
 
 For example, an op goes from 10 to 11 µs, with an sd of 1% and one run a side. The standard error
 of the difference is 0.1 * sqrt(2) = 0.14 µs. With a critical value of 4 the limit is 0.57 µs, so
-the op is slower. See docs/diff.md.
+the op is slower. See docs/reference/diff.md.
 """
 
 import math
@@ -211,7 +211,11 @@ def _without_changed_layers(calls: pl.DataFrame) -> pl.DataFrame:
 
 
 def _half_width_from_totals(*sides: RunSet) -> float:
-    """Of a two-sample t interval, with pooled variance, on the runs' total times."""
+    """Of a two-sample t interval, with pooled variance, on the runs' total times.
+
+    It is only a safeguard beside the interval from the ops' noise. With three or four runs in all,
+    the exact t is 64 or 10, which would hide real slowdowns; `t_quantile` gives about 7.
+    """
     squares, runs = 0.0, []
     for side in sides:
         totals = np.array(side.totals_ns)

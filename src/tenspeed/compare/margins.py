@@ -8,7 +8,7 @@ sd of 0.1 µs, the critical value is 4, and there are four baseline runs. Its ma
 - If the op is a large part of the pass and its own runs are quiet, it narrows.
 
 The constants were fitted to five real runs of a unary sweep and to a made-up decoder: see
-docs/gate.md.
+docs/reference/accuracy.md.
 """
 
 import math

@@ -7,7 +7,7 @@ A *unit* is a set of calls that should take the same time: one op, in every pass
 3. Choose a critical value, in sds, that noise is unlikely to exceed in any of the figures judged.
 
 The constants were fitted to five real runs of a unary sweep and to a made-up decoder: see
-docs/gate.md.
+docs/reference/accuracy.md.
 """
 
 import math

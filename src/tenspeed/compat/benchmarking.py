@@ -1,4 +1,7 @@
-"""tt-metal's step timer and benchmark records. docs/model-reports.md lists the differences."""
+"""tt-metal's step timer and benchmark records.
+
+docs/reference/model-reports.md lists the differences.
+"""
 
 import logging
 import math

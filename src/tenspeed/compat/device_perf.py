@@ -1,4 +1,4 @@
-"""tt-metal's wrappers of the profiler. docs/measuring.md lists the differences."""
+"""tt-metal's wrappers of the profiler. docs/reference/moving.md lists the differences."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""The helpers of tt-metal's per-layer test, on pandas frames. See docs/gate.md."""
+"""The helpers of tt-metal's per-layer test, on pandas frames. See docs/reference/moving.md."""
 
 import logging
 import math
@@ -100,7 +100,7 @@ def print_dict(input_dict: dict[Any, Any], dict_name: str) -> None:
 
 def _load(df: "DataFrame") -> Trace:
     try:
-        return load(StringIO(df.to_csv(index=False)))
+        return load(StringIO(df.to_csv(index=False)))  # as text, so that pyarrow is not needed
     except TenspeedError as error:
         raise ValueError(str(error).replace("the stream", "The frame", 1)) from error
 

@@ -1,4 +1,7 @@
-"""tt-metal's writers of per-model reports. docs/model-reports.md lists the differences."""
+"""tt-metal's writers of per-model reports.
+
+docs/reference/model-reports.md lists the differences.
+"""
 
 import logging
 import math

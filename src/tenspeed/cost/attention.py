@@ -1,7 +1,7 @@
 """Scaled dot-product attention: prefill, chunked, windowed, ring, decode and paged.
 
 Its work is counted in *pairs* of a query and a key that the query may see. Each pair takes two dot
-products: one for its score, and one with V.
+products: one for its score, and one with V. The softmax is left out, as in tt-metal's own model.
 """
 
 from dataclasses import dataclass, replace

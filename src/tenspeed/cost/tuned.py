@@ -1,7 +1,4 @@
-"""What a well-tuned op takes: the yardstick for savings, which the bare floor would overstate.
-
-docs/findings.md says where each figure comes from.
-"""
+"""What a well-tuned op takes: the yardstick for savings, which the bare floor would overstate."""
 
 from tenspeed.cost.floor import Floor
 from tenspeed.cost.work import Work
@@ -9,9 +6,13 @@ from tenspeed.hardware import TILE, Board
 from tenspeed.ops.family import Family
 
 LAUNCH_NS = 2000  # about the least that any op takes
-DRAM_REACHED = 0.85
-ETHERNET_REACHED = 0.6
+DRAM_REACHED = 0.85  # of the peak, as by a real DRAM-sharded matmul in Llama 3.1 8B
+ETHERNET_REACHED = 0.6  # a judgement: the four real collectives at hand reach about 40%
 _ETHERNET_LATENCY_NS = 10_000  # small tuned collectives on a Galaxy take 10 to 20 µs
+# Shares of the matrix engine's peak.
+# - Matmul: tt-metal's GEMM report, on Blackhole. Wormhole reaches 83%.
+# - Convolution: about the best tenth of the real traces' convolutions.
+# - Attention: a judgement. The best real op at hand reaches 29%, once its chips are balanced.
 FLOP_REACHED = {Family.MATMUL: 0.74, Family.CONV: 0.4, Family.ATTENTION: 0.45}
 # Cycles that one core spends on a tile's worth of elements: about the best tenth of real ops.
 _TILE_CYCLES = {

@@ -1,4 +1,4 @@
-"""tt-metal's benchmark records. docs/model-reports.md says what fills them."""
+"""tt-metal's benchmark records. model_reports/benchmark_records.py says what fills them."""
 
 import math
 from collections import defaultdict

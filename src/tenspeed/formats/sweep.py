@@ -1,4 +1,4 @@
-"""The nightly sweep's result files. docs/sweep.md lists the fields."""
+"""The nightly sweep's result files. docs/reference/sweep.md lists the fields."""
 
 import json
 import statistics

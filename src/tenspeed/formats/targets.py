@@ -1,4 +1,7 @@
-"""tt-metal's targets files, in its three forms, and a plan's. docs/gate.md describes them."""
+"""tt-metal's targets files, in its three forms, and a plan's.
+
+docs/reference/gate.md describes them.
+"""
 
 import json
 import math

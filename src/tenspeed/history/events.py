@@ -1,4 +1,4 @@
-"""Grouping changes into events, and ranking those. See docs/history.md.
+"""Grouping changes into events, and ranking those. See docs/reference/history.md.
 
 1. Changes of one kind at one commit are a group.
 2. Noise can put a small step a run or two off, so a group of many series absorbs uncertain steps

@@ -1,6 +1,14 @@
 """One pytest test for each op of the nightly eltwise sweep, under the nightly's names.
 
 A test's time is that of every device op in its call phase, so a fixture makes the inputs.
+
+It has the nightly's 258 tests, and `argmax`, which that sweep once had. `complex_tensor`, `real`,
+`imag` and `frac_bw` are left out, since they dispatch no device op. Scalar arguments are the
+nightly's. Inputs are seeded by the test's name. To add an op, add its name to a row of `OPS`.
+
+With `row_major` or `int32`, ttnn 0.81.1 dispatches nothing for `ceil_bw`, `fill_bw`,
+`fill_zero_bw`, `floor_bw`, `round_bw`, `sign_bw` and `trunc_bw`. With `int32`, the golden functions
+raise for `addalpha`, `subalpha`, `lerp` and the backward ops other than `i0_bw`.
 """
 
 import inspect
@@ -152,6 +160,8 @@ OPS = {
     **row("clip_binary", NARROW, Draw(-1.5, -0.5), Draw(0.5, 1.5)),
     **row("where where_bw", MASK, UNIT, UNIT),
 }
+# Three of the nightly's names are not ttnn's: `clip` with tensors as bounds, `reciprocal` of a
+# complex tensor, and `round` with `decimals`.
 FUNCTIONS = {"clip_binary": "clip", "complex_recip": "reciprocal", "round_binary": "round"}
 
 

@@ -1,4 +1,7 @@
-"""The file that a plan's records are written to, as they happen. docs/plan.md lists them."""
+"""The file that a plan's records are written to, as they happen.
+
+docs/reference/plan.md lists them.
+"""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""A mock board for real ttnn, in a folder of ours. docs/plan.md says how it works.
+"""A mock board for real ttnn, in a folder of ours. docs/reference/plan.md says how it works.
 
 ttnn opens a mock when a variable names a description of one. It then checks arguments, chooses
 programs and allocates buffers as on a card, if only its kernels compile. So it is shown a folder

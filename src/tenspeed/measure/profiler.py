@@ -1,4 +1,4 @@
-"""One launch of `python -m tracy`, kept clear of its hazards. See docs/measuring.md."""
+"""One launch of `python -m tracy`, kept clear of its hazards. See docs/reference/measuring.md."""
 
 import errno
 import json

@@ -1,1 +1,1 @@
-"""tt-metal's per-model reports and benchmark records. See docs/model-reports.md."""
+"""tt-metal's per-model reports and benchmark records. See docs/reference/model-reports.md."""

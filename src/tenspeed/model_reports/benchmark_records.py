@@ -1,4 +1,10 @@
-"""Completing benchmark records with where they were measured, and saving them."""
+"""Completing benchmark records with where they were measured, and saving them.
+
+Under Actions, the commit, branch, repository, pipeline, user and host come from GITHUB_SHA,
+GITHUB_REF_NAME, GITHUB_REPOSITORY, GITHUB_RUN_ID, GITHUB_TRIGGERING_ACTOR and RUNNER_NAME. At a
+desk they come from git, USER and the host's name, or are null. `card_type` is the trace's chip, or
+else ARCH_NAME, or else `unknown`.
+"""
 
 import os
 import platform

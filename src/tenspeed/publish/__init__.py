@@ -1,1 +1,1 @@
-"""Adding results to the dashboard's git repository. See docs/publish.md."""
+"""Adding results to the dashboard's git repository. See docs/reference/publish.md."""

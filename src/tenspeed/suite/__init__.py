@@ -1,1 +1,1 @@
-"""Running the jobs of tt-metal's test registry. See docs/suites.md."""
+"""Running the jobs of tt-metal's test registry. See docs/reference/suites.md."""

@@ -1,4 +1,4 @@
-"""tt-metal's test registry, and its table of SKUs. docs/suites.md describes both."""
+"""tt-metal's test registry, and its table of SKUs. docs/reference/suites.md describes both."""
 
 import re
 from collections.abc import Sequence

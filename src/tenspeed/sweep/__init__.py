@@ -1,1 +1,1 @@
-"""Timing many tests, on several cards or in shards. See docs/sweep.md."""
+"""Timing many tests, on several cards or in shards. See docs/reference/sweep.md."""

@@ -1,4 +1,4 @@
-"""Finding passes where no replay ids mark them. docs/traces.md gives the rules.
+"""Finding passes where no replay ids mark them. docs/reference/traces.md gives the rules.
 
 With a letter for each op and `|` for a pause, they are found in the first way that applies:
 

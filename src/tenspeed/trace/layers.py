@@ -1,4 +1,4 @@
-"""The layers in one pass. docs/layers.md says what is found in which kind of model.
+"""The layers in one pass. docs/reference/layers.md says what is found in which kind of model.
 
 With a letter for each op, the pass `h abcd abcd abXd t` is a head `h`, three layers of two kinds,
 and a tail `t`. They are found in three steps:

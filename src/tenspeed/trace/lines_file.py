@@ -1,4 +1,6 @@
-"""The file in which `profile` keeps each op's source line, beside the CSV. docs/source-lines.md.
+"""The file in which `profile` keeps each op's source line, beside the CSV.
+
+See docs/reference/source-lines.md.
 
 Every run numbers its ops from the start, so a call count alone would fit another run's CSV too. An
 op is therefore known by its call count and its host time, which differs from run to run.

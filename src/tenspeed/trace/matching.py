@@ -1,4 +1,7 @@
-"""Giving a measured trace the lines and steps of a plan. docs/source-lines.md has the rules."""
+"""Giving a measured trace the lines and steps of a plan.
+
+docs/reference/source-lines.md has the rules.
+"""
 
 import os
 from bisect import bisect_right

@@ -1,4 +1,6 @@
-"""The passes of a model in a trace: cold, warm and replayed. docs/traces.md gives the rules.
+"""The passes of a model in a trace: cold, warm and replayed.
+
+docs/reference/traces.md gives the rules.
 
 Replay ids mark the passes, if the trace has any, and eager runs of the same ops are their warm-ups.
 Otherwise `eager.py` looks for repeats. Both work on the ops as they were before any rows were lost,

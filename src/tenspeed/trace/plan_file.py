@@ -1,4 +1,7 @@
-"""Reading a plan's file: a header, and then one JSON array for each event. See docs/plan.md."""
+"""Reading a plan's file: a header, and then one JSON array for each event.
+
+See docs/reference/plan.md.
+"""
 
 import json
 import os

@@ -5,7 +5,7 @@ rows: `ab` with times, `ab` with none (the capture, which never ran), and `ab` w
 
 `timed` checks each device row's figures against one another, and blanks those that cannot be true.
 It then adds up each chip's kernels and gaps: kernels of 10 and 20 ns with a gap of 5 between them
-start at 0 and 15. docs/traces.md lists the faults.
+start at 0 and 15. docs/reference/traces.md lists the faults.
 """
 
 import polars as pl

@@ -4,7 +4,7 @@ Each submesh is sent its own calls, so `abc` on chips 0-1 and `abc` on chips 2-3
 passes. Here such calls get one number, and then merge like the rows of any other op.
 
 A *stint* is one replay on one submesh, or its eager calls from one replay or phase to the next.
-Stints of the same ops that overlap in time make a *round*. docs/traces.md gives the rules.
+Stints of the same ops that overlap in time make a *round*.
 """
 
 from bisect import bisect_right

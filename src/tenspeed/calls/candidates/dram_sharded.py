@@ -1,4 +1,8 @@
-"""A matmul of one row of tiles, in which a core beside each DRAM bank reads that bank's weights."""
+"""A matmul of one row of tiles, in which a core beside each DRAM bank reads that bank's weights.
+
+Its time grows with the number of inner blocks, so a few wide shards can beat many narrow ones
+(tt-metal pull request 55444).
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What to fix first. docs/findings.md describes each rule.
+"""What to fix first. docs/reference/findings.md describes each rule.
 
 A finding is made in four steps:
 

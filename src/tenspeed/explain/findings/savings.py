@@ -12,6 +12,7 @@ from tenspeed.hardware import Board
 from tenspeed.ops.description import Tensor
 from tenspeed.ops.family import Family
 
+# For scale, one real change to two transposes won back a quarter of their time above the floor.
 UNSURE = 0.5  # where the cause is a guess, so is the cure, and we claim this share of the gain
 SCALING = 0.5  # of the ideal speed-up from more cores
 _RESHARDING_NS = 2 * LAUNCH_NS  # one op to shard the input, and one to unshard the output

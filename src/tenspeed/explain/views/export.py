@@ -1,4 +1,7 @@
-"""A report and an op as JSON and CSV. docs/json.md lists the fields, which scripts rely on."""
+"""A report and an op as JSON and CSV.
+
+docs/reference/json.md lists the fields, which scripts rely on.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,1 +1,1 @@
-"""Finding steps and drift in noisy series. See docs/detection.md."""
+"""Finding steps and drift in noisy series. See docs/reference/detection.md."""

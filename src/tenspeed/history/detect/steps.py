@@ -10,7 +10,7 @@ For example, after ten runs near 100, one or two runs at 120 are a jump. A third
 of 20%.
 
 Sizes are differences of logarithms, so 0.02 is about 2%. `detect` converts levels back to the
-samples' unit. docs/detection.md says how well the method does.
+samples' unit. docs/reference/accuracy.md says how well the method does.
 """
 
 from collections.abc import Iterator
@@ -120,7 +120,9 @@ def detect(samples: Floats) -> Detection:
     noise[names] = np.where(sizes >= MIN_SEGMENT_RUNS, recent, np.nan)
 
     def step(row: int, at: int, before: float, after: float, variance: float) -> Step:
-        # Logistic in z², and 0.5 for the weakest step that is reported.
+        # Logistic in z², where z is the step over its standard error. The weakest step that is
+        # reported has 0.5, and z = 4 gives 0.95. A jump's z is against one run's noise, so it says
+        # that the run is an outlier, and not that the change will last.
         sure = 1 / (1 + exp((MIN_STEP_PENALTY - (after - before) ** 2 / variance) / 2))
         first, previous = int(runs[row, at]), int(runs[row, at - 1])
         return Step(int(names[row]), first, previous, exp(before), exp(after), sure)

@@ -1,1 +1,1 @@
-"""The database of runs, and its migrations. See docs/store.md."""
+"""The database of runs, and its migrations. See docs/reference/store.md."""

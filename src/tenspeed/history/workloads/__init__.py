@@ -1,1 +1,1 @@
-"""A model's traces and plans in the history. See docs/models.md."""
+"""A model's traces and plans in the history. See docs/reference/models.md."""

@@ -23,7 +23,7 @@ from tenspeed.explain.views.variants import variants
 from tenspeed.hardware import PASSES
 from tenspeed.ops.names import short_name
 
-# What a page can hold and still open in 2 s; docs/pages.md has the measurements.
+# What a page can hold and still open in 2 s; docs/reference/performance.md has the measurements.
 MOST_OPS, MOST_ROWS, MOST_DISTINCT, MOST_BUFFERS = 120_000, 400_000, 1000, 120_000
 MOST_BYTES = 6_500_000  # of compressed data, which base64 makes a third larger
 _LINKS = 8  # for each finding
