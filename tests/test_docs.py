@@ -86,7 +86,7 @@ def follow(template, cli, server, request, monkeypatch):
             subprocess.run([sys.executable if program == "python" else program, *rest], check=True)
         elif program == "make":
             subprocess.run(["make", "--dry-run", "--directory", ROOT, *rest], check=True)
-        elif program not in ("#", "pip"):  # test_install.py installs
+        elif program not in ("#", "pip", "python3.12"):  # test_install.py installs
             assert program == "tenspeed"
             if needs_a_card:  # other tests come as close to one as they can
                 parse(rest)
