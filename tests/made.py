@@ -241,6 +241,12 @@ def lacks(why):
     (pytest.fail if os.environ.get("TENSPEED_NO_SKIPS") else pytest.skip)(why)
 
 
+def python(version):
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"), "versions")
+    found = next(pyenv.glob(f"{version}.*/bin/python"), None) or shutil.which(f"python{version}")
+    return found or lacks(f"no Python {version}")
+
+
 def git(*words, cwd="."):
     if not shutil.which("git"):
         lacks("no git on PATH")

@@ -10,7 +10,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import click
@@ -22,6 +21,9 @@ from conftest import ROOT, commands
 from tenspeed.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = "speed-up", "pull-request", "nightly", "on-duty"
+FIRST_PAGES = [ROOT / "README.md", *(ROOT / f"docs/guides/{name}.md" for name in GUIDES)]
+NEEDS_A_CARD = "# needs a card"
 DASHBOARD = "git@github.com:OWNER/dashboard.git"
 TRACES = {"trace.csv": [], "before.csv": [], "new.csv": [], "after.csv": ["--seed=1", "--tuned"]}
 TRACES |= {f"run{n}.csv": [f"--seed={n}"] for n in (1, 2, 3)}
@@ -36,14 +38,12 @@ WORKLOAD = """
 
 
 def blocks(page, language):
-    found = re.findall(
-        rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE
-    )
-    return [*map(textwrap.dedent, found)]
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def pages_with(*languages):
-    pages = [page for page in PAGES if any(blocks(page, language) for language in languages)]
+    pages = [page for page in PAGES if page not in FIRST_PAGES]
+    pages = [page for page in pages if any(blocks(page, language) for language in languages)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
 
 
@@ -69,7 +69,7 @@ def template(tmp_path_factory):
 
 
 @pytest.fixture
-def follow(template, cli, server, request, monkeypatch):
+def follow(template, cli, server, request):
     """Does what a line of the manual says, and returns what tenspeed printed."""
     shutil.copytree(template, ".", dirs_exist_ok=True)
     cli("history", "import", "ttnn-performance-dashboard/data")
@@ -78,20 +78,12 @@ def follow(template, cli, server, request, monkeypatch):
         words = shlex.split(line.replace(DASHBOARD, "dashboard.git"), comments=True)
         words = [found for word in words for found in glob.glob(word) or [word]]  # noqa: PTH207
         program, *rest = words or ["#"]
-        if program == "cd":
-            monkeypatch.chdir(*rest)
-        elif program == "git":
-            made.git(*rest)
-        elif program in ("python", "cp", "sed"):
-            subprocess.run([sys.executable if program == "python" else program, *rest], check=True)
-        elif program == "make":
-            subprocess.run(["make", "--dry-run", "--directory", ROOT, *rest], check=True)
-        elif program not in ("#", "pip", "python3.12"):  # test_install.py installs
+        if program != "#":
             assert program == "tenspeed"
             if needs_a_card:  # other tests come as close to one as they can
                 parse(rest)
                 return ""
-            if rest[0] in ("profile", "sweep", "doctor", "plan", "gate"):
+            if rest[0] in ("profile", "sweep", "doctor", "plan"):
                 Path("tests/ops").mkdir(parents=True, exist_ok=True)
                 for name in WORKLOADS:
                     request.getfixturevalue("rig")(name, WORKLOAD)
@@ -117,10 +109,40 @@ def test_the_page_can_be_followed(page, follow):
         elif "ttnn_visualizer" not in code:  # and test_peers.py this
             subprocess.run([sys.executable, "-c", code], check=True)
     printed = "".join(
-        follow(line, block.startswith("# needs a card"))
+        follow(line, block.startswith(NEEDS_A_CARD))
         for block in blocks(page, "sh")
         for line in block.splitlines()
     )
+    assert_shows(page, printed)
+
+
+def test_the_readme_and_the_guides_work_in_one_shell_with_only_what_they_install():
+    python = made.python("3.12")
+    for name in ("src", "examples"):
+        shutil.copytree(ROOT / name, name)
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, name)
+    script = f"""
+        python3.12() {{ {python} "$@" --without-pip; }}
+        pip() {{ {sys.executable} -m uv -q pip "$@" --python "$VIRTUAL_ENV"; }}  # quicker
+        make() {{ command make --dry-run --directory {ROOT} "$@"; }}
+        export GIT_{{AUTHOR,COMMITTER}}_{{NAME=Made-up,EMAIL=made-up@example.com}}
+    """
+    for block in (block for page in FIRST_PAGES for block in blocks(page, "sh")):
+        if block.startswith(NEEDS_A_CARD):
+            for line in block.splitlines()[1:]:
+                parse(shlex.split(line)[1:])
+        else:
+            script += block.replace("# exits 1", "&& exit 9 || [ $? = 1 ]")
+    both = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(["bash", "-ec", script], text=True, **both)
+    shutil.rmtree(".venv-plan")
+    assert done.returncode == 0, done.stdout
+    for page in FIRST_PAGES:
+        assert_shows(page, done.stdout)
+
+
+def assert_shows(page, printed):
     for block in blocks(page, "text"):
         for excerpt in block.split("...\n"):
             assert undated(excerpt.rstrip()) in undated(printed), f"{excerpt}\nis not in\n{printed}"
@@ -131,9 +153,8 @@ def undated(text):
     return re.sub(r"\d{4}-\d\d-\d\d", "DATE", text)
 
 
-@pages_with("toml")
-def test_the_settings_are_valid(page, follow):
-    for settings in blocks(page, "toml"):
+def test_the_settings_are_valid(follow):
+    for settings in (block for page in PAGES for block in blocks(page, "toml")):
         Path("tenspeed.toml").write_text(settings)
         follow("tenspeed report trace.csv")
 

@@ -1,6 +1,5 @@
 """What users install works outside the checkout, in an environment that holds nothing else."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -11,7 +10,6 @@ import pytest
 
 import made
 from conftest import ROOT
-from made import lacks
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 TOUR = """
@@ -47,12 +45,6 @@ def sources(tmp_path_factory):
     return {"git": f"git+{folder.as_uri()}", "wheel": next(folder.glob("dist/*.whl"))}
 
 
-def python(version):
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"), "versions")
-    found = next(pyenv.glob(f"{version}.*/bin/python"), None) or shutil.which(f"python{version}")
-    return found or lacks(f"no Python {version}")
-
-
 @pytest.mark.parametrize(
     ("version", "source", "more"),
     [
@@ -64,7 +56,7 @@ def python(version):
     ],
 )
 def test_the_tour_runs_from_an_install(sources, cli, version, source, more):
-    subprocess.run([*UV, "venv", "--python", python(version), "env"], check=True)
+    subprocess.run([*UV, "venv", "--python", made.python(version), "env"], check=True)
     # Naming the project's file makes its requirements direct, so that they can be the lowest.
     wanted = [sources[source], "--requirements", ROOT / "pyproject.toml", *more.split()]
     subprocess.run([*UV, "pip", "install", "--python", "env", *wanted], check=True)

@@ -207,6 +207,28 @@ def test_spoilt_targets_are_refused(check, cli, spoil, cause):
     assert cause in " ".join(cli("check", "good.jsonl", "--targets", "t.json", code=2).err.split())
 
 
+def test_every_command_takes_blocks_that_feed_each_other_for_one_pass(as_json):
+    plan = MadePlan()
+    x, weight = plan.write(64, 64), plan.write(64, 64)
+    for _ in range(3):
+        x = plan.matmul(x, weight, at=1)
+        for line, name in enumerate(("UnaryDeviceOperation", "SoftmaxDeviceOperation"), 2):
+            with plan.call("ttnn.made_up", at=line):
+                x = plan.op(name, x)
+    path = plan.save(Path("p.jsonl"))
+    report, layers = as_json("report", path), as_json("layers", path)
+    assert (report["passes"], report["totals"]["ops"]) == (1, 9)
+    assert (layers["passes"], layers["layers"]) == (1, 3)
+
+
+def test_a_plan_keeps_its_board(as_json):
+    plan = MadePlan()
+    plan.matmul(plan.write(64, 64), plan.write(64, 64))
+    report = as_json("report", plan.save(Path("p.jsonl")), "--arch", "p150")
+    assert report["board"]["name"] == "n150"
+    assert "--arch p150 is ignored" in report["warnings"][0]
+
+
 def test_a_plans_layers_have_floors_and_no_times(cli, as_json):
     found = as_json("layers", model("good"), "--model-layers", "10")
     assert (found["passes"], found["layers"], found["ops_per_layer"]) == (2, 3, 4)

@@ -61,6 +61,15 @@ def test_a_missing_module_says_where_to_install_it(cli, script, other_ttnn):
     assert "No module named 'made_up'. Install it beside ttnn" in said
 
 
+def test_a_missing_fixture_says_where_it_comes_from(cli, script, other_ttnn):
+    said = cli("plan", *OURS, "pytest", script("def test_a(device): pass"), code=1).said
+    assert "pytest has no fixture 'device'" in said
+
+
+def test_a_script_given_as_a_trace_points_to_plan(cli, script):
+    assert "run `tenspeed plan`" in cli("report", script(), code=2).said
+
+
 def test_an_unknown_board_lists_the_mocks(cli, script):
     for board in ("n9000", "e150"):
         assert "n150, n300, t3k" in cli("plan", "--arch", board, script(), code=2).said

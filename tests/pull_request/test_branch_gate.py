@@ -107,6 +107,7 @@ def test_a_merge_queue_names_its_base(origin, hub):
         ("--fail-slower 2 plan pytest", "A plan has no times"),
         ("--fail-slower nan profile pytest", "a percentage from 0"),
         ("plan -o x pytest", "Give -o before `plan`"),
+        ("plan --base main pytest", "Give --base before `plan`"),
         ("plan --arhc t3k pytest", "No such option"),
         ("plan --arch t4k pytest", "No mock board is called 't4k'"),
         ("profile --benchmark x pytest", "Drop --benchmark"),

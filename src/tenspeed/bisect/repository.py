@@ -15,7 +15,7 @@ class Repository:
             raise TenspeedError(f"{error}.") from error
         except GitError as error:
             raise TenspeedError(
-                f"{Path.cwd()}: it is no git checkout ({error}). Go into the one to bisect."
+                f"{Path.cwd()}: it is no git checkout ({error}). Go into your repository."
             ) from error
         self.top, self.git_folder = Path(top), Path(own)
 

@@ -84,7 +84,12 @@ def _parsed(ctx: click.Context, words: tuple[str, ...], limit: float | None) -> 
         raise click.UsageError("A plan has no times. Drop --fail-slower, or give `profile`.")
     if limit is not None and not 0 <= limit < float("inf"):
         raise click.UsageError("Give --fail-slower a percentage from 0, as 2.5.")
-    inner = command.make_context(words[0], [*words[1:]], parent=ctx.parent)
+    try:
+        inner = command.make_context(words[0], [*words[1:]], parent=ctx.parent)
+    except click.NoSuchOption as error:
+        if any(error.option_name in param.opts for param in ctx.command.params):
+            raise click.UsageError(f"Give {error.option_name} before `{words[0]}`.") from None
+        raise
     if inner.get_parameter_source("output") == ParameterSource.COMMANDLINE:
         raise click.UsageError(f"Give -o before `{words[0]}`.")
     # The base would be recorded as tonight's run, though its commit is an old one.

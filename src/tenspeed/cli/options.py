@@ -13,7 +13,7 @@ PATH = click.Path(path_type=Path)
 arch = click.option(
     "--arch",
     metavar="BOARD",
-    help="The board, where the file cannot tell: n150, n300, t3000, galaxy, p100, p150, bh20...",
+    help="The board, where the file cannot tell: n150, n300, t3k, galaxy, p100, p150, bh20...",
 )
 plan = click.option(
     "--plan", metavar="PLAN", help="Take each op's source line from a plan of the same workload."

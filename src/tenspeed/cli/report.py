@@ -93,6 +93,7 @@ def report(
 
         page = report_html(result, with_source=not no_source)
         files.write(html, page, inputs=result.trace.sources)
+        terminal.note(f"Wrote {html}")
     terminal.answer(
         export.report_csv(result) if csv == "-" and not as_json else shown, result.warnings
     )

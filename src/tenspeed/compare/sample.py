@@ -103,7 +103,6 @@ def sample_of(
     stack = Stack() if holds_passes and not trace.measured else find_layers(ops)
     # Repeats with no head, tail or layers of their own may be passes, or the layers of one pass.
     ambiguous = len(inside) > 1 and not stack and not inside[number].certain
-    layered = layered or (ambiguous and _feeds_on_itself(trace, ops))
     if ambiguous and layered:
         inside, number, total = {1: _as_one(trace, region)}, 1, 1
         ops = _device_ops(trace, inside[number])
@@ -163,18 +162,6 @@ def sample_of(
         region=region,
         holds_passes=holds_passes,
     )
-
-
-def _feeds_on_itself(trace: Trace, repeat: pl.DataFrame) -> bool:
-    """Whether a plan's repeat reads what the one before made, with no transfer between them. A
-    layer does, where a pass starts again from its input."""
-    if trace.measured or not trace.plan:
-        return False
-    steps = repeat["step"].to_list()
-    previous = range(steps[0] - len(steps), steps[0])
-    makers = (maker for step in steps for maker in trace.plan.steps[step].makers)
-    transfers = (one for one in trace.plan.transfers if one.steps_before == steps[0])
-    return any(maker is not None and maker in previous for maker in makers) and not any(transfers)
 
 
 def for_each_run(make: Callable[[Trace], _T], runs: Trace | Iterable[Trace]) -> list[_T]:

@@ -1,6 +1,6 @@
 """tt-metal's targets files, in its three forms, and a plan's.
 
-docs/reference/gate.md describes them.
+docs/reference/check.md describes them.
 """
 
 import json

@@ -7,6 +7,10 @@ from . import log
 
 _REFUSED_AT = "_tenspeed_place"  # an attribute of the errors that came from ttnn
 _LONGEST_MESSAGE = 2000  # characters
+_NO_FIXTURE = (
+    "pytest has no fixture {name!r}. Define it in a conftest.py beside the test. tt-metal's "
+    "conftest.py has `device` and `mesh_device`, for tests inside its checkout."
+)
 
 
 def stop(kind: str, message: str) -> NoReturn:
@@ -37,6 +41,9 @@ def record_failure(error: BaseException) -> None:
             kind, place, message = "refusal", getattr(cause, _REFUSED_AT), str(cause)
         elif str(error).startswith(("TT_FATAL", "TT_THROW")):  # from opening a device, say
             kind, place, message = "refusal", log.places.of(error), str(error)
+        elif type(error).__name__ == "FixtureLookupError":  # whose own text is only a tuple
+            kind, place = "error", log.places.of(error)
+            message = _NO_FIXTURE.format(name=error.args[0])
         else:
             is_check = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
             kind, place = "assertion" if is_check else "error", log.places.of(error)

@@ -46,8 +46,8 @@ class Software:
         for need in self.needs:
             if not (need.found or need.optional or (need.name == "pytest" and not pytest)):
                 raise TenspeedError(
-                    f"{self.python}: the profiler cannot run without {need.name}. {need.fix} "
-                    "`tenspeed doctor` lists all that is lacking."
+                    f"{self.python}: the profiler cannot run without {need.name}. "
+                    f"{need.fix.rstrip('.')}. `tenspeed doctor` lists all that is lacking."
                 )
 
 

@@ -35,8 +35,8 @@ def make_plan(
 ) -> Planned:
     """Leaves `folder/plan_STAMP.jsonl`, and what the workload printed in a log beside it."""
     require_ttnn(software)
-    if command.is_pytest and "pytest" not in software.versions:
-        raise TenspeedError(f"{software.python}: it has no pytest. Run: pip install pytest")
+    if command.is_pytest:
+        require_pytest(software)
     files.make_folder(folder)
     plugin = _RECORDER if command.is_pytest else None
     with prepared(command, recorder=_RECORDER, plugin=plugin) as launch:
@@ -111,6 +111,11 @@ def require_ttnn(software: Software) -> Path:
     return root
 
 
+def require_pytest(software: Software) -> None:
+    if "pytest" not in software.versions:
+        raise TenspeedError(f"{software.python}: it has no pytest. Run: pip install pytest")
+
+
 def _new_path(folder: Path) -> Path:
     """An empty log reserves the name."""
     for stamp in stamps():
@@ -158,5 +163,6 @@ def _check(plan: Plan, software: Software, log: Path) -> None:
     if not (plan.steps or plan.failure):
         raise TenspeedError(
             "The workload dispatched no device op, so there is nothing to plan. Check that it "
-            f"runs ttnn on a device in its own process, and is not skipped. The log is {log}."
+            f"runs ttnn on a device in its own process, and is not skipped. A file of tests "
+            f"needs `pytest` before it. The log is {log}."
         )

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import re
+import shlex
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +19,7 @@ WIDTH = 100
 _T = TypeVar("_T")
 _GUTTER = "  "
 _BAR_WIDTH = 20
+_LONGEST_GIVEN = 30  # characters; a longer path would break the lines of every hint
 # Control and direction-changing characters in a trace must not reach the terminal.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)", re.MULTILINE)
@@ -103,12 +105,23 @@ def sections(*parts: list[str]) -> list[str]:
 
 def paragraph(text: str, indent: str = "", hang: str = "  ") -> list[str]:
     return textwrap.wrap(
-        safe(text),
+        safe(_with_given_trace(text)),
         WIDTH,
         initial_indent=indent,
         subsequent_indent=indent + hang,
         break_on_hyphens=False,
     )
+
+
+def _with_given_trace(text: str) -> str:
+    """`tenspeed op TRACE 7` becomes `tenspeed op plans 7`, if what the user gave is short."""
+    if " TRACE " not in text or not (ctx := click.get_current_context(silent=True)):
+        return text
+    traces, plan = ctx.params.get("traces"), ctx.params.get("plan")
+    given = shlex.join([*traces, *(("--plan", plan) if plan else ())]) if traces else "-"
+    if given.startswith("-") or len(given) > _LONGEST_GIVEN:
+        return text
+    return re.sub(r"(`tenspeed \w+) TRACE ", lambda found: f"{found[1]} {given} ", text)
 
 
 def show(lines: Iterable[str], *, color: bool | None = None, err: bool = False) -> None:

@@ -60,6 +60,7 @@ def measure_sides(base: str | None, build: str | None, measure: Measure, output:
         commit = find_base(base)
         # A new one, or diff would take an earlier gate's runs as repeats.
         run_folder = new_folder(output)
+        terminal.note(f"The runs are kept in {run_folder}")
         checkout.move_to(commit)
         before = side("base")
     # The branch is last, so that later steps find its build.

@@ -80,6 +80,8 @@ def _what_it_is(columns: set[str], start: str) -> str:
         )
     if "average_duration_ns" in start:
         return "this is a sweep's result. `tenspeed history compare A.json B.json` compares two."
+    if "import ttnn" in start:
+        return "this is Python. To see its ops, run `tenspeed plan` or `tenspeed profile` on it."
     guess = next((what for column, what in _LOOKALIKES.items() if column in columns), None)
     if guess is None and "\0" in start:
         guess = "a binary file (CSV, gzip, zip and xlsx can be read)"

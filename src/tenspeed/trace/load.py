@@ -9,7 +9,7 @@ import polars as pl
 from polars import col
 
 from tenspeed.errors import TenspeedError
-from tenspeed.hardware import Changes
+from tenspeed.hardware import Changes, board_named, boards_with
 from tenspeed.ops.description import Description
 from tenspeed.ops.family import Family
 from tenspeed.trace.aside import with_set_up
@@ -98,7 +98,14 @@ def read_trace(
     from tenspeed.trace.planned import table_of_plan, without_times
 
     own = open_plan(path)
-    return without_times(_trace_of([table_of_plan(own)], arch or own.board, boards), own)
+    trace = without_times(_trace_of([table_of_plan(own)], own.board, boards), own)
+    if arch and board_named(arch, boards_with(boards)).name != own.board:
+        ignored = (
+            f"--arch {arch} is ignored, since ttnn chose this plan's programs for a mock "
+            f"{own.board}. For another board, give that flag to `tenspeed plan`."
+        )
+        return replace(trace, warnings=(ignored, *trace.warnings))
+    return trace
 
 
 def _named_twice(runs: list[RunFiles]) -> Source | None:

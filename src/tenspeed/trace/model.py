@@ -94,7 +94,7 @@ class Trace:
 
     @cached_property
     def passes(self) -> list[Pass]:
-        return self.known_passes or find_passes(self.ops)
+        return self.known_passes or find_passes(self.ops, None if self.measured else self.plan)
 
     @cached_property
     def signposts(self) -> list[Signpost]:

@@ -9,6 +9,7 @@ as far as `holes.py` can tell, so `abcd ab_d abcd` is three passes of which the 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import polars as pl
 from polars import col
@@ -16,6 +17,9 @@ from polars import col
 from tenspeed.trace.eager import LAYER_OPS, EagerRun, Flaw, Span, copies, holds
 from tenspeed.trace.holes import mend
 from tenspeed.trace.repeats import as_text, dominant_repeat
+
+if TYPE_CHECKING:
+    from tenspeed.trace.plan import Plan
 
 __all__ = ["LAYER_OPS", "Flaw", "Pass", "find_passes", "fullest", "is_cold"]
 
@@ -42,8 +46,11 @@ class Pass:
         return self.flaw is None
 
 
-def find_passes(ops: pl.DataFrame) -> list[Pass]:
-    """The passes among `ops`; just one if they do not repeat, or if the repeats seem layers."""
+def find_passes(ops: pl.DataFrame, plan: "Plan | None" = None) -> list[Pass]:
+    """The passes among `ops`; just one if they do not repeat, or if the repeats seem layers.
+
+    Give `plan` if they are a plan's own ops.
+    """
     own_ns = col("kernel_ns") * ~col("beside")  # the prefetcher adds nothing to a pass
     device = ops.with_columns(own_ns).select(_COLUMNS).filter(kind="device")
     if device.is_empty():
@@ -60,7 +67,21 @@ def find_passes(ops: pl.DataFrame) -> list[Pass]:
         places = zip(titles, device["position"].search_sorted(signposts["position"]), strict=True)
         waits_ns = device["gap_ns"].fill_null(0)
         spans = EagerRun(text, waits_ns, frozenset(places), device["starts_late"][0]).passes()
-    return _summed(spans, device)
+    passes = _summed(spans, device)
+    if plan and len(passes) > 1 and not passes[1].certain:
+        second = ops[passes[1].start : passes[1].stop].filter(kind="device")
+        if _feeds_on_itself(plan, second["step"].to_list()):
+            return _summed([Span(0, len(text))], device)
+    return passes
+
+
+def _feeds_on_itself(plan: "Plan", steps: list[int]) -> bool:
+    """Whether a repeat reads what the one before made, with no transfer between them. A layer
+    does, where a pass starts again from its input."""
+    previous = range(steps[0] - len(steps), steps[0])
+    makers = (maker for step in steps for maker in plan.steps[step].makers)
+    transfers = (one for one in plan.transfers if one.steps_before == steps[0])
+    return any(maker is not None and maker in previous for maker in makers) and not any(transfers)
 
 
 def fullest(passes: Mapping[int, Pass]) -> list[int]:

@@ -265,7 +265,9 @@ def passes_in(trace: Trace, scope: Scope) -> tuple[dict[int, Pass], int]:
     if scope.phase:  # a pass of the whole trace may hold a prefill and all its decode steps
         overlap = overlap and any(scope.start <= p.start < p.stop <= scope.stop for p in passes)
     if not overlap and scope != whole(trace):
-        passes = find_passes(trace.ops[scope.start : scope.stop])
+        passes = find_passes(
+            trace.ops[scope.start : scope.stop], None if trace.measured else trace.plan
+        )
     inside = {
         n: p for n, p in enumerate(passes, 1) if scope.start <= p.start < p.stop <= scope.stop
     }

@@ -9,7 +9,7 @@ from typing import Any
 from tenspeed.errors import TenspeedError
 from tenspeed.measure.machine import Software
 from tenspeed.measure.mock import mock_board
-from tenspeed.measure.planning import run_on_mock
+from tenspeed.measure.planning import require_pytest, require_ttnn, run_on_mock
 from tenspeed.measure.profiler import Command, prepared, scratch
 from tenspeed.trace.plan_failures import reason_of
 from tenspeed.tune.trials import TunedCall
@@ -24,6 +24,8 @@ Answer = dict[str, Any]  # from `inside/trial.py`
 
 def check(software: Software, subjects: Sequence[TunedCall], say: Callable[[str], None]) -> None:
     """Gives a reason to each trial that is not accepted."""
+    require_ttnn(software)
+    require_pytest(software)  # the candidates are written as tests
     trials = [trial for subject in subjects for trial in subject.trials]
     board = subjects[0].recorded.index.plan.board
     answers: dict[str, Answer] = {}
@@ -59,8 +61,8 @@ def _ask(
         lines = written.read_text().split("\n")[:-1]
         if not (answers := dict(map(json.loads, lines))):
             raise TenspeedError(
-                f"{software.python}: it cannot open a mock {board} ({launch.cause}). It needs "
-                "ttnn and pytest; see `tenspeed doctor`."
+                f"{software.python}: it cannot open a mock {board} ({launch.cause}). See "
+                "`tenspeed doctor`."
             )
     fatal = {"refusal": "it hangs" if launch.code is None else "it crashes the process"}
     return {name: answer or fatal for name, answer in answers.items()}

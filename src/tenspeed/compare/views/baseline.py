@@ -62,7 +62,7 @@ def _edits(edits: list[Edit], sample: Sample) -> list[str]:
     return table(
         Column("", [edit.kind for edit in edits]),
         Column("Group", group_names((edit.group for edit in edits), sample), left=True),
-        Column("Key", [edit.key for edit in edits], left=True),
+        Column("Key", [edit.key.replace("DeviceOperation", "") for edit in edits], left=True),
         Column("Was", group_names((edit.old_key or "" for edit in edits), sample), left=True),
         Column("", [METRICS[edit.metric] for edit in edits]),
         numbers("Before", (edit.before_ns for edit in edits), duration),

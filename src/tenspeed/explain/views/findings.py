@@ -66,7 +66,7 @@ def _ranked(
 def _changed(edit: CodeEdit) -> list[str]:
     lines = paragraph(f"> ID {edit.op_id}: {edit.changed}", _INDENT)
     if len(lines) > _LONGEST_EDIT or "\n" in edit.changed:
-        return [f"{_INDENT}> `tenspeed op TRACE {edit.op_id}` has the code to paste."]
+        return paragraph(f"> `tenspeed op TRACE {edit.op_id}` has the code to paste.", _INDENT)
     return lines
 
 
