@@ -118,12 +118,12 @@ def test_writing_never_loses_a_file(cli, path, monkeypatch):
     assert "is being read" in cli("report", path, "--csv", path, code=2).err
     assert "cannot write" in cli("report", path, "--csv", "no/such.csv", code=2).err
 
-    def full_disk(self, content):
-        self.write_text("half")
+    def full_disk(draft, content):
+        draft.write_text("half")
         raise OSError(28, "No space left on device")
 
     Path("old.csv").write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    monkeypatch.setattr("tenspeed.files._put", full_disk)
     assert "No space" in cli("report", path, "--csv", "old.csv", code=2).err
     assert (path.read_bytes(), Path("old.csv").read_text()) == (before, "old")
     assert sorted(p.name for p in Path().iterdir()) == ["old.csv", "trace.csv"]
