@@ -39,7 +39,7 @@ def reproducers(python: str, source: str) -> None:
             "--arch",
             plan.board,
             "--python",
-            python,
+            str(Path(python).absolute()),  # it runs in another folder
             "-o",
             ".",
             "pytest",
