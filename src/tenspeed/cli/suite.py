@@ -114,13 +114,15 @@ def run(
     from tenspeed.output import terminal
     from tenspeed.suite.driver import Host, Suite
     from tenspeed.suite.notify import announce_suite
-    from tenspeed.suite.recording import record
     from tenspeed.suite.view import suite_json, suite_lines
 
     jobs = Suite(choice, sku, shard, output, rerun=rerun)
     with measuring.interruptible():
         result = jobs.run_on(cluster.array()) if slurm else jobs.run(Host(**flags), terminal.note)
-    result.warnings.extend(record(recorder, result) if recorder and result.finished else [])
+    if recorder and result.finished:
+        from tenspeed.suite.recording import record  # the store takes 0.4 s to import
+
+        result.warnings.extend(record(recorder, result))
     try:
         terminal.answer(suite_json(result) if as_json else suite_lines(result), result.warnings)
     finally:
